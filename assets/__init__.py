@@ -1,0 +1,1 @@
+"""The asset graph: history, candidates, environments, derived and validated tasks, splits, corpus."""

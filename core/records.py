@@ -1,0 +1,256 @@
+"""The frozen records that move between stages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from fixmine.cache import digest
+from fixmine.errors import Dropped
+from fixmine.redact import for_the_store
+from fixmine.settings import Limits, slug
+
+ChangeType = Literal["bugfix", "feature", "performance", "refactor", "other"]
+Difficulty = Literal["small", "medium", "large"]
+SplitName = Literal["working", "holdout"]
+Outcome = Literal["candidate", "published", "skipped", "rejected", "error"]
+
+SPLITS: tuple[SplitName, ...] = ("working", "holdout")
+
+
+class Reason(NamedTuple):
+    """Why a change is not a task, and the setting that would alter that."""
+
+    outcome: Outcome
+    meaning: str
+    remedy: str = ""
+
+
+REASONS: dict[str, Reason] = {
+    "no-tests": Reason("skipped", "changes no test", "`tests` in [[repository]] marks more paths as tests"),
+    "no-source": Reason(
+        "skipped", "changes no code outside the tests", "`sources` in [[repository]] marks paths as source"
+    ),
+    "too-large": Reason("skipped", "is past a size limit", "raise the limit in [mining]"),
+    "bot": Reason("skipped", "was made by a bot", "`bots` in [mining] lists the authors that count as bots"),
+    "sync-merge": Reason(
+        "skipped",
+        "merges a branch whose changes are looked at one by one",
+        "`long_lived_branches` in [mining] names such branches",
+    ),
+    "revert": Reason("skipped", "undoes an earlier change"),
+    "reverted": Reason("skipped", "was undone later"),
+    "duplicate": Reason("skipped", "is the same fix as another change"),
+    "too-old": Reason("skipped", "is past the age limit", "`max_age_days` in [corpus]"),
+    "no-fail-to-pass": Reason(
+        "rejected",
+        "has no test that fails before the fix and passes after it",
+        "if its tests need another Python or an optional package, set `python` or `packages` in "
+        "[[repository]]",
+    ),
+    "fix-fails": Reason(
+        "rejected",
+        "has tests that fail even with the real fix",
+        "`python`, `packages`, `variables` and `test_args` in [[repository]] shape the run",
+    ),
+    "flaky": Reason("rejected", "has only fail-to-pass tests whose result or id varies"),
+    "weak-grader": Reason("rejected", "has tests that let wrong fixes pass", "`weak-grader` in [gates]"),
+    "over-strict": Reason("rejected", "has tests that fail other right fixes", "`over-strict` in [gates]"),
+    "underspecified": Reason(
+        "rejected",
+        "has no statement to work from",
+        "restate it in the review file, or set `underspecified` in [gates]",
+    ),
+    "leak": Reason(
+        "rejected",
+        "has a statement that gives the fix away",
+        "restate it in the review file, or set `leak` in [gates]",
+    ),
+    "secret": Reason("rejected", "holds a secret", "list the file in `allow` in [secrets] if it is harmless"),
+    "review": Reason("rejected", "was rejected by a person", "remove its entry from the review file"),
+    "split-conflict": Reason("rejected", "is related to tasks in both splits"),
+    "runtime": Reason("error", "met a fault in the runtime", "the next build tries again"),
+    "forge": Reason("error", "met a fault at the forge", "the next build tries again"),
+    "network": Reason("error", "could not reach a package index", "the next build tries again"),
+    "environment": Reason(
+        "error",
+        "has no environment that works",
+        "set `python`, `extras`, `groups`, `requirements`, `packages` or `conda` in [[repository]], "
+        "or build with --retry-errors",
+    ),
+    "timeout": Reason("error", "has tests that run out of time", "`seconds` in [limits]"),
+    "out-of-memory": Reason("error", "has tests that run out of memory", "`memory_mb` in [limits]"),
+    "too-much-output": Reason("error", "has tests that print too much", "`output_mb` in [limits]"),
+    "too-many-processes": Reason(
+        "error", "has tests that start too many processes", "`processes` in [limits]"
+    ),
+}
+
+# These say nothing about the change, so they are never cached.
+TRANSIENT = frozenset({"runtime", "forge", "network"})
+
+
+def instance_id(repo: str, fix_commit: str) -> str:
+    """The name of the task that a change becomes."""
+    return f"{slug(repo)}-{fix_commit[:12]}"
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which of a repository's changes a build looks at."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    commits: tuple[str, ...] = ()
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class LedgerRow:
+    """What became of one change. The outcome is `candidate` until its tests have run."""
+
+    repo: str
+    fix_commit: str
+    outcome: Outcome
+    reason: str | None
+    detail: str
+    change_type: ChangeType
+    merged_at: datetime
+    title: str
+    FAIL_TO_PASS: tuple[str, ...] | None = None
+    evidence: tuple[str, ...] = ()
+    log: str = ""
+
+    @property
+    def instance_id(self) -> str:
+        return instance_id(self.repo, self.fix_commit)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A change to both source and tests, before anything has run."""
+
+    repo: str
+    base_commit: str
+    fix_commit: str
+    merged_at: datetime
+    title: str
+    patch: str
+    test_patch: str
+    patch_id: str
+    statement: str
+    change_type: ChangeType
+    difficulty: Difficulty
+
+    @property
+    def instance_id(self) -> str:
+        return instance_id(self.repo, self.fix_commit)
+
+    def row(self, outcome: Outcome, detail: str = "", reason: str | None = None) -> LedgerRow:
+        """This change's line in the ledger."""
+        return LedgerRow(
+            self.repo, self.fix_commit, outcome, reason, detail, self.change_type, self.merged_at, self.title
+        )
+
+    def dropped(self, why: Dropped, fail_to_pass: tuple[str, ...] | None = None) -> LedgerRow:
+        """This change's line in the ledger, when it goes no further."""
+        return LedgerRow(
+            repo=self.repo,
+            fix_commit=self.fix_commit,
+            outcome=REASONS[why.reason].outcome,
+            reason=why.reason,
+            detail=for_the_store(why.detail),
+            change_type=self.change_type,
+            merged_at=self.merged_at,
+            title=self.title,
+            FAIL_TO_PASS=fail_to_pass,
+            evidence=why.evidence,
+            log=for_the_store(why.log),
+        )
+
+
+@dataclass(frozen=True, order=True)
+class DroppedTest:
+    """A test that was left out of both lists, and why."""
+
+    test: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the grader asks of a solution besides the tests, and the globs that settle what a test file is."""
+
+    checks: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """One row of a corpus. With its snapshot and its lock, this is all that grading needs."""
+
+    instance_id: str
+    repo: str
+    base_commit: str
+    fix_commit: str
+    patch_id: str
+    patch: str
+    test_patch: str
+    problem_statement: str
+    merged_at: datetime
+    language: str
+    change_type: ChangeType
+    difficulty: Difficulty
+    # The project's version at the base, from its nearest tag; a snapshot has no tags to ask.
+    version: str
+    # The SHA-256 of the lock and of the base tree's archive: their names among a store's objects.
+    environment_id: str
+    snapshot_id: str
+    # A hash of the change and the settings that made this row. While it holds, no build redoes the row.
+    recipe: str
+    limits: Limits
+    rules: Rules = Rules()
+    FAIL_TO_PASS: tuple[str, ...] = ()
+    PASS_TO_PASS: tuple[str, ...] = ()
+    test_scope: Literal["suite", "related"] = "suite"
+    dropped_tests: tuple[DroppedTest, ...] = ()
+    changed_line_coverage: float | None = None
+    wrong_patches_tried: int = 0
+    wrong_patches_rejected: int = 0
+    surviving_patches: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+    # Set by the splits.
+    split: SplitName | None = None
+    cluster_id: str | None = None
+
+    @property
+    def task_hash(self) -> str:
+        """Scores on a task compare only where this matches."""
+        return digest(
+            self.problem_statement,
+            self.snapshot_id,
+            self.test_patch,
+            self.FAIL_TO_PASS,
+            self.PASS_TO_PASS,
+            self.environment_id,
+            self.limits,
+            self.rules,
+        )
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """What one build found in one repository.
+
+    `tasks` holds the cache keys (kind `task`) of the rows that this build made. A ledger row that is
+    `published` and has no task here is an earlier task that still stands.
+    """
+
+    repo: str
+    head: str | None = None
+    failure: str | None = None
+    ledger: tuple[LedgerRow, ...] = ()
+    tasks: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The table's schema, the splits, and the store of versions."""

@@ -1,0 +1,1 @@
+"""Locks, toolchains, and the runtimes in which a repository's code executes."""

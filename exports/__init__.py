@@ -1,0 +1,1 @@
+"""A version, written out in the form that a runner reads."""

@@ -1,0 +1,1 @@
+"""From a repository's history to candidates. Nothing here executes a repository's code."""

@@ -1,0 +1,1 @@
+"""Dagster's definitions, and the runs that the command line starts."""

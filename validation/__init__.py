@@ -1,0 +1,1 @@
+"""The grader, deriving test lists, the gates and the expectation suite."""
