@@ -136,8 +136,8 @@ class Validation(Section):
 class Gates(Section):
     """What happens to a task that fails each check of its quality."""
 
-    weak_grader: GateMode = Field("reject", alias="weak-grader")
-    over_strict: GateMode = Field("reject", alias="over-strict")
+    weak_grader: GateMode = Field(default="reject", alias="weak-grader")
+    over_strict: GateMode = Field(default="reject", alias="over-strict")
     underspecified: GateMode = "reject"
     leak: GateMode = "reject"
     secret: GateMode = "reject"
@@ -169,7 +169,7 @@ class Settings(Section):
 
     store: str = "corpus-store"
     cache: str | None = None
-    repositories: tuple[Repository, ...] = Field((), alias="repository")
+    repositories: tuple[Repository, ...] = Field(default=(), alias="repository")
     mining: Mining = Mining()
     limits: Limits = Limits()
     validation: Validation = Validation()

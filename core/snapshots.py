@@ -57,7 +57,7 @@ def pack(tree: Tree) -> bytes:
 
 
 def unpack(snapshot: bytes, folder: Path) -> None:
-    """Write a snapshot's files into a new folder. Links may point anywhere; nothing is written through one."""
+    """Write a snapshot's files into a new folder. Nothing is written through a link."""
     folder.mkdir(parents=True, exist_ok=True)
     links: list[tuple[Path, str]] = []
     with tarfile.open(fileobj=io.BytesIO(snapshot), mode="r|gz", encoding="utf-8") as archive:
