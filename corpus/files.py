@@ -1,0 +1,144 @@
+"""The few operations that a store needs of an fsspec filesystem. Paths are relative to its root."""
+
+import contextlib
+import os
+import posixpath
+import uuid
+from pathlib import Path
+from typing import IO
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from fixmine.errors import InputError
+from fixmine.redact import without_credentials
+
+
+class Files:
+    """The files under one URL. `folder` is set when they are on this machine."""
+
+    def __init__(self, url: str) -> None:
+        if not url.strip():
+            raise InputError("the store has no address; give --store a folder or a URL")
+        self.folder: Path | None = None
+        self.url = without_credentials(url).partition("?")[0].rstrip("/")
+        try:
+            # fsspec reads `::` in a folder's name as a chain of filesystems.
+            self._fs, root = fsspec.core.url_to_fs(url) if "://" in url else (LocalFileSystem(), url)
+        except (ImportError, ValueError, OSError) as error:
+            raise InputError(
+                f"cannot open the store {self.url}: {without_credentials(str(error))}. "
+                "Give a folder, or a URL whose fsspec package is installed (s3fs for s3://)"
+            ) from None
+        if isinstance(self._fs, LocalFileSystem):
+            self.folder = Path(os.path.realpath(os.path.expanduser(root)))
+            self.url = root = str(self.folder)
+        self._root = root.rstrip("/")
+
+    def _at(self, path: str) -> str:
+        return f"{self._root}/{path}".rstrip("/") or "/"
+
+    def names(self, folder: str = "") -> list[str]:
+        """What is directly in a folder; nothing if there is no such folder."""
+        self._fs.invalidate_cache()
+        try:
+            found = self._fs.ls(self._at(folder), detail=False)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return [posixpath.basename(path.rstrip("/")) for path in found if path != self._at(folder)]
+
+    def is_file(self, path: str) -> bool:
+        """Whether a file is there. Raises OSError when that cannot be told."""
+        self._fs.invalidate_cache()
+        try:
+            return bool(self._fs.info(self._at(path))["type"] != "directory")
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def open(self, path: str) -> IO[bytes]:
+        file: IO[bytes] = self._fs.open(self._at(path), "rb")
+        return file
+
+    def read(self, path: str) -> bytes:
+        return bytes(self._fs.cat_file(self._at(path)))
+
+    def write(self, path: str, data: bytes) -> None:
+        """Put a whole file in place of any that is there."""
+        if self.folder is None:
+            self._make_parent(path)
+            self._fs.pipe_file(self._at(path), data)
+        else:
+            _write_local(self.folder / path, data, exclusive=False)
+
+    def create(self, path: str, data: bytes) -> None:
+        """Put a whole file where there is none. Raises FileExistsError for all but one of its writers."""
+        if self.folder is None:
+            self._make_parent(path)
+            self._fs.pipe_file(self._at(path), data, mode="create")
+        else:
+            _write_local(self.folder / path, data, exclusive=True)
+
+    def remove(self, path: str) -> None:
+        """Delete a file, if it is there."""
+        with contextlib.suppress(FileNotFoundError):
+            self._fs.rm_file(self._at(path))
+
+    def clear(self, folder: str) -> None:
+        """Delete every file under a folder."""
+        self._fs.invalidate_cache()
+        for path in self._fs.find(self._at(folder)):
+            with contextlib.suppress(FileNotFoundError):
+                self._fs.rm_file(path)
+
+    def probe(self) -> None:
+        """Raise OSError unless a file could be written here. Leaves nothing behind."""
+        name = f".probe-{uuid.uuid4().hex}"
+        if self.folder is None:
+            if self.is_file(""):
+                raise NotADirectoryError("it is a file")
+            self._fs.pipe_file(self._at(name), b"")
+            self.remove(name)
+            return
+        nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
+        if not nearest.is_dir():
+            raise NotADirectoryError(f"{nearest} is a file")
+        for folder in (nearest, *(self.folder / "objects").glob("*/")):
+            (folder / name).touch()
+            (folder / name).unlink()
+
+    def _make_parent(self, path: str) -> None:
+        # Object stores, which are the asynchronous ones, have no folders, and would make a bucket.
+        if not self._fs.async_impl:
+            self._fs.makedirs(posixpath.dirname(self._at(path)), exist_ok=True)
+
+
+def _write_local(path: Path, data: bytes, *, exclusive: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if exclusive:
+            _link(partial, path)
+        else:
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _link(partial: Path, path: Path) -> None:
+    try:
+        os.link(partial, path)
+    except OSError:
+        # Some filesystems have no hard links. A rename is whole too, and the publisher holds the lock.
+        if path.exists():
+            raise FileExistsError(path) from None
+        partial.replace(path)

@@ -1,0 +1,78 @@
+"""What a version says about itself, and where its files are."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from fixmine.records import SplitName
+
+FORMAT_VERSION = 1
+
+# In a version's folder.
+MANIFEST = "manifest.json"
+CARD = "README.md"
+REPORT = "report.html"
+LEDGER_FILE = "audit/candidates.parquet"
+BINDINGS_FILE = "audit/splits.parquet"
+
+# At the top of a pulled copy.
+COPY_MARK = "copy.json"
+COPY_TABLE = "tasks.parquet"
+
+# A manifest says which paths a pull writes, so none may lead out of its folder.
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+InnerPath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
+
+
+def table_path(split: SplitName) -> str:
+    """A split's table, in a version's folder."""
+    return f"{split}/tasks.parquet"
+
+
+def object_path(split: SplitName, object_id: str) -> str:
+    """A snapshot or a lock, from the store's root."""
+    return f"objects/{split}/{object_id}"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Stratum(_Record):
+    """How many tasks of one repository and change type each split has."""
+
+    repo: str
+    change_type: str
+    working: int
+    holdout: int
+
+
+class Manifest(_Record):
+    """A version's `manifest.json`. `parent` is a pin, and `files` maps each path to its SHA-256."""
+
+    format_version: int
+    version: str
+    parent: str | None
+    created_at: datetime
+    tasks: int
+    splits: dict[SplitName, int]
+    strata: tuple[Stratum, ...]
+    exposed_holdout_tasks: int
+    heads: dict[str, str]
+    settings: dict[str, JsonValue]
+    tools: dict[str, str]
+    enforced: dict[str, str]
+    files: dict[InnerPath, Sha256]
+    objects: dict[SplitName, tuple[Sha256, ...]]
+
+
+class CopyMark(_Record):
+    """Says that a store is one split of one version, and lacks the rest on purpose."""
+
+    pin: str
+    split: SplitName
+
+    def holds(self, path: str) -> bool:
+        """Whether a file of the version's folder belongs in this copy. The report lists working tasks."""
+        return path in (CARD, table_path(self.split)) or (path == REPORT and self.split == "working")

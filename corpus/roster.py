@@ -1,0 +1,88 @@
+"""Decide which tasks the next version has, and what its ledger says."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from fixmine.corpus.splits import Member
+from fixmine.records import REASONS, LedgerRow
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a proven task is left out of the corpus."""
+
+    reason: str
+    detail: str
+
+    def on(self, row: LedgerRow) -> LedgerRow:
+        return replace(row, outcome=REASONS[self.reason].outcome, reason=self.reason, detail=self.detail)
+
+
+def enrol(
+    earlier: Mapping[str, Member],
+    offered: Mapping[str, Member],
+    rows: Mapping[str, LedgerRow],
+    max_age_days: int | None,
+) -> tuple[list[Member], dict[str, Refusal]]:
+    """The tasks that go on to the splits, and those that are too old or duplicates. Keys are instance ids."""
+    members = dict(earlier)
+    for name, member in offered.items():
+        old = earlier.get(name)
+        members[name] = replace(member, split=old.split, cluster_id=old.cluster_id) if old else member
+
+    def precedence(member: Member) -> tuple[bool, object]:
+        old = earlier.get(member.instance_id)
+        return old is None or old.patch_id != member.patch_id, member.age
+
+    queue = sorted((m for name, m in members.items() if not _withdraws(rows.get(name))), key=precedence)
+    refused: dict[str, Refusal] = {}
+    if max_age_days and queue:
+        newest = max(member.merged_at for member in _originals(queue).values())
+        detail = f"it was merged more than {max_age_days} days before the newest task"
+        for member in queue:
+            if (newest - member.merged_at).total_seconds() > max_age_days * 86400:
+                refused[member.instance_id] = Refusal("too-old", detail)
+        queue = [member for member in queue if member.instance_id not in refused]
+    originals = _originals(queue)
+    for member in queue:
+        if (first := originals[member.patch_id]) is not member:
+            refused[member.instance_id] = Refusal("duplicate", f"it is the same fix as {first.instance_id}")
+    return list(originals.values()), refused
+
+
+def final_rows(
+    rows: Mapping[str, LedgerRow], refused: Mapping[str, Refusal], published: Collection[str]
+) -> dict[str, LedgerRow]:
+    """This build's rows, once the corpus has had its say."""
+    lost = Refusal("runtime", "its task left the corpus while this build ran")
+    final = dict(rows)
+    for name, row in rows.items():
+        if name in refused:
+            final[name] = refused[name].on(row)
+        elif row.outcome == "published" and name not in published:
+            final[name] = lost.on(row)
+    return final
+
+
+def next_ledger(
+    earlier: Iterable[LedgerRow],
+    final: Mapping[str, LedgerRow],
+    refused: Mapping[str, Refusal],
+    carried: Collection[str],
+) -> list[LedgerRow]:
+    """The parent's ledger, updated. A task that is carried over keeps the row that it was published with."""
+    ledger = {row.instance_id: row for row in earlier}
+    ledger |= {name: refused[name].on(row) for name, row in ledger.items() if name in refused}
+    ledger |= {name: row for name, row in final.items() if name not in carried}
+    return [ledger[name] for name in sorted(ledger)]
+
+
+def _withdraws(row: LedgerRow | None) -> bool:
+    return row is not None and (row.outcome == "rejected" or row.reason in ("reverted", "too-old"))
+
+
+def _originals(queue: Iterable[Member]) -> dict[str, Member]:
+    first: dict[str, Member] = {}
+    for member in queue:
+        first.setdefault(member.patch_id, member)
+    return first

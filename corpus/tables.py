@@ -1,0 +1,83 @@
+"""Read and write Parquet one row group at a time, so that memory does not grow with the table."""
+
+import io
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fixmine.corpus.schema import Row
+
+_GROUP_ROWS = 128
+_GROUP_CHARACTERS = 32 << 20
+
+
+def write(rows: Iterable[Row], schema: pa.Schema) -> bytes:
+    """A Parquet file of these rows. The same rows give the same bytes."""
+    sink = io.BytesIO()
+    # Statistics would copy whole patches into the footer.
+    with pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=["instance_id"]) as writer:
+        for group in _groups(rows):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+    return sink.getvalue()
+
+
+def read(
+    source: bytes | IO[bytes], columns: Sequence[str] | None = None, only: Container[str] | None = None
+) -> Iterator[Row]:
+    """The rows of a Parquet file, or `only` those with these instance ids."""
+    file = _open(source)
+    for index in range(file.num_row_groups):
+        wanted = None
+        if only is not None:
+            ids = file.read_row_group(index, ["instance_id"], use_threads=False).column(0).to_pylist()
+            wanted = [position for position, name in enumerate(ids) if name in only]
+            if not wanted:
+                continue
+        group = file.read_row_group(index, columns, use_threads=False)
+        if wanted is None or len(wanted) == len(group):
+            yield from _rows(group)
+        else:
+            for position in wanted:
+                yield from _rows(group.slice(position, 1))
+
+
+def load(source: bytes | IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
+    """These columns of a Parquet file, whole."""
+    return _open(source).read(columns, use_threads=False)
+
+
+def schema_of(source: bytes | IO[bytes]) -> pa.Schema:
+    """The columns that a Parquet file really has."""
+    return _open(source).schema_arrow
+
+
+def _open(source: bytes | IO[bytes]) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source, pre_buffer=False)
+
+
+def _rows(table: pa.Table) -> Iterator[Row]:
+    columns = [_values(column) for column in table.columns]
+    names = table.column_names
+    return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    return values
+
+
+def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    group: list[Row] = []
+    size = 0
+    for row in rows:
+        group.append(row)
+        # A list's entries are mostly test ids, of about a hundred characters.
+        size += sum(len(value) for value in row.values() if isinstance(value, str))
+        size += sum(100 * len(value) for value in row.values() if isinstance(value, tuple | list))
+        if len(group) == _GROUP_ROWS or size > _GROUP_CHARACTERS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

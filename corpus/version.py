@@ -1,0 +1,224 @@
+"""One published version. Nothing is read from it without being checked against its manifest."""
+
+import hashlib
+import json
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+import pyarrow as pa
+
+from fixmine.corpus import tables
+from fixmine.corpus.files import Files
+from fixmine.corpus.manifest import (
+    BINDINGS_FILE,
+    COPY_TABLE,
+    FORMAT_VERSION,
+    LEDGER_FILE,
+    MANIFEST,
+    CopyMark,
+    Manifest,
+    object_path,
+    table_path,
+)
+from fixmine.corpus.schema import Row, ledger_from_row, task_from_row
+from fixmine.corpus.splits import Binding
+from fixmine.errors import FixmineError, InputError
+from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a build needs to know of a task that is already published."""
+
+    instance_id: str
+    repo: str
+    fix_commit: str
+    patch_id: str
+    recipe: str
+    dropped_tests: tuple[DroppedTest, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file, named from the store's root, that is `missing`, `changed` or `unreadable`."""
+
+    path: str
+    what: str
+
+
+class Damaged(FixmineError):
+    """A file of the store is not what was published."""
+
+    def __init__(self, url: str, path: str, what: str) -> None:
+        state = "has changed since it was published" if what == "changed" else f"is {what}"
+        remedy = "ask for access to it" if what == "unreadable" else "restore it from a copy of the store"
+        super().__init__(f"{url}/{path} {state}; {remedy}")
+        self.problem = Problem(path, what)
+
+
+class Version:
+    """A version of the corpus, as `Store.version` gives it."""
+
+    def __init__(self, files: Files, name: str, copy: CopyMark | None) -> None:
+        self._files = files
+        self._copy = copy
+        self.name = name
+        self.store_url = files.url
+        with self._reading(f"{name}/{MANIFEST}"):
+            self.manifest_bytes = files.read(f"{name}/{MANIFEST}")
+        self.hash = hashlib.sha256(self.manifest_bytes).hexdigest()
+        self.pin = f"{name}@{self.hash[:12]}"
+        self.manifest = self._parse()
+        self.splits: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
+
+    def __repr__(self) -> str:
+        return f"<Version {self.pin}>"
+
+    def table(self, split: SplitName, columns: Sequence[str] | None = None) -> pa.Table:
+        """A split's table, or some of its columns."""
+        with self.open(self._table_path(split)) as file:
+            known = tables.schema_of(file).names
+            if unknown := [name for name in columns or () if name not in known]:
+                raise InputError(f"there is no column {unknown[0]!r}; choose from {', '.join(known)}")
+            return tables.load(file, columns)
+
+    def rows(
+        self, split: SplitName, columns: Sequence[str] | None = None, only: Container[str] | None = None
+    ) -> Iterator[Row]:
+        """A split's rows, or `only` those with these ids, streamed in order of `instance_id`."""
+        with self.open(self._table_path(split)) as file:
+            yield from tables.read(file, columns, only)
+
+    def tasks(self, split: SplitName, only: Container[str] | None = None) -> Iterator[Task]:
+        """The same rows, as records."""
+        return map(task_from_row, self.rows(split, only=only))
+
+    def task(self, instance_id: str) -> Task | None:
+        """The task with this id. A holdout that this reader has not been given counts as empty."""
+        for split in self.splits:
+            try:
+                if found := list(self.tasks(split, only={instance_id})):
+                    return found[0]
+            except Damaged as error:
+                if split == self.splits[0] or error.problem.what == "changed":
+                    raise
+        return None
+
+    def standing(self) -> list[Standing]:
+        """The tasks of every split, without their long columns."""
+        columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "dropped_tests"]
+        return [
+            Standing(**{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])})
+            for split in self.splits
+            for row in self.rows(split, columns)
+        ]
+
+    def ledger(self) -> list[LedgerRow]:
+        """What became of every change that was looked at, up to this version."""
+        with self.open(LEDGER_FILE) as file:
+            return [ledger_from_row(row) for row in tables.read(file)]
+
+    def bindings(self) -> list[Binding]:
+        """The split of every task that was ever published, up to this version."""
+        with self.open(BINDINGS_FILE) as file:
+            return [Binding(**row) for row in tables.read(file)]
+
+    def object(self, task: Task, object_id: str) -> bytes:
+        """A task's snapshot or lock."""
+        return self.split_object(task.split or "working", object_id)
+
+    def split_object(self, split: SplitName, object_id: str) -> bytes:
+        """A snapshot or a lock that a task of this split uses."""
+        self._table_path(split)
+        if object_id not in self.manifest.objects[split]:
+            raise FixmineError(f"the {split} split of {self.name} has no object {object_id}")
+        with self._checked(object_path(split, object_id), object_id) as file:
+            return file.read()
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        """A file of the version's folder."""
+        if self._copy and not self._copy.holds(path):
+            raise InputError(
+                f"{self.store_url} is a copy of the {self._copy.split} split alone, without {path}; "
+                "give --store the store that it was pulled from"
+            )
+        with self._checked(f"{self.name}/{path}", self.manifest.files[path]) as file:
+            yield file
+
+    def verify(self) -> list[Problem]:
+        """Check every file and object against the manifest."""
+        listed = self.manifest.files
+        expected = {
+            f"{self.name}/{path}": listed[path] for path in listed if not self._copy or self._copy.holds(path)
+        }
+        for split in self.splits:
+            expected |= {object_path(split, name): name for name in self.manifest.objects[split]}
+        problems = []
+        if self._copy:
+            expected[COPY_TABLE] = listed[table_path(self._copy.split)]
+            if self._copy.pin != self.pin:
+                problems.append(Problem(f"{self.name}/{MANIFEST}", "changed"))
+        for path, sha256 in expected.items():
+            try:
+                with self._checked(path, sha256):
+                    pass
+            except Damaged as error:
+                problems.append(error.problem)
+        return problems
+
+    def _table_path(self, split: SplitName) -> str:
+        if split not in SPLITS:
+            raise InputError(f"there is no split {split!r}; choose working or holdout")
+        if split not in self.splits:
+            raise InputError(
+                f"{self.store_url} is a copy of the {self.splits[0]} split alone; "
+                f"pull the {split} split from the store that it came from"
+            )
+        return table_path(split)
+
+    @contextmanager
+    def _checked(self, path: str, sha256: str) -> Iterator[IO[bytes]]:
+        with self._reading(path):
+            file = self._files.open(path)
+        with file:
+            found = hashlib.sha256()
+            with self._reading(path):
+                while block := file.read(1 << 20):
+                    found.update(block)
+            if found.hexdigest() != sha256:
+                raise Damaged(self.store_url, path, "changed")
+            file.seek(0)
+            yield file
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            raise Damaged(self.store_url, path, "missing") from None
+        except OSError as error:
+            raise Damaged(self.store_url, path, "unreadable") from error
+
+    def _parse(self) -> Manifest:
+        damaged = Damaged(self.store_url, f"{self.name}/{MANIFEST}", "changed")
+        try:
+            written_in = json.loads(self.manifest_bytes)["format_version"]
+            if written_in > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.name} of {self.store_url} is in format {written_in}, and this fixmine reads "
+                    f"up to format {FORMAT_VERSION}; upgrade fixmine"
+                )
+            manifest = Manifest.model_validate_json(self.manifest_bytes)
+        except (ValueError, KeyError, TypeError):
+            raise damaged from None
+        needed = {LEDGER_FILE, BINDINGS_FILE, *map(table_path, SPLITS)}
+        if (
+            manifest.version != self.name
+            or needed - set(manifest.files)
+            or set(SPLITS) - set(manifest.objects)
+        ):
+            raise damaged
+        return manifest
