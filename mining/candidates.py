@@ -1,0 +1,167 @@
+"""From a mirror to candidates, with a ledger row for every change looked at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from fixmine.mining import rebases
+from fixmine.mining.duplicates import Published, settle
+from fixmine.mining.examine import Examiner, Finding
+from fixmine.mining.files import File, changed_files
+from fixmine.mining.history import Change, Commit, Walk, read_commits
+from fixmine.mining.mirror import Mirror
+from fixmine.mining.reverts import find_reverts
+from fixmine.records import Candidate, LedgerRow, Window
+from fixmine.settings import Mining, Repository
+
+__all__ = ["Mined", "Published", "candidate_ledger", "mine"]
+
+_DEFAULT_SPAN = timedelta(days=180)
+_FIRST_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Mined:
+    """Both are newest first."""
+
+    candidates: tuple[Candidate, ...]
+    ledger: tuple[LedgerRow, ...]
+
+
+def mine(
+    mirror: Mirror,
+    repository: Repository,
+    window: Window,
+    settings: Mining,
+    published: Sequence[Published] = (),
+) -> Mined:
+    """The changes in the window that could be tasks, and why each of the others cannot.
+
+    A published fix wins over its duplicates, and has a row outside the window if it was reverted.
+    """
+    return _Survey(mirror, repository, window, settings, published).run(keep=True)
+
+
+def candidate_ledger(
+    mirror: Mirror,
+    repository: Repository,
+    window: Window,
+    settings: Mining,
+    published: Sequence[Published] = (),
+) -> tuple[LedgerRow, ...]:
+    """The ledger that `mine` gives, without keeping any patch."""
+    return _Survey(mirror, repository, window, settings, published).run(keep=False).ledger
+
+
+class _Survey:
+    """One pass over one repository's history."""
+
+    def __init__(
+        self,
+        mirror: Mirror,
+        repository: Repository,
+        window: Window,
+        settings: Mining,
+        published: Sequence[Published],
+    ) -> None:
+        self._mirror = mirror
+        self._repository = repository
+        self._window = window
+        self._settings = settings
+        self._published = published
+        self._in_store = {task.fix_commit for task in published}
+        self._named = sorted({commit for name in window.commits if (commit := mirror.resolve(name))})
+        self._commits = read_commits(mirror.path, [mirror.head, *self._named])
+        self._files: dict[str, list[File]] = {}
+
+    def run(self, keep: bool) -> Mined:
+        history = self._history()
+        # The sort is stable, so changes of one second stay in the order of their ancestry.
+        newest_first = sorted(history, key=lambda change: change.commit.committed)[::-1]
+        wanted = self._wanted(newest_first)
+        stored = [change for change in history if change.id in self._in_store]
+        rewritten = len(stored) < len(self._in_store)
+        # Whatever came after a change could have undone it.
+        oldest = min((change.commit.committed for change in (*wanted, *stored)), default=None)
+        self._list_files([each for each in history if oldest is not None and each.commit.committed >= oldest])
+        reverts = find_reverts(history, self._files)
+        if rewritten:
+            stored += [change for change in history if change.id in reverts.undone_by]
+            self._list_files(stored)
+
+        examiner = Examiner(self._mirror, self._repository.name, self._settings, reverts, keep)
+        limit = None if self._window.commits else self._window.limit
+        found: dict[str, Finding] = {}
+        count = len(wanted) if limit is None else _FIRST_BATCH
+        while True:
+            due = {change.id for change in (*wanted[:count], *stored)} - found.keys()
+            batch = [change for change in newest_first if change.id in due]
+            found |= {finding.change.id: finding for finding in examiner.examine(batch, self._files)}
+            oldest_first = [found[change.id] for change in reversed(newest_first) if change.id in found]
+            settled = settle(oldest_first, self._published, reverts.undone_by, self._commits)
+            shown = [change.id for change in wanted[:count]]
+            kept = [index for index, name in enumerate(shown) if settled[name].candidate]
+            if limit is not None and len(kept) >= limit:
+                return self._report(shown[: kept[limit - 1] + 1] if limit else [], settled)
+            if count >= len(wanted):
+                return self._report(shown, settled)
+            count *= 2
+
+    def _history(self) -> list[Change]:
+        """Every change on the mined branch, ancestors first, then those named on other branches."""
+        owner = self._repository.name.rpartition("/")[0]
+        walk = Walk(self._commits, self._settings.long_lived_branches, owner)
+        changes = self._with_rebases_joined(list(walk.changes(self._mirror.head)))
+        merged = {commit.id for change in changes for commit in (change.commit, *change.inner)}
+        elsewhere = [name for name in self._named if name not in merged]
+        merges_first = sorted(elsewhere, key=lambda name: -self._commits[name].committed)
+        others = [change for name in merges_first for change in walk.changes(name)]
+        return changes + [change for change in others if _holds(change, elsewhere)]
+
+    def _with_rebases_joined(self, changes: list[Change]) -> list[Change]:
+        runs = [
+            run for run in rebases.runs(changes) if not any(each.id in self._in_store for each in run[:-1])
+        ]
+        files = changed_files(self._mirror.path, [each for run in runs for each in run], self._repository)
+        whole = {change.id: change for run in runs if (change := rebases.joined(run, files))}
+        absorbed = {commit.id for change in whole.values() for commit in change.inner}
+        return [whole.get(change.id, change) for change in changes if change.id not in absorbed]
+
+    def _wanted(self, changes: list[Change]) -> list[Change]:
+        if self._window.commits:
+            return [change for change in changes if _holds(change, self._named)]
+        if not changes:
+            return []
+        until = self._window.until or self._settings.until
+        newest = min(changes[0].merged_at, until) if until else changes[0].merged_at
+        since = self._window.since or self._settings.since or newest - _DEFAULT_SPAN
+        return [change for change in changes if since <= change.merged_at <= newest]
+
+    def _list_files(self, changes: Sequence[Change]) -> None:
+        due = {change.id: change for change in changes if not change.sync and change.id not in self._files}
+        self._files |= changed_files(self._mirror.path, list(due.values()), self._repository)
+
+    def _report(self, shown: list[str], settled: dict[str, Finding]) -> Mined:
+        candidates = tuple(candidate for name in shown if (candidate := settled[name].candidate))
+        if not self._window.commits:
+            outside = sorted(self._in_store.intersection(settled).difference(shown))
+            shown = shown + [name for name in outside if settled[name].reason == "reverted"]
+        rows = [self._row(name, settled[name]) for name in shown]
+        return Mined(candidates, tuple(sorted(rows, key=lambda row: row.merged_at, reverse=True)))
+
+    def _row(self, fix_commit: str, finding: Finding) -> LedgerRow:
+        return LedgerRow(
+            repo=self._repository.name,
+            fix_commit=fix_commit,
+            outcome="skipped" if finding.reason else "candidate",
+            reason=finding.reason,
+            detail=finding.detail,
+            change_type=finding.change_type,
+            merged_at=finding.change.merged_at,
+            title=finding.title,
+        )
+
+
+def _holds(change: Change, names: Sequence[str]) -> bool:
+    commits: tuple[Commit, ...] = (change.commit, *change.inner)
+    return any(commit.id in names for commit in commits)

@@ -1,0 +1,186 @@
+"""Make a message fit to be a statement: keep the problem, drop what points at the fix or is only form."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# The lookbehind keeps a long word from being rescanned at each of its letters.
+_EMAIL = r"<?(?<![\w.+-])[\w.+\[\]-]{1,80}@[A-Za-z][\w-]*(?:\.[\w-]+)*\.[A-Za-z]{2,}\b>?"
+_EXAMPLE_HOST = r"(?:[\w.-]*\.)?(?:example(?:\.\w+)?|localhost|127\.0\.0\.1|test|invalid)(?![\w.-]*\w)"
+_URL = rf"<?\b(?:https?://(?!{_EXAMPLE_HOST})|www\.|(?:github|gitlab)\.com/)[^\s<>`]*[^\s<>`.,;:!?)\]'\"]>?"
+_FORGE_URL = (
+    r"https?://[^\s'\"`]+/(?:pull|pulls|pull-requests|issues|commits?|merge_requests|compare)/[\w./#-]+"
+)
+_HASH = r"(?<![\w#.-])(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)(?!\d+e\d+\b)[0-9a-f]{7,40}(?![\w-])"
+_REFERENCE = re.compile(
+    r"(?::(?:issue|pr|pull|gh|ghissue|ghpull|commit|user|ghuser):|\{(?:issue|pr|pull|commit|user)\})`[^`]*`"
+    rf"|`(?:#\d+|{_HASH})`_{{0,2}}|{_URL}|{_EMAIL}|{_HASH}"
+    r"|(?<![\w&/-])(?:[\w.-]+/[\w.-]+|(?i:PR|issue|gh))?[#!](?!0)\d{1,6}\b|\b(?i:gh|bpo)-\d+\b"
+    r"|\b(?i:issue|PR|MR|pull request|ticket) \d+\b"
+)
+_GAP = "\x01"
+_GAPS = rf"{_GAP}(?:(?:[\s,;&/]|\band\b)*{_GAP})*"
+_NOUN = r"(?:(?:the )?(?:issues?|PRs?|pull requests?|commits?|bugs?|tickets?|discussion):?\s+)?"
+_POINTER = (
+    r"(?:(?:also|and|this|which|it|partially|properly) )*(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?"
+    r"|references?|see(?: also)?|cf\.?|re|relate[sd](?: to)?|addresses|part of|follow[- ]?ups?(?: to| of| on)?"
+    r"|supersedes|reverts|reported (?:in|by)|thanks(?: to)?|backport(?: of)?|merge request)"
+)
+_TIDYING = tuple(
+    (re.compile(pattern, re.I | re.M), replacement)
+    for pattern, replacement in (
+        (rf"[ \t]*[(\[]\s*(?:{_POINTER}:?\s*)?{_NOUN}{_GAPS}(?: follow-?up)?\s*[)\]]", ""),
+        (rf"(?:^[ \t*-]*|(?<=[.!?;,])[ \t]+){_POINTER}:?\s*{_NOUN}{_GAPS}[ \t]*(?:[.,;:]|$)[ \t]*", _GAP),
+        (rf",? (?:and )?(?:\w+ly )?(?:fix(?:es)?|closes?|resolves?|refs?|see) {_NOUN}{_GAPS}(?=\.?$)", ""),
+        (rf"[ \t]+(?:in|by|from|at|of|since|with|to|on|via|per|after|for|see)\s+{_NOUN}{_GAPS}", ""),
+        (rf"^[ \t*-]*{_NOUN}{_GAPS}[ \t]*[.:,-]?[ \t]*", ""),
+        (rf"[ \t]*{_GAPS}(?=[.,;:)]|[ \t]|$)", ""),
+        (rf"(?<=[ \t]){_GAP}", ""),
+        (_GAP, " "),
+        (r"[ \t]+$", ""),
+    )
+)
+_FORM = re.compile(
+    r"(?im)^[ \t]*(?:(?:[\w-]+-(?:by|to)|cc|change-id|reviewed-on|pr-url|pull-request(?: resolved)?|git-svn-id"
+    r"|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with):.*"
+    r"|\(?cherry[- ]picked from.*|this reverts commit.*|see merge request.*|\W*generated (?:with|by) \[.*"
+    r"|[-*+] \[[ x]\].*(?:\n {2,}\S.*)*|\[[^\]\n]+\]: +\S+|\.\. _[^:\n]+: +\S+|-{5,}(?<=\n\n-{9}))$\n?"
+)
+_HOW = re.compile(
+    r"(?i)(?:the |my |our |proposed |suggested |summary of )?(?:fix(?:es)?|solution|implementation|approach"
+    r"|changes?|resolution|patch|diff|root cause|cause|tests?|testing|test plan|verification|validation"
+    r"|check ?list|type of change|related(?: issues?)?|references|(?:files|what(?:'s| was| has| i)?) changed"
+    r"|how|how (?:it|this|i|to|was|has|is|did)\b(?!.*repro).*\b(?:work|fix|test|solv|verif|implement).*)"
+    r"(?: (?:details|notes|made|done|description|applied|added))?"
+)
+_HEADING = re.compile(r"(#{1,6}) +(.+?)[ #]*$|\*\*([^*]+?):?\*\*:?\s*$|([A-Z][\w' ]{1,40}):\s*$")
+_LABEL = re.compile(r"(?:\*\*)?([A-Z][\w' ]{1,30})(?::\*\*|\*\*:|:) +\S")
+_FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})([^\n`]*)\n(.*?)(?:^[ \t]*\1[`~]*[ \t]*$|\Z)")
+_DIFF = re.compile(r"(?m)^\s*(?:diff --git |@@ -\d+(?:,\d+)? \+\d|--- a/|\+\+\+ b/)")
+_ROLE = re.compile(r"(?::(?:[\w-]+:){1,3}|\{[\w:-]+\})`([^`]+)`")
+_CODE_SPAN = re.compile(r"(?<![`}:])(`+)(?!`|#\d+`)([^`\n]+?)\1(?![`_])")
+_LONGEST = 20_000
+
+
+class _Block(NamedTuple):
+    text: str
+    code: bool
+
+
+def clean(text: str) -> str:
+    """A description with no references, links, addresses, trailers or account of how the fix was made.
+
+    Code that is not a diff stays as written, but for links to a forge and real e-mail addresses.
+    """
+    text = re.sub(r"[\0-\x08\x0b-\x1f]", "", text[:_LONGEST])
+    pieces = [
+        _clean_code(block.text) if block.code else _clean_prose(block.text)
+        for block in _without_how(list(_blocks(text)))
+    ]
+    kept = [piece.strip("\n") for piece in pieces if re.search(r"\w", piece)]
+    while kept and "\n" not in kept[-1] and _HEADING.match(kept[-1]):
+        kept.pop()
+    return "\n\n".join(kept)
+
+
+def clean_title(title: str) -> str:
+    """One line with no references, links, addresses or markers of its state."""
+    title = re.sub(
+        r"(?i)^(?:\[(?:wip|draft|backport[^\]]*|v?\d[\w.]*)\]|(?:wip|draft):)\s*", "", title[:1000]
+    )
+    title = re.sub(r"(?i)\[(?:skip ci|ci skip)\]|[\0-\x08\x0b-\x1f]", "", title)
+    return " ".join(_clean_prose(title).split())
+
+
+def without_addresses(text: str) -> str:
+    """The text with no e-mail address in it."""
+    return re.sub(rf" ?{_EMAIL}", "", text) if "@" in text else text
+
+
+def _blocks(text: str) -> Iterator[_Block]:
+    """Fenced code, indented code, headings and paragraphs, less comments and diffs."""
+    while text:
+        fence, comment = _FENCE.search(text), text.find("<!--")
+        if comment >= 0 and (not fence or comment < fence.start()) and text[comment - 1 : comment] != "`":
+            text = text[:comment] + text[comment:].partition("-->")[2]
+            continue
+        prose = _FORM.sub("", text[: fence.start()] if fence else text)
+        in_diff = False
+        for paragraph in re.split(r"\n(?:[ \t]*\n)+|\n(?=#{2,6} )", prose):
+            paragraph = paragraph.strip("\n")
+            if diff := _DIFF.search(paragraph):
+                paragraph, in_diff = paragraph[: diff.start()], True
+            elif in_diff and re.match(r"[ +-]", paragraph):
+                continue
+            else:
+                in_diff = False
+            first, _, rest = paragraph.partition("\n")
+            if re.match(r"(?: {4}|\t)(?!\s*[-*] )|\s*(?:>>> |\$ |Traceback \()", paragraph):
+                yield _Block(paragraph, True)
+            elif re.match(r"[=-]{3,}(\n|$)", rest):
+                yield from (_Block(f"## {first}", False), _Block(rest.partition("\n")[2], False))
+            elif (heading := _HEADING.match(first)) and (not heading[4] or _HOW.fullmatch(heading[4])):
+                yield from (_Block(first, False), _Block(rest, False))
+            elif paragraph:
+                yield _Block(paragraph, False)
+        if fence and fence[2].strip() not in ("diff", "patch", "suggestion") and not _DIFF.search(fence[3]):
+            yield _Block(fence[0], True)
+        text = text[fence.end() :] if fence else ""
+
+
+def _without_how(blocks: list[_Block]) -> Iterator[_Block]:
+    skipping = 0
+    for block in blocks:
+        if not block.code and (heading := _HEADING.match(block.text.partition("\n")[0])):
+            level = len(heading[1] or "#" * 7)
+            name = (heading[2] or heading[3] or heading[4]).strip("*:? ")
+            if not skipping or level <= skipping or re.search(r"(?i)reproduc", name):
+                skipping = level if _HOW.fullmatch(name) else 0
+        if skipping:
+            continue
+        if block.code:
+            yield block
+            continue
+        lines = block.text.split("\n")
+        labels = [(number, found[1]) for number, line in enumerate(lines) if (found := _LABEL.match(line))]
+        for (start, name), (end, _) in reversed(
+            list(zip(labels, [*labels[1:], (len(lines), "")], strict=False))
+        ):
+            if _HOW.fullmatch(name):
+                del lines[start:end]
+        yield _Block("\n".join(lines), False)
+
+
+def _clean_code(code: str) -> str:
+    code = re.sub(_FORGE_URL, "", code)
+    return re.sub(_EMAIL, lambda found: found[0] if re.search(f"@{_EXAMPLE_HOST}", found[0]) else "", code)
+
+
+def _clean_prose(text: str) -> str:
+    spans: list[str] = []
+
+    def hold(code: str) -> str:
+        code = _clean_code(code)
+        spans.append(f"`{code}`")
+        return f"\x02{len(spans) - 1}\x03" if code and not re.fullmatch(_HASH, code) else _GAP
+
+    def role(found: re.Match[str]) -> str:
+        if _REFERENCE.fullmatch(found[0]):
+            return _GAP
+        if labelled := re.fullmatch(r"(?s)(.+?)\s*<.*>", found[1]):
+            return labelled[1]
+        target = found[1].lstrip("!.")
+        return hold(target.rpartition(".")[2].lstrip("~") if target.startswith("~") else target)
+
+    text = _ROLE.sub(role, text)
+    text = re.sub(r"`([^`<]+?)\s*<[^`>]+>`__?", r"\1", text)
+    text = _CODE_SPAN.sub(lambda found: hold(found[2]), text)
+    text = re.sub(r"!\[[^\]\n]*\]\([^)\s]*\)|</?(?:details|summary|img|br)\b[^>\n]*>", "", text)
+    text = re.sub(r"\[([^\]\n]+)\]\((?:https?:|[#./])[^)\s]*\)", r"\1", text)
+    text = re.sub(r"(?i)\b(by|thanks|thanks to|cc) @[\w-]+", rf"\1 {_GAP}", text)
+    text, references = _REFERENCE.subn(_GAP, text)
+    if references or _GAP in text:
+        for pattern, replacement in _TIDYING:
+            text = pattern.sub(replacement, text)
+        text = re.sub(r"\n\s*\n", "\n", text)
+    return re.sub(r"\x02(\d+)\x03", lambda found: spans[int(found[1])], text)

@@ -1,0 +1,125 @@
+"""Tell code from comments and docstrings.
+
+Parsing every changed file would take many times as long as the rest of mining. So a quick scan finds the
+lines that are surely code, and only a change that has none is parsed.
+"""
+
+import re
+from collections.abc import Iterator
+
+import tree_sitter
+import tree_sitter_python
+
+_PYTHON = tree_sitter.Language(tree_sitter_python.language())
+_STRINGS = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_BEFORE_HASH = re.compile(rf"""(?:[^#"']+|{_STRINGS})*+(?=#)""")
+_LONE_STRING = re.compile(rf"\s*[rRuU]?(?:{_STRINGS})")
+_ONE_LINER = re.compile(r'\s*(?:async def|def|class) .*:\s*[rRuU]?["\']')
+_TO_TRIPLE = re.compile(rf"""(?:[^#"'\n]+|(?!\"\"\"|''')(?:{_STRINGS}))*+(\"\"\"|''')""".encode())
+_STATEMENT_END = re.compile(rb"[ \t\r]*(?:#[^\n]*)?(?:\Z|\n(?!\s*[)\],.%+]))")
+_SLASHED = re.compile(r"\.([cm]?[jt]sx?|go|rs|[ch](pp|c)?|java|proto)$")
+_SLASH_TOKENS = re.compile(
+    rf"({_STRINGS}|`(?:[^`\\]|\\.)*`|\\.|//go:[^\n]*)|//[^\n]*|/\*.*?\*/".encode(), re.S
+)
+
+
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
+def code_of(line: str, path: str) -> str:
+    """One line less its comment and its ending, as far as the line alone can tell."""
+    if is_python(path):
+        if "#" in line and (found := _BEFORE_HASH.match(line)):
+            line = found[0]
+    elif _SLASHED.search(path) and re.match(r"\s*(//|/\*(?!.*\*/\s*\S)|\*(/?\s*$| ))", line):
+        return ""
+    return line.rstrip()
+
+
+def may_be_docstring(line: str) -> bool:
+    """Whether a line could be a docstring of a kind that `docstrings` does not look for."""
+    return bool(_LONE_STRING.fullmatch(line) or _ONE_LINER.match(line))
+
+
+def docstrings(source: bytes) -> frozenset[int]:
+    """The numbers of the lines held by triple-quoted strings that stand alone as statements."""
+    lines: set[int] = set()
+    line, counted = 1, 0
+    for start, end in _triple_quoted(source):
+        margin = source.rfind(b"\n", 0, start) + 1
+        before = source[max(0, margin - 200) : margin].rstrip().rpartition(b"\n")[2]
+        continued = before.endswith((b"(", b"[", b",", b"\\")) and b"#" not in before
+        alone = source[margin:start].strip().lower() in (b"", b"r", b"u")
+        if alone and not continued and _STATEMENT_END.match(source, end):
+            line, counted = line + source.count(b"\n", counted, start), start
+            lines.update(range(line, line + source.count(b"\n", start, end) + 1))
+    return frozenset(lines)
+
+
+def _triple_quoted(source: bytes) -> Iterator[tuple[int, int]]:
+    position = 0
+    double, single = source.find(b'"""'), source.find(b"'''")
+    while True:
+        double = source.find(b'"""', position) if 0 <= double < position else double
+        single = source.find(b"'''", position) if 0 <= single < position else single
+        nearest = max(double, single) if min(double, single) < 0 else min(double, single)
+        if nearest < 0:
+            return
+        opening = _TO_TRIPLE.match(source, max(position, source.rfind(b"\n", 0, nearest) + 1))
+        if not opening:
+            # The quotes were inside a comment or a short string.
+            position = source.find(b"\n", nearest) + 1 or len(source)
+            continue
+        end = source.find(opening[1], opening.end())
+        while end > 0 and _is_escaped(source, end):
+            end = source.find(opening[1], end + 1)
+        if end < 0:
+            return
+        position = end + 3
+        yield opening.start(1), position
+
+
+def _is_escaped(source: bytes, position: int) -> bool:
+    start = position
+    while source[start - 1 : start] == b"\\":
+        start -= 1
+    return (position - start) % 2 == 1
+
+
+def same_code(path: str, old: bytes, new: bytes) -> bool:
+    """Whether two versions of a file differ in comments and docstrings alone. False where it cannot tell."""
+    if is_python(path):
+        before = _tokens(old)
+        return before is not None and before == _tokens(new)
+    return bool(_SLASHED.search(path)) and _without_comments(old) == _without_comments(new)
+
+
+def _without_comments(source: bytes) -> list[bytes]:
+    lines = _SLASH_TOKENS.sub(lambda token: token[1] or b"", source).split(b"\n")
+    return [line.rstrip() for line in lines if line.strip()]
+
+
+def _tokens(source: bytes) -> list[tuple[int, bytes]] | None:
+    """Each token with its depth in the tree, since indentation is meaning and leaves no token."""
+    root = tree_sitter.Parser(_PYTHON).parse(source).root_node
+    if root.has_error:
+        return None
+    tokens = []
+    stack = [(root, 0)]
+    while stack:
+        node, depth = stack.pop()
+        if node.type == "comment" or _is_docstring(node):
+            continue
+        if node.type == "string" or (depth and not node.child_count):
+            tokens.append((depth, source[node.start_byte : node.end_byte]))
+        else:
+            stack.extend((child, depth + 1) for child in node.children)
+    return tokens
+
+
+def _is_docstring(node: tree_sitter.Node) -> bool:
+    if node.type != "expression_statement" or node.child_count != 1:
+        return False
+    only = node.children[0]
+    return only.type == "string" and all(part.type != "interpolation" for part in only.children)

@@ -1,0 +1,141 @@
+"""Start git through GitPython, with nothing of the user's that could change a result."""
+
+import contextlib
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from fixmine.errors import FixmineError, InputError
+
+_CHUNK = 1 << 16
+
+_ISOLATED = {
+    "HOME": os.devnull,
+    "XDG_CONFIG_HOME": os.devnull,
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
+# The variables that say how to reach a server. The others would point git at another repository.
+_TRANSPORT = ("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_CONFIG_", "GIT_ALLOW_PROTOCOL")
+
+
+class Finished(NamedTuple):
+    """What git said. The status is None if it fell silent and was stopped."""
+
+    status: int | None
+    output: bytes
+    errors: str
+
+
+class Process:
+    """A running git, with no terminal to prompt on. Closing it also ends whatever it started."""
+
+    def __init__(
+        self,
+        args: Sequence[str],
+        git_dir: Path | None = None,
+        *,
+        stdin: IO[bytes] | int | None = None,
+        variables: Mapping[str, str] | None = None,
+        as_user: bool = False,
+    ) -> None:
+        if not shutil.which("git"):
+            raise InputError("git is not on the PATH; install git 2.32 or later")
+        # GitPython runs git as it is imported, and fails at length where there is none.
+        from git import Git
+
+        given = {**({} if as_user else _ISOLATED), **(variables or {})}
+        inherited = [name for name in os.environ if name.startswith("GIT_") and name not in given]
+        # GitPython can add variables but not remove them.
+        unset = [f"-u{name}" for name in inherited if not (as_user and name.startswith(_TRANSPORT))]
+        command = ["env", *unset, "git", *([f"--git-dir={git_dir}"] if git_dir else []), *args]
+        execute: Any = Git(os.sep).execute
+        self._handle = execute(command, istream=stdin, as_process=True, env=given, start_new_session=True)
+        self._process: subprocess.Popen[bytes] = self._handle.proc
+        self.stdin: IO[bytes] = self._handle.stdin
+        self.stdout: IO[bytes] = self._handle.stdout
+        self._errors = b""
+
+    def chunks(self, patience: float | None = None) -> Iterator[bytes]:
+        """Its output as it comes. Raises TimeoutError after `patience` seconds of silence."""
+        with selectors.DefaultSelector() as selector:
+            for pipe in (self.stdout, self._handle.stderr):
+                selector.register(pipe, selectors.EVENT_READ)
+            while selector.get_map():
+                ready = selector.select(patience)
+                if not ready:
+                    raise TimeoutError
+                for key, _ in ready:
+                    data = os.read(key.fd, _CHUNK)
+                    if not data:
+                        selector.unregister(key.fileobj)
+                    elif key.fileobj is self.stdout:
+                        yield data
+                    else:
+                        self._errors = (self._errors + data)[-_CHUNK:]
+
+    @property
+    def errors(self) -> str:
+        return self._errors.decode(errors="replace").strip()
+
+    def wait(self) -> int:
+        return self._process.wait()
+
+    def close(self) -> None:
+        if self._process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout, self._process.stderr):
+            if pipe:
+                with contextlib.suppress(BrokenPipeError):
+                    pipe.close()
+
+
+def attempt(
+    args: Sequence[str],
+    git_dir: Path | None = None,
+    *,
+    variables: Mapping[str, str] | None = None,
+    as_user: bool = False,
+    patience: float | None = None,
+) -> Finished:
+    """Run git to its end. With `as_user` it has the user's config, for credentials and proxies."""
+    with contextlib.closing(Process(args, git_dir, variables=variables, as_user=as_user)) as process:
+        try:
+            output = b"".join(process.chunks(patience))
+        except TimeoutError:
+            return Finished(None, b"", process.errors)
+        return Finished(process.wait(), output, process.errors)
+
+
+def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:
+    """The output of one git that is given these lines as input."""
+    with tempfile.TemporaryFile() as given:
+        given.writelines(f"{line}\n".encode() for line in lines)
+        given.seek(0)
+        with contextlib.closing(Process(args, git_dir, stdin=given)) as process:
+            yield from process.chunks()
+            if process.wait():
+                raise FixmineError(
+                    f"git failed in the mirror {git_dir}: {process.errors[-300:]}; "
+                    "if the mirror is damaged, delete that folder and build again"
+                )
+
+
+def fields(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:
+    """The same output, divided at each NUL."""
+    rest = b""
+    for chunk in stream(args, git_dir, lines):
+        *whole, rest = (rest + chunk).split(b"\0")
+        yield from whole
+    if rest:
+        yield rest

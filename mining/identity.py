@@ -1,0 +1,82 @@
+"""What a fix is, apart from where it landed: its changed lines of code."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fixmine.mining import comments
+from fixmine.mining.blobs import Blobs
+from fixmine.mining.files import Side
+from fixmine.mining.patches import Part
+
+# Unrelated fixes often make the same short edit, so below this many lines the tests tell them apart.
+_DISTINCTIVE = 10
+
+
+class Identity(NamedTuple):
+    """Two changes that share any of `marks` are one fix."""
+
+    patch_id: str
+    marks: frozenset[str]
+
+
+def code_lines(part: Part, blobs: Blobs) -> list[str]:
+    """The lines that a part removes and adds, signed, less comments, docstrings and blank lines."""
+    if not part.edits:
+        return []
+    old, new = part.file
+    scan = part.kind == "source"
+    in_old = blobs.docstrings(old) if scan and any(edit.removed for edit in part.edits) else frozenset()
+    in_new = blobs.docstrings(new) if scan else frozenset()
+    lines = []
+    for edit in part.edits:
+        removed = _code(edit.removed, edit.old_start, in_old, old)
+        added = _code(edit.added, edit.new_start, in_new, new)
+        if removed != added:
+            lines += [f"-{line}" for line in removed] + [f"+{line}" for line in added]
+    return lines
+
+
+def _code(lines: Sequence[str], start: int, docstrings: frozenset[int], side: Side | None) -> list[str]:
+    path = side.path if side else ""
+    kept = (line for number, line in enumerate(lines, start) if number not in docstrings)
+    return [code for line in kept if (code := comments.code_of(line, path))]
+
+
+def changes_code(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: Blobs) -> bool:
+    """Whether these parts, given their code lines, change more than comments and docstrings."""
+    if any(not comments.may_be_docstring(line[1:]) for lines in code for line in lines):
+        return True
+    for part in source:
+        old, new = part.file
+        if not old or not new or not old.is_blob or (old.path, old.mode) != (new.path, new.mode):
+            return True
+        if not comments.same_code(new.path, blobs.read(old), blobs.read(new)):
+            return True
+    return False
+
+
+def identify(parts: Sequence[Part], source_lines: list[str], title: str, blobs: Blobs) -> Identity:
+    """A fix's identity. File names, line numbers, context, comments, docs and changelogs have no part in it."""
+    source = [part for part in parts if part.kind == "source"]
+    lines = _content(source, source_lines)
+    code = patch_id = _hash(lines)
+    if len(lines) < _DISTINCTIVE:
+        tests = [part for part in parts if part.kind == "test"]
+        test_lines = [line for part in tests for line in code_lines(part, blobs)]
+        patch_id = _hash([code, *_content(tests, test_lines)])
+    # A backport whose tests had to be adapted still has the same title, or the same surroundings.
+    place = [part.diff.path for part in source]
+    place += [line for part in source for line in part.diff.text.split("\n") if line.startswith(" ")]
+    files = sorted(part.diff.path.rpartition("/")[2] for part in source)
+    return Identity(patch_id, frozenset({patch_id, _hash([code, title, *files]), _hash([code, *place])}))
+
+
+def _content(parts: Sequence[Part], lines: list[str]) -> list[str]:
+    opaque = [part for part in parts if not part.edits or not lines]
+    # Sorted, because git may align the same edit differently in other surroundings.
+    return sorted(lines + [f"={side.mode} {side.id}" for part in opaque for side in part.file.sides])
+
+
+def _hash(lines: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()

@@ -1,0 +1,143 @@
+"""A bare copy of a repository that is ours alone. The user's checkout is only ever fetched from."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from packaging.version import InvalidVersion, Version
+
+from fixmine.cache import digest
+from fixmine.errors import FixmineError, InputError
+from fixmine.home import home
+from fixmine.mining import git
+from fixmine.mining.objects import CommitTree, Objects
+from fixmine.mining.origin import Origin
+from fixmine.settings import Repository, default_name, slug
+from fixmine.snapshots import Tree
+
+# Written last, so a mirror without it has never been whole.
+_HEAD = "fixmine-head"
+
+
+def probe(repository: Repository) -> None:
+    """Raise InputError if the repository cannot be mined, FixmineError if its host cannot be reached."""
+    origin = Origin.at(repository.url)
+    origin.branch(origin.refs(), repository.branch)
+
+
+class Mirror:
+    """A repository as it stood at the last sync. Close it, or use it in a `with` block."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.head = (path / _HEAD).read_text().strip()
+        self.objects = Objects(path)
+
+    @classmethod
+    def sync(cls, repository: Repository) -> Self:
+        """Create the mirror or bring it up to date."""
+        origin = Origin.at(repository.url)
+        refs = origin.refs()
+        branch = origin.branch(refs, repository.branch)
+        path = _place(repository)
+        places = ["heads", "tags", *(["remotes"] if origin.local else [])]
+        refspecs = [f"+refs/{place}/*:refs/{place}/*" for place in places]
+        if origin.local and "HEAD" in refs.commits:
+            refspecs.append("+HEAD:refs/fixmine/checked-out")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock"):
+                _prepare(path, "sha256" if len(refs.commits[branch]) == 64 else "sha1")
+                origin.fetch(path, [*refspecs, f"+{branch}:refs/fixmine/head"])
+                head = b"".join(git.stream(["rev-parse", "--verify", "refs/fixmine/head^{commit}"], path))
+                (path / f"{_HEAD}.new").write_bytes(head)
+                os.replace(path / f"{_HEAD}.new", path / _HEAD)
+                return cls(path)
+        except OSError as error:
+            raise InputError(
+                f"{path.parent} cannot be written ({error.strerror}); set FIXMINE_HOME to a folder that can"
+            ) from None
+
+    @classmethod
+    def open(cls, repository: Repository) -> Self:
+        """The mirror as it is, with no fetch unless there is none yet."""
+        path = _place(repository)
+        return cls(path) if (path / _HEAD).exists() else cls.sync(repository)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.objects.close()
+
+    def tree(self, commit: str) -> Tree:
+        """The files of a commit."""
+        return CommitTree(self.path, self.objects, commit)
+
+    def resolve(self, rev: str) -> str | None:
+        """The commit that a hash, tag or branch names, if there is exactly one. `HEAD` is the mined head."""
+        if not rev.strip() or "\0" in rev:
+            return None
+        rev = re.sub(r"^HEAD(?=$|[~^])", self.head, rev.strip())
+        for name in (rev, f"origin/{rev}"):
+            done = git.attempt(["rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"], self.path)
+            if re.fullmatch(rb"[0-9a-f]+\n", done.output) and done.status == 0:
+                return done.output.decode().strip()
+        return None
+
+    def version_at(self, commit: str) -> str:
+        """The version that setuptools-scm would give this commit, without the local part."""
+        describe = ["describe", "--tags", "--long", "--match=*[0-9]*"]
+        for _ in range(20):
+            done = git.attempt([*describe, commit], self.path)
+            if done.status:
+                break
+            tag, distance, _hash = os.fsdecode(done.output).rsplit("-", 2)
+            if version := _tag_version(tag):
+                return _version_after(version, int(distance))
+            describe.append(f"--exclude={tag}")
+        return f"0.1.dev{int(b''.join(git.stream(['rev-list', '--count', commit], self.path)))}"
+
+
+def _place(repository: Repository) -> Path:
+    address = Origin.at(repository.url).address
+    name = f"{slug(default_name(address))[:60]}-{digest(os.fsencode(address).hex(), repository.branch)[:16]}"
+    return home() / "mirrors" / f"{name}.git"
+
+
+def _prepare(path: Path, object_format: str) -> None:
+    """Make an empty mirror, or clear what a killed fetch left in one. The caller holds the lock."""
+    if (path / _HEAD).exists():
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*"):
+            for leftover in path.glob(pattern):
+                leftover.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    (path / "info").mkdir(parents=True, exist_ok=True)
+    # Some versions of git read a bare repository's .gitattributes from HEAD. This file outranks those.
+    (path / "info" / "attributes").write_text("* !diff\n")
+    done = git.attempt(["init", "--bare", "--template=", f"--object-format={object_format}", str(path)])
+    if done.status:
+        raise FixmineError(f"git could not create the mirror {path}: {done.errors}")
+
+
+def _tag_version(tag: str) -> Version | None:
+    found = re.fullmatch(r"(?:.*[/@])?(?:[A-Za-z][\w-]*?[-_])??[vV]?(\d+(?:\.\d+)*[^+]*)(?:\+.*)?", tag)
+    try:
+        return Version(found[1]) if found else None
+    except InvalidVersion:
+        return None
+
+
+def _version_after(tag: Version, distance: int) -> str:
+    if not distance:
+        return tag.public
+    if tag.dev is not None:
+        return f"{tag.public.rpartition('.dev')[0]}.dev{distance}"
+    return re.sub(r"\d+$", lambda last: str(int(last[0]) + 1), tag.public) + f".dev{distance}"
