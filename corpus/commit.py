@@ -67,7 +67,7 @@ def _in_turn(files: Files, upload: Upload) -> bool:
 
 
 def _undo(files: Files, name: str, journal: str) -> None:
-    """Take back an unfinished version. A snapshot that it put in working may be a holdout task's next time."""
+    """Take back an unfinished version. A snapshot left in working could be a holdout task's."""
     if files.is_file(journal):
         for path in json.loads(files.read(journal)):
             if path.startswith("objects/") and ".." not in path:

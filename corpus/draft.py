@@ -194,6 +194,6 @@ def _merged(
 def _warnings(parent: Version | None, division: splits.Division, settings: Settings) -> Iterator[str]:
     yield from splits.drift(division.placed, settings.split)
     if division.straddling:
-        yield f"{division.straddling} published task(s) are related to the other split, and stay where they are"
+        yield f"{division.straddling} published task(s) are related to the other split, and stay put"
     if parent and not division.placed:
         yield f"no task is left, and an empty corpus is never published; {parent.name} is still the latest"

@@ -122,7 +122,7 @@ def divide(
         sides = own | {side for relative in relatives if (side := clusters.split(relative))}
         if len(sides) > 1 and not member.split:
             refused[name] = (
-                f"it belongs in {min(own)}, and shares a test or lines of source with a task in the other split"
+                f"it belongs in {min(own)}, and shares a test or lines of source with the other split"
                 if own
                 else "it shares tests or lines of source with tasks in both splits"
             )

@@ -70,7 +70,7 @@ class Store:
         names = self.names()
         if not names:
             raise InputError(
-                f"there are no versions in {self.url}; run `fixmine build`, or name another store with --store"
+                f"there are no versions in {self.url}; run `fixmine build`, or give another --store"
             )
         listed = ", ".join(names if len(names) <= 8 else [names[0], "...", *names[-5:]])
         asked = _SPEC.fullmatch(spec.strip().lower())

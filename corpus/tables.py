@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Container, Iterable, Iterator, Sequence
+from datetime import UTC
 from typing import IO, Any
 
 import pyarrow as pa
@@ -64,8 +65,11 @@ def _rows(table: pa.Table) -> Iterator[Row]:
 
 
 def _values(column: pa.ChunkedArray) -> list[Any]:
-    values: list[Any] = column.to_pylist()
-    return values
+    if pa.types.is_timestamp(column.type):
+        # pyarrow imports pandas to convert a moment that has a time zone.
+        moments = column.cast(pa.timestamp("us")).to_pylist()
+        return [moment and moment.replace(tzinfo=UTC) for moment in moments]
+    return list(column.to_pylist())
 
 
 def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -40,9 +40,7 @@ def pull(version: Version, out: Path, split: SplitName = "working") -> Pulled:
             aside.mkdir(parents=True)
         except OSError as error:
             raise InputError(f"cannot write to {out}: {cause(error)}; choose another --out") from None
-        for path in _fetch(version, mark, aside):
-            (out / path).parent.mkdir(parents=True, exist_ok=True)
-            (aside / path).replace(out / path)
+        _move_in(_fetch(version, mark, aside), aside, out)
     except OSError as error:
         raise FixmineError(f"could not pull into {out}: {cause(error)}; mend that and pull again") from error
     finally:
@@ -53,6 +51,19 @@ def pull(version: Version, out: Path, split: SplitName = "working") -> Pulled:
     for killed in out.glob(f"{_ASIDE}*"):
         shutil.rmtree(killed, ignore_errors=True)
     return Pulled(out, version.pin, split, tasks, out / COPY_TABLE)
+
+
+def _move_in(paths: list[str], aside: Path, out: Path) -> None:
+    new = [out / top for top in {path.partition("/")[0] for path in paths} if not (out / top).exists()]
+    try:
+        for path in paths:
+            (out / path).parent.mkdir(parents=True, exist_ok=True)
+            (aside / path).replace(out / path)
+    except BaseException:
+        for top in new:
+            shutil.rmtree(top, ignore_errors=True)
+            top.unlink(missing_ok=True)
+        raise
 
 
 def _check_room(version: Version, out: Path, mark: CopyMark) -> None:
@@ -79,7 +90,7 @@ def _is_the_stores(name: str) -> bool:
 
 
 def _fetch(version: Version, mark: CopyMark, aside: Path) -> list[str]:
-    """Write the copy's files, and name them in the order to move them in: the mark first, the manifest last."""
+    """Write the copy's files, and list them in the order to move them: the mark first, the manifest last."""
     paths = []
 
     def place(path: str) -> Path:

@@ -230,4 +230,4 @@ def _finding(name: str, rule: Rule, result: Any, facts: list[Row]) -> Finding:
         return Finding(name, False, f"could not check that {rule.meaning}: {result.exception_info}")
     examples = [facts[index]["instance_id"] for index in result.result["partial_unexpected_index_list"][:3]]
     count = result.result["unexpected_count"]
-    return Finding(name, False, f"expected that {rule.meaning}; {count} break this: {', '.join(examples)}")
+    return Finding(name, False, f"expected that {rule.meaning}; found {count} against: {', '.join(examples)}")

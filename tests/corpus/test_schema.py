@@ -1,0 +1,44 @@
+from dataclasses import fields
+
+from fixmine.corpus import schema, tables
+from fixmine.records import DroppedTest, LedgerRow, Rules, Task
+from fixmine.settings import Limits
+from support.tasks import make_task, row_of
+
+
+def test_every_field_has_a_column():
+    assert {field.name for field in fields(Task)} <= set(schema.TASKS.names)
+    assert {field.name for field in fields(LedgerRow)} <= set(schema.LEDGER.names)
+    assert schema.TASKS.field("limits").type.names == list(Limits.model_fields)
+    assert schema.TASKS.field("rules").type.names == [field.name for field in fields(Rules)]
+
+
+def test_a_task_survives_parquet(cache):
+    task = make_task(
+        cache,
+        1,
+        patch="a\r\nb\x0c\0é",
+        FAIL_TO_PASS=("t.py::a[x:: 'y' ]", "t.py::ü "),
+        limits=Limits(seconds=7),
+        rules=Rules(checks=("ruff check",), protected=("ci/*",)),
+        dropped_tests=(DroppedTest("t.py::b", "flaky"),),
+        changed_line_coverage=1 / 3,
+        surviving_patches=("diff",),
+        split="holdout",
+        cluster_id="c-1",
+    )
+    [row] = tables.read(tables.write([schema.task_to_row(task)], schema.TASKS))
+    assert schema.task_from_row(row) == task
+    assert schema.task_from_row(row).task_hash == row["task_hash"] == task.task_hash
+    assert (row["created_at"], row["environment_setup_commit"]) == ("2025-01-02T00:00:00Z", task.fix_commit)
+
+
+def test_the_ledger_tells_no_tests_from_none_derived(cache):
+    entries = [row_of(make_task(cache, 1, FAIL_TO_PASS=tests), "flaky") for tests in (None, (), ("a",))]
+    rows = tables.read(tables.write(map(schema.ledger_to_row, entries), schema.LEDGER))
+    assert list(map(schema.ledger_from_row, rows)) == entries
+
+
+def test_rows_are_picked_across_row_groups():
+    data = tables.write(({"instance_id": str(number)} for number in range(1000)), schema.BINDINGS)
+    assert [row["instance_id"] for row in tables.read(data, only={"3", "999", "x"})] == ["3", "999"]

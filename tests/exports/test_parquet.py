@@ -1,0 +1,90 @@
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.corpus.store import Problem, Store
+from fixmine.errors import FixmineError, InputError
+from fixmine.exports.parquet import pull
+from support.tasks import build, make_tasks
+
+
+@pytest.fixture
+def version(tmp_path):
+    store, cache = Store(tmp_path / "store"), Cache()
+    build(store, cache, make_tasks(cache, range(5)))
+    return build(store, cache, make_tasks(cache, range(10)))
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("split", "other", "count"), [("working", "holdout", 7), ("holdout", "working", 3)])
+def test_a_copy_stands_alone_with_one_split(version, tmp_path, split, other, count):
+    others = list(version.tasks(other))
+    pulled = pull(version, tmp_path / "out", split)
+    shutil.rmtree(tmp_path / "store")
+    copy = Store(pulled.folder).version("latest")
+    assert (copy.pin, copy.splits, copy.verify()) == (pulled.version, (split,), [])
+    assert pulled.tasks == pq.read_table(pulled.table).num_rows == count
+    for task in copy.tasks(split):
+        assert copy.object(task, task.snapshot_id) == Cache().blob(task.snapshot_id)
+    for path, data in contents(pulled.folder).items():
+        assert other not in path and "audit" not in path
+        assert not any(task.snapshot_id in path or task.instance_id.encode() in data for task in others)
+    for read in (lambda: copy.table(other), copy.ledger, Store(pulled.folder).check_writable):
+        with pytest.raises(InputError, match="copy"):
+            read()
+
+
+def test_a_copy_takes_no_new_version(version, tmp_path):
+    copy = Store(pull(version, tmp_path / "out", "working").folder)
+    with pytest.raises(InputError, match="copy"):
+        build(copy, Cache(), make_tasks(Cache(), [20]))
+
+
+def test_pulling_again_mends_a_copy_and_keeps_the_users_files(version, tmp_path):
+    pulled = pull(version, tmp_path / "out", "working")
+    pulled.table.write_bytes(b"")
+    (pulled.folder / "notes.txt").write_text("mine")
+    assert Store(pulled.folder).latest().verify() == [Problem("tasks.parquet", "changed")]
+    assert pull(version, pulled.folder, "working") == pulled
+    assert Store(pulled.folder).latest().verify() == []
+    assert (pulled.folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("out", ["mine", "mine/file", "mine/file/x", "held", "older", "store", "store/v3"])
+def test_a_place_that_is_taken_is_refused(version, tmp_path, out):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/file").write_text("mine")
+    pull(version, tmp_path / "held", "holdout")
+    pull(Store(tmp_path / "store").version("v1"), tmp_path / "older", "working")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="--out"):
+        pull(version, tmp_path / out, "working")
+    assert contents(tmp_path) == before
+
+
+def test_a_pull_from_a_damaged_store_leaves_nothing(version, tmp_path):
+    last = version.manifest.objects["working"][-1]
+    (tmp_path / "store/objects/working" / last).write_bytes(b"")
+    with pytest.raises(FixmineError, match=last):
+        pull(version, tmp_path / "new/out", "working")
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_interrupted_pull_leaves_nothing(version, tmp_path, monkeypatch):
+    move = Path.replace
+
+    def interrupted(source, target):
+        if target.name == "manifest.json":
+            raise KeyboardInterrupt
+        move(source, target)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pull(version, tmp_path / "out", "working")
+    assert not (tmp_path / "out").exists()
