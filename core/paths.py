@@ -29,9 +29,11 @@ _TOP_TEST_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "cypress", "fixt
 _WORKSPACES = {"packages", "apps", "libs", "services", "plugins", "projects", "modules", "crates"}
 
 _TOP_OTHER_FOLDERS = {
-    *("doc", "docs", "documentation", "website", "man", "licenses", "requirements", "ci", "news", "changes"),
-    *("example", "examples", "samples", "demo", "demos", "bench", "benchmark", "benchmarks", "changelog"),
+    *("doc", "docs", "documentation", "man", "licenses", "ci"),
+    *("example", "examples", "samples", "bench", "benchmark", "benchmarks"),
 }
+# Any of these may also be the name of a package or a web app.
+_TOP_OTHER_UNLESS_CODE = {"news", "changes", "changelog", "requirements", "website", "demo", "demos"}
 _OTHER_FOLDER = re.compile(
     r"\..+|newsfragments|changelog\.d|news\.d|changelogs|releasenotes|docs_src|node_modules"
 )
@@ -119,6 +121,8 @@ def _is_other(folders: list[str], name: str) -> bool:
         return True
     if _TEMPLATE_FOLDERS & set(folders):
         return False
+    if inner and inner[0].lower() in _TOP_OTHER_UNLESS_CODE and not name.endswith(".py"):
+        return True
     if _PROSE.fullmatch(name) or _NOTICE.fullmatch(name) or _TOOLING.fullmatch(name):
         return True
-    return not inner and (not _CODE.fullmatch(name) or bool(_TOP_TOOLING.fullmatch(name)))
+    return bool(not inner and _TOP_TOOLING.fullmatch(name)) or not (folders or _CODE.fullmatch(name))

@@ -1,4 +1,4 @@
-"""What mining asks about a file's content. One change's new file is the next one's old, so answers are kept."""
+"""What mining asks about a file's content. Neighbouring changes share files, so answers are kept."""
 
 import functools
 

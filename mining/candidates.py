@@ -18,6 +18,7 @@ __all__ = ["Mined", "Published", "candidate_ledger", "mine"]
 
 _DEFAULT_SPAN = timedelta(days=180)
 _FIRST_BATCH = 200
+_LOOK_BACK = 200
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,13 @@ class _Survey:
         wanted = self._wanted(newest_first)
         stored = [change for change in history if change.id in self._in_store]
         rewritten = len(stored) < len(self._in_store)
-        # Whatever came after a change could have undone it.
-        oldest = min((change.commit.committed for change in (*wanted, *stored)), default=None)
-        self._list_files([each for each in history if oldest is not None and each.commit.committed >= oldest])
+        # Whatever came after a change could have undone it, and it could itself undo a recent one.
+        needed = {change.id for change in (*wanted, *stored)}
+        places = [index for index, change in enumerate(newest_first) if change.id in needed]
+        self._list_files(newest_first[: places[-1] + _LOOK_BACK] if places else [])
         reverts = find_reverts(history, self._files)
         if rewritten:
+            # A rewritten fix is known by its patch alone, and matters outside the window only if reverted.
             stored += [change for change in history if change.id in reverts.undone_by]
             self._list_files(stored)
 

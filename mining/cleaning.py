@@ -7,17 +7,18 @@ from typing import NamedTuple
 # The lookbehind keeps a long word from being rescanned at each of its letters.
 _EMAIL = r"<?(?<![\w.+-])[\w.+\[\]-]{1,80}@[A-Za-z][\w-]*(?:\.[\w-]+)*\.[A-Za-z]{2,}\b>?"
 _EXAMPLE_HOST = r"(?:[\w.-]*\.)?(?:example(?:\.\w+)?|localhost|127\.0\.0\.1|test|invalid)(?![\w.-]*\w)"
-_URL = rf"<?\b(?:https?://(?!{_EXAMPLE_HOST})|www\.|(?:github|gitlab)\.com/)[^\s<>`]*[^\s<>`.,;:!?)\]'\"]>?"
-_FORGE_URL = (
-    r"https?://[^\s'\"`]+/(?:pull|pulls|pull-requests|issues|commits?|merge_requests|compare)/[\w./#-]+"
-)
+_URL_START = rf"<?\b(?:https?://(?!{_EXAMPLE_HOST})|www\.|(?:github|gitlab)\.com/)"
+_URL = rf"{_URL_START}[^\s<>`]*[^\s<>`.,;:!?)\]'\"]>?"
+_FORGE_URL = r"https?://[^\s'\"`]+/(?:pull[\w-]*|issues|commits?|merge_requests|compare)/[\w./#-]+"
 _HASH = r"(?<![\w#.-])(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)(?!\d+e\d+\b)[0-9a-f]{7,40}(?![\w-])"
 _REFERENCE = re.compile(
     r"(?::(?:issue|pr|pull|gh|ghissue|ghpull|commit|user|ghuser):|\{(?:issue|pr|pull|commit|user)\})`[^`]*`"
-    rf"|`(?:#\d+|{_HASH})`_{{0,2}}|{_URL}|{_EMAIL}|{_HASH}"
-    r"|(?<![\w&/-])(?:[\w.-]+/[\w.-]+|(?i:PR|issue|gh))?[#!](?!0)\d{1,6}\b|\b(?i:gh|bpo)-\d+\b"
-    r"|\b(?i:issue|PR|MR|pull request|ticket) \d+\b"
+    rf"|`(?:#\d+|{_HASH})`__?|{_URL}|{_EMAIL}|{_HASH}"
+    r"|(?<![\w&/-])(?:[\w.-]+/[\w.-]+|(?i:PR|issue|gh))?[#!](?!0)\d{1,6}\b"
+    r"|\b(?i:gh|bpo)-\d+\b|\b(?i:issue|PR|MR|pull request|ticket) \d+\b"
 )
+# Six digits after a hash sign are more likely a colour.
+_QUOTED_REFERENCE = re.compile(rf"{_HASH}|#[1-9]\d{{0,4}}")
 _GAP = "\x01"
 _GAPS = rf"{_GAP}(?:(?:[\s,;&/]|\band\b)*{_GAP})*"
 _NOUN = r"(?:(?:the )?(?:issues?|PRs?|pull requests?|commits?|bugs?|tickets?|discussion):?\s+)?"
@@ -26,12 +27,15 @@ _POINTER = (
     r"|references?|see(?: also)?|cf\.?|re|relate[sd](?: to)?|addresses|part of|follow[- ]?ups?(?: to| of| on)?"
     r"|supersedes|reverts|reported (?:in|by)|thanks(?: to)?|backport(?: of)?|merge request)"
 )
+_CLOSING = r"(?:fix(?:es|ing)?|clos(?:es?|ing)|resolv(?:es?|ing)|addresses|refs?|see)"
 _TIDYING = tuple(
     (re.compile(pattern, re.I | re.M), replacement)
     for pattern, replacement in (
         (rf"[ \t]*[(\[]\s*(?:{_POINTER}:?\s*)?{_NOUN}{_GAPS}(?: follow-?up)?\s*[)\]]", ""),
-        (rf"(?:^[ \t*-]*|(?<=[.!?;,])[ \t]+){_POINTER}:?\s*{_NOUN}{_GAPS}[ \t]*(?:[.,;:]|$)[ \t]*", _GAP),
-        (rf",? (?:and )?(?:\w+ly )?(?:fix(?:es)?|closes?|resolves?|refs?|see) {_NOUN}{_GAPS}(?=\.?$)", ""),
+        (rf"(?:^[ \t*-]*|(?<=[.!?;,])[ \t]+){_POINTER}:?\s*{_NOUN}{_GAPS}[ \t]*(?:[.,;:]|$)", _GAP),
+        (rf"[,;]{_GAP}+$", ""),
+        (rf"[,;]?(?: and)?(?: \w+ly)?\s{_CLOSING}\s{_NOUN}{_GAPS}(?: for [\w ]+)?(?=\.?$)", ""),
+        (rf"\b(when|because|until|before|but) {_NOUN}{_GAPS}(?= [a-z])", r"\1 an earlier change"),
         (rf"[ \t]+(?:in|by|from|at|of|since|with|to|on|via|per|after|for|see)\s+{_NOUN}{_GAPS}", ""),
         (rf"^[ \t*-]*{_NOUN}{_GAPS}[ \t]*[.:,-]?[ \t]*", ""),
         (rf"[ \t]*{_GAPS}(?=[.,;:)]|[ \t]|$)", ""),
@@ -41,8 +45,8 @@ _TIDYING = tuple(
     )
 )
 _FORM = re.compile(
-    r"(?im)^[ \t]*(?:(?:[\w-]+-(?:by|to)|cc|change-id|reviewed-on|pr-url|pull-request(?: resolved)?|git-svn-id"
-    r"|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with):.*"
+    r"(?im)^[ \t]*(?:(?:[\w-]*(?:ed|off|thanks)-(?:by|to)|cc|change-id|reviewed-on|pr-url|git-svn-id"
+    r"|pull[- ]request(?: resolved)?|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with):.*"
     r"|\(?cherry[- ]picked from.*|this reverts commit.*|see merge request.*|\W*generated (?:with|by) \[.*"
     r"|[-*+] \[[ x]\].*(?:\n {2,}\S.*)*|\[[^\]\n]+\]: +\S+|\.\. _[^:\n]+: +\S+|-{5,}(?<=\n\n-{9}))$\n?"
 )
@@ -58,7 +62,7 @@ _LABEL = re.compile(r"(?:\*\*)?([A-Z][\w' ]{1,30})(?::\*\*|\*\*:|:) +\S")
 _FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})([^\n`]*)\n(.*?)(?:^[ \t]*\1[`~]*[ \t]*$|\Z)")
 _DIFF = re.compile(r"(?m)^\s*(?:diff --git |@@ -\d+(?:,\d+)? \+\d|--- a/|\+\+\+ b/)")
 _ROLE = re.compile(r"(?::(?:[\w-]+:){1,3}|\{[\w:-]+\})`([^`]+)`")
-_CODE_SPAN = re.compile(r"(?<![`}:])(`+)(?!`|#\d+`)([^`\n]+?)\1(?![`_])")
+_CODE_SPAN = re.compile(r"(?<![`}:])(`+)(?!`)([^`\n]+?)\1(?![`_])")
 _LONGEST = 20_000
 
 
@@ -162,7 +166,7 @@ def _clean_prose(text: str) -> str:
     def hold(code: str) -> str:
         code = _clean_code(code)
         spans.append(f"`{code}`")
-        return f"\x02{len(spans) - 1}\x03" if code and not re.fullmatch(_HASH, code) else _GAP
+        return f"\x02{len(spans) - 1}\x03" if code and not _QUOTED_REFERENCE.fullmatch(code) else _GAP
 
     def role(found: re.Match[str]) -> str:
         if _REFERENCE.fullmatch(found[0]):

@@ -120,10 +120,15 @@ def attempt(
 def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:
     """The output of one git that is given these lines as input."""
     with tempfile.TemporaryFile() as given:
-        given.writelines(f"{line}\n".encode() for line in lines)
+        given.writelines(os.fsencode(f"{line}\n") for line in lines)
         given.seek(0)
         with contextlib.closing(Process(args, git_dir, stdin=given)) as process:
             yield from process.chunks()
+            if process.wait() and "unable to read" in process.errors:
+                raise InputError(
+                    "a file that mining needs is missing, as in a partial clone; "
+                    "give the repository's URL, or clone it again without --filter"
+                )
             if process.wait():
                 raise FixmineError(
                     f"git failed in the mirror {git_dir}: {process.errors[-300:]}; "

@@ -57,7 +57,7 @@ def changes_code(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: B
 
 
 def identify(parts: Sequence[Part], source_lines: list[str], title: str, blobs: Blobs) -> Identity:
-    """A fix's identity. File names, line numbers, context, comments, docs and changelogs have no part in it."""
+    """A fix's identity. File names, line numbers, context, comments and docs have no part in it."""
     source = [part for part in parts if part.kind == "source"]
     lines = _content(source, source_lines)
     code = patch_id = _hash(lines)

@@ -14,18 +14,22 @@ _NAMES: dict[ChangeType, str] = {
     "other": r"chore|docs?|ci|build|tests?|deps|release",
 }
 _OPENINGS: dict[ChangeType, str] = {
-    "bugfix": r"fix|bug|hotfix|correct|repair|prevent|avoid|handle|restore|ensure|guard|stop|do ?n[o']t|never",
+    "bugfix": r"fix|bug|hotfix|correct|repair|prevent|avoid|handle|restore|ensure|guard|stop"
+    r"|do ?n[o']t|never",
     "feature": r"add|implement|introduce|support|allow|enable|expose|new\b|accept|provide|deprecate",
-    "refactor": r"refactor|simplif|clean|rename|move|extract|reorgani|restructur|streamline|dedup|inline|tidy",
+    "refactor": r"refactor|simplif|clean|rename|move|extract|reorgani|restructur|streamline|dedup"
+    r"|inline|tidy",
     "other": r"release|bump|prepare|document|upgrade|drop support",
 }
 _WORDS: dict[ChangeType, str] = {
     "performance": r"faster|speed(s| ?up)|performance|quadratic|less memory",
     "bugfix": r"fix(e[sd])?|bug|regression|crash(es|ed)?|broken|incorrect(ly)?|wrong(ly)?|no longer"
-    r"|correctly|properly|leaks?|fail(s|ed|ure)|hangs?",
+    r"|correctly|properly|leaks?|fail(s|ed|ure)|hangs?|lost|spurious",
     "feature": r"adds?|added|new|supports?|can now|now accepts?|deprecated",
     "refactor": r"refactor\w*|clean-?up|typing|type (hints?|annotations?)",
 }
+# A branch often tidies on the way, so below the title such words say nothing.
+_BEHAVIOUR = {kind: words for kind, words in _WORDS.items() if kind != "refactor"}
 _FASTER = re.compile(r"(?i)(optimi[sz]e|speed up)\b|(?!fix).*\b(faster|performance|speed-?up)\b")
 _PUBLIC = re.compile(
     r"([+-])\s*(?:export (?:default )?)?(?:async )?(?:def|class|function|func) ([A-Za-z]\w*)"
@@ -35,7 +39,7 @@ _PUBLIC = re.compile(
 def change_type(
     title: str, branch: str = "", sections: Sequence[str] = (), text: str = "", code: Sequence[str] = ()
 ) -> ChangeType:
-    """The type that the most deliberate sign gives: a label first, then wording, then the signed code lines."""
+    """The type that the most deliberate sign gives: a label, then wording, then the signed code lines."""
     prefix = _PREFIX.match(title)
     for label in (prefix[1] if prefix else "", *sections):
         if found := _first(_NAMES, r"\A(?:{})\Z", label):
@@ -47,7 +51,7 @@ def change_type(
         _first(_OPENINGS, r"\A(?:{})", title)
         or _first(_NAMES, r"\A(?:{})[/_-]", branch)
         or _first(_WORDS, r"\b(?:{})\b", title)
-        or _first(_WORDS, r"\b(?:{})\b", text)
+        or _first(_BEHAVIOUR, r"\b(?:{})\b", text)
         or _from_code(code)
     )
 

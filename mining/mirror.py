@@ -12,9 +12,9 @@ from packaging.version import InvalidVersion, Version
 from fixmine.cache import digest
 from fixmine.errors import FixmineError, InputError
 from fixmine.home import home
-from fixmine.mining import git
+from fixmine.mining import git, partial
 from fixmine.mining.objects import CommitTree, Objects
-from fixmine.mining.origin import Origin
+from fixmine.mining.origin import Origin, Refs
 from fixmine.settings import Repository, default_name, slug
 from fixmine.snapshots import Tree
 
@@ -43,15 +43,11 @@ class Mirror:
         refs = origin.refs()
         branch = origin.branch(refs, repository.branch)
         path = _place(repository)
-        places = ["heads", "tags", *(["remotes"] if origin.local else [])]
-        refspecs = [f"+refs/{place}/*:refs/{place}/*" for place in places]
-        if origin.local and "HEAD" in refs.commits:
-            refspecs.append("+HEAD:refs/fixmine/checked-out")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{path}.lock"):
                 _prepare(path, "sha256" if len(refs.commits[branch]) == 64 else "sha1")
-                origin.fetch(path, [*refspecs, f"+{branch}:refs/fixmine/head"])
+                _fill(path, origin, refs, branch)
                 head = b"".join(git.stream(["rev-parse", "--verify", "refs/fixmine/head^{commit}"], path))
                 (path / f"{_HEAD}.new").write_bytes(head)
                 os.replace(path / f"{_HEAD}.new", path / _HEAD)
@@ -125,6 +121,19 @@ def _prepare(path: Path, object_format: str) -> None:
     done = git.attempt(["init", "--bare", "--template=", f"--object-format={object_format}", str(path)])
     if done.status:
         raise FixmineError(f"git could not create the mirror {path}: {done.errors}")
+
+
+def _fill(path: Path, origin: Origin, refs: Refs, branch: str) -> None:
+    own = {"refs/fixmine/head": branch}
+    if origin.local and "HEAD" in refs.commits:
+        own["refs/fixmine/checked-out"] = "HEAD"
+    if origin.local and (source := partial.partial_clone(Path(origin.address))):
+        named = {name: commit for name, commit in refs.commits.items() if name != "HEAD"}
+        partial.copy(source, path, named | {ours: refs.commits[theirs] for ours, theirs in own.items()})
+        return
+    places = ["heads", "tags", *(["remotes"] if origin.local else [])]
+    refspecs = [f"+refs/{place}/*:refs/{place}/*" for place in places]
+    origin.fetch(path, refspecs + [f"+{theirs}:{ours}" for ours, theirs in own.items()])
 
 
 def _tag_version(tag: str) -> Version | None:

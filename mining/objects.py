@@ -52,7 +52,8 @@ class Objects:
             except (OSError, ValueError, EOFError):
                 process.close()
                 raise FixmineError(
-                    f"the mirror {self._git_dir} lacks object {object_id}; delete that folder and build again"
+                    f"the mirror {self._git_dir} lacks object {object_id}; if the repository is a partial "
+                    "clone, give its URL, and otherwise delete that folder and build again"
                 ) from None
             # An interrupted read leaves half an answer in the pipe, so only a whole one puts it back.
             self._processes[mode] = process

@@ -52,8 +52,8 @@ _REFUSALS = (
         "is not a URL that git can fetch; give a path, or an https or SSH URL",
     ),
     (
-        r"lazy fetching disabled|promisor",
-        "is a partial clone that lacks some files; give its URL, or clone it again without --filter",
+        r"invalid gitfile|too large to be a .git file",
+        "is not a git repository; give the folder that holds .git",
     ),
 )
 
@@ -94,14 +94,14 @@ class Origin:
         """Its branches. Writes nothing."""
         if self.local:
             self._check_folder()
-        wanted = ["HEAD", "refs/heads/*", *(["refs/remotes/*"] if self.local else [])]
+        wanted = ["HEAD", "refs/heads/*", *(["refs/remotes/*", "refs/tags/*"] if self.local else [])]
         commits, links = {}, {}
         listed = self._ask(["ls-remote", "--symref"], wanted, None, _LIST_PATIENCE)
         for line in os.fsdecode(listed).split("\n"):
             value, _, name = line.partition("\t")
             if value.startswith("ref: "):
                 links[name] = value.removeprefix("ref: ")
-            elif name:
+            elif name and not name.endswith("^{}"):
                 commits[name] = value
         if not commits:
             raise InputError(f"{self.address} is an empty repository; commit to it first, or give another")
@@ -113,7 +113,9 @@ class Origin:
             forms = [f"refs/heads/{asked}", f"refs/remotes/origin/{asked}", f"refs/remotes/{asked}", asked]
             if known := [ref for ref in forms if ref in refs.commits]:
                 return known[0]
-            names = sorted({_short(ref) for ref in refs.commits} - {"HEAD"})
+            names = sorted(
+                {_short(ref) for ref in refs.commits if not ref.startswith("refs/tags/")} - {"HEAD"}
+            )
             raise InputError(
                 f"{self.address} has no branch {asked!r}; set `branch` to one of: {', '.join(names[:20])}"
             )

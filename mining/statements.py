@@ -10,15 +10,16 @@ from fixmine.mining.history import Change
 
 # Subjects that speak of the work on a branch, not of the problem.
 _CHORE = re.compile(
-    r"(?i)(?:fixup|squash|amend)! |\[pre-commit|merge[d ]|revert \"|(?:docs?|tests?|chore|style|ci)(?:\(.*\))?:"
+    r"(?i)(?:fixup|squash|amend)! |\[pre-commit|merge[d ]|revert \""
+    r"|(?:docs?|tests?|chore|style|ci)(?:\(.*\))?:"
     r"|(?:\w+ ){0,3}(?:typos?|change ?log|changes\.\w+|changes entry|changeset|news (?:entry|fragment)"
     r"|release notes?|lint(?:ing|er)?|flake8|ruff|mypy|pyright|pre-commit)\b"
     r"|(?:address|appl|respond|incorporat|implement|after|per|code|pr)\w* (?:\w+ ){0,3}"
     r"(?:review|comments?\b|feedback|suggestions?\b)|put changes in|move changes to|update \S+\.\w+$"
     r"|(?:add|fix|update|improve|more|skip)\w* (?:\w+ ){0,3}(?:tests?|docs|documentation|docstrings?|ci)\b"
     r"(?:\W*$| for | and | on | to )"
-    r"|\W*(?:wip|fix(?:e[sd])?|fixups?|nits?|oops|clean ?up|(?:fix )?(?:format(?:ting)?|style|comments?)|tests?"
-    r"|docs?|updates?|rebase|refactor|review|feedback|black|(?:minor|small) \w+)?\W*$"
+    r"|\W*(?:wip|fix(?:e[sd])?|fixups?|nits?|oops|clean ?up|(?:fix )?(?:format(?:ting)?|style|comments?)"
+    r"|tests?|docs?|updates?|rebase|refactor|review|feedback|black|(?:minor|small) \w+)?\W*$"
 )
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
 
@@ -48,8 +49,9 @@ def statement_of(change: Change, entries: Sequence[Entry] = ()) -> str:
     messages = [commit.message for commit in change.work if change.inner]
     texts = [clean(body), *(clean(_unwrapped(entry.text)) for entry in entries)]
     for message in (*squashed, *messages):
-        subject, _, rest = message.partition("\n")
-        if not _CHORE.match(subject) or subject.strip() == title:
+        # A long subject is sometimes wrapped.
+        subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
+        if not _CHORE.match(subject) or subject.startswith(title):
             texts += [clean_title(subject), clean(rest)]
     return "\n\n".join(_without_repeats([clean_title(title), *texts]))
 
@@ -63,7 +65,7 @@ def _unsquash(body: str, message: str) -> list[str]:
 
 def _unwrapped(entry: str) -> str:
     first, blank, rest = entry.partition("\n\n")
-    return re.sub(r"\n(?![-*+\s`]{2})", " ", first) + blank + rest
+    return re.sub(r"\n(?![-*+] |\s|```)", " ", first) + blank + rest
 
 
 def _without_repeats(texts: Sequence[str]) -> Iterator[str]:

@@ -1,0 +1,58 @@
+import pytest
+
+from fixmine.mining.candidates import candidate_ledger, mine
+from fixmine.mining.mirror import Mirror
+from fixmine.records import Window
+from fixmine.settings import Mining, Repository
+from support.repos import Repo
+
+
+class Project(Repo):
+    """A repository with shorthands for fixes and pull requests."""
+
+    def fix(self, name, message=None, **options):
+        files = {
+            f"src/{name}.py": f"def {name}():\n    return 1\n",
+            f"tests/test_{name}.py": f"def test_{name}():\n    assert {name}() == 1\n",
+        }
+        return self.commit(message or f"Fix {name}", files, **options)
+
+    def pull_request(self, name, number, into="main", branch=None):
+        self.git("checkout", "-qb", name, into)
+        self.fix(name)
+        self.git("checkout", "-q", into)
+        return self.merge(name, f"Merge pull request #{number} from {branch or 'dev/' + name}\n\nFix {name}")
+
+    def redo(self, *args):
+        self.git(*args)
+        return self.git("rev-parse", "HEAD")
+
+    def mine(self, published=(), settings=None, **window):
+        repository = Repository(url=str(self.path))
+        with Mirror.sync(repository) as mirror:
+            arguments = mirror, repository, Window(**window), settings or Mining(), published
+            mined = mine(*arguments)
+            assert candidate_ledger(*arguments) == mined.ledger
+        assert [c.fix_commit for c in mined.candidates] == [
+            r.fix_commit for r in mined.ledger if not r.reason
+        ]
+        return mined
+
+    def outcomes(self, *args, **options):
+        return {row.fix_commit: row.reason or "candidate" for row in self.mine(*args, **options).ledger}
+
+    def assert_reproduces(self, candidate):
+        file = self.path.parent / "change.patch"
+        for order in (candidate.patch, candidate.test_patch), (candidate.test_patch, candidate.patch):
+            self.git("checkout", "-qf", "--detach", candidate.base_commit)
+            for patch in order:
+                file.write_bytes(patch.encode())
+                self.git("apply", "--index", str(file))
+            assert self.git("write-tree") == self.git("rev-parse", f"{candidate.fix_commit}^{{tree}}")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    project = Project(tmp_path / "project")
+    project.commit("Start", {"README.md": "A project\n"})
+    return project

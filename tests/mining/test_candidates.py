@@ -1,0 +1,161 @@
+from datetime import timedelta
+
+import pytest
+
+from fixmine.mining.candidates import Published
+from fixmine.settings import Mining
+
+
+def published(repo):
+    return [Published(each.fix_commit, each.patch_id) for each in repo.mine().candidates]
+
+
+@pytest.mark.parametrize("message", ["Merge branch 'stable'", "Merge stable into main (#9)", "Catch up (#9)"])
+def test_fixes_inside_a_sync_merge_are_changes(repo, message):
+    repo.git("branch", "stable")
+    inside = repo.pull_request("a", 1, into="stable")
+    direct = repo.fix("b")
+    repo.git("checkout", "-q", "main")
+    sync = repo.merge("stable", message)
+    assert repo.outcomes() == {sync: "sync-merge", direct: "candidate", inside: "candidate"}
+
+
+def test_a_branch_that_took_in_main_is_one_change(repo):
+    repo.git("checkout", "-qb", "topic")
+    inner = repo.fix("a")
+    other = repo.pull_request("b", 1)
+    repo.git("checkout", "-q", "topic")
+    repo.merge("main", "Merge branch 'main' into topic")
+    repo.git("checkout", "-q", "main")
+    merge = repo.merge("topic", "Fix a (#2)")
+    assert repo.outcomes() == {merge: "candidate", other: "candidate"}
+    assert repo.outcomes(commits=(inner[:8], "unknown")) == {merge: "candidate"}
+    assert repo.outcomes(commits=("unknown",)) == {}
+
+
+def test_a_forks_main_branch_is_no_sync(repo):
+    merge = repo.pull_request("a", 1, branch="someone/main")
+    assert repo.outcomes() == {merge: "candidate"}
+
+
+def test_a_named_commit_may_be_on_another_branch(repo):
+    repo.git("checkout", "-qb", "topic")
+    first, second = repo.fix("a"), repo.fix("b")
+    (candidate,) = repo.mine(commits=(second,)).candidates
+    assert (candidate.base_commit, candidate.fix_commit) == (first, second)
+
+
+def test_a_rebased_fix_and_its_test_are_one_change(repo):
+    base = repo.git("rev-parse", "HEAD")
+    repo.commit("Keep the sign of zero", {"src/a.py": "A = 1\n"})
+    repo.commit("Add a test", {"tests/test_a.py": "assert A\n"})
+    tip = repo.redo("rebase", "--force-rebase", base)
+    (candidate,) = repo.mine().candidates
+    assert (candidate.base_commit, candidate.fix_commit) == (base, tip)
+    assert candidate.statement == "Keep the sign of zero"
+
+
+def test_a_backport_is_a_duplicate_unless_it_is_the_published_one(repo):
+    repo.git("branch", "release-1")
+    fix = repo.fix("a")
+    repo.git("checkout", "-q", "release-1")
+    copy = repo.redo("cherry-pick", fix)
+    repo.git("checkout", "-q", "main")
+    sync = repo.merge("release-1", "Merge branch 'release-1'")
+    assert repo.outcomes() == {sync: "sync-merge", copy: "duplicate", fix: "candidate"}
+    assert fix[:12] in repo.mine().ledger[1].detail
+    (task,) = published(repo)
+    assert repo.outcomes([task._replace(fix_commit=copy)])[fix] == "duplicate"
+    assert repo.outcomes([task], commits=(copy,)) == {copy: "duplicate"}
+    repo.git("revert", "--no-edit", fix)
+    assert repo.mine().candidates == ()
+
+
+def test_a_published_fix_wins_after_history_is_rewritten(repo):
+    old = repo.fix("a")
+    tasks = published(repo)
+    repo.git("mv", "src/a.py", "src/renamed.py")
+    new = repo.redo("commit", "--amend", "-m", "Other words")
+    assert repo.outcomes(tasks) == {new: "duplicate"}
+    revert = repo.redo("revert", "--no-edit", new)
+    assert repo.outcomes(tasks) == {revert: "revert", new: "reverted", old: "reverted"}
+
+
+def test_the_same_small_edit_elsewhere_is_another_fix(repo):
+    repo.commit("Add", {"src/a.py": "STRICT = False\n", "src/b.py": "STRICT = False\n"})
+    for name in "ab":
+        repo.commit(
+            "Be strict", {f"src/{name}.py": "STRICT = True\n", f"tests/test_{name}.py": f"{name}()\n"}
+        )
+    assert len({candidate.patch_id for candidate in repo.mine().candidates}) == 2
+
+
+@pytest.mark.parametrize("how", ["cherry-pick", "revert"])
+def test_a_fix_its_revert_and_the_fix_again(repo, how):
+    fix = repo.fix("a")
+    tasks = published(repo)
+    revert = repo.redo("revert", "--no-edit", fix)
+    again = repo.redo(how, "--no-edit", fix if how == "cherry-pick" else revert)
+    assert repo.outcomes() == repo.outcomes(tasks) == {again: "candidate", revert: "revert", fix: "reverted"}
+    assert repo.mine().candidates[0].statement == "Fix a"
+
+
+@pytest.mark.parametrize("message", ['Revert "Fix a" (#2)', "Back out\n\nReverts acme/app#1", "Revert #1"])
+def test_a_revert_may_name_its_target_in_words(repo, message):
+    fix = repo.pull_request("a", 1)
+    revert = repo.commit(message, {"src/a.py": None})
+    assert repo.outcomes() == {revert: "revert", fix: "reverted"}
+
+
+def test_reverts_count_from_outside_the_window(repo):
+    fix = repo.fix("a")
+    tasks, then = published(repo), repo.now
+    repo.now += timedelta(days=400)
+    revert = repo.commit("This broke things", {"src/a.py": None, "tests/test_a.py": None})
+    assert repo.outcomes(until=then) == {fix: "reverted"}
+    assert repo.outcomes() == {revert: "revert"}
+    assert repo.outcomes(tasks) == {revert: "revert", fix: "reverted"}
+
+
+def test_a_limit_keeps_the_newest(repo):
+    repo.fix("a")
+    second, docs, third = repo.fix("b"), repo.commit("Docs", {"docs/a.md": "a"}), repo.fix("c")
+    assert list(repo.outcomes(limit=2)) == [third, docs, second]
+
+
+def test_each_skipped_change_has_its_reason(repo):
+    many = {f"src/m{number}.py": "A = 1\n" for number in range(4)}
+    expected = {
+        repo.commit("a <dev@example.com>", {"src/a.py": "A = 1\n"}): "no-tests",
+        repo.commit("b", {"tests/test_a.py": "a()\n", "README.md": "b"}): "no-source",
+        repo.fix("c", author="dependabot[bot]"): "bot",
+        repo.commit("d", {**many, "tests/test_a.py": "d()\n"}): "too-large",
+        repo.commit("e", {"src/a.py": "A = 2\n" * 30, "tests/test_a.py": "e()\n"}): "too-large",
+        repo.commit("f", {"src/f.py": "#" * 2**21, "tests/test_a.py": "f()\n"}): "too-large",
+        repo.commit("g", {"src/g.bin": bytes(2**21), "tests/test_a.py": "g()\n"}): "too-large",
+        repo.fix("h"): "candidate",
+    }
+    settings = Mining(max_files=4, max_lines=20, max_patch_mb=1)
+    assert repo.outcomes(settings=settings) == expected
+    assert repo.mine().ledger[-1].title == "a"
+
+
+BEFORE = 'type A = int\nQ = \'"""\'\ndef f[T](x):\n    """One.\n\n    Two.\n    """\n    run(\n        """\n'
+BEFORE += '        select\n        """\n    )\n    if x:\n        g("#a")  # why\n    h()\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("Two.", "return 3", "no-source"),
+        ("# why", "# because", "no-source"),
+        ("    h()", "    'Note.'\n\n    h()", "no-source"),
+        ("select", "delete", "candidate"),
+        ("#a", "#b", "candidate"),
+        ("    h()", "        h()", "candidate"),
+    ],
+)
+def test_comments_and_docstrings_are_not_source(repo, old, new, outcome):
+    repo.commit("Add", {"src/a.py": BEFORE})
+    change = repo.commit("Edit", {"src/a.py": BEFORE.replace(old, new), "tests/test_a.py": "f()\n"})
+    assert repo.outcomes()[change] == outcome
