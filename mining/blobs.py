@@ -2,7 +2,6 @@
 
 import functools
 
-from fixmine.mining import comments
 from fixmine.mining.files import Side
 from fixmine.mining.objects import Objects
 
@@ -10,8 +9,8 @@ from fixmine.mining.objects import Objects
 class Blobs:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._read = functools.lru_cache(4)(objects.read)
-        self._docstrings = functools.lru_cache(1024)(lambda name: comments.docstrings(self._read(name)))
+        self._utf8: set[str] = set()
+        self._read = functools.lru_cache(16)(objects.read)
 
     def read(self, side: Side) -> bytes:
         return self._read(side.id) if side.is_blob else b""
@@ -19,15 +18,12 @@ class Blobs:
     def size(self, side: Side) -> int:
         return self._objects.size(side.id) if side.is_blob else 0
 
-    def is_utf8(self, side: Side) -> bool:
-        data = self.read(side)
-        try:
-            return data.isascii() or bool(data.decode())
-        except UnicodeDecodeError:
-            return False
-
-    def docstrings(self, side: Side | None) -> frozenset[int]:
-        """The numbers of the lines that are docstrings, in a Python file."""
-        if side and side.is_blob and comments.is_python(side.path):
-            return self._docstrings(side.id)
-        return frozenset()
+    def are_utf8(self, old: Side, new: Side) -> bool:
+        """Whether both sides are UTF-8, given that their diff is. Then one side settles it for the other."""
+        if old.id not in self._utf8 and new.id not in self._utf8:
+            try:
+                self.read(new).decode()
+            except UnicodeDecodeError:
+                return False
+        self._utf8 |= {old.id, new.id}
+        return True

@@ -24,8 +24,9 @@ _GAPS = rf"{_GAP}(?:(?:[\s,;&/]|\band\b)*{_GAP})*"
 _NOUN = r"(?:(?:the )?(?:issues?|PRs?|pull requests?|commits?|bugs?|tickets?|discussion):?\s+)?"
 _POINTER = (
     r"(?:(?:also|and|this|which|it|partially|properly) )*(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?"
-    r"|references?|see(?: also)?|cf\.?|re|relate[sd](?: to)?|addresses|part of|follow[- ]?ups?(?: to| of| on)?"
-    r"|supersedes|reverts|reported (?:in|by)|thanks(?: to)?|backport(?: of)?|merge request)"
+    r"|references?|see(?: also)?|cf\.?|re|relate[sd](?: to)?|addresses|part of"
+    r"|follow[- ]?ups?(?: to| of| on)?|supersedes|reverts|reported (?:in|by)|thanks(?: to)?"
+    r"|backport(?: of)?|merge request)"
 )
 _CLOSING = r"(?:fix(?:es|ing)?|clos(?:es?|ing)|resolv(?:es?|ing)|addresses|refs?|see)"
 _TIDYING = tuple(
@@ -42,6 +43,7 @@ _TIDYING = tuple(
         (rf"(?<=[ \t]){_GAP}", ""),
         (_GAP, " "),
         (r"[ \t]+$", ""),
+        (r"[,;]\s*\Z", "."),
     )
 )
 _FORM = re.compile(

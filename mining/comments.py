@@ -5,7 +5,8 @@ lines that are surely code, and only a change that has none is parsed.
 """
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 
 import tree_sitter
 import tree_sitter_python
@@ -42,19 +43,25 @@ def may_be_docstring(line: str) -> bool:
     return bool(_LONE_STRING.fullmatch(line) or _ONE_LINER.match(line))
 
 
-def docstrings(source: bytes) -> frozenset[int]:
-    """The numbers of the lines held by triple-quoted strings that stand alone as statements."""
+def docstrings(source: bytes, wanted: Sequence[int]) -> set[int]:
+    """Which of these ascending line numbers lie in a triple-quoted string that is a statement by itself."""
     lines: set[int] = set()
-    line, counted = 1, 0
+    last, counted = 1, 0
     for start, end in _triple_quoted(source):
+        first = last + source.count(b"\n", counted, start)
+        if first > wanted[-1]:
+            break
+        last, counted = first + source.count(b"\n", start, end), end
+        held = wanted[bisect_left(wanted, first) : bisect_right(wanted, last)]
+        if not held:
+            continue
         margin = source.rfind(b"\n", 0, start) + 1
         before = source[max(0, margin - 200) : margin].rstrip().rpartition(b"\n")[2]
         continued = before.endswith((b"(", b"[", b",", b"\\")) and b"#" not in before
         alone = source[margin:start].strip().lower() in (b"", b"r", b"u")
         if alone and not continued and _STATEMENT_END.match(source, end):
-            line, counted = line + source.count(b"\n", counted, start), start
-            lines.update(range(line, line + source.count(b"\n", start, end) + 1))
-    return frozenset(lines)
+            lines.update(held)
+    return lines
 
 
 def _triple_quoted(source: bytes) -> Iterator[tuple[int, int]]:

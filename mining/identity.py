@@ -22,25 +22,28 @@ class Identity(NamedTuple):
 
 def code_lines(part: Part, blobs: Blobs) -> list[str]:
     """The lines that a part removes and adds, signed, less comments, docstrings and blank lines."""
-    if not part.edits:
-        return []
-    old, new = part.file
-    scan = part.kind == "source"
-    in_old = blobs.docstrings(old) if scan and any(edit.removed for edit in part.edits) else frozenset()
-    in_new = blobs.docstrings(new) if scan else frozenset()
+    removed = _code(part, part.file.old, [(edit.old_start, edit.removed) for edit in part.edits], blobs)
+    added = _code(part, part.file.new, [(edit.new_start, edit.added) for edit in part.edits], blobs)
     lines = []
-    for edit in part.edits:
-        removed = _code(edit.removed, edit.old_start, in_old, old)
-        added = _code(edit.added, edit.new_start, in_new, new)
-        if removed != added:
-            lines += [f"-{line}" for line in removed] + [f"+{line}" for line in added]
+    for before, after in zip(removed, added, strict=True):
+        if before != after:
+            lines += [f"-{line}" for line in before] + [f"+{line}" for line in after]
     return lines
 
 
-def _code(lines: Sequence[str], start: int, docstrings: frozenset[int], side: Side | None) -> list[str]:
-    path = side.path if side else ""
-    kept = (line for number, line in enumerate(lines, start) if number not in docstrings)
-    return [code for line in kept if (code := comments.code_of(line, path))]
+def _code(
+    part: Part, side: Side | None, runs: list[tuple[int, tuple[str, ...]]], blobs: Blobs
+) -> list[list[str]]:
+    """The code in each run of lines, which is given with the number of its first."""
+    numbers = [number for start, lines in runs for number in range(start, start + len(lines))]
+    if not side or not numbers:
+        return [[] for _ in runs]
+    scan = part.kind == "source" and comments.is_python(side.path)
+    prose = comments.docstrings(blobs.read(side), numbers) if scan else set()
+    kept = (
+        [line for number, line in enumerate(lines, start) if number not in prose] for start, lines in runs
+    )
+    return [[code for line in lines if (code := comments.code_of(line, side.path))] for lines in kept]
 
 
 def changes_code(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: Blobs) -> bool:

@@ -29,7 +29,7 @@ _WORDS: dict[ChangeType, str] = {
     "refactor": r"refactor\w*|clean-?up|typing|type (hints?|annotations?)",
 }
 # A branch often tidies on the way, so below the title such words say nothing.
-_BEHAVIOUR = {kind: words for kind, words in _WORDS.items() if kind != "refactor"}
+_BEHAVIOUR: dict[ChangeType, str] = {kind: words for kind, words in _WORDS.items() if kind != "refactor"}
 _FASTER = re.compile(r"(?i)(optimi[sz]e|speed up)\b|(?!fix).*\b(faster|performance|speed-?up)\b")
 _PUBLIC = re.compile(
     r"([+-])\s*(?:export (?:default )?)?(?:async )?(?:def|class|function|func) ([A-Za-z]\w*)"

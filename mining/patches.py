@@ -79,8 +79,7 @@ def _needs_binary(file: File, text: str, blobs: Blobs) -> bool:
         return False
     if body[0] != "--- " or _NOT_TEXT.search(text):
         return True
-    # The lines that only the old side has are all in the diff.
-    return bool(file.old and file.new and not blobs.is_utf8(file.new))
+    return bool(file.old and file.new and not blobs.are_utf8(file.old, file.new))
 
 
 def _binary(file: File, text: str, blobs: Blobs) -> str:
