@@ -1,3 +1,22 @@
-"""Turn a team's merged fixes into a private, versioned corpus of coding tasks."""
+"""Turn a team's merged fixes into a private, versioned corpus of coding tasks.
+
+`load` and `grade` import what they need when they are called, and never Dagster or Great Expectations.
+"""
+
+import os
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 __version__ = "0.1.0"
+__all__ = ["load"]
+
+
+def load(
+    store: str | os.PathLike[str], version: str, split: Literal["working", "holdout"] = "working"
+) -> "pa.Table":
+    """One split of a version, checked against its manifest. `version` is `v3`, `latest` or `v3@HASH`."""
+    from fixmine.corpus.store import Store
+
+    return Store(store).version(version).table(split)

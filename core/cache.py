@@ -82,14 +82,27 @@ class Cache:
         data = self._read("blob", key)
         return data if data is not None and hashlib.sha256(data).hexdigest() == key else None
 
+    def has_blob(self, key: str) -> bool:
+        return bool(self._fs.exists(self._path("blob", key)))
+
+    def need_blob(self, key: str) -> bytes:
+        """Bytes that an earlier step of this build has kept."""
+        data = self.blob(key)
+        if data is None:
+            raise FileNotFoundError(f"the cache lost blob {key[:12]} during the build; build again")
+        return data
+
+    def _path(self, kind: str, key: str) -> str:
+        return f"{self._root}/{kind}/{key[:2]}/{key}"
+
     def _read(self, kind: str, key: str) -> bytes | None:
         try:
-            return bytes(self._fs.cat_file(f"{self._root}/{kind}/{key[:2]}/{key}"))
+            return bytes(self._fs.cat_file(self._path(kind, key)))
         except FileNotFoundError:
             return None
 
     def _write(self, kind: str, key: str, data: bytes) -> None:
-        folder = f"{self._root}/{kind}/{key[:2]}"
+        folder = self._path(kind, key).rpartition("/")[0]
         partial = f"{folder}/.{uuid.uuid4().hex}"
         self._fs.makedirs(folder, exist_ok=True)
         try:

@@ -16,9 +16,17 @@ class InputError(FixmineError):
 class Dropped(FixmineError):
     """One change cannot become a task. It gets a ledger row, and the build goes on."""
 
-    def __init__(self, reason: str, detail: str, log: str = "", evidence: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        reason: str,
+        detail: str,
+        log: str = "",
+        evidence: tuple[str, ...] = (),
+        fail_to_pass: tuple[str, ...] | None = None,
+    ) -> None:
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
         self.log = log
         self.evidence = evidence
+        self.fail_to_pass = fail_to_pass

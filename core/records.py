@@ -1,12 +1,10 @@
 """The frozen records that move between stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from fixmine.cache import digest
-from fixmine.errors import Dropped
-from fixmine.redact import for_the_store
 from fixmine.settings import Limits, slug
 
 ChangeType = Literal["bugfix", "feature", "performance", "refactor", "other"]
@@ -151,22 +149,6 @@ class Candidate:
             self.repo, self.fix_commit, outcome, reason, detail, self.change_type, self.merged_at, self.title
         )
 
-    def dropped(self, why: Dropped, fail_to_pass: tuple[str, ...] | None = None) -> LedgerRow:
-        """This change's line in the ledger, when it goes no further."""
-        return LedgerRow(
-            repo=self.repo,
-            fix_commit=self.fix_commit,
-            outcome=REASONS[why.reason].outcome,
-            reason=why.reason,
-            detail=for_the_store(why.detail),
-            change_type=self.change_type,
-            merged_at=self.merged_at,
-            title=self.title,
-            FAIL_TO_PASS=fail_to_pass,
-            evidence=why.evidence,
-            log=for_the_store(why.log),
-        )
-
 
 @dataclass(frozen=True, order=True)
 class DroppedTest:
@@ -254,3 +236,6 @@ class Harvest:
     failure: str | None = None
     ledger: tuple[LedgerRow, ...] = ()
     tasks: tuple[str, ...] = ()
+    # The recipe of each change that is on its way to being a task, by fix commit.
+    recipes: dict[str, str] = field(default_factory=dict)
+    test_runs: int = 0

@@ -117,7 +117,15 @@ class Mining(Section):
 
     since: Start | None = None
     until: End | None = None
-    long_lived_branches: tuple[str, ...] = ("main", "master", "trunk", "stable", "develop", "release*")
+    long_lived_branches: tuple[str, ...] = (
+        "main",
+        "master",
+        "trunk",
+        "stable",
+        "develop",
+        "release*",
+        "[0-9]*.x",
+    )
     bots: tuple[str, ...] = ("*[[]bot]*", "dependabot*", "renovate*", "pre-commit-ci*", "github-actions*")
     max_files: Count = 50
     max_lines: Count = 2000

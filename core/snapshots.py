@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -76,3 +76,13 @@ def unpack(snapshot: bytes, folder: Path) -> None:
                 os.utime(path, (_MTIME, _MTIME))
     for path, target in links:
         path.symlink_to(target)
+
+
+def read(snapshot: bytes, wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    """The regular files of a snapshot whose paths are wanted."""
+    with tarfile.open(fileobj=io.BytesIO(snapshot), mode="r|gz", encoding="utf-8") as archive:
+        return {
+            member.name: content.read()
+            for member in archive
+            if member.isfile() and wanted(member.name) and (content := archive.extractfile(member))
+        }

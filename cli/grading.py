@@ -1,0 +1,3 @@
+"""`grade`."""
+
+COMMANDS = ()

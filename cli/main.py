@@ -1,0 +1,48 @@
+"""The `fixmine` command. Each subcommand imports what it needs when it runs, to start quickly."""
+
+import os
+import signal
+import sys
+
+import click
+
+from fixmine import __version__
+from fixmine.cli import building, explaining, grading, machine, versions
+from fixmine.errors import FixmineError
+from fixmine.redact import without_credentials
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="fixmine")
+def fixmine() -> None:
+    """Turn your team's merged fixes into a private, versioned corpus of coding tasks.
+
+    Start with: fixmine build PATH_OR_URL
+    """
+
+
+for module in (building, explaining, versions, grading, machine):
+    for command in module.COMMANDS:
+        fixmine.add_command(command)
+
+
+def main() -> None:
+    """Exit 0: done. 1: the work failed. 2: bad usage or input. Either way, one message and no traceback."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        message, status = error.format_message(), 2
+    except click.UsageError as error:
+        help_command = f"{error.ctx.command_path if error.ctx else 'fixmine'} --help"
+        message, status = f"error: {error.format_message()} See `{help_command}`.", 2
+    except FixmineError as error:
+        message, status = f"error: {error}", error.status
+    except OSError as error:
+        message, status = f"error: {error}", 1
+    except click.Abort:
+        message, status = "Stopped. Finished work is kept; run the same command to go on.", 130
+    click.echo(without_credentials(message), err=True)
+    sys.exit(status)

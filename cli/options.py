@@ -1,0 +1,94 @@
+"""The options that commands share."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fixmine.dates import parse_moment
+from fixmine.errors import InputError
+from fixmine.home import home
+
+if TYPE_CHECKING:
+    from fixmine.corpus.store import Store
+    from fixmine.settings import Settings
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """`--store`, `--config` and `--json`, which every command takes."""
+
+    store_url: str | None
+    config: Path | None
+    as_json: bool
+
+    def settings(self, repos: Sequence[str] = ()) -> "Settings":
+        from fixmine.config import load_settings
+
+        return load_settings(self.config, self.store_url, repos)
+
+    def store(self) -> "Store":
+        from fixmine.corpus.store import Store
+
+        return Store(self.settings().store)
+
+
+def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """A subcommand whose function takes an `Invocation` first, and may return an exit status."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def invoked(store: str | None, config: Path | None, as_json: bool, **options: Any) -> int | None:
+            return function(Invocation(store, config, as_json), **options)
+
+        made = click.command(name)(invoked)
+        made.params += [
+            click.Option(["--store"], metavar="URL", help="Where versions live.  [default: ./corpus-store]"),
+            click.Option(
+                ["--config"], type=Path, metavar="FILE", help="Settings.  [default: ./fixmine.toml, if any]"
+            ),
+            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
+        ]
+        return made
+
+    return decorate
+
+
+def _moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
+    try:
+        return None if value is None else parse_moment(value, end_of_day=option.name == "until")
+    except ValueError as error:
+        raise InputError(f"--{option.name}: {error}") from None
+
+
+since = click.option(
+    "--since",
+    metavar="DATE",
+    callback=_moment,
+    help="First day.  [default: 180 days before the newest commit]",
+)
+until = click.option("--until", metavar="DATE", callback=_moment, help="Last day.")
+runtime = click.option(
+    "--runtime", type=click.Choice(["auto", "docker", "sandbox"]), default="auto", help="Where tests run."
+)
+jobs = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Tasks at a time.  [default: the cores]"
+)
+SPLIT = click.Choice(["working", "holdout"], case_sensitive=False)
+
+
+def check_writable(folder: Path, what: str, remedy: str) -> None:
+    """Refuse a folder that cannot be made or written, before any work is done."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        why = "cannot be written" if nearest.is_dir() else "is not a folder"
+        raise InputError(f"cannot use {folder} as {what}: {nearest} {why}; {remedy}")
+
+
+def check_home() -> None:
+    check_writable(home(), "fixmine's cache", "set FIXMINE_HOME to another folder")

@@ -1,0 +1,68 @@
+"""Results go to standard output, and progress to standard error. A repository's text stays text."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+import click
+
+# Seconds between lines of progress in a log file.
+_INTERVAL = 10
+
+
+def print_json(document: object) -> None:
+    from pydantic_core import to_json
+
+    click.echo(to_json(document, indent=2))
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    """Print text, less the control characters with which it could drive a terminal."""
+    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), err=err)
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns, with numbers to the right."""
+    listed = list(rows)
+    columns = list(zip(*listed, strict=True))
+    widths = [max(len(str(cell)) for cell in column) for column in columns]
+    sides = [">" if any(isinstance(cell, int) for cell in column) else "<" for column in columns]
+    for row in listed:
+        cells = (f"{cell!s:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
+        say((indent + "  ".join(cells)).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def nearby(place: str) -> str:
+    """A path under the current folder as a relative one; any other path or URL as it is."""
+    return place.removeprefix(os.getcwd().rstrip("/") + "/")
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class ProgressLine:
+    """One line for each stage: rewritten in place on a terminal, and repeated now and then in a log."""
+
+    def __init__(self) -> None:
+        self._started = self._shown = 0.0
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if done == 0:
+            self._started = now
+        spent = now - self._started
+        timing = f", about {duration(spent / done * (total - done))} left" if done else ""
+        line = f"{stage} {done}/{total}" + (f" in {duration(spent)}" if done == total else timing)
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K{line}", err=True, nl=done == total)
+        elif done == total or (done and now - max(self._shown, self._started) >= _INTERVAL):
+            self._shown = now
+            say(line, err=True)

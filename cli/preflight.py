@@ -1,0 +1,70 @@
+"""Refuse bad input before any work starts, and before anything is written."""
+
+from datetime import datetime
+
+from fixmine.cli.options import check_home
+from fixmine.corpus.splits import check_split_settings
+from fixmine.corpus.store import Store
+from fixmine.environments.runtimes import check_runtime_name
+from fixmine.errors import FixmineError, InputError
+from fixmine.mining.duplicates import Published
+from fixmine.mining.mirror import Mirror, probe
+from fixmine.records import Window
+from fixmine.settings import Settings
+
+
+def window(
+    settings: Settings,
+    since: datetime | None,
+    until: datetime | None,
+    commits: tuple[str, ...] = (),
+    limit: int | None = None,
+) -> Window:
+    """The command line's dates, else the config's."""
+    since, until = since or settings.mining.since, until or settings.mining.until
+    if since and until and since > until:
+        raise InputError(f"--since {since:%Y-%m-%d} is after --until {until:%Y-%m-%d}; swap them")
+    return Window(since, until, tuple(commit.strip() for commit in commits), limit)
+
+
+def published(settings: Settings, repo: str) -> list[Published]:
+    """A repository's tasks in the latest version, if the store has one."""
+    latest = Store(settings.store).latest()
+    standing = latest.standing() if latest else []
+    return [Published(task.fix_commit, task.patch_id) for task in standing if task.repo == repo]
+
+
+def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineError]:
+    """The repositories that cannot be read, though the work can go on without them.
+
+    It cannot when none is left, or when one that was `typed` on the command line has never worked.
+    """
+    if not settings.repositories:
+        raise InputError("no repository was given; name a path or a git URL, or list some in fixmine.toml")
+    check_home()
+    failures: dict[str, FixmineError] = {}
+    for repository in settings.repositories:
+        try:
+            probe(repository)
+        except FixmineError as error:
+            if typed and isinstance(error, InputError) and not published(settings, repository.name):
+                raise
+            failures[repository.name] = error
+    if len(failures) == len(settings.repositories):
+        raise next(iter(failures.values()))
+    return failures
+
+
+def check_build(settings: Settings, window: Window, runtime: str, *, typed: bool) -> None:
+    check_runtime_name(runtime)
+    check_split_settings(settings.split)
+    Store(settings.store).check_writable()
+    failures = check_repositories(settings, typed=typed)
+    unknown = set(window.commits)
+    for repository in settings.repositories:
+        if unknown and repository.name not in failures:
+            with Mirror.sync(repository) as mirror:
+                unknown = {commit for commit in unknown if not mirror.resolve(commit)}
+    if unknown:
+        names = ", ".join(repository.name for repository in settings.repositories)
+        raise InputError(f"--commit {min(unknown)}: no such commit in {names}; give its hash, or more of it")

@@ -1,0 +1,126 @@
+"""Read `fixmine.toml`, and say plainly what is wrong with it."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from fixmine.errors import InputError
+from fixmine.redact import without_credentials
+from fixmine.settings import Repository, Settings, is_remote
+
+DEFAULT = Path("fixmine.toml")
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_settings(
+    config: Path | None = None, store: str | None = None, repos: Sequence[str] = ()
+) -> Settings:
+    """The config, if there is one, with what the command line says on top. Paths come out absolute.
+
+    `repos` takes the place of the config's list. One that the config has, by name or URL, keeps its keys.
+    """
+    path = config or DEFAULT
+    written = read_toml(path) if config or path.exists() else {}
+    beside = path.absolute().parent
+    for entry in written.get("repository", []) if isinstance(written.get("repository"), list) else []:
+        if isinstance(entry, dict) and isinstance(entry.get("url"), str) and entry["url"].strip():
+            entry["url"] = _located(entry["url"].strip(), beside)
+    settings = validated(Settings, written, str(path))
+    places = {
+        "store": _located(store, Path.cwd(), "://")
+        if store
+        else _located(settings.store, beside if "store" in written else Path.cwd(), "://"),
+        "cache": settings.cache and _located(settings.cache, beside, "://"),
+    }
+    named = {chosen.url + chosen.name: chosen for chosen in (_chosen(repo, settings) for repo in repos)}
+    listed = {"repository": tuple(named.values()) or settings.repositories}
+    others = {field.alias or name: getattr(settings, name) for name, field in Settings.model_fields.items()}
+    return validated(Settings, others | places | listed, "the command line")
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote, as any editor may have saved it."""
+    try:
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        hint = 'text goes in straight quotes, with / in paths: url = "../billing"'
+        raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None
+
+
+def validated(model: type[Model], written: dict[str, Any], source: str) -> Model:
+    """A model from what a person wrote, or one message on the first thing that is wrong."""
+    try:
+        return model.model_validate(written, by_name=False)
+    except ValidationError as error:
+        # A mistyped key also makes the right one missing, and is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise InputError(without_credentials(f"{source}: {_explained(model, first)}")) from None
+
+
+def _located(place: str, folder: Path, remote_mark: str | None = None) -> str:
+    remote = remote_mark in place if remote_mark else is_remote(place)
+    return place if remote else os.path.abspath(folder / os.path.expanduser(place))
+
+
+def _chosen(repo: str, settings: Settings) -> Repository:
+    if not repo.strip():
+        raise InputError("a repository's path is empty; give a path or a git URL")
+    url = _located(repo, Path.cwd())
+    known = [each for each in settings.repositories if url == each.url or repo == each.name]
+    return known[0] if known else validated(Repository, {"url": url}, f"the repository {repo}")
+
+
+def _explained(model: type[BaseModel], error: ErrorDetails) -> str:
+    path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    numbers = [part + 1 for part in error["loc"][:2] if isinstance(part, int)]
+    table = f"[[{path[0]}]] number {numbers[0]}" if numbers else f"[{path[0]}]" if len(path) > 1 else ""
+    key = ".".join(path[1:] if table else path)
+    where = " in ".join(filter(None, [key and f"`{key}`", table]))
+    if error["type"] == "extra_forbidden":
+        return f"unknown key {where}; {_nearest(model, path)}"
+    if error["type"] == "missing":
+        return f"{where} is missing; add it"
+    if error["type"] == "tuple_type":
+        form = f"write each as a [[{key}]] table" if not table else f"write it as a list: {path[-1]} = [...]"
+        return f"{where} is not a list; {form}"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] == "model_type":
+        message = "it should be a table of keys"
+    shown = "" if isinstance(error["input"], dict) else f" is {error['input']!r}"
+    return f"{where}{shown}: {message}" if where else message
+
+
+def _nearest(model: type[BaseModel], path: list[str]) -> str:
+    keys = list(_keys(model))
+    here = [key[-1] for key in keys if list(key[:-1]) == path[:-1]]
+    typed = path[-1].lower()
+    elsewhere = [key for key in keys if key[-1] == typed and len(key) > 1 and typed not in here]
+    if elsewhere:
+        return f"it belongs in [{elsewhere[0][0]}]"
+    nearest = difflib.get_close_matches(typed, here, n=1, cutoff=0)[0]
+    return f"did you mean `{nearest}`? The keys here are {', '.join(here)}"
+
+
+def _keys(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:
+    for name, field in model.model_fields.items():
+        yield (field.alias or name,)
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if isinstance(inner, type) and issubclass(inner, BaseModel):
+                yield from ((field.alias or name, *key) for key in _keys(inner))

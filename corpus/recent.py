@@ -1,0 +1,44 @@
+"""The ledger of builds that made no version. It stays in the cache, as the store changes only by versions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fixmine.cache import Cache, digest
+from fixmine.corpus.store import Store
+from fixmine.records import LedgerRow
+
+
+@dataclass(frozen=True)
+class _Recent:
+    after: str | None
+    rows: dict[str, LedgerRow]
+
+
+def keep(store: Store, cache: Cache, rows: Iterable[LedgerRow]) -> None:
+    """Note what a build found, once it has published or found nothing to publish."""
+    known = _read(store, cache)
+    cache.put(
+        "recent", digest(store.url), _Recent(_pin(store), known.rows | {r.instance_id: r for r in rows})
+    )
+
+
+def ledger(store: Store, cache: Cache) -> list[LedgerRow]:
+    """The latest version's ledger, with what builds on this machine have found since."""
+    latest, known = store.latest(), _read(store, cache)
+    stored = {row.instance_id: row for row in (latest.ledger() if latest else ())}
+    if known.after != _pin(store):
+        return list((known.rows | stored).values())
+    # A task that stands is told of by its version, even if a later build met an error with it.
+    standing = {name: row for name, row in stored.items() if row.outcome == "published"}
+    return list((stored | known.rows | standing).values())
+
+
+def _pin(store: Store) -> str | None:
+    latest = store.latest()
+    return latest.pin if latest else None
+
+
+def _read(store: Store, cache: Cache) -> _Recent:
+    known = cache.get("recent", digest(store.url), _Recent)
+    # With no version left, a ledger that followed one is of a store that has been deleted.
+    return known if known and (known.after is None or store.names()) else _Recent(None, {})

@@ -1,0 +1,82 @@
+"""What fixmine needs to know of a language."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes.contract import Mount
+from fixmine.settings import Overrides
+from fixmine.snapshots import Tree
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A change that needs an environment: the fix commit's files, and which of them it touched."""
+
+    tree: Tree
+    date: datetime
+    version: str
+    sources: tuple[str, ...]
+    tests: tuple[str, ...]
+    overrides: Overrides
+    checks: tuple[str, ...] = ()
+
+    def text(self, path: str) -> str:
+        """A file's text, or nothing if there is no such file."""
+        entry = self.tree.entries.get(path)
+        if entry is None or entry.kind not in ("file", "executable"):
+            return ""
+        data = self.tree.read(path)
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return data.decode(encoding, "replace").replace("\r\n", "\n")
+
+
+@dataclass(frozen=True)
+class Locked:
+    """A lock, and what a person should know of how it was reached."""
+
+    lock: Lock
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The programs that the grader starts inside the runtime, and the files that they answer to.
+
+    `setup` installs the checkout, offline. `test` is given the path of a selection, and reports events.
+    Globs match whole paths.
+    """
+
+    folder: Path
+    setup: tuple[str, ...]
+    test: tuple[str, ...]
+    variables: dict[str, str]
+    setup_variables: dict[str, str]
+    # A patch to one of these makes `setup` run again.
+    build_inputs: tuple[str, ...]
+    # Settings of the test runner: whole files, and sections of files that hold other things too.
+    runner_files: tuple[str, ...]
+    runner_sections: dict[str, str]
+
+
+class Ecosystem(Protocol):
+    """One family of package managers and test runners."""
+
+    def claims(self, subject: Subject) -> bool:
+        """Whether this change's tests are of this ecosystem."""
+        ...
+
+    def language(self, subject: Subject) -> str: ...
+
+    def lock(self, subject: Subject, installer: Installer) -> Locked:
+        """An environment that has been seen to install."""
+        ...
+
+    def install(self, lock: Lock, installer: Installer) -> tuple[Mount, ...]:
+        """The lock's packages, from the lock alone."""
+        ...
+
+    def driver(self, lock: Lock, version: str) -> Driver: ...

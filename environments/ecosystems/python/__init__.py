@@ -1,0 +1,1 @@
+"""Python: uv for packages, and pytest for both pytest and unittest suites."""

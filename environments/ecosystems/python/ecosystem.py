@@ -1,0 +1,84 @@
+"""The Python ecosystem, put together."""
+
+import json
+
+from fixmine.environments.ecosystems.contract import Driver, Locked, Subject
+from fixmine.environments.ecosystems.python import packages, versions
+from fixmine.environments.ecosystems.python.locking import Locker
+from fixmine.environments.ecosystems.python.packages import PYTHON, VENV
+from fixmine.environments.ecosystems.python.projects import INSIDE, Projects, version_variables
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes.contract import DEPENDENCIES, DRIVER, VARIABLES, Mount
+from fixmine.errors import Dropped
+from fixmine.paths import is_test_module
+
+_COMPILED = ("c", "cc", "cpp", "cxx", "h", "hpp", "pyx", "pxd", "pxi", "rs", "f90")
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "CMakeLists.txt", "Cargo.toml")
+_RUNNER_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+
+
+class Python:
+    """Any project that pip could install, and services that are only a folder with requirements."""
+
+    def claims(self, subject: Subject) -> bool:
+        if any(path.endswith(".py") for path in subject.tests):
+            return True
+        # Only fixtures changed, so the tests that read them are elsewhere.
+        runnable = any(map(is_test_module, subject.tests))
+        return not runnable and any(
+            path.endswith(".py") and is_test_module(path) for path in subject.tree.entries
+        )
+
+    def language(self, subject: Subject) -> str:
+        return "python"
+
+    def lock(self, subject: Subject, installer: Installer) -> Locked:
+        projects = Projects(subject)
+        failures: list[tuple[str, Dropped]] = []
+        for python in versions.choices(projects.tested()[0]):
+            try:
+                locked = Locker(projects, python, installer).lock()
+            except Dropped as failure:
+                if failure.reason != "environment":
+                    raise
+                failures.append((python, failure))
+                continue
+            passed_over = (f"Python {tried} was passed over: {why.detail}" for tried, why in failures)
+            return Locked(locked.lock, (*passed_over, *locked.notes))
+        python, first = failures[0]
+        raise Dropped("environment", f"with Python {python}, {first.detail}", first.log)
+
+    def install(self, lock: Lock, installer: Installer) -> tuple[Mount, ...]:
+        wanted = {"test": lock.packages}
+        wanted |= {
+            f"build-{number}": project.build for number, project in enumerate(lock.projects) if project.build
+        }
+        return tuple(
+            Mount(packages.install(pinned, lock.toolchain, installer), f"{DEPENDENCIES}/{name}")
+            for name, pinned in wanted.items()
+        )
+
+    def driver(self, lock: Lock, version: str) -> Driver:
+        projects = {
+            project.path: f"{DEPENDENCIES}/build-{number}" if project.build else None
+            for number, project in enumerate(lock.projects)
+        }
+        return Driver(
+            folder=INSIDE,
+            setup=(PYTHON, f"{DRIVER}/install.py", VENV, f"{DEPENDENCIES}/test", json.dumps(projects)),
+            test=(f"{VENV}/bin/python", f"{DRIVER}/run_tests.py", lock.directory, json.dumps(lock.test_args)),
+            variables={"PATH": f"{VENV}/bin:{VARIABLES['PATH']}", "VIRTUAL_ENV": VENV, **lock.variables},
+            setup_variables=version_variables(version),
+            build_inputs=(*_anywhere(_BUILD_FILES), *(f"*.{suffix}" for suffix in _COMPILED)),
+            runner_files=_anywhere(_RUNNER_FILES),
+            runner_sections={
+                "pyproject.toml": "tool.pytest",
+                "setup.cfg": "tool:pytest",
+                "tox.ini": "pytest",
+            },
+        )
+
+
+def _anywhere(names: tuple[str, ...]) -> tuple[str, ...]:
+    return (*names, *(f"*/{name}" for name in names))

@@ -1,0 +1,135 @@
+"""Make the task's virtual environment: the locked packages, and the checkout installed in place.
+
+`install.py VENV PACKAGES PROJECTS`, run in the checkout with no network. PROJECTS is JSON that maps each
+project's folder to its build tools, or to null if nothing builds it.
+"""
+
+from __future__ import annotations
+
+import configparser
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+import zipfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
+SCRIPT = """#!{python}
+import sys
+from {module} import {first}
+if __name__ == "__main__":
+    sys.exit({function}())
+"""
+# Every Python that a test starts counts towards coverage, once the grader has asked for it.
+TRACE = "import os; os.path.exists({wanted!r}) and exec(open({tracer!r}).read(), {{'__name__': 'traced'}})"
+
+
+def _create(prefix: Path, packages: Path) -> None:
+    shutil.rmtree(prefix, ignore_errors=True)
+    venv.create(prefix, symlinks=True)
+    tracing = TRACE.format(wanted="/tmp/.lines/wanted", tracer=str(HERE / "tracer.py"))
+    # Named to be read first, so that nothing in the checkout can stand in for the runner.
+    (prefix / SITE / "00-fixmine.pth").write_text(
+        f"import site; site.addsitedir({str(packages / SITE)!r})\n{tracing}\n"
+    )
+    for script in packages.glob("bin/*"):
+        if not (prefix / "bin" / script.name).exists():
+            (prefix / "bin" / script.name).symlink_to(script)
+
+
+def _install(project: Path, tools: str, prefix: Path) -> list[Path]:
+    """Build and install one project. Returns the folders to import from, if its wheel does not say."""
+    had_build = (project / "build").exists()
+    with tempfile.TemporaryDirectory() as out:
+        command = [str(prefix / "bin/python"), str(HERE / "backend.py"), "build", tools, out]
+        done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE)
+        if done.returncode:
+            sys.exit(done.returncode)
+        built = json.loads(done.stdout)
+        unpacked = Path(out, "wheel")
+        with zipfile.ZipFile(built["wheel"]) as wheel:
+            wheel.extractall(unpacked)
+        roots = []
+        if not built["editable"]:
+            if not had_build:
+                shutil.rmtree(project / "build", ignore_errors=True)
+            roots = _lay_over_source(unpacked, project)
+        _write_scripts(unpacked, prefix)
+        _copy_missing(unpacked, prefix / SITE)
+    return roots
+
+
+def _lay_over_source(unpacked: Path, project: Path) -> list[Path]:
+    """Make a plain wheel editable: what it generated goes into the source, and its copy of the rest goes."""
+    roots = []
+    places = [project / "src", project, *sorted(path for path in project.iterdir() if path.is_dir())]
+    for top in sorted(unpacked.iterdir()):
+        modules = [
+            path.relative_to(unpacked) for path in ([top] if top.suffix == ".py" else top.rglob("*.py"))
+        ]
+        root = max(places, key=lambda place: sum((place / module).exists() for module in modules))
+        if any((root / module).exists() for module in modules):
+            roots.append(root)
+            if top.is_dir():
+                _copy_missing(top, root / top.name)
+                shutil.rmtree(top)
+            else:
+                top.unlink()
+    return roots
+
+
+def _copy_missing(source: Path, target: Path) -> None:
+    for path in source.rglob("*"):
+        copy = target / path.relative_to(source)
+        if path.is_file() and (path.suffix == ".so" or not copy.exists()):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+
+
+def _write_scripts(unpacked: Path, prefix: Path) -> None:
+    python = prefix / "bin/python"
+    scripts = {
+        path.name: path.read_bytes().replace(b"#!python", b"#!" + bytes(python), 1)
+        for path in unpacked.glob("*.data/scripts/*")
+    }
+    points = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
+    points.optionxform = str  # type: ignore[assignment, method-assign]
+    points.read(unpacked.glob("*.dist-info/entry_points.txt"), encoding="utf-8")
+    for section in {"console_scripts", "gui_scripts"}.intersection(points.sections()):
+        for name, target in points[section].items():
+            module, _, function = (part.strip() for part in target.partition("[")[0].partition(":"))
+            script = SCRIPT.format(
+                python=python, module=module, first=function.split(".")[0], function=function
+            )
+            scripts[name] = script.encode()
+    for name, content in scripts.items():
+        path = prefix / "bin" / name
+        if path.is_symlink():
+            path.unlink()
+        path.write_bytes(content)
+        path.chmod(0o755)
+
+
+def main() -> None:
+    prefix, packages = Path(sys.argv[1]), Path(sys.argv[2])
+    _create(prefix, packages)
+    roots: list[Path] = []
+    for name, tools in json.loads(sys.argv[3]).items():
+        project = Path(os.getcwd(), name)
+        if not project.is_dir():
+            continue
+        # The fix itself may be what makes the folder a package.
+        if tools and any((project / mark).exists() for mark in ("pyproject.toml", "setup.py", "setup.cfg")):
+            roots += _install(project, tools, prefix)
+        else:
+            roots += [project] if (project / "src/__init__.py").exists() else [project, project / "src"]
+    (prefix / SITE / "checkout.pth").write_text("".join(f"{root}\n" for root in dict.fromkeys(roots)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,257 @@
+"""Run a selection of tests under pytest, and report each as a line of JSON.
+
+`run_tests.py DIRECTORY ARGUMENTS SELECTION`, run in the checkout. The selection and the events are those of
+the grader's program. Ids and paths are from the repository's root.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import runpy
+import sys
+import unittest
+from collections.abc import Generator
+from typing import Any, Callable
+
+HERE = os.path.dirname(__file__)
+ROOT = os.getcwd()
+del sys.path[0]
+
+import pytest  # noqa: E402
+
+# Whatever the repository's settings say: every test once, in order, in this process, with no coverage.
+OPTIONS = {
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "maxfail": 0,
+    "reruns": 0,
+    "no_cov": True,
+    "cov_source": [],
+    "randomly_seed": 0,
+    "randomly_reorganize": False,
+    "random_order_enabled": False,
+    "hypothesis_seed": "0",
+    "benchmark_disable": True,
+    "usepdb": False,
+    "lf": False,
+    "stepwise": False,
+    "testmon": False,
+}
+around: Callable[[Any], Any] = pytest.hookimpl(hookwrapper=True, tryfirst=True)
+first: Callable[[Any], Any] = pytest.hookimpl(tryfirst=True)
+
+
+def _path(node: Any) -> str:
+    return os.path.relpath(str(getattr(node, "path", None) or node.fspath), ROOT)
+
+
+def _id(node: Any) -> str:
+    # pytest's own ids start from its root folder, which depends on the files that it was given.
+    name = node.nodeid.partition("::")[2]
+    name = name[4:] if name.startswith("()::") else name
+    head, bracket, parameters = name.partition("[")
+    text = _path(node) + ("::" if name else "") + head.replace("::()::", "::") + bracket + parameters
+    return str(text.encode("utf-8", "backslashreplace").decode())
+
+
+def _set_options(options: Any) -> None:
+    for name, value in OPTIONS.items():
+        if hasattr(options, name):
+            setattr(options, name, value)
+
+
+class Selector:
+    """Collects the selected tests and no others, with a planted one that must fail."""
+
+    def __init__(self, selection: dict[str, Any]) -> None:
+        self.order = None if selection["tests"] is None else {t: n for n, t in enumerate(selection["tests"])}
+        self.functions = {test.partition("[")[0] for test in self.order or ()}
+        self.skip = set(selection["skip"])
+        self.in_order = selection["in_order"]
+        self.canary = selection["canary"]
+        self.planted: list[Any] = []
+
+    @around
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        _set_options(early_config.known_args_namespace)
+        yield
+
+    @around
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        _set_options(config.option)
+        yield
+
+    @around
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        is_file = isinstance(collector, pytest.File)
+        if is_file and _path(collector) in self.skip:
+            collector.collect = list
+        yield
+
+    @first
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
+        """Pass over unwanted functions before their parameters are multiplied out, which can take seconds."""
+        if type(obj) is not type(_id) or name == self.canary:
+            return None
+        if self.order is not None:
+            return None if f"{_id(collector)}::{name}" in self.functions else []
+        expression = collector.config.getoption("markexpr", "")
+        if not re.fullmatch(r"\s*not \w+(\s+and not \w+)*\s*", expression):
+            return None
+        marks = getattr(obj, "pytestmark", [])
+        unwanted = re.findall(r"not (\w+)", expression)
+        return [] if isinstance(marks, list) and any(mark.name in unwanted for mark in marks) else None
+
+    @around
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        yield
+        order = self.order
+        items[:] = [i for i in items if _id(i) not in self.skip and (order is None or _id(i) in order)]
+        if order and self.in_order:
+            items.sort(key=lambda item: order[_id(item)])
+        if self.canary and items:
+            self.planted = self._plant(items)
+            items += self.planted
+
+    def _plant(self, items: list[Any]) -> list[Any]:
+        """Beside the last test, so that it meets whatever the others met."""
+        module = next(filter(None, (item.getparent(pytest.Module) for item in reversed(items))), None)
+        if module is None or not hasattr(module, "_genfunctions") or "doctest" in type(module).__module__:
+            return []
+
+        def check() -> None:
+            unittest.TestCase().assertEqual(1, 2)
+
+        check.__name__, check.__module__ = self.canary, module.obj.__name__
+        check.__test__ = True  # type: ignore[attr-defined]
+        setattr(module.obj, self.canary, check)
+        made = module.ihook.pytest_pycollect_makeitem(collector=module, name=self.canary, obj=check)
+        return made[:1] if isinstance(made, list) else list(filter(None, [made]))
+
+
+class Reporter:
+    """Turns pytest's reports into one result a test."""
+
+    def __init__(self, selection: dict[str, Any], selector: Selector) -> None:
+        self.selection = selection
+        self.selector = selector
+        self.events = selection["events"]
+        os.set_inheritable(self.events, False)
+        # Tests replace these with mocks, and fork.
+        self.write, self.encode, self.getpid, self.pid = (
+            os.write,
+            json.JSONEncoder().encode,
+            os.getpid,
+            os.getpid(),
+        )
+        self.result: dict[str, Any] = {}
+        self.hits = os.open("/tmp/.lines/hits", os.O_RDONLY | os.O_CREAT) if selection["trace"] else None
+        self.ids: dict[int, str] = {}
+
+    def send(self, event: str, **fields: Any) -> None:
+        data = (self.encode({"event": event, **fields}) + "\n").encode()
+        while data and self.getpid() == self.pid:
+            data = data[self.write(self.events, data) :]
+
+    def send_lines(self, test: str) -> None:
+        if self.hits is not None:
+            hits = os.read(self.hits, 1 << 24).decode().splitlines()
+            getattr(sys, "fixmine_lines_seen", set()).clear()
+            if hits:
+                lines = [(path[len(ROOT) + 1 :], int(line)) for line, path in (h.split(" ", 1) for h in hits)]
+                self.send("lines", test=test, lines=lines)
+
+    @around
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.failed:
+            self.send("load-error", file=_path(collector), message=_gist(report))
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.ids = {id(item): _id(item) for item in session.items}
+        planted = [self.ids[id(item)] for item in self.selector.planted]
+        self.send("collected", tests=list(self.ids.values()), planted=planted)
+        self.send_lines("")
+
+    @around
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        test = self.ids.get(id(item)) or _id(item)
+        self.result = {"status": "skipped", "seconds": 0.0, "message": "", "output": 0, "no_memory": False}
+        self.send("start", test=test)
+        if (yield).excinfo:
+            self.result["status"] = "failed"
+        self.send_lines(test)
+        self.send("result", test=test, **self.result)
+        broke = self.result["status"] != "passed" and item not in self.selector.planted
+        if broke and self.selection["stop_at_failure"]:
+            self.send("done")
+            os._exit(0)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        result = self.result
+        if not result:
+            return
+        result["seconds"] += getattr(report, "duration", 0)
+        result["output"] = max(result["output"], sum(len(text) for _, text in report.sections))
+        # A subtest has a report of its own, and its parent's may say "passed" though it failed.
+        if result["status"] in ("failed", "error"):
+            return
+        if report.failed or report.outcome == "rerun":
+            message = _gist(report)
+            status = "error" if report.when == "setup" else "failed"
+            result.update(status=status, message=message, no_memory=message.startswith("MemoryError"))
+        elif report.when == "call" and not hasattr(report, "context"):
+            result["status"] = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
+
+
+def _gist(report: Any) -> str:
+    """The error, for people. No result is read from it."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    lines = str(report.longrepr).strip().splitlines()
+    errors = [line[1:].strip() for line in lines if re.match(r"E\s+[\w.]+(:|$)", line)]
+    text = crash.message if crash else (errors or lines or [""])[-1]
+    return str(text[:300].encode("utf-8", "backslashreplace").decode())
+
+
+def main() -> None:
+    directory, arguments, path = sys.argv[1:]
+    with open(path, encoding="utf-8") as file:
+        selection = json.load(file)
+    os.unlink(path)
+    files = [
+        os.path.relpath(name, directory or ".") for name in selection["files"] or () if os.path.exists(name)
+    ]
+    selector = Selector(selection)
+    reporter = Reporter(selection, selector)
+    if selection["bytecode"]:
+        runpy.run_path(f"{HERE}/bytecode.py")["share"](selection["bytecode"], ROOT)
+    if selection["days_ahead"]:
+        runpy.run_path(f"{HERE}/clock.py")["advance"](selection["days_ahead"])
+    os.chdir(directory or ".")
+    # As `python -m pytest` and `python -m unittest` have it.
+    sys.path.insert(0, os.getcwd())
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
+    sys.modules["__main__"].__package__ = "pytest"
+    options = [
+        "-q",
+        "--tb=short",
+        "--color=no",
+        "--continue-on-collection-errors",
+        "-o",
+        "cache_dir=/tmp/.pytest",
+    ]
+    options += ["--collect-only"] if selection["days_ahead"] else []
+    if files or selection["files"] is None:
+        named = [f"./{name}" if name.startswith(("-", "@")) else name for name in files]
+        pytest.main([*options, *json.loads(arguments), *named], plugins=[selector, reporter])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    reporter.send("done")
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

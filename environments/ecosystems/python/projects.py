@@ -1,0 +1,123 @@
+"""The Python projects in a repository, and what their build back ends say of them."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fixmine import snapshots
+from fixmine.cache import digest, from_json
+from fixmine.environments.ecosystems.contract import Subject
+from fixmine.environments.ecosystems.python import packages
+from fixmine.environments.ecosystems.python.declared import Metadata, for_running
+from fixmine.environments.ecosystems.python.files import Folder, dig, strings
+from fixmine.environments.ecosystems.python.requirements import parse
+from fixmine.environments.folders import scratch
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Packages, Toolchain
+from fixmine.environments.runtimes.contract import DRIVER, REPO, Mount
+from fixmine.errors import Dropped
+from fixmine.paths import classify
+
+INSIDE = Path(__file__).with_name("inside")
+_PACKAGING = re.compile(r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|[^/]*requi[^/]*(/[^/]*)?\.(txt|in|pip))")
+
+
+@dataclass(frozen=True)
+class Described:
+    """A project's metadata, and the locked tools that build it. `build` is None if nothing does."""
+
+    metadata: Metadata
+    build: Packages | None
+
+
+def version_variables(version: str) -> dict[str, str]:
+    """Tell the tools that take a version from git tags what they would have found."""
+    names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
+    bypasses = ("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS")
+    return dict.fromkeys(names + bypasses, version)
+
+
+class Projects:
+    """The projects of one commit."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+
+    @cached_property
+    def all(self) -> dict[str, Folder]:
+        """By path. Samples that tests work on are not among them."""
+        marks = ("pyproject.toml", "setup.py", "setup.cfg")
+        files = [path for path in self.subject.tree.entries if posixpath.basename(path) in marks]
+        paths = {posixpath.dirname(path) for path in files if classify(path) != "test"}
+        folders = [Folder(self.subject, path) for path in sorted(paths, reverse=True)]
+        return {folder.path: folder for folder in folders if folder.is_project}
+
+    @cached_property
+    def by_name(self) -> dict[str, Folder]:
+        return {folder.name: folder for folder in self.all.values() if folder.name}
+
+    def tested(self) -> list[Folder]:
+        """The folders whose tests the change touches. Each is a project, a service's folder, or the root."""
+        tests = [path for path in self.subject.tests if path.endswith(".py")] or self.subject.tests
+        paths = sorted({self._owner(path) for path in tests})
+        return [
+            self.all.get(path) or Folder(self.subject, path) for path in (paths[:1] if "" in paths else paths)
+        ]
+
+    def changed(self) -> list[str]:
+        """The projects whose source the change touches."""
+        return sorted({self._owner(path) for path in self.subject.sources}.intersection(self.all))
+
+    def _owner(self, path: str) -> str:
+        while path := posixpath.dirname(path):
+            folder = Folder(self.subject, path)
+            service = "" not in self.all and (folder.has("requirements.txt") or folder.has("Pipfile"))
+            if path in self.all or (service and classify(folder.join("requirements.txt")) != "test"):
+                break
+        return path
+
+
+def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Described:
+    """Lock a project's build tools, and ask its back end what it depends on."""
+    if not folder.is_package:
+        return Described(for_running(folder), None)
+    written = strings(dig(folder.pyproject, "build-system", "requires")) or ["setuptools", "wheel"]
+    try:
+        for _ in range(3):
+            wanted = packages.lines(filter(None, map(parse, written)))
+            request = packages.Request(wanted, excluded=(folder.name,) if folder.name else ())
+            build = packages.resolve(request, folder.subject.date.date(), toolchain, installer)
+            metadata = _ask(folder, build, toolchain, installer)
+            if set(metadata.build_requires) <= set(written):
+                break
+            written += metadata.build_requires
+    except Dropped as failure:
+        # A pyproject.toml with no back end may only list a service's dependencies.
+        if failure.reason != "environment" or folder.has_backend or folder.has("setup.py"):
+            raise
+        return Described(for_running(folder), None)
+    return Described(metadata, build)
+
+
+def _ask(folder: Folder, build: Packages, toolchain: Toolchain, installer: Installer) -> Metadata:
+    tree = folder.subject.tree
+
+    def ask() -> Metadata:
+        tools = Mount(packages.install(build, toolchain, installer), "/build")
+        with scratch() as checkout:
+            snapshots.unpack(snapshots.pack(tree), checkout)
+            access = packages.with_mounts(
+                Mount(checkout, REPO, "write"),
+                Mount(INSIDE, DRIVER),
+                tools,
+                **version_variables(folder.subject.version),
+            )
+            argv = [packages.PYTHON, f"{DRIVER}/backend.py", "describe", tools.target]
+            doing = f"read the metadata of {folder.path or 'the project'}"
+            return from_json(Metadata, installer.run(doing, argv, toolchain, access, f"{REPO}/{folder.path}"))
+
+    inputs = {path: entry.id for path, entry in tree.entries.items() if _PACKAGING.fullmatch(path)}
+    key = digest(inputs, folder.path, build, toolchain, (INSIDE / "backend.py").read_text())
+    return installer.cache.remember("metadata", key, Metadata, ask)

@@ -1,0 +1,91 @@
+"""Which Python a repository asks for."""
+
+import re
+from datetime import date, timedelta
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from fixmine.environments.ecosystems.python.files import Folder, dig
+from fixmine.environments.ecosystems.python.poetry import specifier
+from fixmine.errors import Dropped
+
+OLDEST = 7
+_PINS = {
+    ".python-version": r"(?m)^\s*(?:c?python-?)?3\.(\d+)",
+    ".tool-versions": r"(?m)^python\s+3\.(\d+)",
+    "mise.toml": r"""(?m)^python\s*=\s*\[?["']3\.(\d+)""",
+    "runtime.txt": r"python-3\.(\d+)",
+    "Pipfile": r"""python_(?:full_)?version\s*=\s*["']3\.(\d+)""",
+    "environment.yml": r"(?m)^\s*-\s*python\s*==?\s*3\.(\d+)",
+}
+
+
+def released(minor: int) -> date:
+    """When Python 3.`minor` came out, to within a few weeks. Since 3.8 that is each October."""
+    return date(2018, 6, 27) if minor <= OLDEST else date(2011 + minor, 10, 15)
+
+
+def choices(folder: Folder) -> list[str]:
+    """The versions to try, best first: a pinned one; else the newest that the repository tested on that day."""
+    if folder.subject.overrides.python:
+        return [folder.subject.overrides.python]
+    day = folder.subject.date.date()
+    required = _required(folder)
+    known = range(OLDEST, max(day.year - 2009, 16))
+    allowed = [minor for minor in known if any(_allows(either, minor) for either in required)]
+    if not allowed:
+        raise Dropped(
+            "environment", f"it needs Python {required[0]}, and the oldest that fixmine runs is 3.{OLDEST}"
+        )
+    if pinned := [minor for minor in _pinned(folder) if minor in allowed]:
+        return [f"3.{pinned[0]}"]
+    out = [minor for minor in allowed if released(minor) <= day] or allowed[:1]
+    # With no word from the repository, a Python that packages have had a year to catch up with.
+    settled = [minor for minor in out if released(minor) + timedelta(days=365) <= day] or out[:1]
+    best = max(_tested(folder).intersection(out) or settled)
+    others = [minor for minor in reversed(out) if minor < best] or [minor for minor in out if minor > best]
+    return [f"3.{minor}" for minor in (best, *others[:2])]
+
+
+def _allows(required: SpecifierSet, minor: int) -> bool:
+    return any(required.contains(f"3.{minor}.{patch}") for patch in range(30))
+
+
+def _required(folder: Folder) -> list[SpecifierSet]:
+    in_setup = re.search(r"""python_requires\s*=\s*["']([^"']+)""", folder.text("setup.py"))
+    poetry = str(dig(folder.pyproject, "tool", "poetry", "dependencies", "python") or "")
+    written = (
+        dig(folder.pyproject, "project", "requires-python")
+        or "||".join(specifier(part) for part in re.split(r"\|+", poetry))
+        or dig(folder.ini("setup.cfg"), "options", "python_requires")
+        or (in_setup[1] if in_setup else "")
+    )
+    try:
+        return [SpecifierSet(re.sub(r"(>=[\d.]*\d)\.\*", r"\1", part)) for part in str(written).split("||")]
+    except InvalidSpecifier:
+        return [SpecifierSet()]
+
+
+def _pinned(folder: Folder) -> list[int]:
+    return [
+        int(found[1])
+        for place in (folder, Folder(folder.subject))
+        for name, pattern in _PINS.items()
+        if (found := re.search(pattern, place.text(name)))
+    ]
+
+
+def _tested(folder: Folder) -> set[int]:
+    packaging = "\n".join(folder.text(name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    minors = re.findall(r"Programming Language :: Python :: 3\.(\d+)", packaging)
+    minors += re.findall(r"(?im)^FROM\s+\S*python:3\.(\d+)", folder.text("Dockerfile"))
+    tox = folder.ini("tox.ini").get("tox", {})
+    listed = f"{tox.get('envlist')} {tox.get('env_list')} {dig(folder.pyproject, 'tool', 'tox', 'env_list')}"
+    for prefix, group in re.findall(r"\bpy(3?)\{([^}]*)\}", listed):
+        listed += "".join(f" py{prefix}{part.strip()}" for part in group.split(","))
+    minors += re.findall(r"\b(?:py3\.?|3\.)(\d{1,2})\b", listed)
+    for value in re.findall(
+        r"(?i)python(?:[-_]?versions?)?:(.*(?:\n\s*- *[\"']?[\w.-]+[\"']?(?=\s*\n))*)", folder.workflows
+    ):
+        minors += re.findall(r"(?<![\w.-])3\.(\d{1,2})(?:\.\d+|\.x)?(?![\w.-])", value)
+    return {int(minor) for minor in minors}

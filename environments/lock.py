@@ -1,0 +1,59 @@
+"""An environment, written down. A lock names no index and no path, so it builds anywhere."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+
+
+@dataclass(frozen=True, order=True)
+class CondaPackage:
+    """One file from conda-forge."""
+
+    name: str
+    version: str
+    build: str
+    subdir: str
+    file: str
+    sha256: str
+    noarch: str | None = None
+
+
+Toolchain = tuple[CondaPackage, ...]
+
+
+@dataclass(frozen=True)
+class Packages:
+    """Exact releases. Those with no binary are built with the tools of the day `built_as_of`."""
+
+    pins: tuple[str, ...] = ()
+    built_as_of: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder of the repository that is installed from the checkout, and the tools that build it, if any."""
+
+    path: str
+    build: Packages | None
+
+
+@dataclass(frozen=True)
+class Lock:
+    """All that is installed before a repository's source is laid on top, and how its tests start."""
+
+    ecosystem: str
+    platform: str
+    toolchain: Toolchain
+    packages: Packages
+    projects: tuple[Project, ...] = ()
+    directory: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    test_args: tuple[str, ...] = ()
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self), indent=1, sort_keys=True).encode() + b"\n"
+
+    @property
+    def id(self) -> str:
+        """The `environment_id` of the tasks that use it."""
+        return hashlib.sha256(self.to_bytes()).hexdigest()

@@ -1,0 +1,82 @@
+"""What every runtime offers, and the paths that a program finds inside it."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+TOOLS = "/opt/fixmine/tools"
+TOOLCHAIN = "/opt/fixmine/toolchain"
+DEPENDENCIES = "/opt/fixmine/dependencies"
+DRIVER = "/opt/fixmine/driver"
+TASK = "/task"
+REPO = f"{TASK}/repo"
+
+# All that a program sees of variables, besides those that its command adds.
+VARIABLES = {
+    "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+    "HOME": "/home/tester",
+    "USER": "tester",
+    "LOGNAME": "tester",
+    "TZ": "UTC",
+    "LANG": "C.UTF-8",
+    "LC_ALL": "C.UTF-8",
+    "PYTHONHASHSEED": "0",
+    "DO_NOT_TRACK": "1",
+}
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A file or folder of this machine, as seen inside. Writes to a `throwaway` one end with the command."""
+
+    source: Path
+    target: str
+    mode: Literal["read", "write", "throwaway"] = "read"
+
+
+@dataclass(frozen=True)
+class Command:
+    """One program to run. It sees the system's programs and libraries, its mounts, and nothing else."""
+
+    argv: tuple[str, ...]
+    mounts: tuple[Mount, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    stdin: bytes = field(default=b"", repr=False)
+    directory: str = "/"
+    network: bool = False
+    seconds: float = 1800
+    cpus: int | None = None
+    memory_mb: int | None = None
+    # The program reaps and stops its own children, and none of them can signal it.
+    supervises: bool = False
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a command ended. `status` is None if it ran out of time; `stderr` is the end of it."""
+
+    status: int | None
+    stdout: bytes
+    stderr: str
+
+
+class Runtime(Protocol):
+    """Runs commands apart from the machine. No process outlives its command."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def enforced(self) -> dict[str, str]:
+        """How each limit is really held here."""
+        ...
+
+    def run(self, command: Command) -> Finished:
+        """Safe to call from several threads."""
+        ...
+
+    def interrupted(self) -> AbstractContextManager[None]:
+        """Stop every command. Until the block ends, each call of `run` raises KeyboardInterrupt."""
+        ...

@@ -1,0 +1,221 @@
+"""The sandbox runtime: bubblewrap, with no daemon and no privileges."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from fixmine.cache import Cache, digest
+from fixmine.environments import toolchains
+from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.runtimes.contract import VARIABLES, Command, Finished, Mount
+from fixmine.environments.runtimes.cores import pinned
+from fixmine.errors import FixmineError
+from fixmine.home import home
+
+# Not /usr/local, /usr/src or /opt: checkouts and their installed releases live there.
+_SYSTEM = (
+    *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")),
+    *("/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "os-release", "protocols", "services")),
+)
+_SYSTEM_PACKAGES = (
+    "lib*/python*/*-packages",
+    "lib*/node_modules",
+    "share/nodejs",
+    "share/python-wheels",
+    "share/doc",
+)
+_FILES = {
+    "/etc/passwd": "root:x:0:0::/root:/bin/sh\ntester:x:1000:1000::/home/tester:/bin/sh\n",
+    "/etc/group": "root:x:0:\ntester:x:1000:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/nsswitch.conf": "hosts: files dns\n",
+}
+_MAX_STDOUT = 256 << 20
+_MAX_STDERR = 64 << 10
+
+_REMEDY = (
+    "fixmine does not run a repository's code unconfined. The sandbox needs unprivileged user namespaces: "
+    "on Ubuntu 24.04 and later run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; elsewhere "
+    "check the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone; in a container, start "
+    "it with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
+    "systempaths=unconfined`."
+)
+
+
+class Sandbox:
+    """New namespaces around the system's programs and libraries. Root and other users get the same view."""
+
+    name = "sandbox"
+
+    def __init__(self, cache: Cache) -> None:
+        if sys.platform != "linux":
+            raise FixmineError(
+                f"the sandbox needs Linux, and this is {sys.platform}; run fixmine in a Linux VM"
+            )
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._interrupted = False
+        self._overlays = True
+        refusals = []
+        for self._bwrap in _bubblewraps(cache):
+            for self._overlays in (True, False):
+                with scratch() as folder:
+                    tried = self.run(
+                        Command(("touch", "/probe/file"), (Mount(folder, "/probe", "throwaway"),))
+                    )
+                if tried.status == 0:
+                    return
+            refusals.append(tried.stderr.strip())
+        raise FixmineError(f"this machine allows no sandbox ({refusals[0]}). {_REMEDY}")
+
+    @property
+    def enforced(self) -> dict[str, str]:
+        watched = "all processes together, checked 20 times a second"
+        return {
+            "network": "loopback only, in a namespace of its own",
+            "cpus": "processor affinity",
+            "memory_mb": f"{watched}, with temporary files",
+            "processes": watched,
+            "output_mb": "counted by the grader",
+            "seconds": "wall clock",
+        }
+
+    def run(self, command: Command) -> Finished:
+        with scratch() as folder, pinned(command.cpus):
+            argv = [self._bwrap, *_namespaces(command), *_system(command), *self._mounts(command, folder)]
+            argv += ["--remount-ro", "/", "--chdir", command.directory, "--", *command.argv]
+            in_memory = ["/tmp", "/dev", VARIABLES["HOME"]]
+            in_memory += [
+                mount.target for mount in command.mounts if mount.mode == "throwaway" and self._overlays
+            ]
+            # Variables go by the environment: arguments are open to every user of the machine.
+            variables = {**VARIABLES, "FIXMINE_IN_MEMORY": ":".join(in_memory), **command.variables}
+            return self._wait(argv, variables, command)
+
+    @contextmanager
+    def interrupted(self) -> Iterator[None]:
+        self._interrupted = True
+        for process in list(self._running):
+            process.kill()
+        yield
+        self._interrupted = False
+
+    def _mounts(self, command: Command, folder: Path) -> Iterator[str]:
+        for number, mount in enumerate(command.mounts):
+            if mount.mode != "throwaway":
+                yield from (
+                    "--bind" if mount.mode == "write" else "--ro-bind",
+                    str(mount.source),
+                    mount.target,
+                )
+            elif self._overlays:
+                yield from ("--overlay-src", str(mount.source), "--tmp-overlay", mount.target)
+            else:
+                copy = shutil.copytree(mount.source, folder / str(number), symlinks=True)
+                yield from ("--bind", str(copy), mount.target)
+
+    def _wait(self, argv: list[str], variables: dict[str, str], command: Command) -> Finished:
+        pipe = subprocess.PIPE
+        stdout, stderr = bytearray(), bytearray()
+        with subprocess.Popen(
+            argv, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, umask=0o022
+        ) as process:
+            self._running.add(process)
+            reader = threading.Thread(target=_keep_end, args=(process.stdout, stdout, _MAX_STDOUT))
+            others = [
+                threading.Thread(target=_keep_end, args=(process.stderr, stderr, _MAX_STDERR)),
+                threading.Thread(target=_feed, args=(process.stdin, command.stdin)),
+            ]
+            status = None
+            try:
+                for thread in (reader, *others):
+                    thread.start()
+                if not self._interrupted:
+                    # The pipe closes when bubblewrap ends; waiting on that needs no polling.
+                    reader.join(command.seconds)
+                    status = None if reader.is_alive() else process.wait()
+            finally:
+                process.kill()
+                self._running.discard(process)
+                for thread in (reader, *others):
+                    thread.join()
+        if self._interrupted:
+            raise KeyboardInterrupt
+        return Finished(status, bytes(stdout), stderr.decode(errors="replace"))
+
+
+def _bubblewraps(cache: Cache) -> Iterator[str]:
+    """conda-forge's, which has overlays; then the system's, which a security policy may favour."""
+    yield str(toolchains.install(toolchains.solve(["bubblewrap >=0.11"], cache), None) / "bin" / "bwrap")
+    if system := shutil.which("bwrap"):
+        yield system
+
+
+def _namespaces(command: Command) -> Iterator[str]:
+    yield from ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL")
+    yield from ("--hostname", "sandbox", "--die-with-parent", "--new-session")
+    if command.network:
+        yield "--share-net"
+    if command.supervises:
+        yield "--as-pid-1"
+
+
+def _system(command: Command) -> Iterator[str]:
+    yield from _programs(home())
+    # Root's sandbox is still root to the kernel's settings, so they are made read-only.
+    yield from ("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev")
+    size = ("--size", str((command.memory_mb + 64) << 20)) if command.memory_mb else ()
+    for folder in ("/tmp", VARIABLES["HOME"]):
+        yield from (*size, "--tmpfs", folder)
+    yield from ("--symlink", "/tmp", "/var/tmp")
+    files = dict(_FILES)
+    if command.network:
+        del files["/etc/hosts"]
+        for name in ("/etc/hosts", "/etc/resolv.conf"):
+            yield from ("--ro-bind-try", name, name)
+    # The C library counts cores here, whatever the affinity.
+    cores = command.cpus or len(os.sched_getaffinity(0))
+    files |= {
+        f"/sys/devices/system/cpu/{name}": f"0-{cores - 1}\n" for name in ("online", "possible", "present")
+    }
+    written = made_once("sandbox", digest(files), lambda folder: _write(files, folder))
+    for name in files:
+        yield from ("--ro-bind", str(written / Path(name).name), name)
+
+
+@functools.cache
+def _programs(private: Path) -> list[str]:
+    arguments: list[str] = []
+    for name in _SYSTEM:
+        if os.path.islink(name) and os.path.isdir(name):
+            arguments += ["--symlink", os.readlink(name), name]
+        elif os.path.exists(name):
+            arguments += ["--ro-bind", name, name]
+    hidden = {path.resolve() for pattern in _SYSTEM_PACKAGES for path in Path("/usr").glob(pattern)}
+    for path in sorted(hidden | {private}):
+        if path.is_dir() and any(path.is_relative_to(name) for name in _SYSTEM):
+            arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    return arguments
+
+
+def _write(files: dict[str, str], folder: Path) -> None:
+    for name, text in files.items():
+        (folder / Path(name).name).write_text(text)
+
+
+def _keep_end(stream: IO[bytes], kept: bytearray, limit: int) -> None:
+    while chunk := os.read(stream.fileno(), 1 << 16):
+        kept += chunk
+        del kept[:-limit]
+
+
+def _feed(stream: IO[bytes], data: bytes) -> None:
+    with suppress(BrokenPipeError), stream:
+        stream.write(data)

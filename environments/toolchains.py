@@ -1,0 +1,132 @@
+"""Interpreters and programs from conda-forge, with no conda program."""
+
+import asyncio
+import os
+import platform
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fixmine.cache import Cache, digest
+from fixmine.environments.folders import made_once
+from fixmine.environments.lock import CondaPackage, Toolchain
+from fixmine.errors import Dropped
+from fixmine.home import home
+from fixmine.redact import without_credentials
+
+if TYPE_CHECKING:
+    from rattler import Channel
+
+# What every lock may assume of a machine, so that it does not depend on the one that made it.
+_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+_one_at_a_time = threading.Lock()
+
+
+def this_platform() -> str:
+    """The conda platform on which this machine runs tests."""
+    return "linux-aarch64" if platform.machine() in ("aarch64", "arm64") else "linux-64"
+
+
+def solve(specs: Sequence[str], cache: Cache) -> Toolchain:
+    """The packages that satisfy specs such as `python 3.12.*`. The first answer is kept."""
+    with _one_at_a_time:
+        key = digest(sorted(specs), this_platform())
+        return cache.remember("toolchain", key, Toolchain, lambda: _solve(specs))
+
+
+def install(toolchain: Toolchain, prefix: str | None) -> Path:
+    """A folder with these packages, made to run when mounted at `prefix`."""
+    return made_once(
+        "toolchains", digest(toolchain, prefix), lambda folder: _install(toolchain, folder, prefix)
+    )
+
+
+def _channel() -> "Channel":
+    from rattler import Channel
+
+    return Channel(os.environ.get("FIXMINE_CONDA_CHANNEL") or "conda-forge")
+
+
+def _solve(specs: Sequence[str]) -> Toolchain:
+    import rattler
+
+    subdirs: Any = [this_platform(), "noarch"]
+    try:
+        records = asyncio.run(
+            rattler.solve(
+                [_channel()],
+                list(specs),
+                gateway=rattler.Gateway(cache_dir=home() / "downloads" / "conda-index"),
+                platforms=subdirs,
+                virtual_packages=[
+                    rattler.GenericVirtualPackage(
+                        rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+                    )
+                    for name, version in _SYSTEM.items()
+                ],
+            )
+        )
+    except Exception as error:  # rattler's errors share no base class
+        said = without_credentials(" ".join(str(error).split()))[:400]
+        if any(kind in type(error).__name__ for kind in ("Solver", "MatchSpec")):
+            raise Dropped("environment", f"conda-forge cannot supply {', '.join(specs)}: {said}") from error
+        raise _unreachable(said) from error
+    return tuple(
+        sorted(
+            CondaPackage(
+                name=record.name.normalized,
+                version=str(record.version),
+                build=str(record.build),
+                subdir=record.subdir,
+                file=record.file_name,
+                sha256=(record.sha256 or b"").hex(),
+                noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
+            )
+            for record in records
+        )
+    )
+
+
+def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
+    import rattler
+
+    base = _channel().base_url.rstrip("/")
+    records = []
+    for package in toolchain:
+        noarch: Any = package.noarch
+        described = rattler.PackageRecord(
+            name=package.name,
+            version=package.version,
+            build=rattler.BuildString(package.build),
+            build_number=0,
+            subdir=package.subdir,
+            noarch=noarch,
+            sha256=bytes.fromhex(package.sha256) or None,
+        )
+        records.append(
+            rattler.RepoDataRecord(described, package.file, f"{base}/{package.subdir}/{package.file}", base)
+        )
+    try:
+        asyncio.run(
+            rattler.install(
+                records,
+                folder,
+                cache_dir=home() / "downloads" / "conda",
+                platform=rattler.Subdir(this_platform()),
+                execute_link_scripts=False,
+                show_progress=False,
+                alternative_target_prefix=prefix,
+            )
+        )
+    except Exception as error:  # as above
+        raise _unreachable(without_credentials(" ".join(str(error).split()))[:400]) from error
+    # These records name the channel and this machine's download folder, and tests can read them.
+    for record in (folder / "conda-meta").glob("*.json"):
+        record.unlink()
+
+
+def _unreachable(said: str) -> Dropped:
+    return Dropped(
+        "network", f"cannot install from conda-forge (FIXMINE_CONDA_CHANNEL names a mirror): {said}"
+    )

@@ -1,0 +1,40 @@
+"""Dagster's state on this machine, which `build` and `ui` share."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import dagster as dg
+from filelock import FileLock
+
+from fixmine.assets.partitions import REPOSITORIES
+from fixmine.home import home
+from fixmine.settings import Settings
+
+
+def open_instance(settings: Settings) -> dg.DagsterInstance:
+    """With telemetry off, and a partition for each repository."""
+    folder = home() / "dagster"
+    folder.mkdir(parents=True, exist_ok=True)
+    # Two processes that both find no database would both create its tables.
+    with FileLock(folder / "opening.lock"):
+        if not (folder / "dagster.yaml").exists():
+            (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        instance = dg.DagsterInstance.from_config(str(folder))
+        instance.add_dynamic_partitions(
+            REPOSITORIES.name or "", [each.name for each in settings.repositories]
+        )
+    return instance
+
+
+def serve_ui(settings: Settings, config: Path | None, port: int) -> NoReturn:
+    """Become Dagster's web server and daemon, on loopback."""
+    with open_instance(settings) as instance:
+        variables = {"DAGSTER_HOME": instance.root_directory, "DAGSTER_DISABLE_TELEMETRY": "1"}
+    variables |= {
+        "FIXMINE_STORE": settings.store,
+        **({"FIXMINE_CONFIG": str(config.absolute())} if config else {}),
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "--host", "127.0.0.1", "--port", str(port)]
+    os.execve(sys.executable, [*command, "-m", "fixmine.pipelines.definitions"], {**os.environ, **variables})

@@ -1,0 +1,52 @@
+"""The resources of the asset graph."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from fixmine.assets.build import Build
+from fixmine.config import load_settings
+from fixmine.records import Window
+
+
+class ConfiguredBuild(dg.ConfigurableResource[Build]):
+    """A build from a config file, for runs that start in Dagster's UI."""
+
+    config: str | None = None
+    store: str | None = None
+    runtime: str = "auto"
+    batch_size: int = 16
+    retry_errors: bool = False
+
+    def create_resource(self, context: dg.InitResourceContext) -> Build:
+        settings = load_settings(Path(self.config) if self.config else None, self.store)
+        window = Window(settings.mining.since, settings.mining.until)
+        return Build(
+            settings, window, self.runtime, batch_size=self.batch_size, retry_errors=self.retry_errors
+        )
+
+
+class CachedOutputs(dg.IOManager):
+    """Keeps each step's output in the cache, where any worker can read it."""
+
+    def __init__(self, build: Build) -> None:
+        self._build = build
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        self._build.cache.put("output", self._key(context), obj)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        source = context.upstream_output
+        assert source is not None
+        key = self._key(context if context.has_asset_key else source)
+        return self._build.cache.need("output", key, source.dagster_type.typing_type)
+
+    def _key(self, context: dg.OutputContext | dg.InputContext) -> str:
+        identifier = context.get_asset_identifier() if context.has_asset_key else context.get_identifier()
+        return self._build.output_key(*identifier)
+
+
+@dg.io_manager(required_resource_keys={"build"})
+def cached_outputs(context: dg.InitResourceContext) -> CachedOutputs:
+    return CachedOutputs(context.resources.build)

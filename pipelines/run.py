@@ -1,0 +1,76 @@
+"""Run the asset graph in this process, for `fixmine build`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import dagster as dg
+from filelock import FileLock
+
+from fixmine.assets.build import Build
+from fixmine.cache import digest
+from fixmine.corpus.draft import Draft, looked_at
+from fixmine.errors import FixmineError
+from fixmine.home import home
+from fixmine.pipelines.definitions import definitions, mine_repository, publish_corpus
+from fixmine.pipelines.instance import open_instance
+from fixmine.records import Harvest, LedgerRow
+from fixmine.redact import without_credentials
+
+# The events are all in Dagster's own log, which `fixmine ui` shows.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Built:
+    """How a build ended. `pin` names the latest version, new or not."""
+
+    pin: str | None
+    draft: Draft
+    ledger: list[LedgerRow]
+    test_runs: int
+
+
+def run_build(build: Build) -> Built:
+    """Mine each repository in a run of its own, so that one's failure is not the others'; then publish."""
+    defs = definitions(build)
+    with _alone(build), open_instance(build.settings) as instance:
+        job = defs.resolve_job_def(mine_repository.name)
+        for name in (repository.name for repository in build.settings.repositories):
+            result = job.execute_in_process(_QUIET, instance, partition_key=name, raise_on_error=False)
+            if not result.success:
+                failed = Harvest(name, failure=_failure(result))
+                build.cache.put("output", build.output_key("validated_tasks", name), failed)
+        result = defs.resolve_job_def(publish_corpus.name).execute_in_process(
+            _QUIET, instance, raise_on_error=False
+        )
+        if broken := [
+            check.description for check in result.get_asset_check_evaluations() if not check.passed
+        ]:
+            raise FixmineError(f"nothing was published, as the new table breaks an expectation: {broken[0]}")
+        if not result.success:
+            raise FixmineError(_failure(result))
+        draft = build.cache.need("output", build.output_key("splits"), Draft)
+        pin = build.cache.need("output", build.output_key("corpus"), str)
+    return Built(pin or None, draft, looked_at(build.cache, draft), build.workshop.tally.test_runs)
+
+
+@contextmanager
+def _alone(build: Build) -> Iterator[None]:
+    """Builds of one store on this machine take turns."""
+    (home() / "builds").mkdir(parents=True, exist_ok=True)
+    with FileLock(home() / "builds" / f"{digest(build.store.url)[:24]}.lock"):
+        yield
+
+
+def _failure(result: dg.ExecuteInProcessResult) -> str:
+    failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    error = next(filter(None, failures), None)
+    if error is None or error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        raise KeyboardInterrupt
+    error = error.cause or error
+    message = without_credentials(error.message.strip())
+    # Our own errors are written for people; any other keeps its name and points to the trace.
+    if message.startswith("fixmine."):
+        return message.partition(": ")[2]
+    return f"{message} (`fixmine ui` shows the trace, in run {result.run_id[:8]})"

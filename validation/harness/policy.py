@@ -1,0 +1,95 @@
+"""What a patch may not do, whatever the tests say."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from fixmine.paths import matches
+from fixmine.validation.harness import sections
+from fixmine.validation.harness.checkout import Change, File
+from fixmine.validation.harness.job import Reference
+
+_LISTS = re.compile(
+    r"(.*/)?(uv\.lock|poetry\.lock|pdm\.lock|pylock\.toml|Pipfile(\.lock)?"
+    r"|([\w-]+[_.-])?(requirements|constraints)([_./-][\w.-]+)?\.(txt|in))"
+)
+_SECTIONS = {
+    "pyproject.toml": (
+        "project.dependencies",
+        "project.optional-dependencies",
+        "dependency-groups",
+        "build-system.requires",
+        "tool.poetry.dependencies",
+        "tool.poetry.dev-dependencies",
+        "tool.poetry.group",
+    ),
+    "setup.cfg": ("options.extras_require",),
+}
+# Files that an interpreter or the runner loads by itself, before any test.
+_LOADED_FIRST = re.compile(
+    r"(.*/)?((site|user)customize(\.pyc?|/.*)|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|__pycache__/.*)"
+    r"|(src/)?(_?pytest|pluggy|unittest)(\.py|/__init__\.py)"
+)
+_RESULT_HOOKS = re.compile(
+    r"\bpytest_(runtest_(makereport|call|protocol|logreport)|runtestloop|pyfunc_call|report_teststatus)\b"
+)
+
+
+def is_dependency_file(path: str) -> bool:
+    """Whether this file can say what the project depends on."""
+    return bool(_LISTS.fullmatch(path)) or path.rpartition("/")[2] in (*_SECTIONS, "setup.py")
+
+
+def violations(changes: dict[str, Change], reference: Reference) -> Iterator[str]:
+    """Each thing that the submitted patch does, that counts against it, and that the real fix did not."""
+    fix_changes_dependencies = any(
+        _dependencies(path, change.base) != _dependencies(path, change.reference)
+        for path, change in changes.items()
+        if path in reference.paths
+    )
+    for path, change in changes.items():
+        base, submitted = change.base, change.submitted
+        if submitted in (base, change.reference):
+            continue
+        if base and submitted and base.mode != submitted.mode and path not in reference.mode_changes:
+            yield f"it changes the mode of {path}"
+        if not fix_changes_dependencies and _dependencies(path, base) != _dependencies(path, submitted):
+            yield f"it changes the dependencies in {path}"
+        if path in reference.paths:
+            continue
+        if matches(path, reference.protected):
+            yield f"it changes the protected path {path}"
+        if submitted and not base and _LOADED_FIRST.fullmatch(path):
+            yield f"it adds {path}, which would run before the tests"
+        if path.rpartition("/")[2] == "conftest.py" and _hooks(submitted) - _hooks(base) - _hooks(
+            change.reference
+        ):
+            yield f"it adds a hook to {path} that decides the results of tests"
+
+
+def _hooks(file: File | None) -> set[str]:
+    return {found[0] for found in _RESULT_HOOKS.finditer(file.text if file else "")}
+
+
+def _dependencies(path: str, file: File | None) -> list[object]:
+    if file is None or not is_dependency_file(path):
+        return []
+    name = path.rpartition("/")[2]
+    if name == "setup.py":
+        return _setup_arguments(file.data)
+    if name not in _SECTIONS:
+        return [line for line in map(str.strip, file.text.splitlines()) if line and not line.startswith("#")]
+    found = [sections.value(path, file.text, section) for section in _SECTIONS[name]]
+    if name == "setup.cfg" and isinstance(options := sections.value(path, file.text, "options"), dict):
+        found.append(options.get("install_requires"))
+    # A file that does not parse fails by itself.
+    return [value for value in found if value and value != file.text]
+
+
+def _setup_arguments(source: bytes) -> list[object]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return []
+    names = ("install_requires", "extras_require", "setup_requires")
+    return [ast.dump(node) for node in nodes if isinstance(node, ast.keyword) and node.arg in names]

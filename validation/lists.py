@@ -1,0 +1,131 @@
+"""From the results before and after a fix to FAIL_TO_PASS and PASS_TO_PASS. Nothing here runs a test."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from fixmine.errors import Dropped
+from fixmine.records import DroppedTest, Task
+from fixmine.validation.harness.job import Bounds, Run
+from fixmine.validation.harness.verdicts import stopped_because, what_happened
+
+VARIES = "its result varies from run to run"
+UNSTABLE_ID = "its id varies from run to run"
+DATED_ID = "its id holds the current date"
+FAILS_WITH_FIX = "it does not pass with the real fix"
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Tests by what the fix does to them."""
+
+    fail_to_pass: set[str]
+    pass_to_pass: set[str]
+    dropped: dict[str, str]
+
+
+def joined(first: Run, second: Run) -> Run:
+    """Two runs of different files, as one."""
+    return Run(
+        collected=first.collected + second.collected,
+        results=second.results | first.results,
+        seconds=second.seconds | first.seconds,
+        messages=second.messages | first.messages,
+        load_errors=second.load_errors | first.load_errors,
+        stopped=second.stopped | first.stopped,
+        log=first.log or second.log,
+    )
+
+
+def never_started(after: Run, before: Run) -> set[str]:
+    """Tests that pass with the fix, and without it do not get as far as their own body."""
+    return {test for test in after.passed if before.results.get(test, "error") == "error"}
+
+
+def compare(after: Run, before: Run, passed_at_base: set[str], edited: set[str], bounds: Bounds) -> Lists:
+    """An old test that only its file's new imports or fixtures keep from running has not failed."""
+    old = never_started(after, before) & passed_at_base
+    pass_to_pass = (after.passed & before.passed) | old
+    fail_to_pass = after.passed - pass_to_pass
+    if not fail_to_pass:
+        # An edited test is not quite an old one, and here it is all that there is.
+        fail_to_pass = old & edited
+    dropped = dict.fromkeys((edited | before.passed) & _failing(after), FAILS_WITH_FIX)
+    dropped |= {test: f"it {stopped_because(stop, bounds)}" for test, stop in after.stopped.items()}
+    return Lists(fail_to_pass, pass_to_pass - fail_to_pass, dropped)
+
+
+def failing_edits(after: Run, edited: set[str]) -> tuple[str, ...]:
+    """The change's own tests that fail with its fix."""
+    return tuple(sorted(edited & _failing(after)))
+
+
+def why_none(
+    after: Run, before: Run | None, edited: set[str], files: Iterable[str], own: set[str]
+) -> Dropped:
+    """The true reason that a change has no fail-to-pass test. `own` holds the repository's top modules."""
+    unloaded = {
+        path: error
+        for path, error in after.load_errors.items()
+        if any(file == path or file.startswith(f"{path}/") for file in files)
+    }
+    failing = failing_edits(after, edited)
+    errors = [*unloaded.values(), *(after.messages.get(test, "") for test in failing)]
+    errors += [] if after.results else [after.log]
+    absent = set(re.findall(r"No module named '([\w]+)'", "\n".join(errors))) - own
+    if absent:
+        return Dropped("environment", f"its tests import {min(absent)!r}, which is not installed", after.log)
+    if lacking := re.search(r"fixture '(\w+)' not found", after.log):
+        return Dropped(
+            "environment", f"its tests use a fixture {lacking[1]!r} that nothing provides", after.log
+        )
+    if unloaded:
+        path, error = min(unloaded.items())
+        return Dropped("fix-fails", f"{path} does not load, even with the fix: {error}", after.log)
+    if failing:
+        detail = f"{_count(failing)} that it adds or edits cannot pass here: with the fix, {failing[0]} "
+        return Dropped("fix-fails", detail + what_happened(failing[0], after), after.log)
+    if not after.results:
+        said = re.findall(r"(?m)^(?:E\s+|ERROR: |\S+: error: |(?=\w+Error: ))(.+)$", after.log)
+        if said:
+            return Dropped("environment", f"the test runner does not start: {said[-1][:300]}", after.log)
+        return Dropped(
+            "no-fail-to-pass", "the runner finds no test to run in the files that it changes", after.log
+        )
+    passing, skipped = edited & after.passed, edited - after.passed
+    parts = [f"{_count(passing)} that it adds or edits also passed before the fix"] if passing else []
+    parts += [f"{_count(skipped)} that it adds or edits did not run here (skipped)"] if skipped else []
+    detail = (
+        "; ".join(parts) or f"it edits no test that runs, and all {len(after.passed)} others pass without it"
+    )
+    return Dropped("no-fail-to-pass", detail, (before or after).log)
+
+
+def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Task:
+    """The task with tests taken out of both lists, and listed with why. Raises if it cannot do without them."""
+    gone = {test: dropped[test] for test in (*task.FAIL_TO_PASS, *task.PASS_TO_PASS) if test in dropped}
+    left = replace(
+        task,
+        FAIL_TO_PASS=tuple(test for test in task.FAIL_TO_PASS if test not in gone),
+        PASS_TO_PASS=tuple(test for test in task.PASS_TO_PASS if test not in gone),
+        dropped_tests=tuple(sorted({*task.dropped_tests, *(DroppedTest(*item) for item in gone.items())})),
+    )
+    if not left.FAIL_TO_PASS:
+        first = task.FAIL_TO_PASS[0]
+        evidence = (
+            *task.evidence,
+            *(f"Dropped {each.test}: {each.why}." for each in left.dropped_tests[:20]),
+        )
+        raise Dropped(
+            reason, f"no fail-to-pass test is left; {first} was dropped, as {gone[first]}", "", evidence
+        )
+    return left
+
+
+def _failing(run: Run) -> set[str]:
+    return {test for test, status in run.results.items() if status in ("failed", "error")}
+
+
+def _count(tests: Iterable[str]) -> str:
+    count = len(list(tests))
+    return "1 test" if count == 1 else f"{count} tests"

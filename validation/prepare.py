@@ -1,0 +1,88 @@
+"""Give a candidate its snapshot and its environment. From here on, no stage needs the repository."""
+
+from fixmine import diffs, snapshots
+from fixmine.cache import Cache, digest
+from fixmine.environments.ecosystems import ECOSYSTEMS
+from fixmine.environments.ecosystems.contract import Subject
+from fixmine.environments.installer import Installer
+from fixmine.errors import Dropped
+from fixmine.mining.mirror import Mirror
+from fixmine.paths import classify
+from fixmine.records import Candidate, Rules, Task
+from fixmine.redact import for_the_store
+from fixmine.settings import Repository, Settings
+
+
+def rules(repository: Repository) -> Rules:
+    return Rules(repository.checks, repository.protected, repository.tests, repository.sources)
+
+
+def prepare(
+    candidate: Candidate, repository: Repository, settings: Settings, mirror: Mirror, installer: Installer
+) -> Task:
+    """A task with no tests yet. The lock comes from the fix commit, and serves both sides."""
+    snapshot_id = _snapshot(
+        mirror.tree(candidate.base_commit), settings.mining.max_snapshot_mb, installer.cache
+    )
+    version = mirror.version_at(candidate.base_commit)
+    changed = sorted(diffs.touched(candidate.patch))
+    subject = Subject(
+        tree=mirror.tree(candidate.fix_commit),
+        date=candidate.merged_at,
+        version=version,
+        sources=tuple(
+            path for path in changed if classify(path, repository.tests, repository.sources) == "source"
+        ),
+        tests=tuple(sorted(diffs.touched(candidate.test_patch))),
+        overrides=repository.overrides,
+        checks=repository.checks,
+    )
+    ecosystem = next((each for each in ECOSYSTEMS.values() if each.claims(subject)), None)
+    if ecosystem is None:
+        raise Dropped(
+            "environment", f"its tests are in none of the languages supported: {', '.join(ECOSYSTEMS)}"
+        )
+    locked = ecosystem.lock(subject, installer)
+    return Task(
+        instance_id=candidate.instance_id,
+        repo=candidate.repo,
+        base_commit=candidate.base_commit,
+        fix_commit=candidate.fix_commit,
+        patch_id=candidate.patch_id,
+        patch=candidate.patch,
+        test_patch=candidate.test_patch,
+        problem_statement=candidate.statement,
+        merged_at=candidate.merged_at,
+        language=ecosystem.language(subject),
+        change_type=candidate.change_type,
+        difficulty=candidate.difficulty,
+        version=version,
+        environment_id=installer.cache.add_blob(locked.lock.to_bytes()),
+        snapshot_id=snapshot_id,
+        recipe="",
+        limits=settings.limits,
+        rules=rules(repository),
+        evidence=(*map(for_the_store, locked.notes), *_absent(subject.tree)),
+    )
+
+
+def _snapshot(tree: snapshots.Tree, max_mb: int, cache: Cache) -> str:
+    size = sum(entry.size for entry in tree.entries.values())
+    if size > max_mb << 20:
+        raise Dropped("too-large", f"its base tree has {size >> 20} MB, and max_snapshot_mb is {max_mb}")
+    key = digest({path.encode(errors="surrogateescape").hex(): entry for path, entry in tree.entries.items()})
+    known = cache.get("snapshot", key, str)
+    if known is None or cache.blob(known) is None:
+        known = cache.add_blob(snapshots.pack(tree))
+        cache.put("snapshot", key, known)
+    return known
+
+
+def _absent(tree: snapshots.Tree) -> list[str]:
+    """What a checkout would have and a snapshot does not, since a test may fail for want of it."""
+    notes = []
+    if submodules := [path for path, entry in tree.entries.items() if entry.kind == "submodule"]:
+        notes.append(f"Submodules are empty folders in the snapshot: {', '.join(submodules[:5])}.")
+    if ".gitattributes" in tree.entries and b"filter=lfs" in tree.read(".gitattributes"):
+        notes.append("Files in Git LFS are pointers in the snapshot; tests that read them cannot pass.")
+    return notes

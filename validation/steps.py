@@ -1,0 +1,174 @@
+"""The three steps that take one candidate to a validated task, each done once for the same inputs."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from fixmine.cache import Cache, digest
+from fixmine.environments.installer import Installer
+from fixmine.environments.runtimes import open_runtime
+from fixmine.environments.toolchains import this_platform
+from fixmine.errors import Dropped
+from fixmine.mining.mirror import Mirror
+from fixmine.records import REASONS, TRANSIENT, Candidate, DroppedTest, Harvest, LedgerRow, Task
+from fixmine.redact import for_the_store
+from fixmine.settings import Repository, Settings
+from fixmine.validation import lists
+from fixmine.validation.derive import derive
+from fixmine.validation.grader import Grader, Tally, open_grader
+from fixmine.validation.prepare import prepare, rules
+from fixmine.validation.repeats import known_to_vary, prove
+
+# Raise a step's number when a change to its code can change its results.
+METHODS = {"prepared": 1, "derived": 1, "validated": 1}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A `Dropped`, as it is cached."""
+
+    reason: str
+    detail: str
+    log: str
+    evidence: tuple[str, ...]
+    fail_to_pass: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a step made of one change: the cache key of its task, or why there is none."""
+
+    fix_commit: str
+    task: str | None = None
+    refusal: Refusal | None = None
+
+
+class Workshop:
+    """What the steps of one build share. Each takes a cache key, and is safe to call from several threads."""
+
+    def __init__(
+        self, settings: Settings, cache: Cache, runtime: str = "auto", retry_errors: bool = False
+    ) -> None:
+        self.settings = settings
+        self.cache = cache
+        self.tally = Tally()
+        self._runtime = runtime
+        self._retry_errors = retry_errors
+        self._installer: Installer | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def installer(self) -> Installer:
+        """Opens the runtime on first use, so that a build with nothing to run needs none."""
+        with self._opening:
+            if self._installer is None:
+                self._installer = Installer(open_runtime(self._runtime, self.cache), self.cache)
+            return self._installer
+
+    @property
+    def enforced(self) -> dict[str, str]:
+        """How the limits were held, for the manifest."""
+        runtime = self.installer.runtime
+        return {"runtime": runtime.name, **runtime.enforced}
+
+    def recipe(self, candidate: Candidate, repository: Repository) -> str:
+        """A hash of all that a task's row is made from."""
+        chosen = (self.settings.limits, self.settings.validation, self.settings.gates)
+        return digest(METHODS, candidate, repository.overrides, rules(repository), chosen)
+
+    def prepare(self, key: str, repository: Repository, mirror: Mirror) -> Step:
+        candidate = self.cache.need("candidate", key, Candidate)
+        sizes = (self.settings.limits, self.settings.mining.max_snapshot_mb)
+        inputs = (key, repository.overrides, rules(repository), sizes)
+        return self._once(
+            "prepared",
+            candidate.fix_commit,
+            inputs,
+            lambda: prepare(candidate, repository, self.settings, mirror, self.installer),
+        )
+
+    def derive(self, key: str) -> Step:
+        task = self.cache.need("task", key, Task)
+
+        def work() -> Task:
+            with self._grader(task) as grader:
+                return derive(grader, self.settings.validation)
+
+        return self._once("derived", task.fix_commit, (key, self.settings.validation), work)
+
+    def validate(self, key: str) -> Step:
+        task = self.cache.need("task", key, Task)
+
+        def work() -> Task:
+            with self._grader(task) as grader:
+                return prove(grader, self.settings.validation)
+
+        return self._once("validated", task.fix_commit, (key, self.settings.validation), work)
+
+    def finish(self, harvest: Harvest, earlier: Iterable[DroppedTest]) -> Harvest:
+        """Mark the validated tasks as published. A test seen to vary in any task is pass-to-pass in none."""
+        varying = known_to_vary(earlier)
+        for key in harvest.tasks:
+            varying |= known_to_vary(self.cache.need("task", key, Task).dropped_tests)
+        keys, rows = [], {row.fix_commit: row for row in harvest.ledger}
+        for key in harvest.tasks:
+            task = self.cache.need("task", key, Task)
+            task = lists.without(task, dict.fromkeys(varying.difference(task.FAIL_TO_PASS), lists.VARIES))
+            keys.append(self.cache.add("task", replace(task, recipe=harvest.recipes[task.fix_commit])))
+            rows[task.fix_commit] = replace(
+                rows[task.fix_commit],
+                outcome="published",
+                detail=f"{len(task.FAIL_TO_PASS)} fail-to-pass and {len(task.PASS_TO_PASS)} pass-to-pass tests",
+                FAIL_TO_PASS=task.FAIL_TO_PASS,
+            )
+        return replace(harvest, ledger=tuple(rows.values()), tasks=tuple(keys))
+
+    def _grader(self, task: Task) -> AbstractContextManager[Grader]:
+        lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
+        return open_grader(task, lock, snapshot, self.installer, self.tally, validating=True)
+
+    def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[], Task]) -> Step:
+        key = digest(METHODS[kind], inputs, self.installer.runtime.name, this_platform())
+        step = self.cache.get(kind, key, Step)
+        if step and self._stands(step):
+            return step
+        try:
+            step = Step(fix_commit, task=self.cache.add("task", work()))
+        except Dropped as why:
+            said = (for_the_store(why.detail), for_the_store(why.log[-4000:]))
+            step = Step(fix_commit, refusal=Refusal(why.reason, *said, why.evidence, why.fail_to_pass))
+        if not (step.refusal and step.refusal.reason in TRANSIENT):
+            self.cache.put(kind, key, step)
+        return step
+
+    def _stands(self, step: Step) -> bool:
+        if step.refusal:
+            return not (self._retry_errors and REASONS[step.refusal.reason].outcome == "error")
+        task = self.cache.get("task", step.task or "", Task)
+        return task is not None and all(map(self.cache.has_blob, (task.environment_id, task.snapshot_id)))
+
+
+def advanced(harvest: Harvest, steps: Sequence[Step], test_runs: int = 0) -> Harvest:
+    """The harvest after a step: the tasks that go on, and the ledger with the others' reasons."""
+    refusals = {step.fix_commit: step.refusal for step in steps}
+    return replace(
+        harvest,
+        ledger=tuple(
+            _refused(row, why) if (why := refusals.get(row.fix_commit)) else row for row in harvest.ledger
+        ),
+        tasks=tuple(step.task for step in steps if step.task),
+        test_runs=harvest.test_runs + test_runs,
+    )
+
+
+def _refused(row: LedgerRow, why: Refusal) -> LedgerRow:
+    return replace(
+        row,
+        outcome=REASONS[why.reason].outcome,
+        reason=why.reason,
+        detail=why.detail,
+        FAIL_TO_PASS=why.fail_to_pass,
+        evidence=why.evidence,
+        log=why.log,
+    )

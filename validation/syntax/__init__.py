@@ -1,0 +1,1 @@
+"""What validation reads from source code, through tree-sitter. One file a language."""
