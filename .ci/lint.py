@@ -33,7 +33,12 @@ def main(only: list[str]) -> int:
         if f" in {sources} source files" not in checked.stdout:
             print(f"mypy did not check all {sources} source files")
             return 1
-        linter = [Path(sys.executable).with_name("lint-imports"), f"--config={CONFIG}", "--no-cache"]
+        linter = [
+            Path(sys.executable).with_name("lint-imports"),
+            f"--config={CONFIG}",
+            "--no-cache",
+            "--no-logo",
+        ]
         return subprocess.run(linter, cwd=tree, env={**os.environ, "PYTHONPATH": tree}).returncode
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import struct
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -124,6 +125,17 @@ def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
     # These records name the channel and this machine's download folder, and tests can read them.
     for record in (folder / "conda-meta").glob("*.json"):
         record.unlink()
+    _revive_bytecode(folder)
+
+
+def _revive_bytecode(folder: Path) -> None:
+    """Unpacking changes the times of Python's library, which would then be compiled anew at every start."""
+    for compiled in folder.glob("lib/python3*/**/__pycache__/*.pyc"):
+        source = compiled.parent.parent / f"{compiled.name.partition('.')[0]}.py"
+        with compiled.open("rb") as file:
+            _, by_hash, time, size = struct.unpack("<4I", file.read(16))
+        if not by_hash and source.is_file() and source.stat().st_size == size:
+            os.utime(source, (time, time))
 
 
 def _unreachable(said: str) -> Dropped:

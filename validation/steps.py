@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from fixmine.cache import Cache, digest
@@ -15,13 +14,14 @@ from fixmine.records import REASONS, TRANSIENT, Candidate, DroppedTest, Harvest,
 from fixmine.redact import for_the_store
 from fixmine.settings import Repository, Settings
 from fixmine.validation import lists
+from fixmine.validation.bench import Bench, Tally, Validating
 from fixmine.validation.derive import derive
-from fixmine.validation.grader import Grader, Tally, open_grader
+from fixmine.validation.grader import Grader
 from fixmine.validation.prepare import prepare, rules
 from fixmine.validation.repeats import known_to_vary, prove
 
-# Raise a step's number when a change to its code can change its results.
-METHODS = {"prepared": 1, "derived": 1, "validated": 1}
+# Raise a number when a change to that code can change its results. `run` is the code inside the runtime.
+METHODS = {"run": 1, "prepared": 1, "derived": 1, "validated": 1}
 
 
 @dataclass(frozen=True)
@@ -85,26 +85,14 @@ class Workshop:
             "prepared",
             candidate.fix_commit,
             inputs,
-            lambda: prepare(candidate, repository, self.settings, mirror, self.installer),
+            lambda _: prepare(candidate, repository, self.settings, mirror, self.installer),
         )
 
     def derive(self, key: str) -> Step:
-        task = self.cache.need("task", key, Task)
-
-        def work() -> Task:
-            with self._grader(task) as grader:
-                return derive(grader, self.settings.validation)
-
-        return self._once("derived", task.fix_commit, (key, self.settings.validation), work)
+        return self._tested("derived", key, lambda grader: derive(grader, self.settings.validation))
 
     def validate(self, key: str) -> Step:
-        task = self.cache.need("task", key, Task)
-
-        def work() -> Task:
-            with self._grader(task) as grader:
-                return prove(grader, self.settings.validation)
-
-        return self._once("validated", task.fix_commit, (key, self.settings.validation), work)
+        return self._tested("validated", key, lambda grader: prove(grader, self.settings.validation))
 
     def finish(self, harvest: Harvest, earlier: Iterable[DroppedTest]) -> Harvest:
         """Mark the validated tasks as published. A test seen to vary in any task is pass-to-pass in none."""
@@ -124,17 +112,25 @@ class Workshop:
             )
         return replace(harvest, ledger=tuple(rows.values()), tasks=tuple(keys))
 
-    def _grader(self, task: Task) -> AbstractContextManager[Grader]:
-        lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
-        return open_grader(task, lock, snapshot, self.installer, self.tally, validating=True)
+    def _tested(self, kind: str, key: str, work: Callable[[Grader], Task]) -> Step:
+        task = self.cache.need("task", key, Task)
 
-    def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[], Task]) -> Step:
+        def on_bench(afresh: bool) -> Task:
+            lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
+            validating = Validating(f"{kind} {METHODS['run']}", afresh)
+            with Bench(task, lock, snapshot, self.installer, self.tally, validating) as bench:
+                return work(Grader(task, bench))
+
+        return self._once(kind, task.fix_commit, (key, METHODS["run"], self.settings.validation), on_bench)
+
+    def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]) -> Step:
+        """`work` is told whether this is a second try at an error."""
         key = digest(METHODS[kind], inputs, self.installer.runtime.name, this_platform())
         step = self.cache.get(kind, key, Step)
         if step and self._stands(step):
             return step
         try:
-            step = Step(fix_commit, task=self.cache.add("task", work()))
+            step = Step(fix_commit, task=self.cache.add("task", work(bool(step and step.refusal))))
         except Dropped as why:
             said = (for_the_store(why.detail), for_the_store(why.log[-4000:]))
             step = Step(fix_commit, refusal=Refusal(why.reason, *said, why.evidence, why.fail_to_pass))

@@ -76,5 +76,7 @@ def _reachable(place: str, mounts: list[Mount]) -> str | None:
     folder = Path(unquote(place.removeprefix("file://"))).expanduser().absolute()
     if not os.access(folder, os.R_OK):
         return None
-    mounts.append(Mount(folder, f"/index/{len(mounts)}"))
-    return f"file://{mounts[-1].target}"
+    # An index's pages link to files beside its `simple` folder, some by absolute path.
+    whole = folder.parent if folder.name == "simple" else folder
+    mounts.append(Mount(whole, str(whole)))
+    return folder.as_uri()

@@ -97,7 +97,8 @@ def _resolve(request: Request, day: date, toolchain: Toolchain, installer: Insta
             except Dropped as failure:
                 # Many private indexes give no dates; their packages are taken as they are now.
                 files = re.findall(r"(\S+?)-\d\S* is missing an upload date", failure.log)
-                if not (more := {name_of(Requirement(name)) for name in files} - undated):
+                blamed = set(re.findall(r"[\w.-]*\w", failure.detail))
+                if not (more := {name_of(Requirement(name)) for name in files} & blamed - undated):
                     raise
                 undated |= more
 

@@ -1,0 +1,165 @@
+"""A task's base tree, installed in its environment, on which the grader's program carries out jobs."""
+
+import functools
+import json
+import threading
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from importlib import resources
+from pathlib import Path
+
+from fixmine import snapshots
+from fixmine.cache import digest, from_json
+from fixmine.environments.ecosystems import ECOSYSTEMS
+from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, TOOLS, Command, Mount
+from fixmine.environments.toolchains import this_platform
+from fixmine.errors import Dropped
+from fixmine.records import Task
+from fixmine.validation.harness.job import Job, Programs, Report
+
+_PROGRAM = "/opt/fixmine/grader"
+_BYTECODE = "/opt/fixmine/bytecode"
+_START = (
+    f"import sys; sys.path.insert(0, {_PROGRAM!r}); import fixmine.validation.harness.program as p; p.main()"
+)
+# The program holds its own limits. This much later, the runtime takes it for dead.
+_GRACE_SECONDS = 1000
+
+
+class Tally:
+    """Counts the test processes started, from any thread."""
+
+    def __init__(self) -> None:
+        self.test_runs = 0
+        self._lock = threading.Lock()
+
+    def add(self, count: int) -> None:
+        with self._lock:
+            self.test_runs += count
+
+
+@dataclass(frozen=True)
+class Validating:
+    """Says that every patch is of our own making, so that runs may be cached and may share compiled modules.
+
+    Runs are shared within one `series`. With `afresh`, none that is cached is used.
+    """
+
+    series: str
+    afresh: bool = False
+
+
+class Bench(ExitStack):
+    """Made from a row and its two objects alone. Every job starts from a fresh copy of the tree."""
+
+    def __init__(
+        self,
+        task: Task,
+        lock: bytes,
+        snapshot: bytes,
+        installer: Installer,
+        tally: Tally | None = None,
+        validating: Validating | None = None,
+    ) -> None:
+        super().__init__()
+        self.snapshot = snapshot
+        self._task = task
+        self._lock = from_json(Lock, lock)
+        self._installer = installer
+        self._tally = tally or Tally()
+        self._validating = validating
+        self._repeats: Counter[str] = Counter()
+        if self._lock.platform != this_platform():
+            raise Dropped(
+                "runtime", f"the task is locked for {self._lock.platform}; this is {this_platform()}"
+            )
+        driver = asdict(ECOSYSTEMS[self._lock.ecosystem].driver(self._lock, task.version))
+        self._driver = Mount(driver.pop("folder"), DRIVER)
+        self.programs = Programs(**driver)
+        self._installed: bool | None = None
+
+    def carry_out(self, job: Job) -> Report:
+        """Raises `Dropped` if the runtime fails twice."""
+        if self._validating is None:
+            return self._on_installed(job)
+        task, cache = self._task, self._installer.cache
+        where = (task.environment_id, task.snapshot_id, task.limits, self._installer.runtime.name)
+        same = digest(self._validating.series, where, job)
+        self._repeats[same] += 1
+        key = digest(same, self._repeats[same])
+        report = None if self._validating.afresh else cache.get("run", key, Report)
+        if report is None:
+            selection = job.selection and replace(job.selection, bytecode=_BYTECODE)
+            report = self._on_installed(replace(job, selection=selection))
+            cache.put("run", key, report)
+        return report
+
+    def _on_installed(self, job: Job) -> Report:
+        """The base is installed once for all jobs. If that fails, each tries again with its own patch."""
+        if self._installed is None:
+            self._installed = self._run(Job(self.programs, job.bounds), keep=True).failed_at is None
+        return self._run(replace(job, installed=self._installed))
+
+    @functools.cached_property
+    def _tree(self) -> Path:
+        folder = self.enter_context(scratch())
+        snapshots.unpack(self.snapshot, folder / "repo")
+        return folder
+
+    @functools.cached_property
+    def _mounts(self) -> list[Mount]:
+        tools = self._installer.mounts(self._lock.toolchain)
+        program = made_once(
+            "graders", digest(program_files()), lambda folder: self._write_program(folder, tools)
+        )
+        packages = ECOSYSTEMS[self._lock.ecosystem].install(self._lock, self._installer)
+        mounts = [*tools, *packages, self._driver, Mount(program, _PROGRAM)]
+        if self._validating:
+            shared = made_once(
+                "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
+            )
+            mounts.append(Mount(shared, _BYTECODE, "write"))
+        return mounts
+
+    def _write_program(self, folder: Path, tools: tuple[Mount, ...]) -> None:
+        for name, text in program_files().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, "utf-8")
+        compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", _PROGRAM)
+        self._installer.runtime.run(Command(compile_it, (*tools, Mount(folder, _PROGRAM, "write"))))
+
+    def _run(self, job: Job, keep: bool = False) -> Report:
+        limits = self._task.limits
+        command = Command(
+            argv=(f"{TOOLS}/bin/python", "-ISB", "-c", _START),
+            mounts=(*self._mounts, Mount(self._tree, TASK, "write" if keep else "throwaway")),
+            stdin=json.dumps(job, default=vars).encode(),
+            directory=REPO,
+            seconds=job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS,
+            cpus=None if keep else limits.cpus,
+            memory_mb=None if keep else limits.memory_mb,
+            supervises=True,
+        )
+        for _ in range(2):
+            finished = self._installer.runtime.run(command)
+            if finished.status == 0:
+                report = from_json(Report, finished.stdout)
+                self._tally.add(report.run.processes)
+                return report
+        said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
+        raise Dropped("runtime", f"the runtime failed twice: {said}", finished.stderr[-4000:])
+
+
+@functools.cache
+def program_files() -> dict[str, str]:
+    """The source of the program that runs inside the runtime, by path."""
+    files = {"fixmine/__init__.py": "", "fixmine/validation/__init__.py": ""}
+    for name in ("diffs.py", "paths.py"):
+        files[f"fixmine/{name}"] = resources.files("fixmine").joinpath(name).read_text("utf-8")
+    for module in sorted(Path(__file__).with_name("harness").glob("*.py")):
+        files[f"fixmine/validation/harness/{module.name}"] = module.read_text("utf-8")
+    return files
