@@ -9,10 +9,62 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# What costs downloads, and holds no result of any test run.
+SHARED = ("toolchains", "dependencies", "downloads", "graders", "cache/toolchain", "cache/resolved")
+
+
+def unavailable(reason):
+    """On a user's machine a missing service skips the test. In CI that would hide it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(request, tmp_path_factory, monkeypatch):
     """No test touches the user's own cache."""
-    path = tmp_path_factory.mktemp("home")
+    if "module_home" in request.fixturenames:
+        path = request.getfixturevalue("module_home")
+    else:
+        path = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("FIXMINE_HOME", str(path))
     return path
+
+
+@pytest.fixture(scope="session")
+def warm(pytestconfig, tmp_path_factory):
+    """A function that makes a home share its downloads with other tests. Needs a sandbox."""
+    from fixmine.cache import Cache
+    from fixmine.environments.runtimes import open_runtime
+    from fixmine.errors import FixmineError
+
+    shared = pytestconfig.cache.mkdir("downloads")
+
+    def share(path):
+        for name in SHARED:
+            (shared / name).mkdir(parents=True, exist_ok=True)
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            if not (path / name).exists():
+                (path / name).symlink_to(shared / name)
+        return path
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIXMINE_HOME", str(share(tmp_path_factory.mktemp("home"))))
+        try:
+            open_runtime("sandbox", Cache())
+        except FixmineError as error:
+            unavailable(str(error))
+    return share
+
+
+@pytest.fixture
+def warm_home(warm, home):
+    """A home with no results in it, in which tests can run."""
+    return warm(home)
+
+
+@pytest.fixture(scope="module")
+def module_home(warm, tmp_path_factory):
+    """As `warm_home`, for all the tests of a module."""
+    with pytest.MonkeyPatch.context() as patch:
+        path = warm(tmp_path_factory.mktemp("home"))
+        patch.setenv("FIXMINE_HOME", str(path))
+        yield path
