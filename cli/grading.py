@@ -1,3 +1,96 @@
-"""`grade`."""
+"""`checkout` and `grade`."""
 
-COMMANDS = ()
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fixmine.cli import options, output
+from fixmine.cli.options import Invocation, command
+
+if TYPE_CHECKING:
+    from fixmine.records import SplitName
+
+
+@command("checkout")
+@click.argument("instance_id", metavar="ID")
+@click.option("--out", type=Path, required=True, metavar="DIR", help="A new or empty folder.")
+@click.option("--version", "spec", default="latest", metavar="VERSION", show_default=True)
+def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
+    """Write the starting point that an agent may see, and print the statement."""
+    from fixmine.exports.checkout import check_out
+    from fixmine.validation.submissions import find_task
+
+    options.check_writable(out, "--out", "name another folder")
+    version = call.store().version(spec)
+    task = find_task(version, instance_id)
+    check_out(version, task, out)
+    if call.as_json:
+        place = {"version": version.name, "pin": version.pin, "folder": out.absolute()}
+        output.print_json(
+            {"instance_id": task.instance_id, "problem_statement": task.problem_statement, **place}
+        )
+    else:
+        output.say(task.problem_statement)
+
+
+@command("grade")
+@click.argument("spec", metavar="VERSION")
+@click.option(
+    "--predictions", required=True, metavar="FILE|gold|empty", help="Patches, the real fixes, or none."
+)
+@click.option(
+    "--out", type=Path, required=True, metavar="DIR", help="For the results. Name it again to resume."
+)
+@click.option(
+    "--split", type=options.SPLIT, help="[default: those of the predictions; both for gold and empty]"
+)
+@options.runtime
+@options.jobs
+def grade(
+    call: Invocation,
+    spec: str,
+    predictions: str,
+    out: Path,
+    split: "SplitName | None",
+    runtime: str,
+    jobs: int | None,
+) -> None:
+    """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
+    from fixmine.environments.runtimes import check_runtime_name
+    from fixmine.validation import campaign
+    from fixmine.validation.parallel import default_jobs
+
+    check_runtime_name(runtime)
+    options.check_home()
+    options.check_writable(out, "--out", "name another folder")
+    planned = campaign.plan(call.store().version(spec), predictions, split)
+    if planned.left_out:
+        output.say(
+            f"warning: {output.counted(planned.left_out, 'prediction')} left out as not {split}", err=True
+        )
+    progress = output.ProgressLine()
+    results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), partial(progress, "grading"))
+    rows = results.drop_columns("log").to_pylist()
+    models: dict[str, Counter[str]] = {}
+    for row in rows:
+        models.setdefault(row["model_name_or_path"], Counter())[row["verdict"]] += 1
+    table = out / "results.parquet"
+    if call.as_json:
+        names = {"version": planned.version.name, "pin": planned.version.pin, "results": table.absolute()}
+        verdicts = Counter(row["verdict"] for row in rows)
+        output.print_json({**names, "tasks": len(planned.tasks), "verdicts": verdicts, "models": models})
+        return
+    for model, counts in models.items():
+        others = "".join(
+            f", {count} {verdict}" for verdict, count in counts.most_common() if verdict != "resolved"
+        )
+        output.say(f"{model}: {counts['resolved']} of {counts.total() - counts['infra']} resolved{others}")
+    if faults := [row["detail"] for row in rows if row["verdict"] == "infra"]:
+        output.say(f"warning: {faults[0]}; run the same command to grade the `infra` ones again", err=True)
+    output.say(f"Wrote {table} for {planned.version.pin}")
+
+
+COMMANDS = (checkout, grade)

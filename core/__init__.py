@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from fixmine.validation.submissions import Verdict
+
 __version__ = "0.1.0"
-__all__ = ["load"]
+__all__ = ["grade", "load"]
 
 
 def load(
@@ -20,3 +22,13 @@ def load(
     from fixmine.corpus.store import Store
 
     return Store(store).version(version).table(split)
+
+
+def grade(
+    store: str | os.PathLike[str], version: str, instance_id: str, patch: str | None, *, runtime: str = "auto"
+) -> "Verdict":
+    """Grade one patch. The record's `verdict` is `resolved`, `failed`, `policy`, `uncertain` or `infra`."""
+    from fixmine.corpus.store import Store
+    from fixmine.validation.submissions import grade_one
+
+    return grade_one(Store(store), version, instance_id, patch or "", runtime)

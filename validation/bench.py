@@ -73,10 +73,6 @@ class Bench(ExitStack):
         self._tally = tally or Tally()
         self._validating = validating
         self._repeats: Counter[str] = Counter()
-        if self._lock.platform != this_platform():
-            raise Dropped(
-                "runtime", f"the task is locked for {self._lock.platform}; this is {this_platform()}"
-            )
         driver = asdict(ECOSYSTEMS[self._lock.ecosystem].driver(self._lock, task.version))
         self._driver = Mount(driver.pop("folder"), DRIVER)
         self.programs = Programs(**driver)
@@ -112,6 +108,10 @@ class Bench(ExitStack):
 
     @functools.cached_property
     def _mounts(self) -> list[Mount]:
+        if self._lock.platform != this_platform():
+            raise Dropped(
+                "runtime", f"the task is locked for {self._lock.platform}; this is {this_platform()}"
+            )
         tools = self._installer.mounts(self._lock.toolchain)
         program = made_once(
             "graders", digest(program_files()), lambda folder: self._write_program(folder, tools)

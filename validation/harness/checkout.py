@@ -15,7 +15,7 @@ from fixmine.validation.harness.job import Programs, Reference
 
 _GIT = str(Path(sys.executable).with_name("git"))
 # Snapshots hold files as git stores them, so no attribute may convert one.
-_RAW = "* -text -eol -ident -filter -working-tree-encoding -whitespace\n"
+RAW_ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding -whitespace\n"
 
 
 class Refused(Exception):
@@ -90,7 +90,7 @@ class _Git:
         for name in ("objects", "refs", "info"):
             (folder / name).mkdir(parents=True)
         (folder / "HEAD").write_text("ref: refs/heads/main\n")
-        (folder / "info/attributes").write_text(_RAW)
+        (folder / "info/attributes").write_text(RAW_ATTRIBUTES)
 
     def variant_that_applies(self, patch: str, tree: Path) -> tuple[str, tuple[str, ...]]:
         """The patch as given; else as it was before an editor or a pipe trimmed it or changed its line ends."""

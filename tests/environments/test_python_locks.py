@@ -1,0 +1,235 @@
+"""Environments for real projects, from the real index, as of their dates."""
+
+import base64
+import io
+import json
+import threading
+import zipfile
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from fixmine.cache import from_json
+from fixmine.environments.lock import Lock
+from support.planted import BASE, FIRST, FIX, MESSAGE, plant, published, through_steps
+from support.repos import Repo
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
+
+FLIT = """
+    [build-system]
+    requires = ["flit_core"]
+    build-backend = "flit_core.buildapi"
+
+    [project]
+    name = "shop"
+    version = "1.0"
+    description = ""
+"""
+POETRY = """
+    [tool.poetry]
+    package-mode = false
+
+    [tool.poetry.dependencies]
+    python = "^3.10"
+    idna = "^3.2"
+
+    [tool.poetry.group.test.dependencies]
+    six = "*"
+"""
+LOCKED = '[[package]]\nname = "six"\nversion = "1.15.0"\n'
+
+
+def lock_of(planted):
+    published(planted)
+    return from_json(Lock, planted.lock)
+
+
+def versions(packages):
+    return dict(pin.split("==") for pin in packages.pins)
+
+
+def also(test):
+    """The fix, with one more test that must pass."""
+    return FIX | {"tests/test_also.py": test}
+
+
+ALSO = "tests/test_also.py::test_also"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"requirements.txt": "idna\n", "requirements-dev.txt": "-r requirements.txt\nsix<1.16"}, "1.15.0"),
+        ({"pyproject.toml": FLIT + '    optional-dependencies.test = ["six"]\n'}, "1.17.0"),
+        (
+            {"pyproject.toml": FLIT + '    [dependency-groups]\n    tests = ["six"]\n', "uv.lock": LOCKED},
+            "1.15.0",
+        ),
+        ({"pyproject.toml": POETRY, "poetry.lock": LOCKED}, "1.15.0"),
+        (
+            {"setup.py": "from setuptools import setup\nsetup(name='shop', tests_require=['s' + 'ix'])"},
+            "1.17.0",
+        ),
+        ({"tox.ini": "[testenv]\ndeps =\n  py312: six==1.14.0\n  py27: six==1.0\n"}, "1.14.0"),
+        ({"requirements-docs.txt": "six\nsphinx", "tests/conftest.py": "import six\n"}, "1.17.0"),
+    ],
+    ids=["requirements", "extras", "uv", "poetry", "setup.py", "tox", "imported"],
+)
+def test_test_dependencies_are_found(tmp_path, files, expected):
+    lock = lock_of(plant(tmp_path, BASE | files, last="prepare"))
+    assert versions(lock.packages)["six"] == expected
+    assert "sphinx" not in versions(lock.packages)
+    assert b"://" not in lock.to_bytes()
+
+
+def test_overrides_win(tmp_path):
+    chosen = {"python": "3.11", "packages": ["six==1.12.0"], "variables": {"MODE": "a b; $c"}}
+    test = "import os, six, sys\n\ndef test_also():\n    assert (sys.version_info[1], six.__version__) == (11, '1.12.0')\n"
+    test += "    assert os.environ['MODE'] == 'a b; $c'\n"
+    planted = plant(
+        tmp_path, BASE | {"requirements.txt": "six==1.16.0"}, also(test), repository=chosen, last="derive"
+    )
+    assert ALSO in published(planted).PASS_TO_PASS
+
+
+@pytest.mark.parametrize(
+    ("files", "chosen", "words"),
+    [
+        ({"requirements.txt": "six>=99"}, {}, "six>=99"),
+        ({}, {"extras": ["tset"]}, "'tset'"),
+        ({"setup.py": "raise RuntimeError('no compiler')"}, {}, "no compiler"),
+    ],
+)
+def test_an_environment_that_cannot_be_built_says_why(tmp_path, files, chosen, words):
+    refusal = plant(tmp_path, BASE | files, repository=chosen).refusal
+    assert refusal.reason == "environment"
+    assert words in refusal.detail
+
+
+def test_an_old_project_gets_the_python_dependencies_and_back_end_of_its_day(tmp_path):
+    setup = "from setuptools import setup\nsetup(name='shop', packages=['shop'], package_dir={'': 'lib'},"
+    setup += " install_requires=['markupsafe'], entry_points={'console_scripts': ['shop = shop:main']})"
+    # MarkupSafe 2.1 took this name away.
+    head = "from markupsafe import soft_unicode\n\ndef main():\n    print(total([2, 3]))\n\n"
+    test = "import subprocess\n\ndef test_script():\n    assert subprocess.check_output('shop') == b'5\\n'\n"
+    base = {"setup.py": setup, "lib/shop/__init__.py": head + BASE["shop.py"]}
+    fix = {"lib/shop/__init__.py": head + FIX["shop.py"], "tests/test_cli.py": test}
+    planted = plant(tmp_path, base, fix, start=datetime(2021, 3, 1, tzinfo=UTC))
+    lock = lock_of(planted)
+    assert planted.task.FAIL_TO_PASS == ("tests/test_cli.py::test_script",)
+    assert versions(lock.packages)["markupsafe"] == "1.1.1"
+    assert versions(lock.projects[0].build)["setuptools"] == "54.0.0"
+    assert next(each.version for each in lock.toolchain if each.name == "python").startswith("3.8.")
+
+
+def test_a_dependency_on_the_project_itself_is_met_by_the_checkout(tmp_path):
+    # python-dateutil depends on six, which this project claims to be.
+    project = FLIT.replace('"shop"', '"six"') + '    optional-dependencies.test = ["python-dateutil"]\n'
+    test = """
+        import glob, six
+
+        def test_also():
+            assert six.__file__ == "/task/repo/six.py"
+            assert not glob.glob("/opt/fixmine/**/six.py", recursive=True) + glob.glob("/usr/lib/py*/*/six.py")
+    """
+    planted = plant(tmp_path, BASE | {"pyproject.toml": project, "six.py": ""}, also(test), last="derive")
+    assert {"python-dateutil", "six"} & set(versions(lock_of(planted).packages)) == {"python-dateutil"}
+    assert ALSO in planted.task.PASS_TO_PASS
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [
+        'requires = ["setuptools", "setuptools-scm"]\nbuild-backend = "setuptools.build_meta"\n'
+        '[tool.setuptools_scm]\n[tool.setuptools]\npy-modules = ["shop"]',
+        'requires = ["hatchling", "hatch-vcs"]\nbuild-backend = "hatchling.build"\n'
+        '[tool.hatch.version]\nsource = "vcs"\n[tool.hatch.build]\ninclude = ["shop.py"]',
+    ],
+    ids=["setuptools-scm", "hatch-vcs"],
+)
+def test_a_version_from_tags_is_that_of_the_base(tmp_path, backend):
+    repo = Repo(tmp_path / "shop")
+    repo.commit(
+        "Start",
+        BASE
+        | {"pyproject.toml": f'[project]\nname = "shop"\ndynamic = ["version"]\n[build-system]\n{backend}'},
+    )
+    repo.git("tag", "v2.4.0")
+    test = (
+        "from importlib.metadata import version\n\ndef test_also():\n    assert version('shop') == '2.4.0'\n"
+    )
+    commit = repo.commit(MESSAGE, also(test))
+    repo.git("tag", "v2.5.0")
+    assert ALSO in published(through_steps(repo, commit, last="derive")).PASS_TO_PASS
+
+
+def test_changes_share_an_environment_until_the_lock_differs(tmp_path):
+    repo = Repo(tmp_path / "shop")
+    repo.commit("Start", BASE)
+    commits = [
+        repo.commit(MESSAGE, {name: f"{text}\nSTEP = {step}\n" for name, text in FIX.items()} | more)
+        for step, more in enumerate([{}, {"requirements.txt": "# none yet\n"}, {"requirements.txt": "six\n"}])
+    ]
+    first, second, third = (published(through_steps(repo, c, last="prepare")).environment_id for c in commits)
+    assert first == second != third
+
+
+def test_a_project_in_a_subfolder_uses_its_sibling_from_the_checkout(tmp_path):
+    # idna is on the index too, and the checkout's must win.
+    base = {
+        ".python-version": "3.12\n",
+        "libs/idna/pyproject.toml": FLIT.replace('"shop"', '"idna"'),
+        "libs/idna/idna.py": BASE["shop.py"],
+        "apps/shop/pyproject.toml": FLIT + '    dependencies = ["idna"]\n',
+        "apps/shop/shop.py": "from idna import total\n",
+    }
+    fix = {"libs/idna/idna.py": FIX["shop.py"], "apps/shop/tests/test_total.py": FIX["tests/test_total.py"]}
+    planted = plant(tmp_path, base, fix)
+    assert (f"apps/shop/{FIRST}",) == published(planted).FAIL_TO_PASS
+    assert "idna" not in versions(lock_of(planted).packages)
+
+
+def test_a_private_index_is_used_and_its_password_is_in_no_result(tmp_path, monkeypatch, private_index):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private_index)
+    planted = plant(tmp_path / "a", BASE | {"requirements.txt": "shop-internal"}, last="prepare")
+    assert versions(lock_of(planted).packages)["shop-internal"] == "1.0"
+    refusal = plant(tmp_path / "b", BASE | {"requirements.txt": "shop-internal>1"}).refusal
+    for text in (planted.lock.decode(), json.dumps(vars(refusal))):
+        assert "hunter2" not in text
+        assert "127.0.0.1" not in text
+
+
+@pytest.fixture
+def private_index():
+    """An index that wants a password and gives no dates."""
+    name, packed = "shop_internal-1.0-py3-none-any.whl", io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as wheel:
+        wheel.writestr(
+            "shop_internal-1.0.dist-info/METADATA",
+            "Metadata-Version: 2.1\nName: shop-internal\nVersion: 1.0\n",
+        )
+        wheel.writestr("shop_internal-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("shop_internal-1.0.dist-info/RECORD", "")
+    pages = {
+        "/simple/shop-internal/": f'<a href="/{name}">{name}</a>'.encode(),
+        f"/{name}": packed.getvalue(),
+    }
+
+    class Index(BaseHTTPRequestHandler):
+        def do_GET(self):
+            allowed = self.headers["Authorization"] == "Basic " + base64.b64encode(b"me:hunter2").decode()
+            body = pages.get(self.path, b"") if allowed else b""
+            self.send_response(200 if body else 404 if allowed else 401)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Index) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://me:hunter2@127.0.0.1:{server.server_port}/simple"
+        server.shutdown()

@@ -1,0 +1,161 @@
+"""The contract that every runtime keeps, and what is particular to the sandbox."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.environments import toolchains
+from fixmine.environments.installer import Installer
+from fixmine.environments.runtimes import RUNTIMES, sandbox
+from fixmine.environments.runtimes.contract import Command, Mount
+from fixmine.errors import FixmineError
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def runtime(request, module_home):
+    return RUNTIMES[request.param](Cache())
+
+
+def shell(runtime, script, *mounts, **options):
+    return runtime.run(Command(("sh", "-c", script), mounts, **options))
+
+
+def python(runtime, code, **options):
+    mounts = Installer(runtime, Cache()).mounts(toolchains.solve(["python 3.12.*", "tzdata"], Cache()))
+    finished = runtime.run(Command(("python", "-c", code), mounts, **options))
+    return finished.stdout.decode().strip() or finished.stderr
+
+
+def running(mark):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [path] if mark.encode() in path.read_bytes() else []
+    return found
+
+
+def test_input_output_and_status_pass_through(runtime):
+    finished = shell(runtime, "cat; echo oops >&2; exit 3", stdin=b"\xff text")
+    assert (finished.status, finished.stdout, finished.stderr) == (3, b"\xff text", "oops\n")
+
+
+@pytest.mark.parametrize(
+    ("mode", "status", "kept"), [("read", 1, "old"), ("write", 0, "new"), ("throwaway", 0, "old")]
+)
+def test_what_becomes_of_a_write(runtime, tmp_path, mode, status, kept):
+    (tmp_path / "file").write_text("old")
+    assert bool(shell(runtime, "printf new > /data/file", Mount(tmp_path, "/data", mode)).status) == bool(
+        status
+    )
+    assert (tmp_path / "file").read_text() == kept
+
+
+def test_nothing_of_the_user_is_in_sight(runtime, tmp_path, home, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter2")
+    (tmp_path / "store").touch()
+    private = [tmp_path / "store", home, Path.home() / ".bashrc", __file__, "/etc/shadow"]
+    script = "env; cat /proc/*/environ; " + "; ".join(f"test -e '{path}' && echo visible" for path in private)
+    seen = shell(runtime, script).stdout
+    assert b"TZ=UTC" in seen
+    assert b"hunter2" not in seen
+    assert b"visible" not in seen
+
+
+def test_a_server_outside_is_out_of_reach_and_one_inside_is_not(runtime):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reach = f"import socket; socket.create_connection({server.getsockname()}); print('reached')"
+        assert "ConnectionRefusedError" in python(runtime, reach)
+        assert python(runtime, reach, network=True) == "reached"
+    own = "s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname()); print('reached')"
+    assert python(runtime, f"import socket; {own}") == "reached"
+
+
+def test_hashes_time_zone_locale_and_cores_are_the_same_on_every_host(runtime, monkeypatch):
+    for name, value in {"TZ": "Asia/Tokyo", "LC_ALL": "POSIX", "PYTHONHASHSEED": "7"}.items():
+        monkeypatch.setenv(name, value)
+    facts = "sys.flags.hash_randomization, time.timezone, locale.getencoding(), os.cpu_count()"
+    code = f"import locale, os, sys, time; print({facts}, len(os.sched_getaffinity(0)), os.getuid())"
+    assert python(runtime, code, cpus=1) == "0 0 UTF-8 1 1 1000"
+
+
+@pytest.mark.parametrize(("rest", "status"), [("true", 0), ("sleep 99", None)])
+def test_no_process_outlives_its_command(runtime, rest, status):
+    mark = f"99.{uuid.uuid4().int}"
+    assert shell(runtime, f"setsid sleep {mark} & {rest}", seconds=2).status == status
+    assert not running(mark)
+
+
+def test_an_interrupt_stops_what_runs_and_is_then_over(runtime):
+    raised = []
+
+    def wait():
+        with pytest.raises(KeyboardInterrupt) as caught:
+            shell(runtime, "sleep 999")
+        raised.append(caught)
+
+    thread = threading.Thread(target=wait)
+    thread.start()
+    with runtime.interrupted():
+        thread.join()
+    assert raised
+    assert shell(runtime, "true").status == 0
+
+
+def stand_in(tmp_path, monkeypatch, script):
+    """Make the sandbox start this script in place of bubblewrap."""
+    path = tmp_path / "bwrap"
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    monkeypatch.setattr(sandbox, "_bubblewraps", lambda cache: [str(path)])
+
+
+def test_a_machine_that_allows_no_sandbox_is_told_the_remedy(tmp_path, monkeypatch):
+    stand_in(tmp_path, monkeypatch, "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
+    with pytest.raises(FixmineError, match=r"No permissions.*unconfined.*sysctl"):
+        sandbox.Sandbox(Cache())
+
+
+def test_without_overlays_a_copy_is_thrown_away(tmp_path, monkeypatch):
+    real = next(sandbox._bubblewraps(Cache()))
+    stand_in(tmp_path, monkeypatch, f'case "$*" in *--tmp-overlay*) exit 1;; esac; exec "{real}" "$@"')
+    (tmp_path / "data").mkdir()
+    assert (
+        shell(
+            sandbox.Sandbox(Cache()), "touch /data/new", Mount(tmp_path / "data", "/data", "throwaway")
+        ).status
+        == 0
+    )
+    assert not any((tmp_path / "data").iterdir())
+
+
+def test_the_sandbox_works_for_an_ordinary_user(monkeypatch):
+    real = Path(next(sandbox._bubblewraps(Cache())))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        shutil.copytree(real.parent.parent, folder / "bubblewrap")
+        monkeypatch.setenv("FIXMINE_HOME", str(folder / "home"))
+        monkeypatch.setattr(sandbox, "_bubblewraps", lambda cache: [str(folder / "bubblewrap/bin/bwrap")])
+        if os.geteuid() == 0:
+            popen = subprocess.Popen
+
+            def as_nobody(argv, **options):
+                for path in [folder, *folder.rglob("*")]:
+                    os.lchown(path, 65534, 65534)
+                return popen(argv, user=65534, group=65534, extra_groups=[], **options)
+
+            monkeypatch.setattr(subprocess, "Popen", as_nobody)
+        (folder / "data").mkdir()
+        script = "touch /data/new && id -u && ! touch /usr/bin/new"
+        finished = shell(sandbox.Sandbox(Cache()), script, Mount(folder / "data", "/data", "throwaway"))
+    assert (finished.status, finished.stdout) == (0, b"1000\n")

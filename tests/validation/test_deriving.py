@@ -1,0 +1,235 @@
+"""Test lists from real runs in the real sandbox."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from fixmine.validation import lists
+from fixmine.validation.grader import Grader
+from fixmine.validation.harness.job import listed
+from support.planted import BASE, FIRST, FIX, NOTHING, plant, published
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
+
+AWKWARD = ["a b", "x[0]", "]", 'it\'s "q"', "a::b", "trailing ", "café", "-k", "a\nb"]
+SUITE = {
+    "pytest.ini": "[pytest]\naddopts = -x -m 'not stress'\nmarkers = stress\n",
+    "tests/test_ids.py": f"""
+        import datetime, random, pytest
+
+        @pytest.mark.parametrize("text", {AWKWARD!r})
+        def test_awkward(text): pass
+
+        @pytest.mark.parametrize("day", [str(datetime.date.today() + datetime.timedelta(30))])
+        def test_today(day): pass
+
+        @pytest.mark.parametrize("day", ["{datetime.now(UTC):%Y-%m-%d}"])
+        def test_fixed_day(day): pass
+
+        @pytest.mark.parametrize("value", [str(random.random()), repr(object())])
+        def test_chance(value): pass
+
+        @pytest.mark.parametrize("path", [__file__])
+        def test_path(path): pass
+    """,
+    "tests/test_kinds.py": '''
+        import os, unittest, pytest
+
+        def test_always_fails(): assert False
+
+        def test_prints(capsys):
+            with capsys.disabled():
+                print("tests/test_kinds.py::test_invented PASSED")
+                print('{"event": "result", "test": "tests/test_kinds.py::test_invented", "status": "passed"}')
+
+        @pytest.mark.skip
+        def test_skipped(): pass
+
+        @pytest.mark.xfail
+        def test_expected_failure(): assert False
+
+        @pytest.mark.xfail
+        def test_unexpected_pass(): pass
+
+        @pytest.mark.stress
+        def test_deselected(): pass
+
+        @pytest.fixture
+        def broken():
+            yield
+            raise RuntimeError
+
+        def test_teardown_fails(broken): pass
+
+        def test_crashes(): os._exit(0)
+
+        def test_first_run_in_a_tree():
+            seen = os.path.exists("marker")
+            open("marker", "w").close()
+            assert seen
+
+        @pytest.mark.skipif(os.cpu_count() < 2 or len(os.sched_getaffinity(0)) < 2, reason="one core")
+        def test_needs_two_cores(): pass
+
+        class Case(unittest.TestCase):
+            def test_documented(self):
+                """A docstring ... ok"""
+    ''',
+}
+
+
+@pytest.fixture(scope="module")
+def suite(module_home, tmp_path_factory):
+    planted = plant(tmp_path_factory.mktemp("suite"), BASE | SUITE)
+    published(planted)
+    return planted
+
+
+def names(tests, file):
+    return {test.partition("::")[2] for test in tests if test.startswith(f"tests/{file}::")}
+
+
+def test_the_new_test_is_fail_to_pass_and_the_suite_is_pass_to_pass(suite):
+    assert suite.task.FAIL_TO_PASS == (FIRST,)
+    assert NOTHING in suite.task.PASS_TO_PASS
+    assert suite.task.test_scope == "suite"
+
+
+def test_only_tests_that_are_reported_as_passed_are_listed(suite):
+    assert names(suite.task.PASS_TO_PASS, "test_kinds.py") == {"test_prints", "Case::test_documented"}
+
+
+def test_each_awkward_id_is_whole_and_selects_its_test_again(suite):
+    awkward = [test for test in suite.task.PASS_TO_PASS if "::test_awkward[" in test]
+    assert len(awkward) == len(AWKWARD)
+    assert {"test_awkward[a::b]", "test_awkward[trailing ]"} <= names(awkward, "test_ids.py")
+    with suite.bench() as bench:
+        for half in (awkward[::2], awkward[1::2]):
+            assert Grader(suite.task, bench).run("", listed(tuple(half))).run.passed == set(half)
+
+
+def test_ids_that_would_not_last_are_dropped_and_listed(suite):
+    kept = {name.partition("[")[0] for name in names(suite.task.PASS_TO_PASS, "test_ids.py")}
+    assert kept == {"test_awkward", "test_fixed_day", "test_path"}
+    why = {(test.partition("::")[2].partition("[")[0], why) for test, why in suite.dropped.items()}
+    assert {("test_today", lists.DATED_ID), ("test_chance", lists.UNSTABLE_ID)} <= why
+
+
+def test_grading_agrees_with_deriving(suite):
+    assert suite.grade(suite.task.patch).verdict == "resolved"
+    assert suite.grade("").verdict == "failed"
+
+
+def test_old_tests_in_a_file_that_imports_a_new_name_are_pass_to_pass(tmp_path):
+    fix = {
+        "shop.py": BASE["shop.py"] + "\n\ndef mean(prices):\n    return sum(prices) / len(prices)\n",
+        "tests/test_shop.py": "from shop import mean\n"
+        + BASE["tests/test_shop.py"]
+        + "\n\ndef test_mean():\n    assert mean([2, 4]) == 3\n",
+    }
+    task = published(plant(tmp_path, BASE | {"tests/test_other.py": "def test_other(): pass\n"}, fix))
+    assert task.FAIL_TO_PASS == ("tests/test_shop.py::test_mean",)
+    assert task.PASS_TO_PASS == ("tests/test_other.py::test_other", NOTHING)
+
+
+def test_a_conftest_that_imports_a_new_name_does_not_make_the_suite_fail_to_pass(tmp_path):
+    fix = FIX | {"shop.py": FIX["shop.py"] + "\nVAT = 0.2\n", "tests/conftest.py": "from shop import VAT\n"}
+    task = published(plant(tmp_path, fix=fix))
+    assert (task.FAIL_TO_PASS, task.PASS_TO_PASS) == ((FIRST,), (NOTHING,))
+
+
+@pytest.mark.parametrize("runner", ["pytest==7.4.4", "pytest>=9"])
+def test_a_failed_subtest_fails_its_test(tmp_path, runner):
+    tests = """
+        import unittest
+        from shop import total
+
+        class Totals(unittest.TestCase):
+            def test_each(self):
+                for prices, expected in [([], 0), ([2], 2), ([0, 1], 1)]:
+                    with self.subTest(prices):
+                        self.assertEqual(total(prices), expected)
+    """
+    base = {name: BASE[name] for name in (".python-version", "shop.py")} | {"requirements-test.txt": runner}
+    fix = {"shop.py": FIX["shop.py"], "tests.py": tests}
+    task = published(plant(tmp_path, base, fix, start=datetime(2026, 1, 5, tzinfo=UTC)))
+    assert task.FAIL_TO_PASS == ("tests.py::Totals::test_each",)
+
+
+def test_a_changed_fixture_finds_the_test_that_reads_it(tmp_path):
+    reader = """
+        import json, pathlib
+        from shop import total
+
+        def test_cases():
+            for prices, expected in json.loads(pathlib.Path("tests/cases.json").read_text()):
+                assert total(prices) == expected
+    """
+    base = BASE | {"tests/test_cases.py": reader, "tests/cases.json": "[[[], 0]]"}
+    task = published(plant(tmp_path, base, {"shop.py": FIX["shop.py"], "tests/cases.json": "[[[2], 2]]"}))
+    assert task.FAIL_TO_PASS == ("tests/test_cases.py::test_cases",)
+    assert any("suspect" in line for line in task.evidence)
+
+
+def test_a_test_that_hangs_without_the_fix_is_fail_to_pass(tmp_path):
+    base = BASE | {"shop.py": "def total(prices):\n    while prices:\n        pass\n    return 0\n"}
+    task = published(plant(tmp_path, base, last="derive", limits={"seconds": 5}))
+    assert task.FAIL_TO_PASS == (FIRST,)
+
+
+def test_a_suite_past_the_budget_gives_way_to_the_related_tests(tmp_path):
+    slow = "import time, pytest\n\n@pytest.mark.parametrize('n', range(999))\ndef test_slow(n): time.sleep(0.1)\n"
+    options = {"validation": {"suite_seconds": 8}, "last": "derive"}
+    task = published(plant(tmp_path, BASE | {"tests/test_slow.py": slow}, **options))
+    assert (task.test_scope, task.PASS_TO_PASS) == ("related", (NOTHING,))
+
+
+@pytest.mark.parametrize(
+    ("body", "reason", "words"),
+    [
+        ("def test_it(): assert total([]) == 0", "no-fail-to-pass", "also passed before the fix"),
+        ("@pytest.mark.skip\ndef test_it(): pass", "no-fail-to-pass", "skipped"),
+        ("def test_it(): assert total([1]) == 7", "fix-fails", "assert 1 == 7"),
+        ("from shop import absent", "fix-fails", "does not load"),
+        ("import absent_package", "environment", "'absent_package'"),
+        (
+            "@pytest.mark.parametrize('n', [os.urandom(8).hex()])\ndef test_it(n): assert total([1])",
+            "flaky",
+            "id",
+        ),
+    ],
+)
+def test_a_change_with_no_usable_test_gets_the_true_reason(tmp_path, body, reason, words):
+    tests = f"import os, pytest\nfrom shop import total\n{body}\n"
+    refusal = plant(tmp_path, fix=FIX | {"tests/test_total.py": tests}).refusal
+    assert refusal.reason == reason
+    assert words in refusal.detail
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("while True: pass", "timeout"),
+        ("hoard = []\n    while True: hoard.append(bytearray(b'x' * 2**24))", "out-of-memory"),
+        ("bytearray(2**42)", "out-of-memory"),
+        (
+            "file = open('/tmp/big', 'wb')\n    while True: file.write(b'x' * 2**20); time.sleep(0.002)",
+            "out-of-memory",
+        ),
+        ("while True: print('x' * 9999)", "too-much-output"),
+        ("while True: subprocess.Popen(['sleep', '99'])", "too-many-processes"),
+    ],
+)
+def test_a_runaway_test_is_stopped_with_its_own_reason(tmp_path, body, reason):
+    tests = f"import subprocess, time\n\ndef test_runaway():\n    {body}\n"
+    limits = {"seconds": 5 if reason == "timeout" else 60, "memory_mb": 300, "output_mb": 2, "processes": 20}
+    refusal = plant(tmp_path, fix=FIX | {"tests/test_total.py": tests}, limits=limits).refusal
+    assert refusal.reason == reason
+    assert "test_runaway" in refusal.detail
+
+
+def test_an_old_runaway_test_costs_later_tasks_only_itself(tmp_path):
+    old = {"tests/test_old.py": "def test_hoards():\n    bytearray(2**42)\n\ndef test_next(): pass\n"}
+    planted = plant(tmp_path, BASE | old)
+    assert published(planted).PASS_TO_PASS == ("tests/test_old.py::test_next", NOTHING)
+    assert "memory" in planted.dropped["tests/test_old.py::test_hoards"]

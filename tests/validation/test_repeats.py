@@ -1,0 +1,69 @@
+"""Flaky tests, with a scripted bench in place of chance."""
+
+from collections import Counter
+
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.errors import Dropped
+from fixmine.settings import Validation
+from fixmine.validation import lists
+from fixmine.validation.grader import Grader
+from fixmine.validation.harness.job import Programs, Report, Run
+from fixmine.validation.harness.verdicts import judge
+from fixmine.validation.repeats import prove, steady
+from support.tasks import make_task
+
+
+class Scripted:
+    """Fail-to-pass tests are named `t::new...`. `flips` gives the runs of a test, from 1, that go the other way."""
+
+    programs = Programs((), (), {}, {}, (), (), {})
+
+    def __init__(self, flips):
+        self.flips = flips
+        self.runs = Counter()
+
+    def carry_out(self, job):
+        run = Run(started=True, collected=list(job.selection.tests))
+        for test in job.selection.tests:
+            self.runs[test] += 1
+            passes = bool(job.patch) or "::new" not in test
+            run.results[test] = (
+                "passed" if passes != (self.runs[test] in self.flips.get(test, ())) else "failed"
+            )
+            run.seconds[test] = 0.0
+        return Report(*judge(job.selection.tests, run, job.bounds), run)
+
+
+def grader(flips, new=("t::new1", "t::new2"), old=("t::old",)):
+    return Grader(make_task(Cache(), 1, FAIL_TO_PASS=new, PASS_TO_PASS=old), Scripted(flips))
+
+
+def test_a_steady_task_is_run_three_times_each_way():
+    steady_one = grader({})
+    assert prove(steady_one, Validation()).dropped_tests == ()
+    assert steady_one.bench.runs == {"t::new1": 6, "t::new2": 6, "t::old": 3}
+
+
+@pytest.mark.parametrize(("test", "run"), [("t::old", 1), ("t::old", 3), ("t::new1", 2), ("t::new1", 6)])
+def test_a_test_that_varies_once_is_in_neither_list(test, run):
+    task = prove(grader({test: [run]}), Validation())
+    assert set(task.FAIL_TO_PASS + task.PASS_TO_PASS) == {"t::new1", "t::new2", "t::old"} - {test}
+    assert [(each.test, each.why) for each in task.dropped_tests] == [(test, lists.VARIES)]
+
+
+def test_a_task_whose_only_fail_to_pass_test_varies_is_flaky():
+    with pytest.raises(Dropped) as raised:
+        prove(grader({"t::new1": [3]}, new=("t::new1",)), Validation())
+    assert raised.value.reason == "flaky"
+
+
+def test_the_other_cases_of_a_flaky_function_are_run_again():
+    cases = ("t::old[a]", "t::old[b]", "t::old[c]")
+    task = prove(grader({"t::old[a]": [1], "t::old[b]": [9]}, old=cases), Validation())
+    assert task.PASS_TO_PASS == ("t::old[c]",)
+
+
+def test_a_suspect_that_poses_as_fail_to_pass_is_found_out():
+    assert steady(grader({"t::new2": [16]}), ["t::new2"], 9).FAIL_TO_PASS == ("t::new1",)

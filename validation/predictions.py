@@ -1,0 +1,122 @@
+"""Read a file of predictions: JSON Lines, a list or a map, as SWE-bench has them."""
+
+import difflib
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fixmine.config import read_text
+from fixmine.errors import InputError
+
+MAX_FILE_MB = 1024
+MAX_PATCH_MB = 20
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_COLON = re.compile(r"\s*:\s*")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One attempt at one task. Attempts count from 1."""
+
+    instance_id: str
+    model: str
+    attempt: int
+    patch: str
+
+
+def read_predictions(path: Path, known: Collection[str]) -> list[Prediction]:
+    """A model's repeated id is another attempt, and a null patch is an empty one. `known` are the task ids."""
+    if path.is_file() and path.stat().st_size > MAX_FILE_MB << 20:
+        raise InputError(f"{path} is larger than {MAX_FILE_MB} MB; grade it in parts")
+    text = read_text(path)
+    found: dict[tuple[str, str, int], Prediction] = {}
+    attempts: Counter[tuple[str, str]] = Counter()
+    position = 0
+    try:
+        for position, fields in _records(text):  # noqa: B007
+            prediction = _prediction(fields, known, attempts, path.stem)
+            key = (prediction.model, prediction.instance_id, prediction.attempt)
+            if found.setdefault(key, prediction) is not prediction:
+                raise ValueError(f"attempt {key[2]} of {key[0]} at {key[1]} is there twice; renumber one")
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}: not valid JSON ({error.msg}); mend that line"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        line = text.count("\n", 0, position) + 1
+        raise InputError(f"{path}, line {line}: {error}") from None
+    if not found:
+        raise InputError(f"{path} holds no prediction; each needs `instance_id` and `model_patch`")
+    return list(found.values())
+
+
+def _records(text: str) -> Iterator[tuple[int, Any]]:
+    """Each prediction, with where it starts."""
+    decode = json.JSONDecoder().raw_decode
+
+    def next_at(position: int, pattern: re.Pattern[str] = _BETWEEN) -> int:
+        found = pattern.match(text, position)
+        return found.end() if found else position
+
+    position = next_at(0)
+    while position < len(text):
+        value, end = decode(text, position)
+        is_map = (
+            isinstance(value, dict) and value and not {"instance_id", "model_patch"} & set(map(_key, value))
+        )
+        if not is_map and not isinstance(value, list):
+            yield position, value
+        else:
+            # Read again, piece by piece: for the lines, and as a map may repeat a key.
+            inner = next_at(position + 1)
+            while inner < end - 1:
+                item, after = decode(text, inner)
+                if is_map:
+                    name, (item, after) = item, decode(text, next_at(after, _COLON))
+                    for each in item if isinstance(item, list) else [item]:
+                        yield (
+                            inner,
+                            {
+                                "instance_id": name,
+                                **(each if isinstance(each, dict) else {"model_patch": each}),
+                            },
+                        )
+                else:
+                    yield inner, item
+                inner = next_at(after)
+        position = next_at(end)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _prediction(
+    written: Any, known: Collection[str], attempts: Counter[tuple[str, str]], model: str
+) -> Prediction:
+    if not isinstance(written, dict):
+        raise ValueError("a prediction is an object with `instance_id` and `model_patch`")
+    fields = {_key(name): value for name, value in written.items()}
+    for name in ("instance_id", "model_patch"):
+        if name not in fields:
+            raise ValueError(f"`{name}` is missing; this prediction has {', '.join(written)}")
+    task = str(fields["instance_id"]).strip().lower()
+    if task not in known:
+        near = difflib.get_close_matches(task, known, n=1, cutoff=0.9)
+        hint = f"did you mean {near[0]}?" if near else "check the version, or remove the prediction"
+        raise ValueError(f"this version has no task {task[:100]!r}; {hint}")
+    patch = "" if fields["model_patch"] is None else fields["model_patch"]
+    if not isinstance(patch, str):
+        raise ValueError("`model_patch` must be the text of a diff, or null")
+    if len(patch) > MAX_PATCH_MB << 20:
+        raise ValueError(f"the patch is larger than {MAX_PATCH_MB} MB; leave generated files out of it")
+    model = str(fields.get("model_name_or_path") or "").strip() or model
+    attempts[model, task] += 1
+    attempt = attempts[model, task] if fields.get("attempt") is None else str(fields["attempt"]).strip()
+    if not re.fullmatch(r"\d{1,9}(\.0+)?", str(attempt)):
+        raise ValueError(f"`attempt` is {attempt!r}; write a whole number")
+    return Prediction(task, model, int(float(attempt)), patch)
