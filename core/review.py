@@ -1,0 +1,109 @@
+"""The review file, in which a person accepts, rejects, restates or tags tasks."""
+
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from fixmine.config import read_toml, validated
+from fixmine.records import LedgerRow
+from fixmine.settings import Section, slug
+
+_ID = re.compile(r"(?:[a-z0-9_.-]+-)?[0-9a-f]{7,64}")
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _id(value: object) -> str:
+    name = _lower(value)
+    if not isinstance(name, str) or not _ID.fullmatch(name):
+        raise ValueError("write, in quotes, an instance id or at least 7 digits of the fix commit's hash")
+    return name
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty; write some text, or leave it out")
+    return text.strip()
+
+
+_Text = Annotated[str, AfterValidator(_filled)]
+
+
+class Review(Section):
+    """What a person says about one task."""
+
+    id: Annotated[str, BeforeValidator(_id)]
+    decision: Annotated[Literal["accept", "reject"], BeforeValidator(_lower)] | None = None
+    statement: _Text | None = None
+    tags: Annotated[tuple[_Text, ...], AfterValidator(lambda tags: tuple(dict.fromkeys(tags)))] = ()
+    note: Annotated[str, AfterValidator(str.strip)] = ""
+
+    @model_validator(mode="after")
+    def _has_one_meaning(self) -> Self:
+        if not (self.decision or self.statement or self.tags or self.note):
+            raise ValueError(f"{self.id} has nothing to do; give it a decision, a statement, tags or a note")
+        if self.decision == "reject" and self.statement:
+            raise ValueError(f"{self.id} is both rejected and restated; remove `decision` or `statement`")
+        return self
+
+    @property
+    def commit(self) -> str:
+        """The first digits of the fix commit."""
+        return self.id.rpartition("-")[2]
+
+    @property
+    def repo_slug(self) -> str:
+        """Empty where the id is a hash alone."""
+        return self.id.rpartition("-")[0]
+
+    def names(self, repo: str, fix_commit: str) -> bool:
+        """Whether this entry is about that change."""
+        return fix_commit.lower().startswith(self.commit) and self.repo_slug in ("", slug(repo))
+
+
+class Reviews(Section):
+    """The whole review file."""
+
+    entries: tuple[Review, ...] = Field(default=(), alias="task")
+
+    @model_validator(mode="after")
+    def _one_entry_a_task(self) -> Self:
+        ordered = sorted(enumerate(self.entries, 1), key=lambda entry: entry[1].commit)
+        for _, alike in itertools.groupby(ordered, key=lambda entry: entry[1].commit[:7]):
+            for (one, short), (other, long) in itertools.combinations(alike, 2):
+                if long.commit.startswith(short.commit) and len({short.repo_slug, long.repo_slug} - {""}) < 2:
+                    both = f"[[task]] numbers {min(one, other)} and {max(one, other)}"
+                    if {short.decision, long.decision} == {"accept", "reject"}:
+                        raise ValueError(f"{both} accept and reject the same task, {long.id}; remove one")
+                    raise ValueError(f"{both} name the same task, {long.id}; join them into one entry")
+        return self
+
+    def of(self, repo: str, fix_commit: str) -> Review | None:
+        """The entry for a change, if it has one."""
+        return next((entry for entry in self.entries if entry.names(repo, fix_commit)), None)
+
+    def commits(self, repo: str) -> tuple[str, ...]:
+        """The hash prefixes that could be this repository's."""
+        return tuple(entry.commit for entry in self.entries if entry.repo_slug in ("", slug(repo)))
+
+    def unmatched(self, rows: Iterable[LedgerRow]) -> list[str]:
+        """The ids that name none of these changes, in the file's order."""
+        alike: dict[str, list[LedgerRow]] = {}
+        for row in rows:
+            alike.setdefault(row.fix_commit[:7], []).append(row)
+        return [
+            entry.id
+            for entry in self.entries
+            if not any(entry.names(row.repo, row.fix_commit) for row in alike.get(entry.commit[:7], ()))
+        ]
+
+
+def read_reviews(path: Path) -> Reviews:
+    """The entries of a review file. One that does not exist has none."""
+    return validated(Reviews, read_toml(path), str(path)) if path.exists() else Reviews()
