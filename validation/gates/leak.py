@@ -194,6 +194,6 @@ def _narration(statement: str, hidden: Giveaways) -> Iterator[str]:
             names |= set(re.findall(r"(?<!\w)_\w+", sentence))
             if inner := sorted(names & hidden.inner_names):
                 yield f"names `{inner[0]}`, which is internal to the fix"
-            elif (how := _HOW.search(sentence)) and names & hidden.added_names:
-                if re.sub(r"[\W_]", "", how[0]) not in published:
-                    yield "tells how the fix was made"
+            how = _HOW.search(sentence)
+            if how and names & hidden.added_names and re.sub(r"[\W_]", "", how[0]) not in published:
+                yield "tells how the fix was made"
