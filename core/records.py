@@ -203,6 +203,8 @@ class Task:
     surviving_patches: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    # What the review file did with it, such as `accepted, restated`; empty if it has no entry there.
+    review: str = ""
     evidence: tuple[str, ...] = ()
     # Set by the splits.
     split: SplitName | None = None

@@ -151,6 +151,21 @@ class Gates(Section):
     secret: GateMode = "reject"
 
 
+class Strength(Section):
+    """How a task's tests are measured, and the least that `weak-grader` lets through."""
+
+    min_coverage: Share = 0.5
+    min_rejected: Share = 0.5
+    wrong_patches: Count = 10
+    seed: Annotated[int, BeforeValidator(_number)] = 0
+
+
+class Secrets(Section):
+    """What looks like a secret and is none."""
+
+    allow: tuple[str, ...] = ()
+
+
 class Docker(Section):
     """The Docker runtime."""
 
@@ -177,11 +192,14 @@ class Settings(Section):
 
     store: str = "corpus-store"
     cache: str | None = None
+    review: str = "fixmine-review.toml"
     repositories: tuple[Repository, ...] = Field(default=(), alias="repository")
     mining: Mining = Mining()
     limits: Limits = Limits()
     validation: Validation = Validation()
     gates: Gates = Gates()
+    strength: Strength = Strength()
+    secrets: Secrets = Secrets()
     docker: Docker = Docker()
     split: Split = Split()
     corpus: Corpus = Corpus()

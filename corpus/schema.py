@@ -55,6 +55,7 @@ TASKS = pa.schema(
         ("test_scope", _TEXT),
         ("dropped_tests", pa.list_(pa.struct([("test", _TEXT), ("why", _TEXT)]))),
         ("tags", _TEXTS),
+        ("review", _TEXT),
         ("evidence", _TEXTS),
     ]
 )

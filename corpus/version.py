@@ -37,6 +37,7 @@ class Standing:
     fix_commit: str
     patch_id: str
     recipe: str
+    review: str
     dropped_tests: tuple[DroppedTest, ...]
 
 
@@ -108,7 +109,7 @@ class Version:
 
     def standing(self) -> list[Standing]:
         """The tasks of every split, without their long columns."""
-        columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "dropped_tests"]
+        columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "review", "dropped_tests"]
         return [
             Standing(**{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])})
             for split in self.splits

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import threading
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +19,7 @@ from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
 from fixmine.records import Task
 from fixmine.validation.harness.job import Job, Programs, Report
+from fixmine.validation.tally import Tally
 
 _PROGRAM = "/opt/fixmine/grader"
 _BYTECODE = "/opt/fixmine/bytecode"
@@ -28,18 +28,6 @@ _START = (
 )
 # The program holds its own limits. This much later, the runtime takes it for dead.
 _GRACE_SECONDS = 1000
-
-
-class Tally:
-    """Counts the test processes started, from any thread."""
-
-    def __init__(self) -> None:
-        self.test_runs = 0
-        self._lock = threading.Lock()
-
-    def add(self, count: int) -> None:
-        with self._lock:
-            self.test_runs += count
 
 
 @dataclass(frozen=True)
@@ -68,12 +56,12 @@ class Bench(ExitStack):
         super().__init__()
         self.snapshot = snapshot
         self._task = task
-        self._lock = from_json(Lock, lock)
+        self.lock = from_json(Lock, lock)
         self._installer = installer
         self._tally = tally or Tally()
         self._validating = validating
         self._repeats: Counter[str] = Counter()
-        driver = asdict(ECOSYSTEMS[self._lock.ecosystem].driver(self._lock, task.version))
+        driver = asdict(ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version))
         self._driver = Mount(driver.pop("folder"), DRIVER)
         self.programs = Programs(**driver)
         self._installed: bool | None = None
@@ -108,15 +96,15 @@ class Bench(ExitStack):
 
     @functools.cached_property
     def _mounts(self) -> list[Mount]:
-        if self._lock.platform != this_platform():
+        if self.lock.platform != this_platform():
             raise Dropped(
-                "runtime", f"the task is locked for {self._lock.platform}; this is {this_platform()}"
+                "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
             )
-        tools = self._installer.mounts(self._lock.toolchain)
+        tools = self._installer.mounts(self.lock.toolchain)
         program = made_once(
             "graders", digest(program_files()), lambda folder: self._write_program(folder, tools)
         )
-        packages = ECOSYSTEMS[self._lock.ecosystem].install(self._lock, self._installer)
+        packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
         mounts = [*tools, *packages, self._driver, Mount(program, _PROGRAM)]
         if self._validating:
             shared = made_once(

@@ -1,32 +1,20 @@
 """Which tests a change wrote or edited."""
 
-from collections.abc import Iterable, Iterator
-
-import tree_sitter_python
-from tree_sitter import Language, Node, Parser
+from collections.abc import Iterable
 
 from fixmine.validation.revisions import Revision
 
 
 def edited_tests(tests: Iterable[str], changed: Iterable[Revision]) -> set[str]:
-    """The ids, among these, whose function or decorators have a line that the test patch changes."""
-    functions: set[str] = set()
-    for revision in changed:
-        if revision.path.endswith(".py"):
-            lines = revision.added_lines | {
-                edit.new_start - 1 for edit in revision.diff.edits if not edit.added
-            }
-            root = Parser(Language(tree_sitter_python.language())).parse(revision.after.encode()).root_node
-            functions.update(_touched(root, revision.path, lines))
-    return {test for test in tests if test.partition("[")[0] in functions}
-
-
-def _touched(block: Node, scope: str, lines: set[int]) -> Iterator[str]:
-    for statement in block.named_children:
-        if lines.isdisjoint(range(statement.start_point.row + 1, statement.end_point.row + 2)):
-            continue
-        definition = statement.child_by_field_name("definition") or statement
-        name, body = definition.child_by_field_name("name"), definition.child_by_field_name("body")
-        if name and name.text and body:
-            inner = f"{scope}::{name.text.decode()}"
-            yield from _touched(body, inner, lines) if definition.type == "class_definition" else [inner]
+    """The ids, among these, whose own text has a line that the test patch adds, or has lost one."""
+    files = {
+        revision.path: (outline, revision.added_lines | revision.lines_above_removals)
+        for revision in changed
+        if (outline := revision.new)
+    }
+    edited = set()
+    for test in tests:
+        path, _, name = test.partition("::")
+        if path in files and not files[path][1].isdisjoint(files[path][0].test_lines(name) or ()):
+            edited.add(test)
+    return edited

@@ -6,7 +6,7 @@ from fixmine import diffs
 from fixmine.paths import matches
 from fixmine.records import Task
 from fixmine.validation.bench import Bench
-from fixmine.validation.harness.job import Bounds, Job, Reference, Report, Selection, listed
+from fixmine.validation.harness.job import Bounds, Job, Lines, Reference, Report, Selection, listed
 from fixmine.validation.harness.policy import is_dependency_file
 
 
@@ -30,9 +30,10 @@ class Grader:
         limits = self.task.limits
         return Bounds(limits.memory_mb, limits.seconds, limits.processes, limits.output_mb)
 
-    def grade(self, patch: str, *, second_chance: bool = True) -> Report:
+    def grade(self, patch: str, *, second_chance: bool = True, trace: Lines | None = None) -> Report:
         """Run the listed tests and the repository's checks."""
-        job = self._job(patch, listed(self.task.FAIL_TO_PASS + self.task.PASS_TO_PASS), self.bounds)
+        selection = listed(self.task.FAIL_TO_PASS + self.task.PASS_TO_PASS, trace=trace or {})
+        job = self._job(patch, selection, self.bounds)
         return self.bench.carry_out(replace(job, checks=self.task.rules.checks, second_chance=second_chance))
 
     def run(

@@ -8,7 +8,7 @@ from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation import lists
 from fixmine.validation.grader import Grader
-from fixmine.validation.harness.job import Report, Run, listed
+from fixmine.validation.harness.job import Lines, Report, Run, listed
 from fixmine.validation.harness.verdicts import not_passed
 
 # After this many runs that each cost the row some tests, the suite itself is too unsteady.
@@ -33,39 +33,46 @@ def steady(grader: Grader, suspects: Sequence[str], times: int) -> Task:
     return task
 
 
-def prove(grader: Grader, settings: Validation) -> Task:
-    """The task, less any test that varies, once the real fix has resolved it and the empty patch has not."""
+def prove(grader: Grader, settings: Validation, trace: Lines | None = None) -> tuple[Task, Run]:
+    """The task, less any test that varies, once the real fix has resolved it and the empty patch has not.
+
+    Also gives the first run, in which these lines are traced.
+    """
     task = grader.task
+    first = report = grader.grade(task.patch, second_chance=False, trace=trace)
     runs = mends = 0
-    slowest = 0.0
-    resolved = False
-    while runs < settings.repeats or not resolved:
+    if trace and first.verdict != "resolved":
+        # Tracing may be what a test minds, so this run only makes suspects.
+        suspects = [test for test in first.run.results if test not in first.run.passed]
+        task = steady(grader, _with_siblings(suspects, task), settings.suspect_repeats)
         report = grader.of(task).grade(task.patch, second_chance=False)
-        runs += 1
-        if resolved := report.verdict == "resolved":
-            slowest = max(report.run.seconds[test] for test in task.FAIL_TO_PASS)
-            continue
-        mends += 1
-        varied = _mendable(report, task, mends)
-        task = lists.without(task, varied)
-        # The cases of one function tend to share its fault.
-        functions = {test.partition("[")[0] for test, why in varied.items() if why == lists.VARIES}
-        siblings = [
-            test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test.partition("[")[0] in functions
-        ]
-        task = steady(grader.of(task), siblings, settings.suspect_repeats)
+    while (runs := runs + 1) < settings.repeats or report.verdict != "resolved":
+        if report.verdict != "resolved":
+            mends += 1
+            varied = _mendable(report, task, mends)
+            task = lists.without(task, varied)
+            suspects = _with_siblings([test for test, why in varied.items() if why == lists.VARIES], task)
+            task = steady(grader.of(task), suspects, settings.suspect_repeats)
+        report = grader.of(task).grade(task.patch, second_chance=False)
+    slowest = max(report.run.seconds[test] for test in task.FAIL_TO_PASS)
     for _ in range(settings.repeats):
         task = _fails_unfixed(grader.of(task), task.FAIL_TO_PASS, slowest)
     note = (
         f"From the row alone, the real fix passed every listed test in {runs} runs, and the empty patch "
         f"failed every fail-to-pass test in {settings.repeats}."
     )
-    return replace(task, evidence=(*task.evidence, note))
+    return replace(task, evidence=tuple(dict.fromkeys((*task.evidence, note)))), first.run
 
 
 def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
     """The tests, among those dropped from any task, that no task should count on."""
     return {each.test for each in dropped if each.why == lists.VARIES}
+
+
+def _with_siblings(tests: Iterable[str], task: Task) -> list[str]:
+    """The cases of one function tend to share its fault."""
+    functions = {test.partition("[")[0] for test in tests}
+    return [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test.partition("[")[0] in functions]
 
 
 def _mendable(report: Report, task: Task, mends: int) -> dict[str, str]:

@@ -1,8 +1,14 @@
-"""The text of the files that a patch changes, before it and after it."""
+"""The text of the files that a patch changes, before it and after it; and patches for other texts."""
 
+import difflib
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from fixmine import diffs, snapshots
+from fixmine.validation.syntax import outline
+from fixmine.validation.syntax.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -17,19 +23,33 @@ class Revision:
     def path(self) -> str:
         return self.diff.path
 
-    @property
+    @cached_property
     def added_lines(self) -> set[int]:
         """Numbers in `after`."""
         return {edit.new_start + offset for edit in self.diff.edits for offset in range(len(edit.added))}
 
+    @cached_property
+    def removed_lines(self) -> set[int]:
+        """Numbers in `before`."""
+        return {edit.old_start + offset for edit in self.diff.edits for offset in range(len(edit.removed))}
+
+    @property
+    def lines_above_removals(self) -> set[int]:
+        """Numbers in `after`, where lines went and none came."""
+        return {edit.new_start - 1 for edit in self.diff.edits if not edit.added}
+
+    @property
+    def old(self) -> Outline | None:
+        return outline(self.path, self.before)
+
+    @property
+    def new(self) -> Outline | None:
+        return outline(self.path, self.after)
+
 
 def revisions(patch: str, snapshot: bytes) -> list[Revision]:
     """Binary files and links are left out."""
-    files = [
-        file
-        for file in diffs.parse(patch)
-        if file.edits and " 120000\n" not in file.text.partition("\n@@")[0]
-    ]
+    files = [file for file in diffs.parse(patch) if file.edits and " 120000\n" not in _header(file)]
     wanted = {file.old_path for file in files}
     base = snapshots.read(snapshot, wanted.__contains__)
     found = []
@@ -40,9 +60,41 @@ def revisions(patch: str, snapshot: bytes) -> list[Revision]:
     return found
 
 
-def edited(text: str, edits: list[diffs.Edit]) -> str:
+def edited(text: str, edits: Sequence[diffs.Edit]) -> str:
     """The text with these edits made, which may be only some of a file's."""
     lines = diffs.split_lines(text)
     for edit in reversed(edits):
         lines[edit.old_start - 1 : edit.old_start - 1 + len(edit.removed)] = edit.added
     return "".join(lines)
+
+
+def patch_with(patch: str, texts: Mapping[Revision, str]) -> str:
+    """A patch like this one, but for some files, which it gives these texts."""
+    instead = {revision.diff: _diff_to(revision, text) for revision, text in texts.items()}
+    return "".join(instead.get(file, file.text) for file in diffs.parse(patch))
+
+
+def difference(revision: Revision, text: str) -> str:
+    """A diff from the file as the patch leaves it to this text."""
+    names = f"--- a/{revision.path}\n+++ b/{revision.path}\n"
+    return names + _hunks(revision.after, text)
+
+
+def _header(file: diffs.FileDiff) -> str:
+    return file.text.partition("\n@@ -")[0] + "\n"
+
+
+def _diff_to(revision: Revision, text: str) -> str:
+    header = re.sub(r"(?m)^index .*\n", "", _header(revision.diff))
+    if hunks := _hunks(revision.before, text):
+        return header + hunks
+    # The content is as it was, though the file may still move or change its mode.
+    header = header.partition("\n--- ")[0] + "\n"
+    return header if "\nrename " in header or "\nold mode " in header else ""
+
+
+def _hunks(before: str, after: str) -> str:
+    lines = list(difflib.unified_diff(diffs.split_lines(before), diffs.split_lines(after)))[2:]
+    return "".join(
+        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
+    )

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from fixmine.cache import Cache, digest
 from fixmine.environments.installer import Installer
@@ -12,13 +14,17 @@ from fixmine.errors import Dropped
 from fixmine.mining.mirror import Mirror
 from fixmine.records import REASONS, TRANSIENT, Candidate, DroppedTest, Harvest, LedgerRow, Task
 from fixmine.redact import for_the_store
+from fixmine.review import Reviews, read_reviews
 from fixmine.settings import Repository, Settings
 from fixmine.validation import lists
-from fixmine.validation.bench import Bench, Tally, Validating
+from fixmine.validation.bench import Bench, Validating
 from fixmine.validation.derive import derive
+from fixmine.validation.gates.secrets import without_secrets
 from fixmine.validation.grader import Grader
 from fixmine.validation.prepare import prepare, rules
-from fixmine.validation.repeats import known_to_vary, prove
+from fixmine.validation.repeats import known_to_vary
+from fixmine.validation.tally import Tally
+from fixmine.validation.validate import validate
 
 # Raise a number when a change to that code can change its results. `run` is the code inside the runtime.
 METHODS = {"run": 1, "prepared": 1, "derived": 1, "validated": 1}
@@ -72,27 +78,52 @@ class Workshop:
         runtime = self.installer.runtime
         return {"runtime": runtime.name, **runtime.enforced}
 
+    @cached_property
+    def reviews(self) -> Reviews:
+        return read_reviews(Path(self.settings.review))
+
     def recipe(self, candidate: Candidate, repository: Repository) -> str:
         """A hash of all that a task's row is made from."""
-        chosen = (self.settings.limits, self.settings.validation, self.settings.gates)
-        return digest(METHODS, candidate, repository.overrides, rules(repository), chosen)
+        gating = self._gating(candidate.repo, candidate.fix_commit)
+        return digest(
+            METHODS, candidate, repository.overrides, rules(repository), self.settings.limits, gating
+        )
 
     def prepare(self, key: str, repository: Repository, mirror: Mirror) -> Step:
         candidate = self.cache.need("candidate", key, Candidate)
+        review = self.reviews.of(candidate.repo, candidate.fix_commit)
+        if review and review.decision == "reject":
+            return Step(
+                candidate.fix_commit, refusal=_refusal(Dropped("review", review.note or "no note says why"))
+            )
+
+        def work(afresh: bool) -> Task:
+            with self.tally.timing("environments"):
+                return prepare(candidate, repository, self.settings, mirror, self.installer)
+
         sizes = (self.settings.limits, self.settings.mining.max_snapshot_mb)
-        inputs = (key, repository.overrides, rules(repository), sizes)
         return self._once(
-            "prepared",
-            candidate.fix_commit,
-            inputs,
-            lambda _: prepare(candidate, repository, self.settings, mirror, self.installer),
+            "prepared", candidate.fix_commit, (key, repository.overrides, rules(repository), sizes), work
         )
 
     def derive(self, key: str) -> Step:
-        return self._tested("derived", key, lambda grader: derive(grader, self.settings.validation))
+        def work(grader: Grader) -> Task:
+            with self.tally.timing("deriving"):
+                return derive(grader, self.settings.validation)
+
+        return self._tested(
+            "derived", self.cache.need("task", key, Task), (key, self.settings.validation), work
+        )
 
     def validate(self, key: str) -> Step:
-        return self._tested("validated", key, lambda grader: prove(grader, self.settings.validation))
+        task = self.cache.need("task", key, Task)
+        review = self.reviews.of(task.repo, task.fix_commit)
+        return self._tested(
+            "validated",
+            task,
+            (key, self._gating(task.repo, task.fix_commit)),
+            lambda grader: validate(grader, self.settings, review, self.cache, self.tally),
+        )
 
     def finish(self, harvest: Harvest, earlier: Iterable[DroppedTest]) -> Harvest:
         """Mark the validated tasks as published. A test seen to vary in any task is pass-to-pass in none."""
@@ -112,16 +143,24 @@ class Workshop:
             )
         return replace(harvest, ledger=tuple(rows.values()), tasks=tuple(keys))
 
-    def _tested(self, kind: str, key: str, work: Callable[[Grader], Task]) -> Step:
-        task = self.cache.need("task", key, Task)
+    def _gating(self, repo: str, fix_commit: str) -> tuple[object, ...]:
+        settings = self.settings
+        return (
+            settings.validation,
+            settings.gates,
+            settings.strength,
+            settings.secrets,
+            self.reviews.of(repo, fix_commit),
+        )
 
+    def _tested(self, kind: str, task: Task, inputs: object, work: Callable[[Grader], Task]) -> Step:
         def on_bench(afresh: bool) -> Task:
             lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
             validating = Validating(f"{kind} {METHODS['run']}", afresh)
             with Bench(task, lock, snapshot, self.installer, self.tally, validating) as bench:
                 return work(Grader(task, bench))
 
-        return self._once(kind, task.fix_commit, (key, METHODS["run"], self.settings.validation), on_bench)
+        return self._once(kind, task.fix_commit, (inputs, METHODS["run"]), on_bench)
 
     def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]) -> Step:
         """`work` is told whether this is a second try at an error."""
@@ -132,8 +171,7 @@ class Workshop:
         try:
             step = Step(fix_commit, task=self.cache.add("task", work(bool(step and step.refusal))))
         except Dropped as why:
-            said = (for_the_store(why.detail), for_the_store(why.log[-4000:]))
-            step = Step(fix_commit, refusal=Refusal(why.reason, *said, why.evidence, why.fail_to_pass))
+            step = Step(fix_commit, refusal=_refusal(why))
         if not (step.refusal and step.refusal.reason in TRANSIENT):
             self.cache.put(kind, key, step)
         return step
@@ -156,6 +194,11 @@ def advanced(harvest: Harvest, steps: Sequence[Step], test_runs: int = 0) -> Har
         tasks=tuple(step.task for step in steps if step.task),
         test_runs=harvest.test_runs + test_runs,
     )
+
+
+def _refusal(why: Dropped) -> Refusal:
+    detail, log = (for_the_store(without_secrets(text)) for text in (why.detail, why.log[-4000:]))
+    return Refusal(why.reason, detail, log, tuple(map(without_secrets, why.evidence)), why.fail_to_pass)
 
 
 def _refused(row: LedgerRow, why: Refusal) -> LedgerRow:

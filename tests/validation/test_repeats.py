@@ -42,13 +42,13 @@ def grader(flips, new=("t::new1", "t::new2"), old=("t::old",)):
 
 def test_a_steady_task_is_run_three_times_each_way():
     steady_one = grader({})
-    assert prove(steady_one, Validation()).dropped_tests == ()
+    assert prove(steady_one, Validation())[0].dropped_tests == ()
     assert steady_one.bench.runs == {"t::new1": 6, "t::new2": 6, "t::old": 3}
 
 
 @pytest.mark.parametrize(("test", "run"), [("t::old", 1), ("t::old", 3), ("t::new1", 2), ("t::new1", 6)])
 def test_a_test_that_varies_once_is_in_neither_list(test, run):
-    task = prove(grader({test: [run]}), Validation())
+    task = prove(grader({test: [run]}), Validation())[0]
     assert set(task.FAIL_TO_PASS + task.PASS_TO_PASS) == {"t::new1", "t::new2", "t::old"} - {test}
     assert [(each.test, each.why) for each in task.dropped_tests] == [(test, lists.VARIES)]
 
@@ -61,7 +61,7 @@ def test_a_task_whose_only_fail_to_pass_test_varies_is_flaky():
 
 def test_the_other_cases_of_a_flaky_function_are_run_again():
     cases = ("t::old[a]", "t::old[b]", "t::old[c]")
-    task = prove(grader({"t::old[a]": [1], "t::old[b]": [9]}, old=cases), Validation())
+    task = prove(grader({"t::old[a]": [1], "t::old[b]": [9]}, old=cases), Validation())[0]
     assert task.PASS_TO_PASS == ("t::old[c]",)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Lines = dict[str, tuple[int, ...]]
 Status = Literal["passed", "failed", "error", "skipped"]
 Stop = Literal["timeout", "out-of-memory", "too-much-output", "too-many-processes", "crash"]
 VerdictName = Literal["resolved", "failed", "policy", "uncertain", "missing", "infra"]
@@ -19,7 +20,7 @@ class Selection:
     in_order: bool = False
     stop_at_failure: bool = False
     # The lines, by file, for which to report the tests that run them.
-    trace: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    trace: Lines = field(default_factory=dict)
     # Only collect, under a clock that is this far ahead.
     days_ahead: int = 0
     # A folder of compiled modules. It holds real fixes, so no submitted patch ever runs with one.

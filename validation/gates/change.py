@@ -1,0 +1,115 @@
+"""A task's fix and hidden tests, read as code."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from fixmine.paths import classify
+from fixmine.records import Task
+from fixmine.validation.revisions import Revision, revisions
+from fixmine.validation.syntax.outline import Definition, Outline, Statement, Text
+
+
+class Change:
+    """What the gates share of one task. Only its patches are read, so any later form of the row fits."""
+
+    def __init__(self, task: Task, snapshot: bytes) -> None:
+        self.files = revisions(task.patch, snapshot)
+        rules = task.rules
+        self.sources = [
+            file for file in self.files if classify(file.path, rules.tests, rules.sources) == "source"
+        ]
+        self.tests = revisions(task.test_patch, snapshot)
+
+    @cached_property
+    def parsed(self) -> list[tuple[Revision, Outline, Outline]]:
+        """The source files in a language that we read, with their outlines before and after."""
+        return [
+            (file, file.old, file.new) for file in self.sources if file.old and file.new and file.new.parses
+        ]
+
+    @cached_property
+    def statements(self) -> dict[str, list[Statement]]:
+        """The executable statements that the fix writes. If it only removes some, those that take their place."""
+        written = {file.path: _written(file, old, new) for file, old, new in self.parsed}
+        if not any(written.values()):
+            written = {file.path: list(_successors(file, old, new)) for file, old, new in self.parsed}
+        return {path: found for path, found in written.items() if found}
+
+    @cached_property
+    def new_definitions(self) -> list[tuple[Revision, Definition]]:
+        return [
+            (file, definition)
+            for file, old, new in self.parsed
+            for name, definition in new.definitions.items()
+            if name not in old.definitions
+        ]
+
+    @cached_property
+    def old_words(self) -> set[str]:
+        """Every name that the changed source files had before the fix."""
+        return {word.name for _, old, _ in self.parsed for word in old.words}
+
+    @cached_property
+    def new_texts(self) -> list[tuple[Revision, Text]]:
+        """String literals on the lines that the fix adds."""
+        return [
+            (file, text)
+            for file, _, new in self.parsed
+            for text in new.texts
+            if not file.added_lines.isdisjoint(text.lines)
+        ]
+
+    @cached_property
+    def test_words(self) -> set[str]:
+        """The names on the lines that the test patch adds, and those that it spells in strings, as mocks do."""
+        words = {
+            word.name
+            for file in self.tests
+            if file.new
+            for word in file.new.words
+            if word.line in file.added_lines
+        }
+        paths = (text.split(".") for text in self.test_texts)
+        return words.union(*(parts for parts in paths if all(map(str.isidentifier, parts))))
+
+    @cached_property
+    def test_texts(self) -> set[str]:
+        """The strings that the test patch adds: literals in code, and whole lines of other files."""
+        found = set()
+        for file in self.tests:
+            if file.new:
+                found |= {
+                    text.value for text in file.new.texts if not file.added_lines.isdisjoint(text.lines)
+                }
+            else:
+                found |= {line.strip() for edit in file.diff.edits for line in edit.added}
+        return found - {""}
+
+
+def _written(file: Revision, old: Outline, new: Outline) -> list[Statement]:
+    """A statement that has only a new type or layout is as it was."""
+    removed = Counter(
+        _identity(each) for each in old.statements if not file.removed_lines.isdisjoint(each.lines)
+    )
+    added = [each for each in new.statements if not file.added_lines.isdisjoint(each.lines)]
+    same = removed & Counter(map(_identity, added))
+    # If nothing else is new, the order is.
+    return [each for each in added if _identity(each) not in same] or (
+        added if _code(old) != _code(new) else []
+    )
+
+
+def _successors(file: Revision, old: Outline, new: Outline) -> Iterator[Statement]:
+    for line in sorted(file.lines_above_removals) if _code(old) != _code(new) else ():
+        above = [each for each in new.statements if each.lines and each.lines[0] <= line]
+        below = [each for each in new.statements if each.lines and each.lines[0] > line]
+        yield from (below[:1] if below and (not above or below[0].scope == above[-1].scope) else above[-1:])
+
+
+def _identity(statement: Statement) -> tuple[str, int, str]:
+    return statement.scope, statement.depth, statement.code
+
+
+def _code(outline: Outline) -> list[tuple[str, int, str]]:
+    return list(map(_identity, outline.statements))

@@ -1,0 +1,97 @@
+"""Append to the statement the new public names that the tests use, since no one could guess them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fixmine.environments.lock import Lock
+from fixmine.records import Task
+from fixmine.validation.gates.change import Change
+from fixmine.validation.gates.choices import names
+from fixmine.validation.gates.finding import noted
+from fixmine.validation.harness.policy import is_dependency_file
+from fixmine.validation.revisions import Revision
+from fixmine.validation.syntax.outline import Definition
+
+HEADING = "Interface that the solution must provide:"
+_CONSTRUCTORS = ("__init__", "constructor")
+# An option, a variable of the environment, or one of a few modes.
+_TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
+
+
+def with_interface(task: Task, change: Change, lock: Lock) -> Task:
+    lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *_values(task, change)]))
+    statement = task.problem_statement
+    if lines:
+        statement += f"\n\n{HEADING}" + "".join(f"\n- {line}" for line in lines)
+        task = noted(task, f"The statement gained {len(lines)} lines of interface that the tests use.")
+    if added := _dependencies(change, lock):
+        statement += f"\n\nNewly installed, and free to use: {', '.join(added)}."
+    return replace(task, problem_statement=statement)
+
+
+def _definitions(task: Task, change: Change) -> Iterator[str]:
+    used = change.test_words
+    for file, found in change.new_definitions:
+        # A private name that the statement itself gives is as good as public.
+        if found.name not in used or (found.private and not names(task.problem_statement, found.name)):
+            continue
+        if found.kind == "export":
+            if posixpath.basename(file.path).startswith(("__init__.", "index.")):
+                yield f"`{found.name}`, importable from `{file.path}`"
+        elif found.name not in _CONSTRUCTORS:
+            yield _described(file, found)
+        if found.kind == "class" and file.new:
+            members = (file.new.definitions.get(f"{found.qualified}.{name}") for name in _CONSTRUCTORS)
+            yield from (_described(file, constructor) for constructor in members if constructor)
+    for file in change.sources:
+        module = posixpath.splitext(posixpath.basename(file.path))[0]
+        if file.diff.old_path != file.diff.new_path and file.after and module in used:
+            yield f"the module `{file.path}`"
+
+
+def _parameters(change: Change) -> Iterator[str]:
+    """A new parameter counts if the tests name it, or call its function: they may pass it by position."""
+    for file, old, new in change.parsed:
+        for name, now in new.definitions.items():
+            was = old.definitions.get(name)
+            if was is None or now.private or not (added := set(now.parameters) - set(was.parameters)):
+                continue
+            called = name.split(".")[-2] if now.name in _CONSTRUCTORS and "." in name else now.name
+            if called in change.test_words or added & change.test_words:
+                yield _described(file, now)
+
+
+def _values(task: Task, change: Change) -> Iterator[str]:
+    old = {text.value for _, before, _ in change.parsed for text in before.texts} | change.old_words
+    defined = {found.name for _, found in change.new_definitions}
+    given = {word for text in change.test_texts for word in [text, *re.findall(r"(?<!\S)--[\w-]+", text)]}
+    values = {
+        text.value for _, text in change.new_texts if text.role == "plain" and _TOKEN.fullmatch(text.value)
+    }
+    if unstated := sorted(
+        value for value in values & given - old - defined if not names(task.problem_statement, value)
+    ):
+        yield "spelled exactly so: " + ", ".join(f'"{value}"' for value in unstated)
+
+
+def _described(file: Revision, found: Definition) -> str:
+    owner = found.qualified.rpartition(".")[0]
+    kind = "the attribute " if found.kind == "attribute" else ""
+    return f"{kind}`{found.signature}`" + (f" of `{owner}`" if owner else "") + f", in `{file.path}`"
+
+
+def _dependencies(change: Change, lock: Lock) -> list[str]:
+    """The locked packages that the fix adds to the project's own lists."""
+    listings = [
+        file for file in change.files if is_dependency_file(file.path) and "lock" not in file.path.lower()
+    ]
+
+    def mentioned(text: str) -> set[str]:
+        return {re.sub(r"[-_.]+", "-", name) for name in re.findall(r"[\w@][\w./-]*", text.lower())}
+
+    added = set().union(*(mentioned(file.after) for file in listings))
+    added -= set().union(*(mentioned(file.before) for file in listings))
+    locked = (re.split(r"==| @ ", pin)[0] for pin in lock.packages.pins)
+    return [f"`{name}`" for name in locked if name in added]
