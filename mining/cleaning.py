@@ -14,7 +14,7 @@ _HASH = r"(?<![\w#.-])(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)(?!\d+e\d+\b)[0-9a-f]{7,4
 _REFERENCE = re.compile(
     r"(?::(?:issue|pr|pull|gh|ghissue|ghpull|commit|user|ghuser):|\{(?:issue|pr|pull|commit|user)\})`[^`]*`"
     rf"|`(?:#\d+|{_HASH})`__?|{_URL}|{_EMAIL}|{_HASH}"
-    r"|(?<![\w&/-])(?:[\w.-]+/[\w.-]+|(?i:PR|issue|gh))?[#!](?!0)\d{1,6}\b"
+    r"|(?<![\w&/-])(?:[\w.-]+/[\w.-]+|(?i:PR|issue|gh)|[a-z][\w-]+(?=#\d\d))?[#!](?!0)\d{1,6}\b"
     r"|\b(?i:gh|bpo)-\d+\b|\b(?i:issue|PR|MR|pull request|ticket) \d+\b"
 )
 # Six digits after a hash sign are more likely a colour.
@@ -42,7 +42,8 @@ _TIDYING = tuple(
         (rf"[ \t]*{_GAPS}(?=[.,;:)]|[ \t]|$)", ""),
         (rf"(?<=[ \t]){_GAP}", ""),
         (_GAP, " "),
-        (r"[ \t]+$", ""),
+        (r"(?:(?<=\.) `)?[ \t]*$", ""),
+        (r"(?<=[\w`]\.)\.(?=\s|$)", ""),
         (r"[,;]\s*\Z", "."),
     )
 )
@@ -53,14 +54,27 @@ _FORM = re.compile(
     r"|[-*+] \[[ x]\].*(?:\n {2,}\S.*)*|\[[^\]\n]+\]: +\S+|\.\. _[^:\n]+: +\S+|-{5,}(?<=\n\n-{9}))$\n?"
 )
 _HOW = re.compile(
-    r"(?i)(?:the |my |our |proposed |suggested |summary of )?(?:fix(?:es)?|solution|implementation|approach"
-    r"|changes?|resolution|patch|diff|root cause|cause|tests?|testing|test plan|verification|validation"
-    r"|check ?list|type of change|related(?: issues?)?|references|(?:files|what(?:'s| was| has| i)?) changed"
-    r"|how|how (?:it|this|i|to|was|has|is|did)\b(?!.*repro).*\b(?:work|fix|test|solv|verif|implement).*)"
-    r"(?: (?:details|notes|made|done|description|applied|added))?"
+    r"(?i)[\W\d_]*(?:(?:the|my|our|this|proposed|suggested|possible|summary of|list of|description of|key|main|code"
+    r"|technical|manual|unit|notes on) ){0,2}(?:fix(?:es)?|solutions?|implementation|approach|modifications"
+    r"|changes?|resolution|patch|diff|root cause|cause|tests?|testing|tested|test plan|verification|validation"
+    r"|check ?list|type of change|related(?: issues?)?|references|(?:files|what(?:'s| was| has| i| we)?) changed"
+    r"|what (?:i|we) did|(?<=technical )details|(?:steps|how) to (?:test|verify)"
+    r"|how|how(?:'s| it| this| i| we| to| was| has| is| did| does| the)\b(?!.*repro)"
+    r".*\b(?:work|fix|test|solv|verif|implement).*)"
+    r"(?: (?:details?|notes|made|done|description|applied|added|summary|overview|analysis|performed|strategy"
+    r"|coverage|results|instructions"
+    r"|(?:\w+ )?in this \w+(?: request)?|(?:and|&|/) (?:fix|solution|testing|\w+ation)))?[\W_]*"
 )
 _HEADING = re.compile(r"(#{1,6}) +(.+?)[ #]*$|\*\*([^*]+?):?\*\*:?\s*$|([A-Z][\w' ]{1,40}):\s*$")
-_LABEL = re.compile(r"(?:\*\*)?([A-Z][\w' ]{1,30})(?::\*\*|\*\*:|:) +\S")
+_LABEL = re.compile(
+    r"(?:[-*] )?(?:\*\*|__)?([A-Z][\w' ]{1,30}?|solution|implementation|approach|test plan)"
+    r"(?::\*\*|\*\*:|:__|__:|\.\*\*|\*\* [-–—]|:) +\S"
+)
+_PROBLEM = re.compile(
+    r"(?i)(?:the )?(?:problem|bug|issue|symptom|expected|actual|repro|steps to repro|impact|why)"
+)
+_HTML_HEADING = re.compile(r"(?im)^(?:<details>\s*)?<(?:h([1-6])|summary|b|strong)>(.{1,60}?)</\w+>$")
+_SIGNED = re.compile(r"(?m)^[ \t]*([+-])(?![+-])(.*)")
 _FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})([^\n`]*)\n(.*?)(?:^[ \t]*\1[`~]*[ \t]*$|\Z)")
 _DIFF = re.compile(r"(?m)^\s*(?:diff --git |@@ -\d+(?:,\d+)? \+\d|--- a/|\+\+\+ b/)")
 _ROLE = re.compile(r"(?::(?:[\w-]+:){1,3}|\{[\w:-]+\})`([^`]+)`")
@@ -110,12 +124,14 @@ def _blocks(text: str) -> Iterator[_Block]:
         if comment >= 0 and (not fence or comment < fence.start()) and text[comment - 1 : comment] != "`":
             text = text[:comment] + text[comment:].partition("-->")[2]
             continue
-        prose = _FORM.sub("", text[: fence.start()] if fence else text)
+        prose = _with_headings_apart(_FORM.sub("", text[: fence.start()] if fence else text))
         in_diff = False
         for paragraph in re.split(r"\n(?:[ \t]*\n)+|\n(?=#{2,6} )", prose):
             paragraph = paragraph.strip("\n")
             if diff := _DIFF.search(paragraph):
                 paragraph, in_diff = paragraph[: diff.start()], True
+            elif signed := _bare_diff(paragraph):
+                paragraph, in_diff = paragraph[: signed.start()], True
             elif in_diff and re.match(r"[ +-]", paragraph):
                 continue
             else:
@@ -129,14 +145,54 @@ def _blocks(text: str) -> Iterator[_Block]:
                 yield from (_Block(first, False), _Block(rest, False))
             elif paragraph:
                 yield _Block(paragraph, False)
-        if fence and fence[2].strip() not in ("diff", "patch", "suggestion") and not _DIFF.search(fence[3]):
+        if fence and not _is_diff(fence[2].strip().lower(), fence[3]):
             yield _Block(fence[0], True)
         text = text[fence.end() :] if fence else ""
 
 
+def _is_diff(language: str, code: str) -> bool:
+    return language in ("diff", "udiff", "patch", "suggestion") or bool(
+        _DIFF.search(code) or _bare_diff(code)
+    )
+
+
+def _bare_diff(text: str) -> re.Match[str] | None:
+    """The first line of a diff that has no header. A list has one kind of bullet, and a table has no code."""
+    signed = list(_SIGNED.finditer(text))
+    is_code = any(re.search(r"\w\(|\w\[| = |\breturn\b|:$", line[2]) for line in signed)
+    is_output = re.search(r"(?m)^\s*(?:\w*Error\b|\? |>>> )", text)
+    return signed[0] if is_code and not is_output and {line[1] for line in signed} == {"+", "-"} else None
+
+
+def _with_headings_apart(prose: str) -> str:
+    """Gives a heading on how the fix was made, in any markup, a form and a paragraph that mark it as one."""
+    prose = _HTML_HEADING.sub(lambda found: f"{'#' * int(found[1] or 6)} {found[2]}", prose)
+    lines = prose.split("\n")
+    for number, line in enumerate(lines):
+        if len(line) > 70 or not _HOW.fullmatch(line) or re.match(r"\s|[-*+] ", line):
+            continue
+        before, after = "".join(lines[number - 1 : number]), "".join(lines[number + 1 : number + 2])
+        # A bare word may be the end of a wrapped sentence.
+        is_marked = re.match(r"[#*_]|[A-Z].*:\s*$", line) or (line.rstrip().endswith(":") and not before)
+        if line.startswith("#"):
+            lines[number] = "\n" + re.sub(r"^(#+) *", r"\1 ", line)
+        elif re.fullmatch(r"[=-]{3,}", after):
+            lines[number] = f"\n{line}"
+        elif is_marked or (not before and re.fullmatch(r"[A-Z][\w ]+\??", line)):
+            lines[number] = f"\n**{line.strip('*_: ')}**"
+    return "\n".join(lines)
+
+
 def _without_how(blocks: list[_Block]) -> Iterator[_Block]:
-    skipping = 0
+    skipping, introduced = 0, False
     for block in blocks:
+        # Code or a list straight after "Fix: ..." is the fix.
+        if introduced and (block.code or re.match(r"\s*(?:[-*+]|\d+\.) ", block.text)):
+            continue
+        introduced = introduced and not block.text.strip()
+        label = None if block.code else _LABEL.match(block.text)
+        if skipping > 6 and label and _PROBLEM.match(label[1]):
+            skipping = 0
         if not block.code and (heading := _HEADING.match(block.text.partition("\n")[0])):
             level = len(heading[1] or "#" * 7)
             name = (heading[2] or heading[3] or heading[4]).strip("*:? ")
@@ -154,6 +210,8 @@ def _without_how(blocks: list[_Block]) -> Iterator[_Block]:
         ):
             if _HOW.fullmatch(name):
                 del lines[start:end]
+        if labels:
+            introduced = bool(_HOW.fullmatch(labels[-1][1])) and not re.search("(?i)cause", labels[-1][1])
         yield _Block("\n".join(lines), False)
 
 
@@ -182,7 +240,7 @@ def _clean_prose(text: str) -> str:
     text = re.sub(r"`([^`<]+?)\s*<[^`>]+>`__?", r"\1", text)
     text = _CODE_SPAN.sub(lambda found: hold(found[2]), text)
     text = re.sub(r"!\[[^\]\n]*\]\([^)\s]*\)|</?(?:details|summary|img|br)\b[^>\n]*>", "", text)
-    text = re.sub(r"\[([^\]\n]+)\]\((?:https?:|[#./])[^)\s]*\)", r"\1", text)
+    text = re.sub(r"\[([^\]\n]+)\]\((?:https?:|[#./]|[\w/-]+\.(?:md|rst|html))[^)\s]*\)", r"\1", text)
     text = re.sub(r"(?i)\b(by|thanks|thanks to|cc) @[\w-]+", rf"\1 {_GAP}", text)
     text, references = _REFERENCE.subn(_GAP, text)
     if references or _GAP in text:

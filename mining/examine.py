@@ -9,6 +9,7 @@ from fixmine.errors import Dropped
 from fixmine.mining import changelog, identity, labels, merges, patches
 from fixmine.mining.blobs import Blobs
 from fixmine.mining.cleaning import clean_title
+from fixmine.mining.documentation import documentation
 from fixmine.mining.files import File, Files, diffs, kinds
 from fixmine.mining.history import Change
 from fixmine.mining.identity import Identity
@@ -118,7 +119,7 @@ class Examiner:
             patch="".join(part.diff.text for part in parts if self._keep and part.kind != "test"),
             test_patch="".join(part.diff.text for part in parts if self._keep and part.kind == "test"),
             patch_id=known.patch_id,
-            statement=statement_of(told, entries) if self._keep else "",
+            statement=statement_of(told, entries, documentation(parts, self._blobs)) if self._keep else "",
             change_type=_change_type(told, entries, signed),
             difficulty=labels.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )

@@ -1,4 +1,4 @@
-"""Compose what an agent is told from a change's messages and changelog entries."""
+"""Compose what an agent is told from a change's messages, changelog entries and documentation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fixmine.mining import merges
 from fixmine.mining.changelog import Entry
 from fixmine.mining.cleaning import clean, clean_title, without_addresses
+from fixmine.mining.documentation import Documentation, Note
 from fixmine.mining.history import Change
 
 # Subjects that speak of the work on a branch, not of the problem.
@@ -21,6 +22,25 @@ _CHORE = re.compile(
     r"|\W*(?:wip|fix(?:e[sd])?|fixups?|nits?|oops|clean ?up|(?:fix )?(?:format(?:ting)?|style|comments?)"
     r"|tests?|docs?|updates?|rebase|refactor|review|feedback|black|(?:minor|small) \w+)?\W*$"
 )
+_WORK = re.compile(
+    r"(?i)(?:document|test(?= (?:`|that|for|the))|(?:redesign|refine)\w* tests|squashed by|demonstrate)\b"
+    r"(?!.*\b(?:fix|is|are|fails?|should)\b)|(?:add|update|improve|move)\w* (?:\w+ ){0,3}(?:tests?|docs|changelog)\b"
+    r"(?! (?:runner|client))|.*\btype[: ]+ignore"
+)
+# A line that stands alone: the next one does not carry it on, and nor does it carry on the last.
+_REMARK = re.compile(r"(?m)^(?:[-*] )?([A-Z].{0,100})(?:\n(?=[A-Z\n*-])|\Z)")
+_CODE = re.compile(r"(?m)^(?:```|~~~| {4}|\t)")
+_PRIVATE = re.compile(r"[`.]_[A-Za-z]")
+_FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "a an the to of in on for from with and or is are be as it its when now fix add added was parameter",
+    )
+)
+# In characters.
+_NOTES_ROOM, _PAGES_ROOM = 1500, 800
+# In distinct words.
+_THIN = 25
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
 
 
@@ -38,8 +58,8 @@ def title_of(change: Change) -> str:
     return without_addresses(own[:300]).strip()
 
 
-def statement_of(change: Change, entries: Sequence[Entry] = ()) -> str:
-    """The title, the change's own description, its changelog entries, then what its commits add to those."""
+def statement_of(change: Change, entries: Sequence[Entry], documented: Documentation) -> str:
+    """The title, the description and the changelog entries, then what commits and documentation add to those."""
     title = title_of(change)
     if wrapped := _WRAPPED.match(title):
         title = wrapped[1]
@@ -48,12 +68,18 @@ def statement_of(change: Change, entries: Sequence[Entry] = ()) -> str:
     body, *squashed = _unsquash(own, change.commit.message)
     messages = [commit.message for commit in change.work if change.inner]
     texts = [clean(body), *(clean(_unwrapped(entry.text)) for entry in entries)]
+    more = []
     for message in (*squashed, *messages):
         # A long subject is sometimes wrapped.
         subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
         if not _CHORE.match(subject) or subject.startswith(title):
-            texts += [clean_title(subject), clean(rest)]
-    return "\n\n".join(_without_repeats([clean_title(title), *texts]))
+            more += ["" if _WORK.match(subject) else clean_title(subject), _without_chores(clean(rest))]
+    told = list(_without_repeats([clean_title(title), *texts]))
+    told += _without_repeats(more, "\n".join(told), loosely=True)
+    told += _documented(documented.notes, "\n".join(told))
+    if len(_stems("\n".join(told))) < _THIN:
+        told += _from_pages(documented.pages, "\n".join(told))
+    return "\n\n".join(told)
 
 
 def _unsquash(body: str, message: str) -> list[str]:
@@ -68,13 +94,67 @@ def _unwrapped(entry: str) -> str:
     return re.sub(r"\n(?![-*+] |\s|```)", " ", first) + blank + rest
 
 
-def _without_repeats(texts: Sequence[str]) -> Iterator[str]:
-    told = ""
+def _without_chores(body: str) -> str:
+    """Less its one-line remarks on the tests, the docs and the branch, such as a squash leaves."""
+    if _CODE.search(body):
+        return body
+    return _REMARK.sub(lambda line: "" if _WORK.match(line[1]) else line[0], body).strip()
+
+
+def _documented(notes: Sequence[Note], told: str) -> Iterator[str]:
+    """What the docstrings add to what is told, as far as there is room. Names already told come first."""
+    names = set(re.findall(r"\w+", told))
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", told))))
+    room = _NOTES_ROOM
+    for note in sorted(notes, key=lambda note: note.name.rpartition(".")[2] not in names):
+        if note.in_private_module and note.name.partition(".")[0] not in quoted:
+            continue
+        kept = []
+        for paragraph in map(clean, note.paragraphs):
+            if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, told):
+                kept.append(paragraph)
+                told += f"\n{paragraph}"
+                room -= len(paragraph)
+        if len(kept) == 1:
+            yield f"`{note.name}`: {kept[0]}"
+        elif kept:
+            yield "\n- ".join([f"`{note.name}`:", *kept])
+
+
+def _from_pages(pages: Sequence[str], told: str) -> Iterator[str]:
+    room = _PAGES_ROOM
+    for paragraph in map(clean, pages):
+        if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, told):
+            told += f"\n{paragraph}"
+            room -= len(paragraph)
+            yield paragraph
+
+
+def _stems(text: str) -> set[str]:
+    words = re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", text).lower())
+    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words if word not in _FILLER}
+
+
+def _is_new(text: str, told: str) -> bool:
+    """Whether a text says more than was told. One new name, figure or negation is enough."""
+    stems = _stems(text)
+    fresh = stems - _stems(told)
+    marked = _stems(" ".join(re.findall(r"`[^`]+`|\"[^\"]+\"|\w*[\d_]\w*|\b(?:not?|never)\b", text)))
+    return bool(fresh & marked) or 4 * len(fresh) > len(stems) or len(fresh) > 4
+
+
+def _without_repeats(texts: Sequence[str], told: str = "", loosely: bool = False) -> Iterator[str]:
+    """With `loosely`, a paragraph that says the same in nearly the same words is a repeat too."""
     for text in texts:
         # Code may repeat a line on purpose, so a text that holds some is kept or dropped whole.
-        has_code = re.search(r"(?m)^(?:```|~~~| {4}|\t)", text)
+        has_code = _CODE.search(text)
         for paragraph in [text] if has_code else text.split("\n\n"):
             words = " ".join(re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", paragraph).lower()))
-            if words and f" {words} " not in told:
-                told += f" {words} |"
+            said = " ".join(re.findall(r"\w+", told.lower()))
+            if (
+                words
+                and f" {words} " not in f" {said} "
+                and (has_code or not loosely or _is_new(paragraph, told))
+            ):
+                told += f"\n{paragraph}"
                 yield paragraph

@@ -28,6 +28,11 @@ from fixmine.mining.labels import change_type, difficulty
         ("It hangs.\n\nThe fix:\n- take the lock", "It hangs."),
         ("It hangs.\n\n```diff\n-a\n+b\n```", "It hangs."),
         ("It hangs.\n\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n\n+b\n\nAlways.", "It hangs.\n\nAlways."),
+        ("It hangs.\n\n-    return a(1)\n+    return a(2)", "It hangs."),
+        ("It hangs.\n\n```python\n def f():\n-    x = 1\n+    x = 2\n```", "It hangs."),
+        ("It hangs.\n\n**Fix:** lock it:\n\n```\nlock()\n```\n\nAlways.", "It hangs.\n\nAlways."),
+        ("Solution:\nLock.\n\nProblem: it hangs.", "Problem: it hangs."),
+        ("It hangs. Fixes acme#3111", "It hangs."),
     ],
 )
 def test_what_is_removed(text, cleaned):
@@ -41,11 +46,27 @@ def test_what_is_removed(text, cleaned):
         "Run:\n\n    paint('#123456')  # 1a2b3c4d",
         "`#123456` and `a @ b` give 12345678, not 1000000e10 or `{}`.",
         "A request to http://localhost:80/a is defaced.",
+        "It drops:\n- `a()`\n- `b()`",
+        "It gives\n\n```\nAssertionError\n- f(1)\n+ f(2)\n```",
+        "It hangs on all\nchanges\nto a row.",
         "## How to reproduce\n\nCall `f()`.",
     ],
 )
 def test_what_stays(text):
     assert clean(text) == text
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    "form", ["# {}", "### 2. {} ###", "## 🔧 {}", "**{}**", "__{}:__", "{}:", "{}\n---", "<h2>{}</h2>"]
+)
+@pytest.mark.parametrize(
+    "name",
+    ["Solution", "Implementation details", "How", "How I fixed it", "Changes in this PR", "Fix", "Test Plan"],
+)
+def test_an_account_of_the_fix_goes_under_any_heading(name, form, gap):
+    text = f"It hangs.{gap}{form.format(name)}{gap}Take the lock.\n\n    lock()\n\n# Impact\n\nAll."
+    assert clean(text) == "It hangs.\n\n# Impact\n\nAll."
 
 
 @given(st.lists(st.sampled_from([*"`\n #:()\x01\x02\x03a0", "```", "<!--", " #12 ", "Fix", "@a.io"])))

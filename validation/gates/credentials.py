@@ -198,5 +198,5 @@ def _assigned(text: str, lowered: str) -> Iterator[Match]:
                 found[1] and re.search(r"\([\"'][\w-]*$", text[margin : found.start()])
             ):
                 continue
-            if looks_random(text[start:end]):
+            if looks_random(text[start:end]) and _EMULATOR not in text[max(0, start - 200) : end + 200]:
                 yield Match(start, end, "password or token", "quoted" if found[1] else "unquoted")

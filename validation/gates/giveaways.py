@@ -33,7 +33,8 @@ class Giveaways:
     after: str
     # What the change itself tells users, in docstrings, docs and the changelog.
     published: str
-    added_names: frozenset[str]
+    # In the fix's hunks.
+    nearby_names: frozenset[str]
     inner_names: frozenset[str]
     tests: frozenset[str]
 
@@ -87,7 +88,7 @@ def giveaways(task: Task, snapshot: bytes) -> Giveaways:
         before=before,
         after=squeezed(new),
         published=published,
-        added_names=frozenset(re.findall(r"\w+", added)),
+        nearby_names=frozenset(re.findall(r"\w+", "".join(each.diff.text for each in source))),
         inner_names=frozenset(_inner_names(source, added, old) - set(re.findall(r"\w+", "".join(prose)))),
         tests=frozenset(name for name in _test_names(task) if name not in names),
     )

@@ -195,5 +195,5 @@ def _narration(statement: str, hidden: Giveaways) -> Iterator[str]:
             if inner := sorted(names & hidden.inner_names):
                 yield f"names `{inner[0]}`, which is internal to the fix"
             how = _HOW.search(sentence)
-            if how and names & hidden.added_names and re.sub(r"[\W_]", "", how[0]) not in published:
+            if how and names & hidden.nearby_names and re.sub(r"[\W_]", "", how[0]) not in published:
                 yield "tells how the fix was made"
