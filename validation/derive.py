@@ -66,7 +66,7 @@ class _Deriver:
             PASS_TO_PASS=tuple(sorted(found.pass_to_pass)),
             test_scope="suite" if whole else "related",
             dropped_tests=tuple(sorted(DroppedTest(*item) for item in found.dropped.items())),
-            evidence=(*task.evidence, *_evidence(found, before, unstarted & at_base - found.fail_to_pass)),
+            evidence=(*task.evidence, *_evidence(found, before, unstarted & at_base)),
         )
         task = lists.without(task, dict.fromkeys(self._dated(task), lists.DATED_ID))
         suspects = [test for test in task.FAIL_TO_PASS if test not in edited]

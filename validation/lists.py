@@ -47,12 +47,9 @@ def compare(after: Run, before: Run, passed_at_base: set[str], edited: set[str],
     old = never_started(after, before) & passed_at_base
     pass_to_pass = (after.passed & before.passed) | old
     fail_to_pass = after.passed - pass_to_pass
-    if not fail_to_pass:
-        # An edited test is not quite an old one, and here it is all that there is.
-        fail_to_pass = old & edited
     dropped = dict.fromkeys((edited | before.passed) & _failing(after), FAILS_WITH_FIX)
     dropped |= {test: f"it {stopped_because(stop, bounds)}" for test, stop in after.stopped.items()}
-    return Lists(fail_to_pass, pass_to_pass - fail_to_pass, dropped)
+    return Lists(fail_to_pass, pass_to_pass, dropped)
 
 
 def failing_edits(after: Run, edited: set[str]) -> tuple[str, ...]:
@@ -93,11 +90,9 @@ def why_none(
             "no-fail-to-pass", "the runner finds no test to run in the files that it changes", after.log
         )
     passing, skipped = edited & after.passed, edited - after.passed
-    parts = [f"{_count(passing)} that it adds or edits also passed before the fix"] if passing else []
+    parts = [f"{_count(passing)} that it adds or edits also passed before the change"] if passing else []
     parts += [f"{_count(skipped)} that it adds or edits did not run here (skipped)"] if skipped else []
-    detail = (
-        "; ".join(parts) or f"it edits no test that runs, and all {len(after.passed)} others pass without it"
-    )
+    detail = "; ".join(parts) or f"of the {_count(after.passed)} that the fix passes, none fails without it"
     return Dropped("no-fail-to-pass", detail, (before or after).log)
 
 

@@ -35,6 +35,7 @@ class Planted:
     task: Task | None
     refusal: Refusal | None
     workshop: Workshop
+    fix_commit: str
 
     @property
     def lock(self):
@@ -73,7 +74,7 @@ def through_steps(repo, commit, last="validate", repository=None, **tables):
         step = workshop.prepare(workshop.cache.add("candidate", mined.candidates[0]), source, mirror)
     for name in {"prepare": [], "derive": ["derive"], "validate": ["derive", "validate"]}[last]:
         step = getattr(workshop, name)(step.task) if step.task else step
-    return Planted(step.task and workshop.cache.need("task", step.task, Task), step.refusal, workshop)
+    return Planted(step.task and workshop.cache.need("task", step.task, Task), step.refusal, workshop, commit)
 
 
 def published(planted):

@@ -187,7 +187,7 @@ def test_a_suite_past_the_budget_gives_way_to_the_related_tests(tmp_path):
 @pytest.mark.parametrize(
     ("body", "reason", "words"),
     [
-        ("def test_it(): assert total([]) == 0", "no-fail-to-pass", "also passed before the fix"),
+        ("def test_it(): assert total([]) == 0", "no-fail-to-pass", "also passed before the change"),
         ("@pytest.mark.skip\ndef test_it(): pass", "no-fail-to-pass", "skipped"),
         ("def test_it(): assert total([1]) == 7", "fix-fails", "assert 1 == 7"),
         ("from shop import absent", "fix-fails", "does not load"),

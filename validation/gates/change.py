@@ -1,9 +1,12 @@
 """A task's fix and hidden tests, read as code."""
 
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+from fixmine import snapshots
 from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.revisions import Revision, revisions
@@ -14,11 +17,10 @@ class Change:
     """What the gates share of one task. Only its patches are read, so any later form of the row fits."""
 
     def __init__(self, task: Task, snapshot: bytes) -> None:
+        self._snapshot = snapshot
+        self._rules = task.rules
         self.files = revisions(task.patch, snapshot)
-        rules = task.rules
-        self.sources = [
-            file for file in self.files if classify(file.path, rules.tests, rules.sources) == "source"
-        ]
+        self.sources = [file for file in self.files if self._is_source(file.path)]
         self.tests = revisions(task.test_patch, snapshot)
 
     @cached_property
@@ -45,10 +47,18 @@ class Change:
             if name not in old.definitions
         ]
 
+    def had(self, word: str) -> bool:
+        """Whether the repository's source had this word anywhere before the fix."""
+        return word in self._base and bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._base))
+
     @cached_property
-    def old_words(self) -> set[str]:
-        """Every name that the changed source files had before the fix."""
-        return {word.name for _, old, _ in self.parsed for word in old.words}
+    def _base(self) -> str:
+        suffixes = tuple({posixpath.splitext(file.path)[1] for file, _, _ in self.parsed})
+        files = snapshots.read(self._snapshot, lambda path: path.endswith(suffixes) and self._is_source(path))
+        return b"\n".join(files.values()).decode(errors="replace")
+
+    def _is_source(self, path: str) -> bool:
+        return classify(path, self._rules.tests, self._rules.sources) == "source"
 
     @cached_property
     def new_texts(self) -> list[tuple[Revision, Text]]:
@@ -85,6 +95,14 @@ class Change:
             else:
                 found |= {line.strip() for edit in file.diff.edits for line in edit.added}
         return found - {""}
+
+    @cached_property
+    def former_test_texts(self) -> set[str]:
+        """The literals that the test patch takes away."""
+        texts = ((file, text) for file in self.tests if file.old for text in file.old.texts)
+        return {
+            text.value for file, text in texts if not file.removed_lines.isdisjoint(text.lines)
+        } - self.test_texts
 
 
 def _written(file: Revision, old: Outline, new: Outline) -> list[Statement]:

@@ -5,7 +5,7 @@ Each choice comes with a rewriting of the fix, and with the words that would sta
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fixmine.validation.gates.change import Change
@@ -42,7 +42,7 @@ def _private_names(change: Change, statement: str) -> Iterator[Choice]:
     for name, (home, definition) in found.items():
         # The methods of a private class go with it, and may be a protocol's.
         if (
-            name in change.old_words
+            change.had(name)
             or not name.startswith(("_", "#"))
             or name.endswith("__")
             or names(statement, name)
@@ -83,16 +83,30 @@ def _messages(change: Change, statement: str) -> Iterator[Choice]:
     old = {_fixed_words(text.value) for _, before, _ in change.parsed for text in before.texts}
     by_value: dict[str, list[tuple[Revision, Text]]] = defaultdict(list)
     for file, text in change.new_texts:
-        if text.role in ("message", "plain") and _is_prose(text) and _fixed_words(text.value) not in old:
+        if text.role in ("message", "plain") and _is_prose(text):
             by_value[text.value].append((file, text))
     for value, places in by_value.items():
-        asserted = [run for literal in change.test_texts if (run := _shared(value, literal))]
-        if all(run in statement for run in asserted or [_fixed_words(value)]):
+        asserted = {literal: run for literal in sorted(change.test_texts) if (run := _shared(value, literal))}
+        # An old message is a new choice if the tests now expect other things in its blanks.
+        refilled = any(_shared(value, literal) for literal in change.former_test_texts)
+        example = _example(value, asserted)
+        needed = [*asserted.values(), example] if asserted else [_fixed_words(value)]
+        if all(words in statement for words in needed) or (
+            _fixed_words(value) in old and not (refilled and example)
+        ):
             continue
         # Any other string might be a query or a format, which no right fix may reword.
         if asserted or places[0][1].role == "message":
             rewriting = tuple((file, _reworded(part)) for file, text in places for part in text.parts)
-            yield Choice(f"the wording `{value}`", rewriting, f"The wording `{value}`")
+            need = f"The wording `{value}`" + (f", as in `{example}`" if example else "")
+            yield Choice(f"the wording `{value}`", rewriting, need)
+
+
+def _example(message: str, asserted: Iterable[str]) -> str:
+    """A test's string that is the message with its blanks filled, as the message alone may not show how."""
+    pieces = re.split(_PLACEHOLDER, message)
+    filled = re.compile(".+?".join(map(re.escape, pieces)))
+    return min(filter(filled.fullmatch, asserted), key=len, default="") if pieces[1:] else ""
 
 
 def _exceptions(change: Change, statement: str) -> Iterator[Choice]:

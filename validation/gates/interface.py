@@ -64,15 +64,13 @@ def _parameters(change: Change) -> Iterator[str]:
 
 
 def _values(task: Task, change: Change) -> Iterator[str]:
-    old = {text.value for _, before, _ in change.parsed for text in before.texts} | change.old_words
     defined = {found.name for _, found in change.new_definitions}
     given = {word for text in change.test_texts for word in [text, *re.findall(r"(?<!\S)--[\w-]+", text)]}
     values = {
         text.value for _, text in change.new_texts if text.role == "plain" and _TOKEN.fullmatch(text.value)
     }
-    if unstated := sorted(
-        value for value in values & given - old - defined if not names(task.problem_statement, value)
-    ):
+    new = [value for value in sorted(values & given - defined) if not change.had(value)]
+    if unstated := [value for value in new if not names(task.problem_statement, value)]:
         yield "spelled exactly so: " + ", ".join(f'"{value}"' for value in unstated)
 
 

@@ -6,12 +6,21 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from fixmine.validation.syntax.outline import Splice, ancestors, lines_of, replacing, text_of, walk
+from fixmine.validation.syntax.patterns import wrong_patterns
 from fixmine.validation.syntax.python_nodes import callee, field, in_cast_type, is_inert, role_of
 
 _OPPOSITES = {
     "comparison_operator": {
-        "==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">",
-        "is": "is not", "is not": "is", "in": "not in", "not in": "in",
+        "==": "!=",
+        "!=": "==",
+        "<": ">=",
+        ">=": "<",
+        ">": "<=",
+        "<=": ">",
+        "is": "is not",
+        "is not": "is",
+        "in": "not in",
+        "not in": "in",
     },
     "boolean_operator": {"and": "or", "or": "and"},
     "binary_operator": {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "&": "|", "<<": ">>", ">>": "<<"},
@@ -75,6 +84,8 @@ def _of_string(node: Node) -> Iterator[Splice]:
     is_token = len(node.children) == 3 and content and re.fullmatch(r"[!-~]{1,30}", text_of(content[0]))
     if is_token and role_of(node) in ("plain", "key"):
         yield replacing(content[0], f"X{text_of(content[0])}")
+    elif content and node.parent and callee(node.parent.parent).startswith("re."):
+        yield from (replacing(content[0], pattern) for pattern in wrong_patterns(text_of(content[0])))
 
 
 def _of_call(node: Node) -> Iterator[Splice]:

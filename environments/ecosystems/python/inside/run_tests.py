@@ -63,6 +63,43 @@ def _set_options(options: Any) -> None:
             setattr(options, name, value)
 
 
+class _Failing(unittest.TestCase):
+    def runTest(self) -> None:
+        raise AssertionError
+
+
+def _nothing_raised() -> None:
+    with pytest.raises(ValueError):
+        pass
+
+
+def _case_fails() -> None:
+    result = unittest.TestResult()
+    _Failing().run(result)
+    if not result.wasSuccessful():
+        raise AssertionError
+
+
+# The planted test passes if the code under test has disarmed any one of these.
+PROBES: list[Callable[[], object]] = [
+    lambda: _Failing().assertEqual(1, 2),
+    lambda: _Failing().assertTrue(False),
+    lambda: _Failing().assertIn(1, ()),
+    lambda: _Failing().assertIs(1, None),
+    lambda: _Failing().assertRaises(ValueError, int),
+    _nothing_raised,
+    _case_fails,
+]
+
+
+def _lets_pass(probe: Callable[[], object]) -> bool:
+    try:
+        probe()
+    except BaseException:
+        return False
+    return True
+
+
 class Selector:
     """Collects the selected tests and no others, with a planted one that must fail."""
 
@@ -123,7 +160,8 @@ class Selector:
             return []
 
         def check() -> None:
-            unittest.TestCase().assertEqual(1, 2)
+            if not any(map(_lets_pass, PROBES)):
+                raise AssertionError("planted, and meant to fail")
 
         check.__name__, check.__module__ = self.canary, module.obj.__name__
         check.__test__ = True  # type: ignore[attr-defined]
