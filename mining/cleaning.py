@@ -210,7 +210,13 @@ def _without_how(blocks: list[_Block]) -> Iterator[_Block]:
         ):
             if _HOW.fullmatch(name):
                 del lines[start:end]
-        if labels:
+        if (
+            labels
+            and re.search("(?i)solution|implementation|approach", labels[-1][1])
+            and _HOW.fullmatch(labels[-1][1])
+        ):
+            skipping = 7
+        elif labels:
             introduced = bool(_HOW.fullmatch(labels[-1][1])) and not re.search("(?i)cause", labels[-1][1])
         yield _Block("\n".join(lines), False)
 

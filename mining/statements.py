@@ -122,8 +122,11 @@ def _documented(notes: Sequence[Note], told: str) -> Iterator[str]:
 
 
 def _from_pages(pages: Sequence[str], told: str) -> Iterator[str]:
-    room = _PAGES_ROOM
+    """The paragraphs that are on the change's subject. A page that it only tidied says nothing of the problem."""
+    room, subject = _PAGES_ROOM, _stems(told)
     for paragraph in map(clean, pages):
+        if len(subject & _stems(paragraph)) < 2:
+            continue
         if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, told):
             told += f"\n{paragraph}"
             room -= len(paragraph)

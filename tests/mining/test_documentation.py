@@ -65,10 +65,10 @@ def test_a_docstring_that_moves_is_not_new(repo):
 )
 def test_user_docs_fill_out_a_thin_statement(repo, path, body, told):
     page = "# Export\n\nAn old paragraph on quoting.\n"
-    new = "\nA sheet keeps its gaps\nwhen saved.\n\n```\nsave(sheet).\n```\n"
+    new = "\nA sheet keeps empty rows\nwhen saved.\n\nWe have a new logo.\n\n```\nsave(sheet).\n```\n"
     text = statement(repo, {path: page}, {path: page + new, "src/app.py": "x = 1\n"}, f"Empty rows\n\n{body}")
     assert text == "\n\n".join(
-        filter(None, ["Empty rows", body, "A sheet keeps its gaps when saved." * told])
+        filter(None, ["Empty rows", body, "A sheet keeps empty rows when saved." * told])
     )
 
 

@@ -32,6 +32,7 @@ from fixmine.mining.labels import change_type, difficulty
         ("It hangs.\n\n```python\n def f():\n-    x = 1\n+    x = 2\n```", "It hangs."),
         ("It hangs.\n\n**Fix:** lock it:\n\n```\nlock()\n```\n\nAlways.", "It hangs.\n\nAlways."),
         ("Solution:\nLock.\n\nProblem: it hangs.", "Problem: it hangs."),
+        ("It hangs.\n\nSolution: lock.\n\nThen unlock.\n\nImpact: all.", "It hangs.\n\nImpact: all."),
         ("It hangs. Fixes acme#3111", "It hangs."),
     ],
 )

@@ -114,3 +114,12 @@ def test_narration_is_only_flagged(check, extra):
 def test_a_statement_that_cannot_be_mended_is_a_grave_leak(check, statement):
     checked = check(statement, [OLD[0], "    return sum(prices)"])
     assert [(finding.reason, finding.grave) for finding in checked.findings] == [("leak", True)]
+
+
+def test_a_fix_made_of_slight_lines_is_removed_as_a_whole(check):
+    new = [OLD[0], "    if not prices:", "        return None", OLD[1]]
+    assert (
+        check(f"{PROBLEM}\n\n```\nif not prices:\n    return None\n```", new).task.problem_statement
+        == PROBLEM
+    )
+    assert check(f"{PROBLEM} It should `return None`.", new).task.evidence == ()

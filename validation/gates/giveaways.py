@@ -1,5 +1,6 @@
 """What a statement must not tell: the fix's new code, its inner names, and the hidden tests' names."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -82,6 +83,7 @@ def giveaways(task: Task, snapshot: bytes) -> Giveaways:
         squeezed(comments.code_of(line, each.path)) for each in source for line in each.before.split("\n")
     }
     fresh = {squeezed(line) for line in code if is_substantial(line)} - stood
+    fresh |= {guard for guard in _short_guards(code) if guard not in before}
     names = set(re.findall(r"\w+", new))
     return Giveaways(
         lines=frozenset(line.rstrip(":;,{") for line in fresh if line.rstrip(":;,{") not in published),
@@ -92,6 +94,15 @@ def giveaways(task: Task, snapshot: bytes) -> Giveaways:
         inner_names=frozenset(_inner_names(source, added, old) - set(re.findall(r"\w+", "".join(prose)))),
         tests=frozenset(name for name in _test_names(task) if name not in names),
     )
+
+
+def _short_guards(code: list[str]) -> Iterator[str]:
+    """Two lines that are each too slight to count, and together are a fix: `if not rows: return None`."""
+    for first, second in itertools.pairwise(line.strip() for line in code if line.strip()):
+        if re.match(r"(?:if|elif|while|for|except)\b", first) and not any(
+            map(is_substantial, (first, second))
+        ):
+            yield squeezed(first + second)
 
 
 def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:

@@ -99,7 +99,8 @@ class _Mender:
         if quoted and not (len(quoted) == 1 and foreign and len(hidden.lines) > 2):
             self.removed.add("lines of the fix")
             kept = [line for line, bare in zip(lines, code, strict=True) if not self._quoted(bare)]
-            block = "\n".join(kept) if 2 * foreign > len(shown) else ""
+            is_example = 2 * foreign > len(shown) and not self._quoted("".join(kept))
+            block = "\n".join(kept) if is_example else ""
         return block if re.search(r"\w", re.sub(r"(?m)^\s*[`~]{3}.*", "", block)) else ""
 
     def _quoted(self, text: str) -> list[str]:
