@@ -8,7 +8,7 @@ from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Standing
 from fixmine.errors import InputError
-from fixmine.records import Window
+from fixmine.records import Harvest, Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation import parallel
 from fixmine.validation.steps import Step, Workshop
@@ -56,6 +56,11 @@ class Build:
     def output_key(self, *identifier: str) -> str:
         """Where in the cache an asset's value for this store is."""
         return digest(self.store.url, identifier)
+
+    def harvests(self) -> list[Harvest]:
+        """What was last found in each repository that has been mined for this store."""
+        keys = (self.output_key("validated_tasks", each.name) for each in self.settings.repositories)
+        return [harvest for key in keys if (harvest := self.cache.get("output", key, Harvest))]
 
     def each(self, stage: str, keys: Sequence[str], step: Callable[[str], Step]) -> list[Step]:
         """Take a step for each of these cached records, several at a time."""

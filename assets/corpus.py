@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import dagster as dg
 
+from fixmine.assets import clearance
 from fixmine.assets.build import Build
 from fixmine.corpus import recent
 from fixmine.corpus.draft import Draft, looked_at
@@ -16,6 +17,7 @@ _TOOLS = ("fixmine", "dagster", "great-expectations", "pyarrow", "GitPython", "p
 @dg.asset(group_name="corpus", kinds={"parquet"})
 def corpus(build: dg.ResourceParam[Build], splits: Draft) -> dg.Output[str]:
     """A new, immutable version, if any task changed. The value is the latest version's pin, if there is one."""
+    clearance.require(build, splits)
     tools = {"python": platform.python_version(), **{tool: version(tool) for tool in _TOOLS}}
     enforced = build.workshop.enforced if splits.added or splits.replaced else {}
     latest = publish(build.store, build.cache, splits, Provenance(build.settings, tools, enforced))

@@ -2,21 +2,19 @@
 
 import dagster as dg
 
+from fixmine.assets import clearance
 from fixmine.assets.build import Build
 from fixmine.assets.tasks import validated_tasks
 from fixmine.corpus.draft import Draft, assemble
-from fixmine.records import Harvest
 from fixmine.validation import expectations
 
 
 @dg.asset(deps=[validated_tasks], group_name="corpus", kinds={"parquet"})
 def splits(build: dg.ResourceParam[Build]) -> dg.Output[Draft]:
     """Earlier tasks and each repository's new ones, divided into working and holdout."""
-    keys = (
-        build.output_key("validated_tasks", repository.name) for repository in build.settings.repositories
-    )
-    harvests = [harvest for key in keys if (harvest := build.cache.get("output", key, Harvest))]
+    harvests = build.harvests()
     draft = assemble(build.store, build.cache, harvests, build.settings)
+    clearance.note_drafted(build, draft, harvests)
     counts = {
         "tasks": draft.tasks,
         "added": draft.added,
@@ -34,6 +32,7 @@ def expectation_suite(build: dg.ResourceParam[Build], splits: Draft) -> dg.Asset
     """The Great Expectations suite. A draft that breaks it is not published."""
     findings = expectations.check(build.store, build.cache, splits) if splits.changed else []
     broken = [f"{finding.expectation}: {finding.detail}" for finding in findings if not finding.passed]
+    clearance.note_checked(build, splits, not broken)
     return dg.AssetCheckResult(
         passed=not broken,
         description="; ".join(broken)

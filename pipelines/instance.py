@@ -31,10 +31,17 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
 def serve_ui(settings: Settings, config: Path | None, port: int) -> NoReturn:
     """Become Dagster's web server and daemon, on loopback."""
     with open_instance(settings) as instance:
-        variables = {"DAGSTER_HOME": instance.root_directory, "DAGSTER_DISABLE_TELEMETRY": "1"}
-    variables |= {
+        folder = instance.root_directory
+    variables = {name: value for name, value in os.environ.items() if name != "FIXMINE_CONFIG"} | {
+        "DAGSTER_HOME": folder,
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+        "FIXMINE_HOME": str(home()),
         "FIXMINE_STORE": settings.store,
         **({"FIXMINE_CONFIG": str(config.absolute())} if config else {}),
     }
+    # Dagster imports from the current folder and reads its .env, and that folder may be a mined repository.
+    os.chdir(folder)
+    # Dagster logs to standard output, which is for our results.
+    os.dup2(2, 1)
     command = [sys.executable, "-m", "dagster", "dev", "--host", "127.0.0.1", "--port", str(port)]
-    os.execve(sys.executable, [*command, "-m", "fixmine.pipelines.definitions"], {**os.environ, **variables})
+    os.execve(sys.executable, [*command, "-m", "fixmine.pipelines.definitions"], variables)

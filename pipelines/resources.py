@@ -39,8 +39,9 @@ class CachedOutputs(dg.IOManager):
     def load_input(self, context: dg.InputContext) -> Any:
         source = context.upstream_output
         assert source is not None
-        key = self._key(context if context.has_asset_key else source)
-        return self._build.cache.need("output", key, source.dagster_type.typing_type)
+        # An asset that is outside the run has no type, and an input that collects batches has a list's.
+        typed = context if context.has_asset_key else source
+        return self._build.cache.need("output", self._key(typed), typed.dagster_type.typing_type)
 
     def _key(self, context: dg.OutputContext | dg.InputContext) -> str:
         identifier = context.get_asset_identifier() if context.has_asset_key else context.get_identifier()

@@ -1,0 +1,35 @@
+"""Whether a draft may be published. Dagster runs no check for `corpus` alone, so that asset asks here."""
+
+from collections.abc import Sequence
+
+from fixmine.assets.build import Build
+from fixmine.cache import digest
+from fixmine.corpus.draft import Draft
+from fixmine.errors import FixmineError
+from fixmine.records import Harvest
+
+_REMEDY = "nothing was published, so run `fixmine build` or the publish_corpus job again"
+
+
+def note_drafted(build: Build, draft: Draft, harvests: Sequence[Harvest]) -> None:
+    build.cache.put("drafted", _key(build, draft), digest(harvests, build.settings))
+
+
+def note_checked(build: Build, draft: Draft, passed: bool) -> None:
+    build.cache.put("checked", _key(build, draft), passed)
+
+
+def require(build: Build, draft: Draft) -> None:
+    """Raise unless this very draft passed the suite, and is made from the store, tasks and settings of now."""
+    if not build.cache.get("checked", _key(build, draft), bool):
+        raise FixmineError(f"the draft has not passed the expectation suite; {_REMEDY}")
+    latest = build.store.latest()
+    made_from = build.cache.get("drafted", _key(build, draft), str)
+    if draft.parent != (latest.pin if latest else None):
+        raise FixmineError(f"the store has changed since the draft was made; {_REMEDY}")
+    if made_from != digest(build.harvests(), build.settings):
+        raise FixmineError(f"tasks or settings have changed since the draft was made; {_REMEDY}")
+
+
+def _key(build: Build, draft: Draft) -> str:
+    return digest(build.store.url, draft)
