@@ -91,10 +91,16 @@ def candidates(
     failures = preflight.check_repositories(settings, typed=bool(repos))
     rows: list[LedgerRow] = []
     for repository in settings.repositories:
-        if repository.name not in failures:
+        if repository.name in failures:
+            continue
+        published = preflight.published(settings, repository.name)
+        try:
             with Mirror.sync(repository) as mirror:
-                published = preflight.published(settings, repository.name)
                 rows += candidate_ledger(mirror, repository, window, settings.mining, published)
+        except FixmineError as error:
+            if len(settings.repositories) == 1:
+                raise
+            failures[repository.name] = error
     if call.as_json:
         output.print_json([{"instance_id": row.instance_id, **vars(row)} for row in rows])
     else:

@@ -23,11 +23,13 @@ _NOT_IN_JSON = ("patch", "test_patch", "recipe")
 def explain(call: Invocation, change: str) -> None:
     """Say what became of one change: the evidence, the end of its log, and the setting that would alter it."""
     from fixmine.cache import Cache
+    from fixmine.cli.preflight import check_cache
     from fixmine.corpus import recent
     from fixmine.corpus.store import Store
     from fixmine.records import REASONS
 
     settings = call.settings()
+    check_cache(settings)
     store = Store(settings.store)
     row = _find(change, recent.ledger(store, Cache(settings.cache)), store.url)
     latest = store.latest()

@@ -7,7 +7,7 @@ import sys
 import click
 
 from fixmine import __version__
-from fixmine.cli import building, explaining, grading, machine, versions
+from fixmine.cli import building, explaining, grading, machine, output, versions
 from fixmine.errors import FixmineError
 from fixmine.redact import without_credentials
 
@@ -44,5 +44,5 @@ def main() -> None:
         message, status = f"error: {error}", 1
     except click.Abort:
         message, status = "Stopped. Finished work is kept; run the same command to go on.", 130
-    click.echo(without_credentials(message), err=True)
+    output.say(without_credentials(message), err=True)
     sys.exit(status)

@@ -21,7 +21,9 @@ def print_json(document: object) -> None:
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text, less the control characters with which it could drive a terminal."""
-    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), err=err)
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    writable = text.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", writable), err=err)
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -1,8 +1,10 @@
 """Refuse bad input before any work starts, and before anything is written."""
 
 from datetime import datetime
+from pathlib import Path
 
-from fixmine.cli.options import check_home
+from fixmine.cache import Cache
+from fixmine.cli.options import check_home, check_writable
 from fixmine.corpus.splits import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
@@ -10,6 +12,7 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.mining.duplicates import Published
 from fixmine.mining.mirror import Mirror, probe
 from fixmine.records import Window
+from fixmine.review import read_reviews
 from fixmine.settings import Settings
 
 
@@ -55,10 +58,23 @@ def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineE
     return failures
 
 
+def check_cache(settings: Settings) -> None:
+    """Refuse a `cache` in the config that cannot be opened or written."""
+    remedy = "set `cache` in the config to a folder, or to a URL whose fsspec package is installed"
+    if settings.cache and "://" not in settings.cache:
+        check_writable(Path(settings.cache), "the cache", remedy)
+    try:
+        Cache(settings.cache)
+    except (ImportError, ValueError, OSError) as error:
+        raise InputError(f"cannot open the cache {settings.cache}: {error}; {remedy}") from None
+
+
 def check_build(settings: Settings, window: Window, runtime: str, *, typed: bool) -> None:
     check_runtime_name(runtime)
     check_split_settings(settings.split)
     Store(settings.store).check_writable()
+    check_cache(settings)
+    read_reviews(Path(settings.review))
     failures = check_repositories(settings, typed=typed)
     unknown = set(window.commits)
     for repository in settings.repositories:

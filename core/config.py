@@ -33,15 +33,32 @@ def load_settings(
             entry["url"] = _located(entry["url"].strip(), beside)
     settings = validated(Settings, written, str(path))
     places = {
-        "store": _located(store, Path.cwd(), "://")
-        if store
-        else _located(settings.store, beside if "store" in written else Path.cwd(), "://"),
-        "cache": settings.cache and _located(settings.cache, beside, "://"),
+        "store": located_store(store, Path.cwd())
+        if store is not None
+        else located_store(settings.store.strip(), beside if "store" in written else Path.cwd()),
+        "cache": located_store(cache, beside) if (cache := (settings.cache or "").strip()) else None,
+        "review": _absolute(settings.review.strip() or Settings().review, beside),
     }
     named = {chosen.url + chosen.name: chosen for chosen in (_chosen(repo, settings) for repo in repos)}
     listed = {"repository": tuple(named.values()) or settings.repositories}
     others = {field.alias or name: getattr(settings, name) for name, field in Settings.model_fields.items()}
     return validated(Settings, others | places | listed, "the command line")
+
+
+def located_store(place: str, folder: Path) -> str:
+    """A store's URL as it is, or its path as seen from `folder`."""
+    if not place.strip():
+        raise InputError(
+            "the store has no address; give --store, or `store` in the config, a folder or a URL"
+        )
+    return place if "://" in place else _absolute(place, folder)
+
+
+def typed_repository(repo: str) -> Repository:
+    """A repository from a path or a URL on the command line."""
+    if not repo.strip():
+        raise InputError("a repository's path is empty; give a path or a git URL")
+    return validated(Repository, {"url": _located(repo, Path.cwd())}, f"the repository {repo}")
 
 
 def read_text(path: Path) -> str:
@@ -74,17 +91,22 @@ def validated(model: type[Model], written: dict[str, Any], source: str) -> Model
         raise InputError(without_credentials(f"{source}: {_explained(model, first)}")) from None
 
 
-def _located(place: str, folder: Path, remote_mark: str | None = None) -> str:
-    remote = remote_mark in place if remote_mark else is_remote(place)
-    return place if remote else os.path.abspath(folder / os.path.expanduser(place))
+def _absolute(place: str, folder: Path) -> str:
+    if "\0" in place:
+        raise InputError(f"the path {place!r} holds a NUL character; remove it")
+    return os.path.abspath(folder / os.path.expanduser(place))
+
+
+def _located(place: str, folder: Path) -> str:
+    # As for git, a folder that is there is not `host:path`.
+    remote = is_remote(place) and ("://" in place or not os.path.isdir(folder / place))
+    return place if remote else _absolute(place, folder)
 
 
 def _chosen(repo: str, settings: Settings) -> Repository:
-    if not repo.strip():
-        raise InputError("a repository's path is empty; give a path or a git URL")
-    url = _located(repo, Path.cwd())
+    url = _located(repo, Path.cwd()) if repo.strip() else None
     known = [each for each in settings.repositories if url == each.url or repo == each.name]
-    return known[0] if known else validated(Repository, {"url": url}, f"the repository {repo}")
+    return known[0] if known else typed_repository(repo)
 
 
 def _explained(model: type[BaseModel], error: ErrorDetails) -> str:

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, date, datetime, time
 
 _SPELLED = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+# No commit is outside these, and arithmetic at the calendar's very ends overflows.
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def parse_moment(value: str | date, *, end_of_day: bool = False) -> datetime:
@@ -12,9 +14,10 @@ def parse_moment(value: str | date, *, end_of_day: bool = False) -> datetime:
     Raises ValueError for anything else, also where day and month could be swapped.
     """
     parsed = _parse(value.strip()) if isinstance(value, str) else value
-    if isinstance(parsed, datetime):
-        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    return datetime.combine(parsed, time.max if end_of_day else time.min, UTC)
+    if not isinstance(parsed, datetime):
+        parsed = datetime.combine(parsed, time.max if end_of_day else time.min, UTC)
+    moment = parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    return min(max(moment, _EARLIEST), _LATEST).astimezone(UTC)
 
 
 def _parse(text: str) -> date:

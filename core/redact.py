@@ -5,13 +5,20 @@ from pathlib import Path
 
 from fixmine.home import home
 
-_USERINFO = re.compile(r"(?i)\b((?!ssh:|git\+ssh:)[a-z][a-z0-9+.-]{0,20}://)[^/\s]*@")
+# The second form is a password with a slash in it, which a port and a path must not be taken for.
+_USERINFO = re.compile(
+    r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*|[^/:@\s\[]*:(?!\d+/)[^@\s]{0,200})@",
+)
 _URL = re.compile(r"(?i)\b(?:https?|file|ssh|s3)://[^\s'\"`<>)]+")
 
 
 def without_credentials(text: str) -> str:
     """Remove `user:password@` from every URL. An SSH user name is no secret, and stays."""
-    return _USERINFO.sub(r"\1", text)
+    return _USERINFO.sub(_public_part, text)
+
+
+def _public_part(found: re.Match[str]) -> str:
+    return f"{found[1]}{found[2].partition(':')[0]}@" if "ssh" in found[1].lower() else found[1]
 
 
 def for_the_store(text: str) -> str:

@@ -1,0 +1,115 @@
+"""The config file that `init` writes. Keys and defaults are read from the settings models."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+from fixmine.settings import Repository, Section, Settings
+
+# By table and key: what a key means, then an example if it has no default that TOML can write.
+_NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
+    "": {
+        "store": ("where versions live: a folder or an fsspec URL",),
+        "cache": ("where results are kept; unset: under $FIXMINE_HOME", "fixmine-cache"),
+        "review": ("where a person accepts, rejects or restates tasks",),
+    },
+    "repository": {
+        "url": ("a path, relative to this file, or a git URL", "../billing"),
+        "name": ("starts each task's id; unset: from the URL",),
+        "branch": ("unset: the default branch", "main"),
+        "checks": ("lint, type and security commands that a solution must also pass",),
+        "tests": ("globs of more paths that are tests",),
+        "sources": ("globs of paths that are source, whatever they look like",),
+        "protected": ("globs of paths that a solution may not change",),
+        "python": ("unset: what the repository asks for", "3.12"),
+        "extras": ("extras to install; unset: detected", ["test"]),
+        "groups": ("dependency groups to install; unset: detected", ["dev"]),
+        "requirements": ("requirements files to install; unset: detected", ["requirements.txt"]),
+        "packages": ("more requirements, as pip takes them",),
+        "conda": ("programs and libraries from conda-forge",),
+        "variables": ("environment variables for the tests; published, so no secrets",),
+        "test_args": ("more arguments for the test runner",),
+    },
+    "mining": {
+        "since": ("unset: 180 days before the newest commit", "2025-01-01"),
+        "until": ("unset: no end", "2099-12-31"),
+        "long_lived_branches": ("merging one of these is not a change",),
+        "bots": ("authors whose changes are skipped",),
+        "max_files": ("in one change",),
+        "max_lines": ("of source and tests changed",),
+        "max_patch_mb": ("of one change",),
+        "max_snapshot_mb": ("of the repository's files",),
+    },
+    "limits": {
+        "memory_mb": ("all processes together",),
+        "seconds": ("by the clock",),
+        "cpus": ("cores that the tests see",),
+        "processes": ("at one time",),
+        "output_mb": ("printed by the tests",),
+    },
+    "validation": {
+        "repeats": ("runs that must agree",),
+        "suspect_repeats": ("the same, for a fail-to-pass test that the change did not edit",),
+        "suite_seconds": ("of a slower suite, only the related tests are used",),
+    },
+    "gates": {
+        "weak-grader": ('wrong fixes pass; each gate is "reject", "flag" or "off"',),
+        "over-strict": ("other right fixes fail",),
+        "underspecified": ("the statement says too little",),
+        "leak": ("the statement gives the fix away",),
+        "secret": ("the task holds a credential",),
+    },
+    "strength": {
+        "min_coverage": ("share of the changed lines that the tests must run",),
+        "min_rejected": ("share of the wrong patches that the tests must reject",),
+        "wrong_patches": ("the most that are tried",),
+        "seed": ("chooses among them",),
+    },
+    "secrets": {"allow": ("path globs, path:line, or fingerprints from `fixmine explain`",)},
+    "docker": {"base_image": ("under the toolchain",)},
+    "split": {
+        "holdout": ("share of the tasks, from 0 to 1",),
+        "by": ('or "time", "repository"',),
+        "seed": ("another gives another division",),
+        "cutoff": ('first day of the holdout, with by = "time"', "2026-01-01"),
+    },
+    "corpus": {"max_age_days": ("older tasks leave; unset: none do", 730)},
+}
+_HEADER = """\
+# Settings for fixmine. To change a key, remove the # before it.
+# Each shows its default, or an example where the note says what "unset" means.
+"""
+
+
+def config_text(repositories: Sequence[Mapping[str, str]], store: str | None) -> str:
+    """A config with these repositories (each a `url` and a `name`) and this store, and all else commented out."""
+    lines = [_HEADER, *_keys("", Settings, {"store": store} if store else {})]
+    for number, repository in enumerate(repositories):
+        keys = _keys("repository", Repository, repository)
+        lines += ["", "[[repository]]", *(key for key in keys if number == 0 or not key.startswith("#"))]
+    if not repositories:
+        lines += ["", "# [[repository]]", *_keys("repository", Repository, {})]
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, Section):
+            model = type(field.default)
+            lines += ["", f"# {model.__doc__}", f"[{name}]", *_keys(name, model, {})]
+    return "\n".join(lines) + "\n"
+
+
+def _keys(table: str, model: type[Section], given: Mapping[str, str]) -> Iterator[str]:
+    notes = _NOTES.get(table, {})
+    defaults = {field.alias or name: field for name, field in model.model_fields.items()}
+    for key in dict.fromkeys([*notes, *defaults]):
+        note, *example = notes.get(key, ("",))
+        value = None if defaults[key].is_required() else defaults[key].default
+        if isinstance(value, Section) or key == "repository":
+            continue
+        if key in given:
+            yield f"{key} = {_toml(given[key])}"
+        elif value is not None or example:
+            line = f"# {key} = {_toml(example[0] if value is None else value)}"
+            yield f"{line:<38}  # {note}" if note else line
+
+
+def _toml(value: object) -> str:
+    # JSON's strings, numbers, lists and empty table are TOML's, except that TOML also escapes DEL.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,248 @@
+"""One store's life. The fixture makes every build in turn, and the tests look at what each did."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import fixmine
+from fixmine.environments.runtimes.sandbox import Sandbox
+
+pytestmark = pytest.mark.slow
+
+CONFIG = """
+repository = [{url = "shop"}, {url = "till"}]
+split = {holdout = 0}
+validation = {repeats = 1}
+strength = {wrong_patches = 2}
+"""
+
+
+def refactor(repo, name):
+    return repo.commit(
+        f"Refactor doubling for {name}\n\nThe result of `double` stays the same for every amount.",
+        {
+            "prices.py": (repo.path / "prices.py").read_text().replace("amount", name),
+            f"tests/test_{name}.py": "import prices\n\ndef test_again():\n    assert prices.double(2) == 4\n",
+        },
+    )
+
+
+def merge_a_feature(repo):
+    repo.git("switch", "-qc", "halve")
+    repo.commit(
+        "Add halving of prices\n\n`prices.halve(amount)` should return half of it, rounded down: 9 gives 4.",
+        {
+            "prices.py": (repo.path / "prices.py").read_text()
+            + "\n\ndef halve(amount):\n    return amount // 2\n",
+            "tests/test_half.py": "import prices\n\ndef test_half():\n    assert prices.halve(9) == 4\n",
+        },
+    )
+    repo.git("switch", "-q", "main")
+    return repo.merge("halve", "Merge pull request #2 from acme/halve\n\nAdd halving of prices")
+
+
+@pytest.fixture(scope="module")
+def life(module_desk, module_home, tmp_path_factory):
+    desk, seen = module_desk, SimpleNamespace()
+
+    def build(home=module_home):
+        """The outcome, with the commands that were started in the sandbox."""
+        started, run = [], Sandbox.run
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("FIXMINE_HOME", str(home))
+            patch.setattr(Sandbox, "run", lambda self, command: started.append(command) or run(self, command))
+            ran = desk("build", "--json")
+        return SimpleNamespace(**ran.json, status=ran.status, err=ran.err, started=started)
+
+    (desk.path / "fixmine.toml").write_text(CONFIG)
+    shop, till = desk.project("shop"), desk.project("till")
+    seen.docs = shop.commit("Describe the project", {"README.md": "Prices.\n"})
+    seen.fix = desk.fix(shop)
+    seen.first = build()
+    seen.v1 = desk.files("corpus-store")
+    seen.second, seen.elsewhere = build(), build(tmp_path_factory.mktemp("home"))
+    seen.refactor = refactor(shop, "price")
+    seen.fruitless = build()
+    seen.explained = desk("explain", seen.refactor[:8])
+    seen.still_v1 = desk.files("corpus-store")
+    shutil.move(shop.path, desk.path / "moved")
+    seen.feature = merge_a_feature(till)
+    seen.without_shop = build()
+    shutil.move(desk.path / "moved", shop.path)
+    seen.mended = desk("build")
+    return seen
+
+
+def test_first_build(life):
+    first = life.first
+    assert (first.status, first.version, first.new_version, first.tasks) == (0, "v1", True, 1)
+    assert first.funnel == {"published": 1, "no-source": 1}
+    assert first.test_runs > 0
+    assert "shop: validating 1/1" in first.err
+
+
+@pytest.mark.parametrize("which", ["second", "elsewhere"])
+def test_same_build_again_runs_nothing(life, which):
+    again = getattr(life, which)
+    assert (again.status, again.pin, again.new_version, again.tasks) == (0, life.first.pin, False, 1)
+    assert (again.test_runs, again.started) == (0, [])
+    assert life.still_v1 == life.v1
+
+
+def test_build_that_made_no_version_is_explained(life):
+    assert (life.fruitless.status, life.fruitless.new_version) == (0, False)
+    assert life.fruitless.funnel["no-fail-to-pass"] == 1
+    assert "rejected (no-fail-to-pass)" in life.explained.out
+    assert "To alter this" in life.explained.out
+
+
+def test_failed_repository_stops_no_other_and_keeps_its_tasks(life, module_desk):
+    built = life.without_shop
+    assert (built.status, built.version, built.new_version, list(built.failures)) == (1, "v2", True, ["shop"])
+    assert "error: shop: " in built.err
+    table = fixmine.load(module_desk.path / "corpus-store", "v2")
+    assert table["fix_commit"].to_pylist() == [life.fix, life.feature]
+
+
+def test_new_merge_is_all_that_runs(life, module_desk):
+    repo = module_desk.project("busy")
+    at = ["build", "busy", "--store", "busy-store", "--json"]
+    module_desk.fix(repo)
+    assert module_desk(*at).json["version"] == "v1"
+    merge_a_feature(repo)
+    ran = module_desk(*at)
+    assert (ran.json["version"], ran.json["tasks"]) == ("v2", 2)
+    stages = [line.rpartition(" in ")[0] for line in ran.err.splitlines() if line.startswith("busy: ")]
+    assert stages == [f"busy: {stage} 1/1" for stage in ("environments", "deriving tests", "validating")]
+
+
+def test_funnel_for_people(life):
+    assert life.mended.status == 0
+    lines = [line.split() for line in life.mended.out.splitlines()]
+    assert ["shop:", "3", "changes", "seen"] in lines
+    assert ["1", "rejected", "no-fail-to-pass", life.refactor[:8]] in lines
+    assert "No task changed; the latest is v2@" in life.mended.out
+    assert "\n0 test runs in " in life.mended.out
+
+
+def test_explain(life, module_desk):
+    skipped = module_desk("explain", life.docs, "--json").json
+    assert (skipped["outcome"], skipped["reason"]) == ("skipped", "no-source")
+    assert "`sources`" in skipped["remedy"]
+    published = module_desk("explain", f"shop-{life.fix[:12]}", "--json").json
+    assert (published["outcome"], published["FAIL_TO_PASS"]) == (
+        "published",
+        ["tests/test_five.py::test_five"],
+    )
+    assert "it should return 10" in module_desk("explain", life.fix[:7].upper()).out
+
+
+def test_candidates(life, module_desk):
+    rows = module_desk("candidates", "shop", "--json").json
+    assert {row["fix_commit"]: row["reason"] for row in rows} == {
+        life.docs: "no-source",
+        life.fix: None,
+        life.refactor: None,
+    }
+
+
+def test_versions_verify_and_pull(life, module_desk):
+    listed = module_desk("versions", "--json").json
+    assert [(each["version"], each["tasks"]) for each in listed] == [("v1", 1), ("v2", 2)]
+    assert life.first.pin in module_desk("versions").out
+    assert module_desk("pull", life.first.pin, "--out", "copy", "--json").json["tasks"] == 1
+    assert module_desk("verify", "v1", "--store", "copy", "--json").json["ok"]
+    (module_desk.path / "copy/v1/working/tasks.parquet").write_bytes(b"damaged")
+    damaged = module_desk("verify", "v1", "--store", "copy", "--json")
+    assert (damaged.status, damaged.json["ok"]) == (1, False)
+    assert "working/tasks.parquet" in damaged.err
+
+
+def test_store_holds_no_local_path(life, module_desk):
+    files = module_desk.files("corpus-store")
+    assert [path for path, data in files.items() if data and bytes(module_desk.path) in data] == []
+
+
+def test_load_imports_neither_dagster_nor_great_expectations(life, module_desk):
+    program = (
+        "import fixmine, json, sys; table = fixmine.load('corpus-store', 'v1');"
+        "print(json.dumps([table.num_rows, 'dagster' in sys.modules, 'great_expectations' in sys.modules]))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=module_desk.path)
+    assert json.loads(said) == [1, False, False]
+
+
+def test_nothing_to_publish_is_a_failure(module_home, desk):
+    desk.project("shop").commit("Describe the project", {"README.md": "Prices.\n"})
+    ran = desk("build", "shop", "--json")
+    assert (ran.status, ran.json["version"], ran.json["tasks"]) == (1, None, 0)
+    assert "nothing could be published" in ran.err
+    assert not (desk.path / "corpus-store").exists()
+
+
+def living():
+    """Each process's parent and command line, by its id."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            state, parent = (folder / "stat").read_text().rpartition(")")[2].split()[:2]
+            if state != "Z":
+                found[int(folder.name)] = (int(parent), (folder / "cmdline").read_bytes())
+    return found
+
+
+def descendants(root):
+    processes, family = living(), {root: b""}
+    while more := {pid: line for pid, (up, line) in processes.items() if up in family and pid not in family}:
+        family |= more
+    return family
+
+
+def eventually(condition):
+    for _ in range(3000):
+        if found := condition():
+            return found
+        time.sleep(0.1)
+    pytest.fail("it never happened")
+
+
+def test_ctrl_c_leaves_no_process(module_home, desk):
+    waits = "import subprocess\n\ndef test_wait():\n    subprocess.run(['sleep', '500'], start_new_session=True)\n"
+    repo = desk.project("slow")
+    repo.write({"tests/test_wait.py": waits})
+    desk.fix(repo)
+    with subprocess.Popen(
+        [sys.executable, "-m", "fixmine.cli", "build", "slow"],
+        cwd=desk.path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as build:
+
+        def sleeping():
+            assert build.poll() is None, build.stderr.read()
+            family = descendants(build.pid)
+            return family if b"sleep\x00500\x00" in family.values() else None
+
+        try:
+            family = eventually(sleeping)
+            os.killpg(build.pid, signal.SIGINT)
+            said = build.communicate(timeout=120)[1]
+        finally:
+            build.kill()
+    assert build.returncode == 130
+    assert "Stopped." in said
+    assert "Traceback" not in said
+    eventually(lambda: not family.keys() & living().keys())
+    assert not (desk.path / "corpus-store").exists()

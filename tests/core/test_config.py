@@ -1,0 +1,84 @@
+import pytest
+
+from fixmine.config import load_settings
+from fixmine.errors import InputError
+
+SAMPLE = """\
+store = "tasks"
+cache = "kept"
+
+[[repository]]
+url = "../café"
+checks = ["ruff check ."]
+
+[gates]
+weak-grader = "flag"
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "conf").mkdir()
+
+    def load(text, **arguments):
+        path = tmp_path / "conf" / "fixmine.toml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_settings(path, **arguments)
+
+    return load
+
+
+def test_paths_are_relative_to_the_file(load, tmp_path):
+    settings = load(SAMPLE)
+    places = [settings.store, settings.cache, settings.review, settings.repositories[0].url]
+    assert places == [
+        str(tmp_path / p) for p in ("conf/tasks", "conf/kept", "conf/fixmine-review.toml", "café")
+    ]
+
+
+def test_the_command_line_wins_and_is_relative_to_the_current_folder(load, tmp_path):
+    settings = load(SAMPLE, store="mine", repos=["café", "./café/", "other"])
+    assert settings.store == str(tmp_path / "mine")
+    assert [(each.name, each.checks) for each in settings.repositories] == [
+        ("café", ("ruff check .",)),
+        ("other", ()),
+    ]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        SAMPLE.encode("utf-8-sig"),
+        SAMPLE.encode("utf-16"),
+        SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.replace("\n", "\r"),
+        SAMPLE.replace('"flag"', '" Flag "').replace('"tasks"', '"tasks "'),
+    ],
+)
+def test_however_it_was_saved(load, saved):
+    assert load(saved) == load(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[limits]\nmemory = 1", "unknown key `memory` in [limits]; did you mean `memory_mb`?"),
+        ("[gates]\nweak_grader = 'off'", "did you mean `weak-grader`?"),
+        ("holdout = 0.5", "it belongs in [split]"),
+        ("[[repositories]]\nurl = 'a'", "did you mean `repository`?"),
+        ("[repository]\nurl = 'a'", "write each as a [[repository]] table"),
+        ("[[repository]]\nname = 'a'", "`url` in [[repository]] number 1 is missing"),
+        ("[[repository]]\nurl = 'a'\nchecks = 'ruff'", "write it as a list"),
+        ("[[repository]]\nurl = 'a'\npython = 3.10", "in quotes"),
+        ('[[repository]]\nurl = "a\\u0000"', "NUL"),
+        ("[split]\nholdout = 30", "`holdout` in [split] is 30"),
+        ("[mining]\nsince = '01/02/2025'", "YYYY-MM-DD"),
+        ("store = ''", "no address"),
+        (SAMPLE.encode("cp1252"), "line 5: the text is not UTF-8"),
+    ],
+)
+def test_faults_are_named(load, text, message):
+    with pytest.raises(InputError) as refused:
+        load(text)
+    assert message in str(refused.value)
