@@ -1,0 +1,1 @@
+"""What `make demo` runs. It is not part of the installed package."""

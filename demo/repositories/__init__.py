@@ -1,0 +1,1 @@
+"""Each module here is one repository, named after it, with a function `write(history)`."""
