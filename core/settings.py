@@ -30,6 +30,12 @@ def _python(value: object) -> str:
     return value.strip()
 
 
+def _node(value: object) -> str:
+    if not re.fullmatch(r"\d+(\.\d+){0,2}", version := str(value).strip().lower().removeprefix("v")):
+        raise ValueError('write a version, such as "22"')
+    return version
+
+
 def _requirement(text: str) -> str:
     try:
         Requirement(text)
@@ -59,6 +65,13 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=True)
 
 
+class Service(Section):
+    """Something that the tests need running, such as a database."""
+
+    start: str = Field(min_length=1)
+    ready: str | None = None
+
+
 class Overrides(Section):
     """What a repository says in place of, or on top of, the detected environment."""
 
@@ -70,6 +83,12 @@ class Overrides(Section):
     conda: tuple[str, ...] = ()
     variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
     test_args: tuple[str, ...] = ()
+    node: Annotated[str, BeforeValidator(_node)] | None = None
+    install: str | None = None
+    build: str | None = None
+    test: str | None = None
+    junit: str | None = None
+    services: tuple[Service, ...] = ()
 
 
 class Repository(Overrides):

@@ -3,6 +3,9 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
+from typing import Any
+
+_OPTIONAL = ("files", "details", "services")
 
 
 @dataclass(frozen=True, order=True)
@@ -38,6 +41,14 @@ class Project:
 
 
 @dataclass(frozen=True)
+class Service:
+    """A shell command that starts what the tests need, and one that succeeds once it is ready."""
+
+    start: str
+    ready: str | None = None
+
+
+@dataclass(frozen=True)
 class Lock:
     """All that is installed before a repository's source is laid on top, and how its tests start."""
 
@@ -49,9 +60,16 @@ class Lock:
     directory: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     test_args: tuple[str, ...] = ()
+    # A package manager's own lock file and manifests, by path.
+    files: dict[str, str] = field(default_factory=dict)
+    # Whatever else the ecosystem needs to install the packages and start the tests.
+    details: dict[str, Any] = field(default_factory=dict)
+    services: tuple[Service, ...] = ()
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self), indent=1, sort_keys=True).encode() + b"\n"
+        """Empty optional parts are left out, so that a new one changes no lock's id."""
+        parts = {name: part for name, part in asdict(self).items() if part or name not in _OPTIONAL}
+        return json.dumps(parts, indent=1, sort_keys=True).encode() + b"\n"
 
     @property
     def id(self) -> str:

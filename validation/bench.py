@@ -124,7 +124,7 @@ class Bench(ExitStack):
         limits = self._task.limits
         command = Command(
             argv=(f"{TOOLS}/bin/python", "-ISB", "-c", _START),
-            mounts=(*self._mounts, Mount(self._tree, TASK, "write" if keep else "throwaway")),
+            mounts=(Mount(self._tree, TASK, "write" if keep else "throwaway"), *self._mounts),
             stdin=json.dumps(job, default=vars).encode(),
             directory=REPO,
             seconds=job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS,

@@ -59,7 +59,7 @@ class Driver:
     build_inputs: tuple[str, ...]
     # Settings of the test runner: whole files, and sections of files that hold other things too.
     runner_files: tuple[str, ...]
-    runner_sections: dict[str, str]
+    runner_sections: dict[str, tuple[str, ...]]
 
 
 class Ecosystem(Protocol):

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fixmine import diffs
@@ -69,8 +69,10 @@ def lay(patch: str, reference: Reference, programs: Programs, root: Path) -> dic
         is_test = path not in reference.paths and classify(path, reference.tests, reference.sources) == "test"
         if path in tests or is_test or matches(path, programs.runner_files):
             _write(root, path, change.reference)
-        elif section := programs.runner_sections.get(path.rpartition("/")[2]):
-            _write(root, path, _with_section(path, section, change))
+        else:
+            for section in programs.runner_sections.get(path.rpartition("/")[2], ()):
+                change = replace(change, submitted=_with_section(path, section, change))
+                _write(root, path, change.submitted)
     return changes
 
 

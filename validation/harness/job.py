@@ -42,7 +42,7 @@ class Programs:
     setup_variables: dict[str, str]
     build_inputs: tuple[str, ...]
     runner_files: tuple[str, ...]
-    runner_sections: dict[str, str]
+    runner_sections: dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)

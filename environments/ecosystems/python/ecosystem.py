@@ -73,9 +73,9 @@ class Python:
             build_inputs=(*_anywhere(_BUILD_FILES), *(f"*.{suffix}" for suffix in _COMPILED)),
             runner_files=_anywhere(_RUNNER_FILES),
             runner_sections={
-                "pyproject.toml": "tool.pytest",
-                "setup.cfg": "tool:pytest",
-                "tox.ini": "pytest",
+                "pyproject.toml": ("tool.pytest",),
+                "setup.cfg": ("tool:pytest",),
+                "tox.ini": ("pytest",),
             },
         )
 
