@@ -60,6 +60,8 @@ class Driver:
     # Settings of the test runner: whole files, and sections of files that hold other things too.
     runner_files: tuple[str, ...]
     runner_sections: dict[str, tuple[str, ...]]
+    # Whether `test` can run a part of the suite. If not, it runs all and reports the part that was asked for.
+    selects: bool = True
 
 
 class Ecosystem(Protocol):

@@ -43,6 +43,7 @@ class Programs:
     build_inputs: tuple[str, ...]
     runner_files: tuple[str, ...]
     runner_sections: dict[str, tuple[str, ...]]
+    selects: bool = True
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Run:
     load_errors: dict[str, str] = field(default_factory=dict)
     # The lines that each test ran. The empty id stands for imports.
     lines: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    # Lines were asked for, and the driver cannot tell which ran.
+    untraced: bool = False
     planted: dict[str, Status | None] = field(default_factory=dict)
     # Tests that were stopped, and why the run as a whole was cut short, if it was.
     stopped: dict[str, Stop] = field(default_factory=dict)

@@ -2,7 +2,8 @@
 
 A driver writes one JSON object a line to the descriptor that the selection names. By `event`:
 `collected` (tests, planted), `load-error` (file, message), `start` (test), `lines` (test, lines),
-`result` (test, status, seconds, message, output, no_memory) and `done`. Console text is never read.
+`untraced` (it cannot tell which lines ran), `result` (test, status, seconds, message, output, no_memory)
+and `done`. Console text is never read.
 """
 
 import json
@@ -37,7 +38,7 @@ def run_tests(job: Job, selection: Selection) -> Run:
             if job.resume and len(run.stopped) <= _MAX_RESTARTS and time.monotonic() < deadline:
                 run.stop = None
                 pending.append(replace(current, skip=(*current.skip, *run.results)))
-        elif not events.collected and not run.stop:
+        elif not events.collected and not run.stop and job.programs.selects:
             pending += _by_folder(current)
     return run
 
@@ -122,6 +123,8 @@ class _Events:
                 run.lines.setdefault(str(event["test"]), []).extend(
                     (str(f), int(n)) for f, n in event["lines"]
                 )
+            case "untraced":
+                run.untraced = True
             case "result":
                 self._result(str(event["test"]), event)
         return bool(event["event"] == "done")
