@@ -2,7 +2,9 @@
 
 import difflib
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -40,7 +42,7 @@ def load_settings(
         "review": _absolute(settings.review.strip() or Settings().review, beside),
     }
     named = {chosen.url + chosen.name: chosen for chosen in (_chosen(repo, settings) for repo in repos)}
-    listed = {"repository": tuple(named.values()) or settings.repositories}
+    listed = {"repository": tuple(map(_composed, named.values() or settings.repositories))}
     others = {field.alias or name: getattr(settings, name) for name, field in Settings.model_fields.items()}
     return validated(Settings, others | places | listed, "the command line")
 
@@ -74,10 +76,15 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = 'text goes in straight quotes, with / in paths: url = "../billing"'
+        if at := re.search(r"line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+            if not found.isascii():
+                hint = f"retype the {unicodedata.name(found, 'character').lower()} there; {hint}"
         raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None
 
 
@@ -89,6 +96,11 @@ def validated(model: type[Model], written: dict[str, Any], source: str) -> Model
         # A mistyped key also makes the right one missing, and is the cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise InputError(without_credentials(f"{source}: {_explained(model, first)}")) from None
+
+
+def _composed(repository: Repository) -> Repository:
+    """An accent can be stored in two ways, which must give the same task ids."""
+    return repository.model_copy(update={"name": unicodedata.normalize("NFC", repository.name)})
 
 
 def _absolute(place: str, folder: Path) -> str:

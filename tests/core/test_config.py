@@ -74,6 +74,8 @@ def test_however_it_was_saved(load, saved):
         ('[[repository]]\nurl = "a\\u0000"', "NUL"),
         ("[split]\nholdout = 30", "`holdout` in [split] is 30"),
         ("[mining]\nsince = '01/02/2025'", "YYYY-MM-DD"),
+        ("store =\u00a0'a'", "retype the no-break space"),
+        ("store = \u201ca\u201d", "retype the left double quotation mark"),
         ("store = ''", "no address"),
         (SAMPLE.encode("cp1252"), "line 5: the text is not UTF-8"),
     ],
@@ -82,3 +84,7 @@ def test_faults_are_named(load, text, message):
     with pytest.raises(InputError) as refused:
         load(text)
     assert message in str(refused.value)
+
+
+def test_a_name_is_the_same_however_its_accents_are_stored(load):
+    assert load("[[repository]]\nurl = 'cafe\u0301'").repositories[0].name == "caf\u00e9"
