@@ -274,7 +274,6 @@ def main() -> None:
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
     sys.modules["__main__"].__package__ = "pytest"
     options = [
-        "-q",
         "--tb=short",
         "--color=no",
         "--continue-on-collection-errors",
