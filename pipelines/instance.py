@@ -12,6 +12,14 @@ from fixmine.assets.partitions import REPOSITORIES
 from fixmine.home import home
 from fixmine.settings import Settings
 
+# To capture a run's output, Dagster takes the terminal away and starts helpers that print a trace on Ctrl-C.
+_UNCAPTURED = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
+
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
     """With telemetry off, and a partition for each repository."""
@@ -21,7 +29,7 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
     with FileLock(folder / "opening.lock"):
         if not (folder / "dagster.yaml").exists():
             (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-        instance = dg.DagsterInstance.from_config(str(folder))
+        instance = dg.DagsterInstance.local_temp(str(folder), overrides=_UNCAPTURED)
         instance.add_dynamic_partitions(
             REPOSITORIES.name or "", [each.name for each in settings.repositories]
         )
