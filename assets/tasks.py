@@ -61,7 +61,7 @@ def derived_tasks(environments: Harvest) -> Harvest:
 
 @dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
 def validated_tasks(derived_tasks: Harvest) -> Harvest:
-    """The tasks that the grader, given the row alone, finds solvable."""
+    """The tasks that the grader, given the row alone, finds solvable, and that pass the gates."""
     validated: Harvest = gather_validated(
         derived_tasks, in_batches(derived_tasks).map(validate_batch).collect()
     )

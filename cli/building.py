@@ -55,7 +55,7 @@ def build(
 
     progress = output.ProgressLine()
     built = run_build(Build(settings, window, runtime, jobs or default_jobs(), None, retry_errors, progress))
-    for warning in built.draft.warnings:
+    for warning in built.warnings:
         output.say(f"warning: {warning}", err=True)
     if call.as_json:
         output.print_json(_document(built))
@@ -85,6 +85,7 @@ def candidates(
     from fixmine.cli import preflight
     from fixmine.mining.candidates import candidate_ledger
     from fixmine.mining.mirror import Mirror
+    from fixmine.validation.gates.secrets import fit_to_show
 
     settings = call.settings(repos)
     window = preflight.window(settings, since, until)
@@ -96,7 +97,9 @@ def candidates(
         published = preflight.published(settings, repository.name)
         try:
             with Mirror.sync(repository) as mirror:
-                rows += candidate_ledger(mirror, repository, window, settings.mining, published)
+                rows += map(
+                    fit_to_show, candidate_ledger(mirror, repository, window, settings.mining, published)
+                )
         except FixmineError as error:
             if len(settings.repositories) == 1:
                 raise
@@ -160,7 +163,8 @@ def _document(built: "Built") -> dict[str, object]:
         "changes": len(built.ledger),
         "funnel": {reason or outcome: count for outcome, reason, count in _funnel(built.ledger)},
         "failures": built.draft.failures,
-        "warnings": built.draft.warnings,
+        "warnings": built.warnings,
+        "seconds": built.seconds,
     }
 
 

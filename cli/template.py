@@ -28,6 +28,12 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "conda": ("programs and libraries from conda-forge",),
         "variables": ("environment variables for the tests; published, so no secrets",),
         "test_args": ("more arguments for the test runner",),
+        "node": ("unset: what the repository asks for", "22"),
+        "test": ("the test command, for Node or with `junit`; unset: detected", "vitest run"),
+        "build": ("what must run before it; unset: detected", "npm run build"),
+        "junit": ("for any other language: the XML report that `test` writes", "report.xml"),
+        "install": ("with `junit`: fetches dependencies into $DEPENDENCIES", "go mod download"),
+        "services": ('what the tests need running: [{start = "...", ready = "..."}]',),
     },
     "mining": {
         "since": ("unset: 180 days before the newest commit", "2025-01-01"),

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from fixmine.assets.build import Build
 from fixmine.cache import digest
+from fixmine.corpus import recent
 from fixmine.corpus.draft import Draft, looked_at
 from fixmine.errors import FixmineError
 from fixmine.home import home
@@ -29,6 +30,8 @@ class Built:
     draft: Draft
     ledger: list[LedgerRow]
     test_runs: int
+    seconds: dict[str, float]
+    warnings: list[str]
 
 
 def run_build(build: Build) -> Built:
@@ -52,7 +55,14 @@ def run_build(build: Build) -> Built:
             raise FixmineError(_failure(result))
         draft = build.cache.need("output", build.output_key("splits"), Draft)
         pin = build.cache.need("output", build.output_key("corpus"), str)
-    return Built(pin or None, draft, looked_at(build.cache, draft), build.workshop.tally.test_runs)
+    tally, reviews = build.workshop.tally, build.workshop.reviews
+    seconds = {name: round(spent, 1) for name, spent in tally.seconds.items()}
+    unknown = reviews.unmatched(recent.ledger(build.store, build.cache)) if reviews.entries else []
+    warnings = [
+        *draft.warnings,
+        *(f"the review file names {name}, which is no known change" for name in unknown),
+    ]
+    return Built(pin or None, draft, looked_at(build.cache, draft), tally.test_runs, seconds, warnings)
 
 
 @contextmanager

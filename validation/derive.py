@@ -1,13 +1,13 @@
 """Find a task's tests by running them before and after the fix."""
 
-import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from fixmine import diffs, snapshots
+from fixmine import diffs
+from fixmine.cache import Cache, digest
 from fixmine.errors import Dropped
-from fixmine.paths import classify, is_test_module
 from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation import lists
@@ -16,47 +16,42 @@ from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import Bounds, Report, Run, Selection, Stop, listed
 from fixmine.validation.harness.verdicts import stopped_because, what_happened
 from fixmine.validation.repeats import steady
-from fixmine.validation.revisions import Revision, revisions
+from fixmine.validation.scope import Scope
 
 # Far enough that the year, month, day and weekday all differ.
 _DAYS_AHEAD = 402
 
 
-def derive(grader: Grader, settings: Validation) -> Task:
+def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
     """The task with its lists of tests. The changed test files decide first, as most rejections need no more."""
-    return _Deriver(grader, settings).derive()
+    return _Deriver(grader, settings, cache).derive()
 
 
 class _Deriver:
-    def __init__(self, grader: Grader, settings: Validation) -> None:
+    def __init__(self, grader: Grader, settings: Validation, cache: Cache) -> None:
         self._grader = grader
         self._task = task = grader.task
         self._settings = settings
-        self._changed = revisions(task.test_patch, grader.snapshot)
-        kept = sorted({file.new_path for file in diffs.parse(task.test_patch) if file.new_path})
-        self._files = tuple(path for path in kept if _may_hold_tests(path, self._changed))
-        self._support = sorted(diffs.touched(task.test_patch) - set(self._files))
-        self._test_files = snapshots.read(
-            grader.snapshot, lambda path: is_test_module(path) and self._is_test(path)
-        )
+        self._cache = cache
+        self._scope = Scope(task, grader.snapshot)
+        # With a runner that cannot select, every run is of the whole suite.
+        self._selects = grader.bench.programs.selects
         # Time for one test to use up the limit, and for the rest to run after it.
         self._bounds = replace(grader.bounds, seconds=2 * task.limits.seconds, patience=task.limits.seconds)
 
     def derive(self) -> Task:
         task = self._task
         after, before = self._first_look()
-        edited = edited_tests(after.collected, self._changed)
-        if not self._support and not after.passed - before.passed:
+        edited = edited_tests(after.collected, self._scope.changed)
+        if not (self._selects and self._scope.support) and not after.passed - before.passed:
             raise self._why_none(after, before, edited)
-        more_after, more_before, whole = self._the_rest(after)
+        more_after, more_before, whole = self._the_rest(after) if self._selects else (Run(), Run(), True)
         after, before = lists.joined(after, more_after), lists.joined(before, more_before)
 
         at_base: set[str] = set()
         if unstarted := lists.never_started(after, before):
-            files = listed(tuple(unstarted)).files
-            at_base = self._checked(
-                self._grader.run_base(Selection(files), self._bounds), "at the base"
-            ).passed
+            selection = Selection(listed(tuple(unstarted)).files if self._selects else None)
+            at_base = _checked(self._grader.run_base(selection, self._bounds), "at the base").passed
         found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
             raise self._why_none(after, before, edited)
@@ -72,31 +67,23 @@ class _Deriver:
         suspects = [test for test in task.FAIL_TO_PASS if test not in edited]
         return steady(self._grader.of(task), suspects, self._settings.suspect_repeats - 1)
 
-    def _is_test(self, path: str) -> bool:
-        return classify(path, self._task.rules.tests, self._task.rules.sources) == "test"
-
     def _run(self, patch: str, selection: Selection, bounds: Bounds) -> Run:
-        report = self._grader.run(patch, selection, bounds, resume=True)
-        run = self._checked(report, "with the fix" if patch else "before the fix")
+        report = self._grader.run(patch, selection, bounds, resume=self._selects)
+        run = _checked(report, "with the fix" if patch else "before the fix")
+        if not self._selects:
+            return run
         # Doctests and the like live in source, which a solution may rewrite.
-        ours = {path for path in {test.partition("::")[0] for test in run.collected} if self._is_test(path)}
-        run.collected = [test for test in run.collected if test.partition("::")[0] in ours]
-        run.results = {
-            test: status for test, status in run.results.items() if test.partition("::")[0] in ours
-        }
+        ours = set(filter(self._scope.is_test, set(map(_file, [*run.collected, *run.results]))))
+        run.collected = [test for test in run.collected if _file(test) in ours]
+        run.results = {test: status for test, status in run.results.items() if _file(test) in ours}
         return run
 
-    def _checked(self, report: Report, when: str) -> Run:
-        if report.failed_at:
-            raise Dropped("environment", f"{when}, {report.detail}", report.run.log)
-        return report.run
-
     def _first_look(self) -> tuple[Run, Run]:
-        files = self._files or self._readers()
-        if not files:
+        selection = Selection((self._scope.files or self._scope.readers) if self._selects else None)
+        if selection.files == ():
             return Run(), Run()
-        after = self._run(self._task.patch, Selection(files), self._bounds)
-        own = edited_tests(after.stopped, self._changed)
+        after = self._run(self._task.patch, selection, self._bounds if self._selects else self._grader.bounds)
+        own = edited_tests(after.stopped, self._scope.changed)
         stops: list[tuple[str, Stop]] = [
             (test, stop) for test, stop in after.stopped.items() if test in own and stop != "crash"
         ]
@@ -105,10 +92,12 @@ class _Deriver:
         for test, stop in stops:
             detail = f"with the fix, {test} {stopped_because(stop, self._bounds)}"
             raise Dropped("fix-fails" if stop == "crash" else stop, detail, after.log)
-        return after, self._before(Selection(files), after) if after.passed else Run()
+        return after, self._before(selection, after)
 
     def _before(self, selection: Selection, after: Run) -> Run:
         """A test that hangs without the fix has failed, and is not given the whole limit to show it."""
+        if not after.passed:
+            return Run()
         patience = min(self._task.limits.seconds, 10 + 10 * max(after.seconds.values(), default=0))
         selection = replace(selection, skip=(*selection.skip, *after.stopped))
         before = self._run("", selection, replace(self._bounds, patience=patience))
@@ -120,59 +109,35 @@ class _Deriver:
 
     def _the_rest(self, first: Run) -> tuple[Run, Run, bool]:
         """The whole suite if it fits the budget, else the files that are named for the changed source."""
-        done = tuple(sorted({test.partition("::")[0] for test in first.collected} | set(first.load_errors)))
-        spent = sum(first.seconds.values())
-        budget = min(self._settings.suite_seconds, (self._task.limits.seconds - spent) * 0.6)
+        task = self._task
+        done = tuple(sorted({*map(_file, first.collected), *first.load_errors}))
+        budget = min(self._settings.suite_seconds, (task.limits.seconds - sum(first.seconds.values())) * 0.6)
         bounds = replace(self._bounds, seconds=budget, patience=max(budget / 3, 1))
-        related = tuple(path for path in self._related() if path not in done)
-        for selection in [Selection(skip=done), *([Selection(related)] if related else [])]:
-            after = self._run(self._task.patch, selection, bounds)
+        # Finding out that a suite is too slow takes the whole budget, so one task does it for the others.
+        suite = digest(task.repo, task.environment_id, task.limits, self._settings.suite_seconds)
+        if not self._cache.get("slow-suite", suite, bool):
+            after = self._run(task.patch, Selection(skip=done), bounds)
             if after.started and not after.stop:
-                return (
-                    after,
-                    self._before(selection, after) if after.passed else Run(),
-                    selection.files is None,
-                )
+                return after, self._before(Selection(skip=done), after), True
+            if after.stop == "timeout" and len(after.stopped) <= 1:
+                self._cache.put("slow-suite", suite, True)
+        related = Selection(tuple(path for path in self._scope.related if path not in done))
+        if related.files and (after := self._run(task.patch, related, bounds)).started and not after.stop:
+            return after, self._before(related, after), False
         return Run(), Run(), False
 
-    def _readers(self) -> tuple[str, ...]:
-        """Test files that name a changed fixture or helper."""
-        names = [posixpath.basename(path).removesuffix(".py").encode() for path in self._support]
-        return tuple(
-            path for path, text in sorted(self._test_files.items()) if any(name in text for name in names)
-        )
-
-    def _related(self) -> list[str]:
-        stems = {
-            re.sub(r"(/__init__|/index)?\.\w+$", "", path).rpartition("/")[2]
-            for path in diffs.touched(self._task.patch)
-        }
-        words = {stem.strip("_").lower() for stem in stems}
-        named = [path for path in self._test_files if _subject(path) in words]
-        return sorted({*named, *self._readers()})
-
     def _dated(self, task: Task) -> set[str]:
-        today = datetime.now(UTC)
-        signs = [str(today.year + step) for step in (-1, 0, 1)]
-        signs += [today.strftime(form) for form in ("%a", "%b", "%m-%d", "%m/%d", "%d/%m", "%d.%m")]
-        signs.append(str(int(today.timestamp()))[:5])
-        sign = re.compile("|".join(map(re.escape, signs)))
-        suspects = [
-            test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if sign.search(test.partition("[")[2])
-        ]
-        if not suspects:
+        suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))
+        if not suspects or not self._selects:
             return set()
-        later = self._grader.run(
-            task.patch, Selection(listed(tuple(suspects)).files, days_ahead=_DAYS_AHEAD)
-        ).run
-        loaded = {test.partition("::")[0] for test in later.collected}
-        return {test for test in set(suspects) - set(later.collected) if test.partition("::")[0] in loaded}
+        later = self._grader.run(task.patch, Selection(listed(suspects).files, days_ahead=_DAYS_AHEAD)).run
+        loaded = set(map(_file, later.collected))
+        return {test for test in set(suspects) - set(later.collected) if _file(test) in loaded}
 
     def _why_none(self, after: Run, before: Run, edited: set[str]) -> Dropped:
-        own = {
-            part.removesuffix(".py") for path in diffs.touched(self._task.patch) for part in path.split("/")
-        }
-        why = lists.why_none(after, before if before.results else None, edited, self._files, own)
+        own = {part.partition(".")[0] for path in diffs.touched(self._task.patch) for part in path.split("/")}
+        files = self._scope.files if self._selects else tuple(after.load_errors)
+        why = lists.why_none(after, before if before.results else None, edited, files, own)
         failing = lists.failing_edits(after, edited)
         for _ in range(self._settings.repeats if failing and why.reason == "fix-fails" else 0):
             if varying := self._grader.run(self._task.patch, listed(failing)).run.passed:
@@ -181,15 +146,22 @@ class _Deriver:
         return why
 
 
-def _may_hold_tests(path: str, changed: list[Revision]) -> bool:
-    text = next((revision.after for revision in changed if revision.path == path), "")
-    defines = path.endswith(".py") and re.search(r"(?m)^\s*(async )?def test", text)
-    return is_test_module(path) or bool(defines and not path.endswith(("conftest.py", "__init__.py")))
+def _file(test: str) -> str:
+    return test.partition("::")[0]
 
 
-def _subject(test_file: str) -> str:
-    """`tests/test_parser.py` is about `parser`."""
-    return re.sub(r"^test_*|([._]tests?|\.spec)?\.\w+$", "", posixpath.basename(test_file)).lower()
+def _checked(report: Report, when: str) -> Run:
+    if report.failed_at:
+        raise Dropped("environment", f"{when}, {report.detail}", report.run.log)
+    return report.run
+
+
+def _may_hold_today() -> Callable[[str], object]:
+    today = datetime.now(UTC)
+    signs = [str(today.year + step) for step in (-1, 0, 1)]
+    signs += [today.strftime(form) for form in ("%m-%d", "%m/%d", "%d/%m", r"%d\.%m", r"\b(%a|%A|%b|%B)\b")]
+    sign = re.compile("|".join([*signs, str(int(today.timestamp()))[:5]]))
+    return lambda test: sign.search(test.partition("::")[2])
 
 
 def _evidence(found: lists.Lists, before: Run, old: set[str]) -> list[str]:

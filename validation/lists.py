@@ -69,7 +69,9 @@ def why_none(
     failing = failing_edits(after, edited)
     errors = [*unloaded.values(), *(after.messages.get(test, "") for test in failing)]
     errors += [] if after.results else [after.log]
-    named = re.findall(r"(?:No module named|Cannot find (?:module|package)) '(@?\w[\w/-]*)'", "\n".join(errors))
+    named = re.findall(
+        r"(?:No module named|Cannot find (?:module|package)) '(@?\w[\w/-]*)'", "\n".join(errors)
+    )
     absent = set(named) - own
     if absent:
         return Dropped("environment", f"its tests import {min(absent)!r}, which is not installed", after.log)

@@ -109,7 +109,7 @@ class Workshop:
     def derive(self, key: str) -> Step:
         def work(grader: Grader) -> Task:
             with self.tally.timing("deriving"):
-                return derive(grader, self.settings.validation)
+                return derive(grader, self.settings.validation, self.cache)
 
         return self._tested(
             "derived", self.cache.need("task", key, Task), (key, self.settings.validation), work

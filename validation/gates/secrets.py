@@ -11,12 +11,12 @@ import string
 import tarfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fixmine import diffs, paths
 from fixmine.cache import Cache, digest
 from fixmine.mining import comments
-from fixmine.records import Task
+from fixmine.records import LedgerRow, Task
 from fixmine.validation.gates import credentials
 from fixmine.validation.gates.credentials import Match
 from fixmine.validation.gates.finding import Checked, Finding, noted
@@ -167,3 +167,8 @@ def _is_allowed(secret: _Secret, allow: Sequence[str]) -> bool:
 def _fingerprint(value: str) -> str:
     """Slow and short, so that a password cannot be found by trying many against it."""
     return hashlib.scrypt(value.encode(errors="replace"), salt=b"fixmine", n=2**14, r=8, p=1, dklen=5).hex()
+
+
+def fit_to_show(row: LedgerRow) -> LedgerRow:
+    """People paste tokens into commit titles too."""
+    return replace(row, title=without_secrets(row.title))

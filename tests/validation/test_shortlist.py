@@ -1,0 +1,70 @@
+"""What a build works on: the window, the review file, and what is already published."""
+
+from datetime import timedelta
+
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.corpus.version import Standing
+from fixmine.mining.mirror import Mirror
+from fixmine.records import Candidate, Window
+from fixmine.settings import Repository, Settings
+from fixmine.validation.shortlist import shortlist
+from fixmine.validation.steps import Workshop
+from support.planted import BASE, FIX, MESSAGE
+from support.repos import Repo
+
+
+class History:
+    """One fix before the window, and one in it."""
+
+    def __init__(self, folder):
+        self.repo = Repo(folder / "shop")
+        self.review = folder / "review.toml"
+        self.repo.commit("Start", BASE)
+        self.old = self.repo.commit(MESSAGE, FIX)
+        self.repo.now += timedelta(days=400)
+        self.new = self.repo.commit("Add tax", {"tax.py": "RATE = 2\n", "tests/test_tax.py": "import tax\n"})
+
+    def harvest(self, standing=(), window=None, **tables):
+        source = Repository(url=str(self.repo.path))
+        workshop = Workshop(Settings(review=str(self.review), **tables), Cache())
+        with Mirror.sync(source) as mirror:
+            return shortlist(mirror, source, window or Window(), standing, workshop)
+
+    def work(self, *given, **options):
+        keys = self.harvest(*given, **options).tasks
+        return {Cache().need("candidate", key, Candidate).fix_commit for key in keys}
+
+    def published(self, review=""):
+        recipes = self.harvest().recipes
+        return [
+            Standing(commit, "shop", commit, commit, recipe, review, ()) for commit, recipe in recipes.items()
+        ]
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(tmp_path)
+
+
+def test_a_published_task_is_redone_only_when_its_settings_change(history):
+    assert history.work() == {history.new}
+    assert history.work(history.published()) == set()
+    assert history.work(history.published(), limits={"seconds": 9}) == {history.new}
+
+
+def test_a_review_reaches_outside_the_window_and_so_does_its_removal(history):
+    history.review.write_text(f'[[task]]\nid = "{history.old[:8]}"\ntags = ["incident"]\n')
+    assert history.work() == {history.old, history.new}
+    assert history.work(window=Window(commits=(history.new,))) == {history.new}
+    standing = history.published("tagged")
+    assert history.work(standing) == set()
+    history.review.unlink()
+    assert history.work(standing) == {history.old}
+
+
+def test_a_token_in_a_title_stays_out_of_the_ledger(history):
+    token = "ghp" + "_" + "q8ZrT2mVx9LkP4wYb7NcJ3hDf6GsA1eU5oRi"
+    history.repo.commit(f"Use {token} in CI", {"README.md": "Hello"})
+    assert token not in repr(history.harvest().ledger)

@@ -1,0 +1,74 @@
+"""Which test files bear on a change."""
+
+import posixpath
+import re
+from functools import cached_property
+
+from fixmine import diffs, snapshots
+from fixmine.paths import classify, is_test_module
+from fixmine.records import Task
+from fixmine.validation.revisions import revisions
+from fixmine.validation.syntax import LANGUAGES, outline
+
+
+class Scope:
+    """`files` are the changed files that hold tests; `support` is the rest of the test patch."""
+
+    def __init__(self, task: Task, snapshot: bytes) -> None:
+        self._task = task
+        self._snapshot = snapshot
+        self.changed = revisions(task.test_patch, snapshot)
+        texts = {revision.path: revision.after for revision in self.changed}
+        kept = {file.new_path for file in diffs.parse(task.test_patch) if file.new_path}
+        self.files = tuple(sorted(path for path in kept if _holds_tests(path, texts.get(path, ""))))
+        self.support = sorted(diffs.touched(task.test_patch) - set(self.files))
+
+    def is_test(self, path: str) -> bool:
+        return classify(path, self._task.rules.tests, self._task.rules.sources) == "test"
+
+    @cached_property
+    def readers(self) -> tuple[str, ...]:
+        """Test files that name a changed fixture or helper, or whose snapshot it is."""
+        names = [posixpath.basename(path) for path in self.support]
+        stems = [posixpath.splitext(name)[0] if name.endswith(tuple(LANGUAGES)) else name for name in names]
+        return tuple(
+            path
+            for path, text in self._others.items()
+            if (any(stem in text for stem in stems) or f"{posixpath.basename(path)}.snap" in names)
+            and _holds_tests(path, text)
+        )
+
+    @cached_property
+    def related(self) -> tuple[str, ...]:
+        """The readers, and test files that are named for a changed source file."""
+        modules = (re.sub(r"(/__init__|/index)?\.\w+$", "", path) for path in diffs.touched(self._task.patch))
+        words = {posixpath.basename(module).strip("_").lower() for module in modules}
+        named = (
+            path
+            for path, text in self._others.items()
+            if _subject(path) in words and _holds_tests(path, text)
+        )
+        return tuple(sorted({*named, *self.readers}))
+
+    @cached_property
+    def _others(self) -> dict[str, str]:
+        found = snapshots.read(
+            self._snapshot, lambda path: path.endswith(tuple(LANGUAGES)) and self.is_test(path)
+        )
+        return {
+            path: data.decode(errors="replace")
+            for path, data in sorted(found.items())
+            if path not in self.support
+        }
+
+
+def _holds_tests(path: str, text: str) -> bool:
+    if is_test_module(path):
+        return True
+    parsed = None if path.endswith(("conftest.py", "__init__.py")) else outline(path, text)
+    return parsed is not None and parsed.holds_tests
+
+
+def _subject(test_file: str) -> str:
+    """`tests/test_parser.py` is about `parser`."""
+    return re.sub(r"^test_*|([._]tests?|\.spec)?\.\w+$", "", posixpath.basename(test_file)).lower()
