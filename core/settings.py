@@ -11,6 +11,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from fixmine.dates import parse_moment
 from fixmine.redact import without_credentials
 
+# A test service's password, on loopback, guards nothing.
+_REMOTE_LOGIN = re.compile(r"(?i)https?://[^/\s@]+@(?!(localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
+
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
@@ -46,6 +49,14 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _filled(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("it is blank or holds a NUL character; fill it in, or remove the key")
+    if _REMOTE_LOGIN.search(text):
+        raise ValueError("it holds a credential, and would be published in the lock; put that in ~/.netrc")
+    return text
+
+
 def _number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("write a number")
@@ -54,6 +65,7 @@ def _number(value: object) -> object:
 
 Start = Annotated[datetime, BeforeValidator(_start)]
 End = Annotated[datetime, BeforeValidator(_end)]
+Filled = Annotated[str, AfterValidator(_filled)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 GateMode = Annotated[Literal["reject", "flag", "off"], BeforeValidator(_lower)]
@@ -68,8 +80,8 @@ class Section(BaseModel):
 class Service(Section):
     """Something that the tests need running, such as a database."""
 
-    start: str = Field(min_length=1)
-    ready: str | None = None
+    start: Filled
+    ready: Filled | None = None
 
 
 class Overrides(Section):
@@ -84,11 +96,22 @@ class Overrides(Section):
     variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
     test_args: tuple[str, ...] = ()
     node: Annotated[str, BeforeValidator(_node)] | None = None
-    install: str | None = None
-    build: str | None = None
-    test: str | None = None
-    junit: str | None = None
+    install: Filled | None = None
+    build: Filled | None = None
+    test: Filled | None = None
+    junit: Filled | None = None
     services: tuple[Service, ...] = ()
+
+    @model_validator(mode="after")
+    def _commands_fit(self) -> Self:
+        if self.junit and not self.test:
+            raise ValueError("`junit` needs `test`; add the command that writes that report")
+        if self.install and not self.junit:
+            raise ValueError(
+                "`install` needs `junit`; add `test` and the path of the JUnit XML that it writes, or remove "
+                "`install`: Python and Node dependencies are installed without it"
+            )
+        return self
 
 
 class Repository(Overrides):

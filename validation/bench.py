@@ -28,6 +28,7 @@ _START = (
 )
 # The program holds its own limits. This much later, the runtime takes it for dead.
 _GRACE_SECONDS = 1000
+_SERVICE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,15 @@ class Bench(ExitStack):
         self._repeats: Counter[str] = Counter()
         driver = asdict(ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version))
         self._driver = Mount(driver.pop("folder"), DRIVER)
-        self.programs = Programs(**driver)
+        self.programs = Programs(
+            **driver,
+            services=tuple((service.start, service.ready) for service in self.lock.services),
+            service_seconds=min(_SERVICE_SECONDS, task.limits.seconds),
+        )
         self._installed: bool | None = None
 
     def carry_out(self, job: Job) -> Report:
-        """Raises `Dropped` if the runtime fails twice."""
+        """Raises `Dropped` if the runtime fails twice, or a service does and the patch is not the cause."""
         if self._validating is None:
             return self._on_installed(job)
         task, cache = self._task, self._installer.cache
@@ -86,7 +91,16 @@ class Bench(ExitStack):
         """The base is installed once for all jobs. If that fails, each tries again with its own patch."""
         if self._installed is None:
             self._installed = self._run(Job(self.programs, job.bounds), keep=True).failed_at is None
-        return self._run(replace(job, installed=self._installed))
+        job = replace(job, installed=self._installed)
+        report = self._run(job)
+        return self._after_service_failure(job) if report.failed_at == "services" else report
+
+    def _after_service_failure(self, job: Job) -> Report:
+        """A patch is to blame only if the services start without it, and then again fail with it."""
+        unpatched = self._run(replace(job, patch="", services_only=bool(job.patch.strip())))
+        if unpatched.failed_at == "services":
+            raise Dropped("environment", unpatched.detail, unpatched.run.log)
+        return self._run(job) if job.patch.strip() else unpatched
 
     @functools.cached_property
     def _tree(self) -> Path:

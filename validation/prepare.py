@@ -1,10 +1,13 @@
 """Give a candidate its snapshot and its environment. From here on, no stage needs the repository."""
 
+from dataclasses import replace
+
 from fixmine import diffs, snapshots
 from fixmine.cache import Cache, digest
 from fixmine.environments.ecosystems import ECOSYSTEMS
 from fixmine.environments.ecosystems.contract import Subject
 from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Service
 from fixmine.errors import Dropped
 from fixmine.mining.mirror import Mirror
 from fixmine.paths import classify
@@ -42,7 +45,16 @@ def prepare(
         raise Dropped(
             "environment", f"its tests are in none of the languages supported: {', '.join(ECOSYSTEMS)}"
         )
+    if ecosystem is ECOSYSTEMS["python"] and (repository.test or repository.build):
+        raise Dropped(
+            "environment",
+            "its tests are Python's, which take no `test` or `build` command: remove those and use `test_args`, "
+            "or add `junit` to run your own commands",
+        )
     locked = ecosystem.lock(subject, installer)
+    lock = replace(
+        locked.lock, services=tuple(Service(each.start, each.ready) for each in repository.services)
+    )
     return Task(
         instance_id=candidate.instance_id,
         repo=candidate.repo,
@@ -57,7 +69,7 @@ def prepare(
         change_type=candidate.change_type,
         difficulty=candidate.difficulty,
         version=version,
-        environment_id=installer.cache.add_blob(locked.lock.to_bytes()),
+        environment_id=installer.cache.add_blob(lock.to_bytes()),
         snapshot_id=snapshot_id,
         recipe="",
         limits=settings.limits,

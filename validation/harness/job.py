@@ -44,6 +44,9 @@ class Programs:
     runner_files: tuple[str, ...]
     runner_sections: dict[str, tuple[str, ...]]
     selects: bool = True
+    # The `start` and `ready` commands of each service, and how long one may take to get ready.
+    services: tuple[tuple[str, str | None], ...] = ()
+    service_seconds: float = 120
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Job:
     resume: bool = False
     # Run failed tests once more, to tell `uncertain` from `failed`.
     second_chance: bool = False
+    # Start the services, and run no test.
+    services_only: bool = False
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Job":
@@ -128,4 +133,4 @@ class Report:
     detail: str
     run: Run = field(default_factory=Run)
     # Where it ended, if not with the tests.
-    failed_at: Literal["patch", "policy", "setup", "checks"] | None = None
+    failed_at: Literal["patch", "policy", "setup", "services", "checks"] | None = None

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fixmine.paths import classify, matches
-from fixmine.validation.harness import checkout, policy, verdicts
-from fixmine.validation.harness.job import Job, Report, Run, listed
+from fixmine.validation.harness import checkout, policy, services, verdicts
+from fixmine.validation.harness.job import Job, Report, Run, Selection, listed
 from fixmine.validation.harness.runs import run_tests
 from fixmine.validation.harness.supervisor import guard_self, supervise
 
@@ -26,11 +26,20 @@ def carry_out(job: Job) -> Report:
         return failure
     if job.selection is None:
         return Report("resolved", "the project was installed")
+    try:
+        if job.services_only:
+            with services.running(job.programs, job.bounds):
+                return Report("resolved", "the services started")
+        return _test(job, job.selection)
+    except services.NotStarted as failure:
+        return Report("failed", str(failure), Run(log=failure.log), "services")
 
+
+def _test(job: Job, selection: Selection) -> Report:
     # Checks come first, as tests leave files behind.
     failed_check = _check(job)
-    run = run_tests(job, job.selection)
-    tests = job.selection.tests or ()
+    run = run_tests(job, selection)
+    tests = selection.tests or ()
     verdict, detail = verdicts.judge(tests, run, job.bounds)
     if failed_check and verdict != "policy":
         run.log += failed_check.run.log

@@ -15,6 +15,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from fixmine.validation.harness import services
 from fixmine.validation.harness.job import Bounds, Job, Run, Selection, Stop
 from fixmine.validation.harness.supervisor import Listener, supervise
 
@@ -24,7 +25,7 @@ _LINES = Path("/tmp/.lines")
 
 
 def run_tests(job: Job, selection: Selection) -> Run:
-    """The results of a selection, within one allowance of time."""
+    """The results of a selection, within one allowance of time. Raises `services.NotStarted`."""
     run = Run()
     deadline = time.monotonic() + job.bounds.seconds
     _ask_for_lines(selection)
@@ -32,7 +33,8 @@ def run_tests(job: Job, selection: Selection) -> Run:
     while pending and not run.stop:
         current = pending.pop()
         events = _Events(run, job.bounds)
-        _start(job, current, replace(job.bounds, seconds=deadline - time.monotonic()), events)
+        with services.running(job.programs, job.bounds):
+            _start(job, current, replace(job.bounds, seconds=deadline - time.monotonic()), events)
         if events.test and run.stop:
             run.stopped[events.test], run.results[events.test] = run.stop, "failed"
             if job.resume and len(run.stopped) <= _MAX_RESTARTS and time.monotonic() < deadline:

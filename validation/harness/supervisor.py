@@ -47,22 +47,29 @@ def guard_self() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def launch(
+    argv: Sequence[str], variables: Mapping[str, str], bounds: Bounds, output: int, passed: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """Start a program in a session of its own, with both its streams going to `output`."""
+    return subprocess.Popen(
+        argv,
+        env={**os.environ, **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        pass_fds=passed,
+        start_new_session=True,
+        preexec_fn=lambda: _backstop(bounds),
+    )
+
+
 def supervise(
     argv: Sequence[str], variables: Mapping[str, str], bounds: Bounds, listener: Listener | None = None
 ) -> Ended:
     """Run until the program ends or passes a limit."""
     deadline = time.monotonic() + bounds.seconds
-    watch = _Watch(bounds)
-    process = subprocess.Popen(
-        argv,
-        env={**os.environ, **variables},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        pass_fds=[listener.write_end] if listener else [],
-        start_new_session=True,
-        preexec_fn=lambda: _backstop(bounds),
-    )
+    watch = Watch(bounds)
+    process = launch(argv, variables, bounds, subprocess.PIPE, [listener.write_end] if listener else [])
     assert process.stdout
     output = process.stdout.fileno()
     pipes = [output, *([listener.read_end] if listener else [])]
@@ -88,7 +95,7 @@ def supervise(
         if ready and listener and not exited and len(data) < 1 << 12:
             time.sleep(0.005)
     status = process.poll()
-    _end_all()
+    end_all()
     process.stdout.close()
     return Ended(status, stop, log.decode(errors="replace"))
 
@@ -102,7 +109,9 @@ def _backstop(bounds: Bounds) -> None:
         Path("/proc/self/oom_score_adj").write_text("500")
 
 
-class _Watch:
+class Watch:
+    """Holds all the processes below us, together, to the limits."""
+
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
         self._folders = list(filter(None, os.environ.get("FIXMINE_IN_MEMORY", "").split(":")))
@@ -156,7 +165,8 @@ def _descendants() -> dict[int, int]:
     return found
 
 
-def _end_all() -> None:
+def end_all() -> None:
+    """Kill and reap every process below us."""
     while True:
         # As the first process of a namespace we can reach all of it at once, which no fork can outrun.
         for pid in [-1] if os.getpid() == 1 else _descendants():

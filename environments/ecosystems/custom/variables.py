@@ -19,8 +19,7 @@ _NEEDS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
             "CC": "cc",
             "CXX": "c++",
         },
-        # Go would otherwise answer a repeated run from its cache.
-        {"GOPROXY": "off", "GOFLAGS": "-count=1"},
+        {"GOPROXY": "off"},
     ),
     "rust": ({"CARGO_HOME": f"{DEPENDENCIES}/cargo"}, {"CARGO_NET_OFFLINE": "true"}),
     "openjdk": ({"JAVA_HOME": f"{TOOLCHAIN}/lib/jvm"}, {}),

@@ -21,6 +21,8 @@ def with_cache(variables: dict[str, str], shared: str | None) -> dict[str, str]:
         }
     if "GOCACHE" in variables:
         _settle_go(Path(variables["GOCACHE"]))
+        # Go would otherwise answer a repeated run from its cache, and no test would ever be seen to vary.
+        variables = variables | {"GOFLAGS": f"-count=1 {variables.get('GOFLAGS', '')}".strip()}
     return variables
 
 

@@ -70,11 +70,11 @@ class Places:
         for package, folder in self._folders:
             if f"{name}/".startswith(f"{package}/"):
                 return posixpath.normpath(folder + name.removeprefix(package)), ""
-        if len(files := self._by_tail.get(self.of_file(name) or "", ())) == 1:
+        if len(files := self._by_tail.get(self.of_file(name) or "", [])) == 1:
             return files[0], ""
         parts = re.split(r"\.|::|\\|\$", name)
         for end in range(len(parts), 0, -1):
-            if len(files := self._by_tail.get("/".join(parts[:end]), ())) == 1:
+            if len(files := self._by_tail.get("/".join(parts[:end]), [])) == 1:
                 return files[0], ".".join(parts[end:])
         return None
 
