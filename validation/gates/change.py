@@ -10,7 +10,8 @@ from fixmine import snapshots
 from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.revisions import Revision, revisions
-from fixmine.validation.syntax.outline import Definition, Outline, Statement, Text
+from fixmine.validation.syntax import SCRIPTS
+from fixmine.validation.syntax.outline import Definition, Outline, Statement, Text, Word
 
 
 class Change:
@@ -44,7 +45,7 @@ class Change:
             (file, definition)
             for file, old, new in self.parsed
             for name, definition in new.definitions.items()
-            if name not in old.definitions
+            if name not in old.definitions or definition.reachable > old.definitions[name].reachable
         ]
 
     def had(self, word: str) -> bool:
@@ -54,6 +55,7 @@ class Change:
     @cached_property
     def _base(self) -> str:
         suffixes = tuple({posixpath.splitext(file.path)[1] for file, _, _ in self.parsed})
+        suffixes += tuple(SCRIPTS) if SCRIPTS.keys() & suffixes else ()
         files = snapshots.read(self._snapshot, lambda path: path.endswith(suffixes) and self._is_source(path))
         return b"\n".join(files.values()).decode(errors="replace")
 
@@ -69,6 +71,22 @@ class Change:
             for text in new.texts
             if not file.added_lines.isdisjoint(text.lines)
         ]
+
+    @cached_property
+    def new_properties(self) -> list[tuple[Revision, Word]]:
+        """The properties that are written as names, on the lines that the fix adds."""
+        return [
+            (file, word)
+            for file, _, new in self.parsed
+            for word in new.words
+            if word.use != "name" and word.line in file.added_lines
+        ]
+
+    @cached_property
+    def test_keys(self) -> set[str]:
+        """The keys that are written as names, on the lines that the test patch adds."""
+        texts = ((file, text) for file in self.tests if file.new for text in file.new.texts)
+        return {text.value for file, text in texts if text.is_name and text.lines[0] in file.added_lines}
 
     @cached_property
     def test_words(self) -> set[str]:
@@ -90,7 +108,9 @@ class Change:
         for file in self.tests:
             if file.new:
                 found |= {
-                    text.value for text in file.new.texts if not file.added_lines.isdisjoint(text.lines)
+                    text.value
+                    for text in file.new.texts
+                    if not text.is_name and not file.added_lines.isdisjoint(text.lines)
                 }
             else:
                 found |= {line.strip() for edit in file.diff.edits for line in edit.added}
@@ -101,7 +121,9 @@ class Change:
         """The literals that the test patch takes away."""
         texts = ((file, text) for file in self.tests if file.old for text in file.old.texts)
         return {
-            text.value for file, text in texts if not file.removed_lines.isdisjoint(text.lines)
+            text.value
+            for file, text in texts
+            if not text.is_name and not file.removed_lines.isdisjoint(text.lines)
         } - self.test_texts
 
 

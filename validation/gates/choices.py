@@ -41,18 +41,17 @@ def _private_names(change: Change, statement: str) -> Iterator[Choice]:
     found = {d.name: (file, d) for file, d in change.new_definitions if d.private and d.kind != "export"}
     for name, (home, definition) in found.items():
         # The methods of a private class go with it, and may be a protocol's.
-        if (
-            change.had(name)
-            or not name.startswith(("_", "#"))
-            or name.endswith("__")
-            or names(statement, name)
-        ):
+        if not definition.is_internal or change.had(name) or names(statement, name):
             continue
         other = f"{name}_alt"
         rewriting = [
             (f, word.becomes(other)) for f, _, new in change.parsed for word in new.words if word.name == name
         ]
-        rewriting += [(f, _as(text, other)) for f, text in change.new_texts if text.value == name]
+        rewriting += [
+            (f, _as(text, other))
+            for f, text in change.new_texts
+            if text.value == name and text.parts and not text.is_name
+        ]
         # A name alone does not tell what a function must do.
         described = definition.summary or definition.kind in ("value", "attribute")
         need = (
@@ -65,18 +64,28 @@ def _keys(change: Change, statement: str) -> Iterator[Choice]:
     old = {(text.scope, text.value) for _, before, _ in change.parsed for text in before.texts}
     by_key: dict[str, Text] = {}
     for _, text in change.new_texts:
-        if text.role == "key" and len(text.parts) == 1 and (text.scope, text.value) not in old:
+        # An object that is handed on has the keys that its reader wants, unless they are new to the project.
+        is_chosen = text.role == "key" or (text.role == "field" and not change.had(text.value))
+        if is_chosen and len(text.parts) == 1 and (text.scope, text.value) not in old:
             by_key.setdefault(text.value, text)
     for key, first in by_key.items():
         quoted = re.search(rf"""["']{re.escape(key)}["']""", statement) or (
-            names(statement, key) and "key" in statement
+            names(statement, key) and (first.is_name or "key" in statement)
         )
         if not quoted and (key in change.test_words or any(names(text, key) for text in change.test_texts)):
-            rewriting = tuple(
-                (file, _as(text, f"{key}_alt")) for file, text in change.new_texts if text.value == key
-            )
+            rewriting = tuple(_with_another_key(change, key))
             where = f" in `{first.scope}`" if first.scope else ""
             yield Choice(f"the key `{key}`", rewriting, f'The key "{key}"{where}.')
+
+
+def _with_another_key(change: Change, key: str) -> Iterator[tuple[Revision, Splice]]:
+    for file, text in change.new_texts:
+        if text.value == key and text.parts and not text.is_name:
+            yield file, _as(text, f"{key}_alt")
+    for file, word in change.new_properties:
+        # An old name after a dot may be another object's, as in `{size: map.size}`.
+        if word.name == key and not (word.use == "member" and change.had(key)):
+            yield file, word.becomes_key(f"{key}_alt")
 
 
 def _messages(change: Change, statement: str) -> Iterator[Choice]:

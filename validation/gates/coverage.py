@@ -1,7 +1,7 @@
 """Which graded tests run which lines of the fix."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from fixmine.records import Task
@@ -24,7 +24,7 @@ def wanted_lines(change: Change) -> Lines:
 class Coverage:
     """For each changed statement, by its file and lines, the graded tests that run it."""
 
-    tests: dict[tuple[str, range], set[str]]
+    tests: dict[tuple[str, Sequence[int]], set[str]]
 
     @staticmethod
     def of(change: Change, run: Run, task: Task) -> "Coverage":

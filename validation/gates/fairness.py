@@ -86,12 +86,7 @@ def _to_reshaped_helpers(task: Task, change: Change) -> Iterator[_Objection]:
     for file, old, new in change.parsed:
         for name, now in new.definitions.items():
             was = old.definitions.get(name)
-            if not (
-                was
-                and now.kind == "function"
-                and now.name.startswith(("_", "#"))
-                and not now.name.endswith("__")
-            ):
+            if not (was and now.kind == "function" and now.is_internal):
                 continue
             if (was.parameters, was.returns) != (now.parameters, now.returns) and (
                 tests := set(_using(now.name, task.FAIL_TO_PASS, change))

@@ -15,6 +15,7 @@ _STRING = r"""[rbf]{0,2}(?:"[^"]*"|'[^']*')"""
 # Lines that tell no more than an interface or an expected message does.
 _INTERFACE = re.compile(
     r"(?:async |export |default )*(?:def|class|function|func|interface) [A-Za-z(].*[:{(,]|def __\w+__\(.*"
+    r"|(?:export )?(?:const|let|var) [\w$]+ = require\(.*|export (?:type )?[{*].*|(?:readonly )?[\w$]+\?: .*"
     r"|import .*|from \S+ import .*|@.*|\) *->.*|\*{0,2}\w+: [\w.\[\], |\"]+(?: = [^()]+)?,?"
     rf"|\w+=[\w.\"'-]+,?|{_STRING}[,)]*|[\w.]+(?:\(\))?[,:;]?"
     rf"|(?:raise |throw new )?[\w.]*(?:Error|Exception|Warning|warn)\((?:{_STRING})?[^()]*\)?;?(?: from \w+)?"
@@ -109,7 +110,7 @@ def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:
     """Private names that the fix adds or whose bodies it edits, and its new local variables."""
     known = set(re.findall(r"\w+", old))
     names = set(_PRIVATE.findall(added)) - known
-    signatures = " ".join(re.findall(r"(?s)\bdef \w+\(.*?:\n", added))
+    signatures = " ".join(re.findall(r"(?s)\bdef \w+\(.*?:\n|\bfunction\b[^(\n]*\([^)]*\)", added))
     names |= set(_ASSIGNED.findall(added)) - known - set(re.findall(r"\w+", signatures))
     for revision in source:
         lines = diffs.split_lines(revision.after)

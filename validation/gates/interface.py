@@ -12,12 +12,14 @@ from fixmine.validation.gates.choices import names
 from fixmine.validation.gates.finding import noted
 from fixmine.validation.harness.policy import is_dependency_file
 from fixmine.validation.revisions import Revision
+from fixmine.validation.syntax import SCRIPTS
 from fixmine.validation.syntax.outline import Definition
 
 HEADING = "Interface that the solution must provide:"
 _CONSTRUCTORS = ("__init__", "constructor")
 # An option, a variable of the environment, or one of a few modes.
 _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
+_LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
 
 def with_interface(task: Task, change: Change, lock: Lock) -> Task:
@@ -37,6 +39,8 @@ def _definitions(task: Task, change: Change) -> Iterator[str]:
         # A private name that the statement itself gives is as good as public.
         if found.name not in used or (found.private and not names(task.problem_statement, found.name)):
             continue
+        if not found.reachable or (found.kind, found.name) == ("export", "default"):
+            continue
         if found.kind == "export":
             if posixpath.basename(file.path).startswith(("__init__.", "index.")):
                 yield f"`{found.name}`, importable from `{file.path}`"
@@ -46,9 +50,22 @@ def _definitions(task: Task, change: Change) -> Iterator[str]:
             members = (file.new.definitions.get(f"{found.qualified}.{name}") for name in _CONSTRUCTORS)
             yield from (_described(file, constructor) for constructor in members if constructor)
     for file in change.sources:
-        module = posixpath.splitext(posixpath.basename(file.path))[0]
-        if file.diff.old_path != file.diff.new_path and file.after and module in used:
-            yield f"the module `{file.path}`"
+        if file.diff.old_path != file.diff.new_path and file.after and _is_imported(file.path, change):
+            has_default = (
+                file.path.endswith(tuple(SCRIPTS)) and file.new and "default" in file.new.definitions
+            )
+            yield f"the module `{file.path}`" + (", with a default export" if has_default else "")
+
+
+def _is_imported(path: str, change: Change) -> bool:
+    if not path.endswith(tuple(SCRIPTS)):
+        return posixpath.splitext(posixpath.basename(path))[0] in change.test_words
+    return _module(path) in {_module(text) for text in change.test_texts if "/" in text}
+
+
+def _module(path: str) -> str:
+    """The last part of a script's path, however an import spells it."""
+    return posixpath.basename(re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", path))
 
 
 def _parameters(change: Change) -> Iterator[str]:
@@ -69,7 +86,10 @@ def _values(task: Task, change: Change) -> Iterator[str]:
     values = {
         text.value for _, text in change.new_texts if text.role == "plain" and _TOKEN.fullmatch(text.value)
     }
-    new = [value for value in sorted(values & given - defined) if not change.had(value)]
+    # Nothing declares an option that is read as `options.name`.
+    options = {word.name for _, word in change.new_properties if word.use != "key"} & change.test_keys
+    options -= {text.value for _, text in change.new_texts if text.is_name}
+    new = [value for value in sorted((values & given | options) - defined) if not change.had(value)]
     if unstated := [value for value in new if not names(task.problem_statement, value)]:
         yield "spelled exactly so: " + ", ".join(f'"{value}"' for value in unstated)
 
@@ -83,7 +103,7 @@ def _described(file: Revision, found: Definition) -> str:
 def _dependencies(change: Change, lock: Lock) -> list[str]:
     """The locked packages that the fix adds to the project's own lists."""
     listings = [
-        file for file in change.files if is_dependency_file(file.path) and "lock" not in file.path.lower()
+        file for file in change.files if is_dependency_file(file.path) and not _LOCK.search(file.path)
     ]
 
     def mentioned(text: str) -> set[str]:
@@ -91,5 +111,5 @@ def _dependencies(change: Change, lock: Lock) -> list[str]:
 
     added = set().union(*(mentioned(file.after) for file in listings))
     added -= set().union(*(mentioned(file.before) for file in listings))
-    locked = (re.split(r"==| @ ", pin)[0] for pin in lock.packages.pins)
-    return [f"`{name}`" for name in locked if name in added]
+    locked = (re.split(r"==| @ |(?<=\S)@", pin)[0] for pin in lock.packages.pins)
+    return [f"`{name}`" for name in dict.fromkeys(locked) if mentioned(name) & added]

@@ -111,5 +111,9 @@ def _behaves_otherwise(path: str, text: str, right: str) -> bool:
 
 
 def _code(parsed: Outline, unused: set[int]) -> list[tuple[int, str]]:
-    kept = (each for each in parsed.statements if not each.is_import and unused.isdisjoint(each.lines))
+    kept = (
+        each
+        for each in parsed.statements
+        if not each.is_import and unused.isdisjoint([each.start, *each.lines])
+    )
     return [(statement.depth, statement.code) for statement in kept]

@@ -2,16 +2,25 @@
 
 import functools
 import posixpath
+import re
 from collections.abc import Callable
 
+from fixmine.validation.syntax import javascript
 from fixmine.validation.syntax.outline import Outline
 from fixmine.validation.syntax.python import PythonOutline
 
-LANGUAGES: dict[str, Callable[[str], Outline]] = {".py": PythonOutline}
+SCRIPTS: dict[str, Callable[[str], Outline]] = {
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), javascript.javascript),
+    **dict.fromkeys((".ts", ".mts", ".cts"), javascript.typescript),
+    ".tsx": javascript.tsx,
+}
+LANGUAGES: dict[str, Callable[[str], Outline]] = {".py": PythonOutline, **SCRIPTS}
 
 
 @functools.lru_cache(maxsize=64)
 def outline(path: str, text: str) -> Outline | None:
     """None for a file in another language."""
+    if re.search(r"\.d\.[cm]?ts$", path):
+        return javascript.declarations(text)
     language = LANGUAGES.get(posixpath.splitext(path)[1])
     return language(text) if language else None

@@ -1,12 +1,15 @@
 """What the gates need to know of a source file, in any language. Offsets are in bytes; lines count from 1."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from tree_sitter import Node
 
-Role = Literal["key", "message", "code", "plain"]
+Role = Literal["key", "field", "message", "code", "plain"]
+Kind = Literal["function", "class", "type", "value", "attribute", "export"]
+# Where properties are written as names: `{key: 1}`, `{shorthand}` and `object.member`.
+Use = Literal["name", "key", "shorthand", "member"]
 
 
 @dataclass(frozen=True, order=True)
@@ -21,13 +24,18 @@ class Splice:
 
 @dataclass(frozen=True)
 class Statement:
-    """A simple statement, or the head of a compound one. `code` has no comment, layout or type in it."""
+    """A simple statement, or the head of a compound one. `code` has no comment, layout or type in it.
+
+    `lines` leave out the bodies of functions in it, and are empty if no test can be seen to run it.
+    """
 
     scope: str
     depth: int
     code: str
-    lines: range
+    lines: Sequence[int]
     is_import: bool = False
+    # Where it starts, for one that may have no `lines`.
+    start: int = 0
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Definition:
     """Something with a name. `qualified` joins the names of its classes and its own with dots."""
 
     qualified: str
-    kind: Literal["function", "class", "value", "attribute", "export"]
+    kind: Kind
     private: bool
     lines: range
     signature: str = ""
@@ -43,10 +51,19 @@ class Definition:
     # What a stand-in for it must give back, as far as the text shows.
     returns: str = ""
     summary: str = ""
+    # Whether a keyword makes it private, and whether any other module could name it.
+    by_keyword: bool = False
+    reachable: bool = True
 
     @property
     def name(self) -> str:
         return self.qualified.rpartition(".")[2]
+
+    @property
+    def is_internal(self) -> bool:
+        """Whether it is private in its own right and not only with its class, and yet a test could use it."""
+        by_name = self.name.startswith(("_", "#")) and not self.name.endswith("__")
+        return self.reachable and (self.by_keyword or by_name)
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,7 @@ class Text:
     """A string literal. `value` keeps its placeholders, and `parts` are the spans between them.
 
     It is a `key` of a mapping, a `message` of an error or a log, `code` such as a pattern, or `plain`.
+    A `field` is a key of an object that is not a function's result. Either may be written as a name.
     """
 
     value: str
@@ -61,6 +79,7 @@ class Text:
     scope: str
     lines: range
     parts: tuple[Splice, ...]
+    is_name: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,9 +91,14 @@ class Word:
     end: int
     line: int
     scope: str = ""
+    use: Use = "name"
 
     def becomes(self, name: str) -> Splice:
         return Splice(self.start, self.end, name, self.line)
+
+    def becomes_key(self, key: str) -> Splice:
+        """Another property, and the same variable."""
+        return self.becomes(f"{key}: {self.name}" if self.use == "shorthand" else key)
 
 
 class Outline(Protocol):
@@ -100,6 +124,11 @@ class Outline(Protocol):
         """The type in each statement that raises a new exception."""
         ...
 
+    @property
+    def holds_tests(self) -> bool:
+        """Whether the file defines at least one test."""
+        ...
+
     def another_exception(self, name: str) -> str:
         """A type that needs no import, and that a handler for `name` would not catch."""
         ...
@@ -108,7 +137,7 @@ class Outline(Protocol):
         """Small changes to these lines, each meant to make the code wrong."""
         ...
 
-    def test_lines(self, name: str) -> range | None:
+    def test_lines(self, name: str) -> Collection[int] | None:
         """Where a test is written. `name` is its id without the file."""
         ...
 
@@ -123,6 +152,22 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return data.decode()
 
 
+def by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:
+    """The first of each qualified name."""
+    found: dict[str, Definition] = {}
+    for definition in definitions:
+        found.setdefault(definition.qualified, definition)
+    return found
+
+
+def field(node: Node | None, name: str) -> Node | None:
+    return node.child_by_field_name(name) if node is not None else None
+
+
+def word_of(node: Node, scope: str = "", use: Use = "name") -> Word:
+    return Word(text_of(node), node.start_byte, node.end_byte, node.start_point.row + 1, scope, use)
+
+
 def text_of(node: Node | None) -> str:
     return node.text.decode() if node is not None and node.text is not None else ""
 
@@ -135,13 +180,17 @@ def replacing(node: Node, text: str) -> Splice:
     return Splice(node.start_byte, node.end_byte, text, node.start_point.row + 1)
 
 
-def walk(node: Node, skip: Callable[[Node], bool]) -> Iterator[Node]:
+def walk(
+    node: Node,
+    skip: Callable[[Node], bool],
+    children: Callable[[Node], list[Node]] = lambda node: node.children,
+) -> Iterator[Node]:
     """A node and all below it in the order written, less what is skipped."""
     waiting = [node]
     while waiting:
         if not skip(current := waiting.pop()):
             yield current
-            waiting += reversed(current.children)
+            waiting += reversed(children(current))
 
 
 def ancestors(node: Node) -> Iterator[Node]:

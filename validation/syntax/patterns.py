@@ -1,9 +1,18 @@
-"""Ways to make a regular expression wrong, in any language."""
+"""Ways to make a regular expression, a number or a comparison wrong, in any language."""
 
 import re
 from collections.abc import Iterator
 
+BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?.|[*+?]\??|.", re.DOTALL)
+
+
+def wrong_numbers(number: str) -> Iterator[str]:
+    """For one in plain decimals."""
+    if number.isdigit():
+        yield str(int(number) + 1)
+    elif re.fullmatch(r"[\d.]+", number):
+        yield repr(float(number) * 2 + 1)
 
 
 def wrong_patterns(pattern: str) -> Iterator[str]:

@@ -15,15 +15,17 @@ from fixmine.validation.syntax.outline import (
     Statement,
     Text,
     Word,
+    by_name,
+    field,
     lines_of,
     replacing,
     text_of,
     walk,
+    word_of,
 )
 from fixmine.validation.syntax.python_nodes import (
     DEFINITIONS,
     cast_value,
-    field,
     is_inert,
     is_key_argument,
     role_of,
@@ -53,10 +55,7 @@ class PythonOutline:
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
-        found: dict[str, Definition] = {}
-        for definition in _definitions(self._root, "", False):
-            found.setdefault(definition.qualified, definition)
-        return found
+        return by_name(_definitions(self._root, "", False))
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -79,7 +78,7 @@ class PythonOutline:
     @cached_property
     def words(self) -> list[Word]:
         # A name in a type counts here, as renaming it everywhere else would break that.
-        return [_word(node) for node in walk(self._root, lambda node: False) if node.type == "identifier"]
+        return [word_of(node) for node in walk(self._root, lambda node: False) if node.type == "identifier"]
 
     @cached_property
     def raised(self) -> list[Word]:
@@ -90,8 +89,14 @@ class PythonOutline:
         ]
         types = [field(value, "function") or value for value in values]
         return [
-            _word(node, scope_of(node)) for node in types if text_of(node).rpartition(".")[2][:1].isupper()
+            word_of(node, scope_of(node)) for node in types if text_of(node).rpartition(".")[2][:1].isupper()
         ]
+
+    @property
+    def holds_tests(self) -> bool:
+        return any(
+            each.kind == "function" and each.name.startswith("test") for each in self.definitions.values()
+        )
 
     def another_exception(self, name: str) -> str:
         return "ValueError" if name in ("RuntimeError", "NotImplementedError") else "RuntimeError"
@@ -106,10 +111,6 @@ class PythonOutline:
     @cached_property
     def _nodes(self) -> list[Node]:
         return list(walk(self._root, is_inert))
-
-
-def _word(node: Node, scope: str = "") -> Word:
-    return Word(text_of(node), node.start_byte, node.end_byte, node.start_point.row + 1, scope)
 
 
 def _text(node: Node) -> Text:

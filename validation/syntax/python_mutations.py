@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from fixmine.validation.syntax.outline import Splice, ancestors, lines_of, replacing, text_of, walk
-from fixmine.validation.syntax.patterns import wrong_patterns
-from fixmine.validation.syntax.python_nodes import callee, field, in_cast_type, is_inert, role_of
+from fixmine.validation.syntax.outline import Splice, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.validation.syntax.patterns import BOUNDARIES, wrong_numbers, wrong_patterns
+from fixmine.validation.syntax.python_nodes import callee, in_cast_type, is_inert, role_of
 
 _OPPOSITES = {
     "comparison_operator": {
@@ -26,7 +26,6 @@ _OPPOSITES = {
     "binary_operator": {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "&": "|", "<<": ">>", ">>": "<<"},
     "augmented_assignment": {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*=", "|=": "&="},
 }
-_BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _SWAPS = {"true": "False", "false": "True", "break_statement": "continue", "continue_statement": "break"}
 _FUNCTIONS = {"min": "max", "max": "min", "any": "all", "all": "any", "sorted": "list", "reversed": "iter"}
 _METHODS = {"startswith": "endswith", "endswith": "startswith", "lower": "upper", "upper": "lower"}
@@ -56,17 +55,15 @@ def _of(node: Node) -> Iterator[Splice]:
     kind, text = node.type, text_of(node)
     if kind in _OPPOSITES:
         for operator in (child for child in node.children if not child.is_named):
-            for table in (_OPPOSITES[kind], _BOUNDARIES):
+            for table in (_OPPOSITES[kind], BOUNDARIES):
                 if operator.type in table:
                     yield replacing(operator, table[operator.type])
     elif kind in _SWAPS:
         yield replacing(node, _SWAPS[kind])
     elif kind == "not_operator":
         yield replacing(node, f"bool({text_of(field(node, 'argument'))})")
-    elif kind == "integer" and text.isdigit():
-        yield replacing(node, str(int(text) + 1))
-    elif kind == "float" and re.fullmatch(r"[\d.]+", text):
-        yield replacing(node, repr(float(text) * 2 + 1))
+    elif kind in ("integer", "float"):
+        yield from (replacing(node, number) for number in wrong_numbers(text))
     elif kind == "string":
         yield from _of_string(node)
     elif kind == "call":

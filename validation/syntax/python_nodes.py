@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from fixmine.validation.syntax.outline import Role, ancestors, text_of
+from fixmine.validation.syntax.outline import Role, ancestors, field, text_of
 
 DEFINITIONS = ("function_definition", "class_definition")
 _FOR_TYPES = re.compile(r"(\w+\.)?(TypeVar|ParamSpec|TypeVarTuple|NewType)")
@@ -14,10 +14,6 @@ _REPORTS = re.compile(
 _TAKES_CODE = re.compile(
     r"re\.\w+|.*\.(execute\w*|str[fp]time|compile|encode|decode)|eval|exec|(has|get|set)attr"
 )
-
-
-def field(node: Node | None, name: str) -> Node | None:
-    return node.child_by_field_name(name) if node is not None else None
 
 
 def callee(node: Node | None) -> str:
