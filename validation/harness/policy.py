@@ -11,6 +11,8 @@ from fixmine.validation.harness.job import Reference
 
 _LISTS = re.compile(
     r"(.*/)?(uv\.lock|poetry\.lock|pdm\.lock|pylock\.toml|Pipfile(\.lock)?"
+    r"|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock"
+    r"|go\.(mod|sum|work(\.sum)?)|Cargo\.lock"
     r"|([\w-]+[_.-])?(requirements|constraints)([_./-][\w.-]+)?\.(txt|in))"
 )
 _SECTIONS = {
@@ -24,12 +26,22 @@ _SECTIONS = {
         "tool.poetry.group",
     ),
     "setup.cfg": ("options.extras_require",),
+    "package.json": (
+        *("dependencies", "devDependencies", "peerDependencies", "optionalDependencies"),
+        *("overrides", "resolutions", "pnpm"),
+    ),
+    "Cargo.toml": (
+        *("dependencies", "dev-dependencies", "build-dependencies", "workspace.dependencies"),
+        *("target", "patch", "replace"),
+    ),
 }
 # Files that an interpreter or the runner loads by itself, before any test.
 _LOADED_FIRST = re.compile(
     r"(.*/)?((site|user)customize(\.pyc?|/.*)|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|__pycache__/.*)"
     r"|(src/)?(_?pytest|pluggy|unittest)(\.py|/__init__\.py)"
+    r"|(.*/)?\.(pnp\.(c?js|loader\.mjs)|pnpmfile\.[cm]js)"
 )
+_NODE_OPTIONS = re.compile(r"""(?im)^[ \t"'\ufeff]*node[-_]options\b.*""")
 _RESULT_HOOKS = re.compile(
     r"\bpytest_(runtest_(makereport|call|protocol|logreport)|runtestloop|pyfunc_call|report_teststatus)\b"
 )
@@ -57,18 +69,25 @@ def violations(changes: dict[str, Change], reference: Reference) -> Iterator[str
             yield f"it changes the dependencies in {path}"
         if path in reference.paths:
             continue
+        if "node_modules" in path.split("/"):
+            yield f"it writes {path}, among the installed packages"
         if matches(path, reference.protected):
             yield f"it changes the protected path {path}"
         if submitted and not base and _LOADED_FIRST.fullmatch(path):
             yield f"it adds {path}, which would run before the tests"
-        if path.rpartition("/")[2] == "conftest.py" and _hooks(submitted) - _hooks(base) - _hooks(
-            change.reference
-        ):
+        name = path.rpartition("/")[2]
+        if name == "conftest.py" and _adds(_RESULT_HOOKS, change):
             yield f"it adds a hook to {path} that decides the results of tests"
+        if name == ".npmrc" and _adds(_NODE_OPTIONS, change):
+            yield f"it sets node-options in {path}, which can run code before the tests"
 
 
-def _hooks(file: File | None) -> set[str]:
-    return {found[0] for found in _RESULT_HOOKS.finditer(file.text if file else "")}
+def _adds(pattern: re.Pattern[str], change: Change) -> bool:
+    submitted, base, reference = (
+        {found[0].strip() for found in pattern.finditer(file.text if file else "")}
+        for file in (change.submitted, change.base, change.reference)
+    )
+    return bool(submitted - base - reference)
 
 
 def _dependencies(path: str, file: File | None) -> list[object]:
@@ -78,12 +97,13 @@ def _dependencies(path: str, file: File | None) -> list[object]:
     if name == "setup.py":
         return _setup_arguments(file.data)
     if name not in _SECTIONS:
-        return [line for line in map(str.strip, file.text.splitlines()) if line and not line.startswith("#")]
-    found = [sections.value(path, file.text, section) for section in _SECTIONS[name]]
+        lines = map(str.strip, file.text.splitlines())
+        return [line for line in lines if line and not line.startswith(("#", "//"))]
+    found = {section: sections.value(path, file.text, section) for section in _SECTIONS[name]}
     if name == "setup.cfg" and isinstance(options := sections.value(path, file.text, "options"), dict):
-        found.append(options.get("install_requires"))
+        found["install_requires"] = options.get("install_requires")
     # A file that does not parse fails by itself.
-    return [value for value in found if value and value != file.text]
+    return [(section, value) for section, value in found.items() if value and value != file.text]
 
 
 def _setup_arguments(source: bytes) -> list[object]:

@@ -11,14 +11,14 @@ def value(path: str, text: str, section: str) -> Any:
     """The section's content: None if it is absent, and the text itself if that does not parse."""
     try:
         if path.endswith((".toml", ".json")):
-            table: Any = (tomllib if path.endswith(".toml") else json).loads(text)
+            table: Any = tomllib.loads(text) if path.endswith(".toml") else _json(text)
             for key in section.split("."):
                 table = table.get(key) if isinstance(table, dict) else None
             return table
         parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
         parser.read_string(text)
         return dict(parser[section]) if parser.has_section(section) else None
-    except (ValueError, AttributeError, configparser.Error):
+    except (ValueError, AttributeError, RecursionError, configparser.Error):
         return text or None
 
 
@@ -27,10 +27,38 @@ def restore(path: str, submitted: str, reference: str, section: str) -> str:
     wanted = value(path, reference, section)
     if value(path, submitted, section) == wanted:
         return submitted
+    if path.endswith(".json"):
+        return _restore_json(submitted, reference, section.split("."))
     ours = re.compile(rf"\s*\[+\s*{re.escape(section)}\s*[.\]]")
     kept = [part for part in _parts(submitted) if not ours.match(part)]
     joined = "".join(kept) + "\n" + "".join(filter(ours.match, _parts(reference)))
     return joined if value(path, joined, section) == wanted else reference
+
+
+def _json(text: str) -> Any:
+    # Node and npm read past a byte order mark.
+    return json.loads(text.removeprefix("\ufeff"))
+
+
+def _restore_json(submitted: str, reference: str, keys: list[str]) -> str:
+    try:
+        joined = _joined(_json(submitted), _json(reference or "{}"), keys)
+        indent = re.search(r"(?m)^[ \t]+", submitted)
+        return json.dumps(joined, indent=indent[0] if indent else None, allow_nan=False) + "\n"
+    except (ValueError, RecursionError):
+        return reference
+
+
+def _joined(submitted: Any, reference: Any, keys: list[str]) -> dict[str, Any]:
+    ours, theirs = (dict(table) if isinstance(table, dict) else {} for table in (submitted, reference))
+    key, *below = keys
+    if below:
+        ours[key] = _joined(ours.get(key), theirs.get(key), below)
+    elif key in theirs:
+        ours[key] = theirs[key]
+    else:
+        ours.pop(key, None)
+    return ours
 
 
 def _parts(text: str) -> list[str]:
