@@ -115,10 +115,10 @@ def _tests(root: Node) -> Iterator[_Test]:
         kind = _defines(function, names)
         if not kind and has_body and given[1:] and text_of(field(function, "property")) == "test":
             kind = "test"
-        is_titled = kind_of(given[0]) in STRINGS and (bool(around) or text_of(function) != "test")
+        title = _title(given[0])
+        is_titled = title != _BLANK and (bool(around) or text_of(function) != "test")
         if not kind or not (has_body or is_titled):
             continue
-        title = _title(given[0])
         if re.search(r"\.\s*(each|for)\b", text_of(function)):
             title = _FORMATS.sub(_BLANK, title)
         around.append((node, title))
