@@ -91,6 +91,11 @@ def is_test_module(path: str) -> bool:
     return bool(_TEST_MODULE.fullmatch(name))
 
 
+def is_code(path: str) -> bool:
+    """Whether this file is in a programming language, going by its name."""
+    return bool(_CODE.fullmatch(path))
+
+
 def _within_project(folders: list[str]) -> list[str]:
     """The folders below a workspace member's own root."""
     return folders[2:] if len(folders) > 1 and folders[0] in _WORKSPACES else folders

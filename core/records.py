@@ -72,8 +72,8 @@ REASONS: dict[str, Reason] = {
     "environment": Reason(
         "error",
         "has no environment that works",
-        "set `python`, `extras`, `groups`, `requirements`, `packages` or `conda` in [[repository]], "
-        "or build with --retry-errors",
+        "set `python`, `extras`, `groups`, `requirements` or `packages`; `node`, `test` or `build`; or `conda`, "
+        "`install` or `services` in [[repository]]; or build with --retry-errors",
     ),
     "timeout": Reason("error", "has tests that run out of time", "`seconds` in [limits]"),
     "out-of-memory": Reason("error", "has tests that run out of memory", "`memory_mb` in [limits]"),

@@ -1,20 +1,37 @@
 """Which tests a change wrote or edited."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
+from fixmine.paths import is_code
 from fixmine.validation.revisions import Revision
 
 
-def edited_tests(tests: Iterable[str], changed: Iterable[Revision]) -> set[str]:
-    """The ids, among these, whose own text has a line that the test patch adds, or has lost one."""
+def edited_tests(tests: Iterable[str], changed: Sequence[Revision]) -> set[str]:
+    """The ids, among these, whose own text has a line that the test patch adds, or has lost one.
+
+    In a language that we cannot read, those whose name is new in the test patch.
+    """
     files = {
         revision.path: (outline, revision.added_lines | revision.lines_above_removals)
         for revision in changed
         if (outline := revision.new)
     }
+    # A fixture that names an old test has not edited it.
+    unread = [file for file in changed if file.path not in files and is_code(file.path)]
+    new_words = {word for file in unread for word in _words(file.after) - _words(file.before)}
     edited = set()
     for test in tests:
         path, _, name = test.partition("::")
-        if path in files and not files[path][1].isdisjoint(files[path][0].test_lines(name) or ()):
+        if path in files:
+            is_edited = not files[path][1].isdisjoint(files[path][0].test_lines(name) or ())
+        else:
+            function = re.split(r"[/\[(]", name)[0].rpartition(".")[2].rpartition("::")[2]
+            is_edited = function in new_words
+        if is_edited:
             edited.add(test)
     return edited
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
