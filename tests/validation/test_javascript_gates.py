@@ -24,6 +24,7 @@ def changed(folder, before, after, test):
     ("before", "after", "test", "gained"),
     [
         (BASE, BASE + "export const g = (a: 1): 2 => 2\n", "g(1)", "`g(a: 1): 2`, in `src/m.ts`"),
+        (BASE, "export default (p) => { const old = p.g; p.g = () => old() }\n", "p.g()", None),
         (BASE, BASE + "const g = () => 2\n", "g(1)", None),
         ("function g() {}\n", "export function g() {}\n", "g()", "`g()`"),
         (BASE, "export function f(b) {}\n", "f(1)", None),
@@ -42,7 +43,7 @@ def changed(folder, before, after, test):
 )
 def test_the_interface(tmp_path, before, after, test, gained):
     task, change = changed(tmp_path, before, after, test)
-    lock = SimpleNamespace(packages=SimpleNamespace(pins=("@a/b_c@1.0.0", "ms@2.1.3")))
+    lock = SimpleNamespace(packages=SimpleNamespace(pins=("@a/b_c==1.0.0", "ms==2.1.3")))
     added = with_interface(task, change, lock).problem_statement.removeprefix(task.problem_statement)
     assert gained in added if gained else not added
 

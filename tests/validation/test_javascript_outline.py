@@ -30,6 +30,7 @@ def test_a_statement_has_only_its_own_lines(code, lines):
         "function f<T>(a?: T): a is string { return g<T>((a as any)!, 'b' satisfies B) }",
         "function f(a: 1): 1;\nfunction f(a: 2): 2;\nfunction f(a) { return g(<X>a, 'b') }",
         "import type { A } from 'a'\nexport type { A }\ndeclare const c: 1\nfunction f(a) { return g(a, 'b') }",
+        "interface P {\n  <A extends B>(a: A): C<A>\n  <D>(d: D): D\n}\nfunction f(a) { return g(a, 'b') }",
         "export interface I<out T = 1> { a: T }\ntype U = 'u'\nfunction f(a) { return g(a, 'b') }",
     ],
 )

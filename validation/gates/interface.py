@@ -111,5 +111,5 @@ def _dependencies(change: Change, lock: Lock) -> list[str]:
 
     added = set().union(*(mentioned(file.after) for file in listings))
     added -= set().union(*(mentioned(file.before) for file in listings))
-    locked = (re.split(r"==| @ |(?<=\S)@", pin)[0] for pin in lock.packages.pins)
+    locked = (re.split(r"==| @ ", pin)[0] for pin in lock.packages.pins)
     return [f"`{name}`" for name in dict.fromkeys(locked) if mentioned(name) & added]

@@ -42,6 +42,8 @@ _TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())
 _TSX = Language(tree_sitter_typescript.language_tsx())
 # The grammar does not know the `in` and `out` of a type parameter.
 _VARIANCE = re.compile(r"(?<=[<,\s])(?:in out|in|out)(?= [A-Z][\w$]*(?: extends\b|\s*[=,>]))")
+# Nor that a generic call signature may follow another with no semicolon.
+_SIGNATURE = re.compile(r"(?m)^([ \t]*)[ \t](?=<[A-Z].*>\()")
 
 
 def javascript(text: str) -> "JavaScriptOutline":
@@ -143,12 +145,16 @@ class JavaScriptOutline:
 
 
 def _parsed(text: str, grammars: Sequence[Language]) -> Node:
-    """The first reading with no error, else the last."""
+    """The first reading with no error. What is mended for the grammar's sake keeps every offset."""
     for grammar in grammars:
         root = Parser(grammar).parse(text.encode()).root_node
         if not root.has_error:
             return root
     plain = _VARIANCE.sub(lambda found: " " * len(found[0]), text)
+    if (ended := _SIGNATURE.sub(r"\1;", plain)) != plain:
+        mended = Parser(grammars[-1]).parse(ended.encode()).root_node
+        if not mended.has_error:
+            return mended
     return root if plain == text else Parser(grammars[-1]).parse(plain.encode()).root_node
 
 

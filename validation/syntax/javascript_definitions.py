@@ -129,14 +129,18 @@ def _members(node: Node, owner: str, reachable: bool) -> Iterator[Definition]:
 
 def _assigned(statement: Node) -> Iterator[Definition]:
     """`exports.x =`, `res.send =` and prototypes; also in plugins and factories, which fit out their arguments."""
+    # What is put aside and then assigned is only being wrapped.
+    wrapped = {"module.exports"}
     for node in walk(statement, is_inert):
+        if node.type == "variable_declarator":
+            wrapped.add(text_of(field(node, "value")))
         if node.type == "assignment_expression":
             path = text_of(field(node, "left"))
         elif _DEFINES.fullmatch(callee(node)) and len(given := arguments_of(node)) > 2:
             path = f"{text_of(given[0])}.{text_of(given[1])[1:-1]}" if given[1].type == "string" else ""
         else:
             continue
-        if path == "module.exports" or not _PATH.fullmatch(path):
+        if path in wrapped or not _PATH.fullmatch(path):
             continue
         *owners, name = (part for part in path.removeprefix("module.").split(".") if part != "prototype")
         if not owners:
