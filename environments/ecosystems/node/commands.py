@@ -1,0 +1,163 @@
+"""Install a package manager, and run it."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from fixmine.cache import digest
+from fixmine.environments.ecosystems.node import registry
+from fixmine.environments.ecosystems.node.managers import Manager
+from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.installer import DOWNLOADS, Access, Installer
+from fixmine.environments.lock import Toolchain
+from fixmine.environments.runtimes.contract import DEPENDENCIES, TOOLCHAIN, Mount
+from fixmine.errors import Dropped
+
+MANAGER = f"{DEPENDENCIES}/manager"
+NPM = f"{TOOLCHAIN}/bin/npm"
+NPM_VARIABLES = {
+    "npm_config_cache": f"{DOWNLOADS}/npm",
+    "npm_config_logs_dir": "/tmp",
+    **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
+}
+
+_PNPM_SETTINGS = (
+    *("manage_package_manager_versions", "package_manager_strict", "verify_deps_before_run"),
+    *("update_notifier", "engine_strict"),
+)
+# Set wherever the manager runs, tests included: it must not fetch another release of itself, or install again.
+_ALWAYS = {
+    "npm": {"npm_config_update_notifier": "false"},
+    "pnpm": {
+        **{f"{reader}_config_{name}": "false" for reader in ("npm", "pnpm") for name in _PNPM_SETTINGS},
+        "pnpm_config_pm_on_fail": "ignore",
+    },
+    "yarn": {
+        **dict.fromkeys(("YARN_IGNORE_PATH", "SKIP_YARN_COREPACK_CHECK"), "1"),
+        **dict.fromkeys(("YARN_DISABLE_SELF_UPDATE_CHECK", "YARN_IGNORE_ENGINES"), "true"),
+    },
+    "berry": {"YARN_IGNORE_PATH": "1", "YARN_ENABLE_TELEMETRY": "0", "YARN_NODE_LINKER": "node-modules"},
+}
+_BERRY_VARIABLES = {
+    "YARN_GLOBAL_FOLDER": f"{DOWNLOADS}/berry",
+    "YARN_ENABLE_GLOBAL_CACHE": "1",
+    "YARN_ENABLE_SCRIPTS": "0",
+    "YARN_ENABLE_COLORS": "0",
+}
+_PNPM = (
+    *("install", "--ignore-scripts", "--reporter=append-only", f"--store-dir={DOWNLOADS}/pnpm"),
+    *(f"--config.cache-dir={DOWNLOADS}/pnpm-metadata", "--package-import-method=copy"),
+    "--config.strict-peer-dependencies=false",
+)
+_YARN = (
+    *(
+        "install",
+        "--ignore-scripts",
+        "--non-interactive",
+        "--no-progress",
+        f"--cache-folder={DOWNLOADS}/yarn",
+    ),
+    # Its cache is not safe to share otherwise.
+    f"--mutex=file:{DOWNLOADS}/yarn.mutex",
+)
+_FROZEN = {
+    "npm": ("ci", "--ignore-scripts", "--prefer-offline", "--loglevel=error"),
+    "pnpm": (*_PNPM, "--frozen-lockfile", "--config.minimum-release-age=0"),
+    "yarn": (*_YARN, "--frozen-lockfile"),
+    "berry": ("install", "--immutable"),
+}
+_UNREACHABLE = re.compile(
+    r"\b(ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|E(SOCKET)?TIMEDOUT|ENETUNREACH|E(401|403|429|5\d\d)|YN0041)\b"
+    r"|ERR_PNPM_(META_FETCH_FAIL|FETCH_(401|403|429|5\d\d))|Response Code: (401|403|429|5\d\d)|_CERT\b|\bCERT_"
+)
+_COMPLAINT = re.compile(
+    r"(?m)^(?:npm (?:error|ERR!) (?!code|A complete)|error |\W*(?=ERR_PNPM|ERROR)"
+    r"|.*YN00(?!00|02|13|32|60|86)\d\d: \W*)(\S.*)"
+)
+
+
+@dataclass(frozen=True)
+class Commands:
+    """One package manager on one Node."""
+
+    manager: Manager
+    toolchain: Toolchain
+    installer: Installer
+
+    def program(self) -> Mount:
+        """The manager, whose `bin` goes on the PATH."""
+        key = digest(self.manager, self.toolchain, _ALWAYS[self.manager.kind])
+        return Mount(made_once("dependencies", key, self._install_program), MANAGER)
+
+    @cached_property
+    def registries(self) -> registry.Registries:
+        """Where the user names no registry, every manager gets npm's own."""
+        found = registry.of_user()
+        if found.address():
+            return found
+        argv = [NPM, "config", "get", "registry"]
+        default = self.installer.run("start npm", argv, self.toolchain, Access(NPM_VARIABLES))
+        return replace(found, npm={**found.npm, "registry": default.strip()})
+
+    def install(self, tree: Mount, directory: str) -> None:
+        """Exactly what the lock file says. No script runs."""
+        self._manage("install the dependencies", _FROZEN[self.manager.kind], tree, directory)
+
+    def resolve(self, tree: Mount, directory: str, moment: datetime) -> None:
+        """Write the lock file. What an existing one pins is kept where it still fits."""
+        minutes = max(0, int((datetime.now(UTC) - moment).total_seconds() // 60))
+        dated = self.manager.knows_dates
+        before = f"--before={moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        age = [f"--config.minimum-release-age={minutes}"] if dated else []
+        arguments = {
+            "npm": ["install", "--package-lock-only", "--ignore-scripts", "--loglevel=error", before],
+            "pnpm": [*_PNPM, "--lockfile-only", "--no-frozen-lockfile", *age],
+            "berry": ["install", "--mode=update-lockfile"] if self.manager.major > 2 else ["install"],
+        }[self.manager.kind]
+        gate = {"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)} if dated and self.manager.kind == "berry" else {}
+        self._manage(f"resolve the dependencies as of {moment.date()}", arguments, tree, directory, **gate)
+
+    def _manage(self, doing: str, arguments: Sequence[str], tree: Mount, directory: str, **more: str) -> None:
+        argv = [f"{MANAGER}/bin/{self.manager.name}", *arguments]
+        variables = {**(_BERRY_VARIABLES if self.manager.kind == "berry" else {}), **more}
+        self._run(f"{doing} with {self.manager}", argv, Access(variables, (self.program(), tree)), directory)
+
+    def _run(self, doing: str, argv: Sequence[str], more: Access, directory: str) -> None:
+        with scratch() as folder:
+            user = registry.access(self.registries, self.manager.kind, folder)
+            access = Access(
+                {**NPM_VARIABLES, **user.variables, **more.variables}, (*user.mounts, *more.mounts)
+            )
+            try:
+                # pnpm and yarn complain on standard output.
+                self.installer.run(
+                    doing, ["sh", "-c", '"$@" >&2', "sh", *argv], self.toolchain, access, directory
+                )
+            except Dropped as failure:
+                raise explained(doing, failure) from failure
+
+    def _install_program(self, folder: Path) -> None:
+        (folder / "package.json").write_text("{}")
+        argv = [NPM, "install", "--no-save", "--no-package-lock", "--loglevel=error", self.manager.package]
+        self._run(f"install {self.manager}", argv, Access({}, (Mount(folder, MANAGER, "write"),)), MANAGER)
+        (folder / "node_modules" / ".package-lock.json").unlink(missing_ok=True)
+        (folder / "bin").mkdir()
+        settings = " ".join(f"{name}={value}" for name, value in _ALWAYS[self.manager.kind].items())
+        for program in (folder / "node_modules" / ".bin").iterdir():
+            path = shlex.quote(f"{MANAGER}/node_modules/.bin/{program.name}")
+            (folder / "bin" / program.name).write_text(f'#!/bin/sh\n{settings} exec {path} "$@"\n')
+            (folder / "bin" / program.name).chmod(0o755)
+
+
+def explained(doing: str, failure: Dropped) -> Dropped:
+    """The same failure, in the package manager's own words, and put down to the network where that is so."""
+    said = " ".join(_COMPLAINT.findall(failure.log)[:4])[:500]
+    detail = f"cannot {doing}: {said}" if said else failure.detail
+    unreachable = failure.reason == "environment" and _UNREACHABLE.search(failure.log)
+    if re.search(r"\b(E?40[134]|FETCH_40[134]|YN0041)\b", failure.log):
+        detail += " (a private registry and its token belong in ~/.npmrc)"
+    return Dropped("network" if unreachable else failure.reason, detail, failure.log)

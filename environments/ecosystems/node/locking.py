@@ -1,0 +1,180 @@
+"""Find a lock that installs: the repository's own lock file, else one resolved as of the change."""
+
+import re
+from dataclasses import asdict, replace
+
+from fixmine.cache import Cache, digest
+from fixmine.environments import toolchains
+from fixmine.environments.ecosystems.contract import Locked
+from fixmine.environments.ecosystems.node import (
+    copies,
+    documents,
+    inputs,
+    managers,
+    packages,
+    ranges,
+    versions,
+)
+from fixmine.environments.ecosystems.node.commands import Commands
+from fixmine.environments.ecosystems.node.managers import Manager
+from fixmine.environments.ecosystems.node.workspace import Workspace, dependencies
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock, Packages, Toolchain
+from fixmine.errors import Dropped
+
+_STALE = re.compile(
+    r"in sync|EUSAGE|ERESOLVE|needs to be updated|YN0028|Missing: .* from lock file|Invalid: lock file"
+    r"|ERR_PNPM_\w*(LOCKFILE|CONFIG_MISMATCH)"
+)
+_LEGACY_PEERS = "legacy-peer-deps=true\n"
+
+
+class Locker:
+    """Locks one workspace, and keeps notes of each place where it had to differ from the repository."""
+
+    def __init__(self, workspace: Workspace, installer: Installer) -> None:
+        self._workspace = workspace
+        self._installer = installer
+        self._notes: list[str] = []
+        manager = managers.detect(workspace)
+        choice = versions.choose(workspace, manager)
+        self._toolchain = _toolchain(choice, workspace.subject.overrides.conda, installer.cache)
+        self._node = next(each.version for each in self._toolchain if each.name == "nodejs")
+        if not ranges.allows(choice.version, self._node):
+            self._notes.append(
+                f"conda-forge has no suitable Node {choice.version} (from {choice.source}); {self._node} is used."
+            )
+        self._manager = self._obtainable(manager if manager.version else managers.npm_for(self._node))
+
+    def lock(self) -> Locked:
+        lock = self._as_committed() or self._as_of_the_change()
+        found = packages.contents(lock, self._installer)
+        if found.unbuilt:
+            self._notes.append(f"The install scripts of {', '.join(found.unbuilt)} failed.")
+        if kept := lock.details["kept"]:
+            self._notes.append(f"Releases from before the change stay installed: {', '.join(kept)}.")
+        return Locked(replace(lock, packages=Packages(found.pins)), tuple(self._notes))
+
+    def _obtainable(self, manager: Manager) -> Manager:
+        """Not every release of yarn was published to the registry."""
+        try:
+            self._commands(manager).program()
+        except Dropped as failure:
+            usual = managers.standard(manager.name, manager.version)
+            if usual == manager or not re.search("ETARGET|E404", failure.log):
+                raise
+            self._notes.append(f"The registry has no {manager}; {usual.version} is used.")
+            return usual
+        return manager
+
+    def _as_committed(self) -> Lock | None:
+        manager = self._manager
+        files = inputs.files(self._workspace, manager)
+        if manager.lock_file not in files:
+            needs_nothing = not self._workspace.members and not dependencies(self._workspace.manifests[""])
+            return self._lock(manager, files) if needs_nothing else None
+        tries = [files, _with_legacy_peers(files)] if manager.name == "npm" else [files]
+        # npm 6, which wrote this format, installed no peers.
+        for each in tries[-1:] if '"lockfileVersion": 1' in files[manager.lock_file] else tries:
+            if self._installs(lock := self._lock(manager, each)):
+                return lock
+        self._notes.append(f"{manager.lock_file} does not match package.json, and was brought up to date.")
+        return None
+
+    def _installs(self, lock: Lock) -> bool:
+        """False if the lock file is stale. That is remembered, as the next change is likely to have it too."""
+        cache, key = self._installer.cache, digest("stale", packages.key(lock))
+        if cache.get("resolved", key, bool):
+            return False
+        try:
+            packages.contents(lock, self._installer)
+        except Dropped as failure:
+            if failure.reason != "environment" or not _STALE.search(failure.log):
+                raise
+            cache.put("resolved", key, True)
+            return False
+        return True
+
+    def _as_of_the_change(self) -> Lock:
+        workspace, manager = self._workspace, managers.with_dates(self._manager, self._node)
+        if manager != self._manager:
+            self._notes.append(f"{self._manager} cannot resolve as of a date, so {manager} installs instead.")
+        elif not manager.knows_dates:
+            self._notes.append(f"{manager} cannot resolve as of a date; what is not locked is as of today.")
+        from_yarn = manager.name != self._manager.name
+        legacy = from_yarn or ranges.version(self._node) < (15, 0, 0)
+
+        def files(lock_text: str | None = None) -> dict[str, str]:
+            found = inputs.files(workspace, manager, lock_text)
+            found = _with_resolutions(found) if from_yarn else found
+            return _with_legacy_peers(found) if legacy and manager.name == "npm" else found
+
+        def resolved() -> str:
+            # npm keeps to the versions in a yarn.lock.
+            hints = inputs.files(workspace, self._manager).get("yarn.lock") if from_yarn else None
+            given = files() | ({"yarn.lock": hints} if hints else {})
+            return packages.resolve(self._commands(manager), workspace.root, given, workspace.subject.date)
+
+        try:
+            text = resolved()
+        except Dropped as failure:
+            if legacy or "ERESOLVE" not in failure.log:
+                raise
+            legacy = True
+            text = resolved()
+        return self._lock(manager, files(text))
+
+    def _commands(self, manager: Manager) -> Commands:
+        return Commands(manager, self._toolchain, self._installer)
+
+    def _lock(self, manager: Manager, files: dict[str, str]) -> Lock:
+        return Lock(
+            ecosystem="node",
+            platform=toolchains.this_platform(),
+            toolchain=self._toolchain,
+            packages=Packages(),
+            directory=self._workspace.root,
+            files=files,
+            details={
+                "manager": asdict(manager),
+                "kept": copies.kept(self._workspace, files.get(manager.lock_file, "")),
+                "patch_package": inputs.uses_patch_package(self._workspace),
+            },
+        )
+
+
+def _toolchain(choice: versions.Choice, conda: tuple[str, ...], cache: Cache) -> Toolchain:
+    def first_that_exists() -> Toolchain:
+        failures = []
+        for spec in choice.specs:
+            try:
+                return toolchains.solve([spec, *conda], cache)
+            except Dropped as failure:
+                if failure.reason != "environment":
+                    raise
+                failures.append(f": {failure.detail}")
+        wanted = f"Node {choice.version} (from {choice.source})"
+        raise Dropped(
+            "environment", f"cannot get {wanted}; set `node` in [[repository]]{''.join(failures[:1])}"
+        )
+
+    key = digest(choice.specs, conda, toolchains.this_platform())
+    return cache.remember("toolchain", key, Toolchain, first_that_exists)
+
+
+def _with_legacy_peers(files: dict[str, str]) -> dict[str, str]:
+    return {**files, ".npmrc": files.get(".npmrc", "").replace(_LEGACY_PEERS, "") + _LEGACY_PEERS}
+
+
+def _with_resolutions(files: dict[str, str]) -> dict[str, str]:
+    """Yarn's `resolutions` that hold everywhere, as npm's `overrides`, which may not name a direct dependency."""
+    manifest = documents.from_json(files["package.json"])
+    asked = {
+        name.removeprefix("**/"): spec for name, spec in documents.table(manifest.get("resolutions")).items()
+    }
+    manifest["overrides"] = {
+        name: spec
+        for name, spec in asked.items()
+        if re.fullmatch(r"(@[^/]+/)?[^/@]+", name) and name not in dependencies(manifest)
+    }
+    return {**files, "package.json": documents.to_json(manifest)}
