@@ -1,0 +1,173 @@
+"""Real installs of one small workspace, whose dependencies are in a registry that wants a token."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import pytest
+
+from fixmine import snapshots
+from fixmine.cache import Cache, from_json
+from fixmine.environments.ecosystems.node import packages
+from fixmine.environments.ecosystems.node.ecosystem import Node
+from fixmine.environments.folders import remove
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes import open_runtime
+from fixmine.environments.runtimes.contract import REPO, TASK, VARIABLES, Command, Mount
+from fixmine.errors import Dropped
+from support.node_trees import subject
+from support.npm_registry import serving
+
+pytestmark = pytest.mark.slow
+
+TOKEN = "hush-0123456789"
+# Caches outlive a run, and must not answer for the registry.
+SCOPE = f"@t{uuid.uuid4().hex[:8]}"
+TAX, TOOL, CORE = (f"{SCOPE}/{name}" for name in ("tax", "tool", "core"))
+RELEASES = [
+    ("2025-01-01", {"name": TAX, "version": "1.0.0"}, {"index.js": "module.exports = 'old tax'"}),
+    ("2025-09-01", {"name": TAX, "version": "1.1.0"}, {"index.js": "module.exports = 'new tax'"}),
+    ("2025-01-01", {"name": CORE, "version": "1.0.0"}, {"index.js": "module.exports = 'published'"}),
+    (
+        "2025-01-01",
+        {
+            "name": TOOL,
+            "version": "1.0.0",
+            "dependencies": {CORE: "1.0.0"},
+            "scripts": {"postinstall": "node install.js"},
+        },
+        {
+            "index.js": f"require('./built.json'); module.exports = require('{CORE}')",
+            "install.js": "require('fs').writeFileSync('built.json', JSON.stringify(process.env))",
+        },
+    ),
+]
+PROBE = f"node -p \"['{TAX}', '{CORE}', '{TOOL}'].map(require).join()\" && greet"
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving(RELEASES, TOKEN) as served:
+        yield served
+
+
+@pytest.fixture
+def installer(module_home, address, tmp_path, monkeypatch):
+    own = Path(os.environ.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
+    (tmp_path / "npmrc").write_text(
+        (own.read_text() if own.exists() else "")
+        + f"\n{SCOPE}:registry={address}\n{address.removeprefix('http:')}:_authToken=${{TEAM_PASS}}\n"
+    )
+    monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
+    monkeypatch.setenv("TEAM_PASS", TOKEN)
+    return Installer(open_runtime("sandbox", Cache()), Cache())
+
+
+def project(manager, day="2025-06-02", **files):
+    sibling = "^1.2.0" if manager.startswith(("npm", "yarn@1")) else "workspace:*"
+    return subject(
+        {
+            ".nvmrc": "20",
+            "web/package.json": {
+                "packageManager": manager,
+                "workspaces": ["packages/*"],
+                "scripts": {"prepare": "exit 1", "postinstall": "exit 1"},
+            },
+            "web/pnpm-workspace.yaml": "packages:\n  - packages/*\n",
+            "web/packages/core/package.json": {"name": CORE, "version": "1.2.0", "bin": {"greet": "cli.js"}},
+            "web/packages/core/index.js": "module.exports = 'checkout'",
+            "web/packages/core/cli.js": "console.log('hello')",
+            "web/packages/app/package.json": {
+                "name": "app",
+                "scripts": {"test": "node --test", "probe": PROBE},
+                "dependencies": {TAX: "^1.0.0", TOOL: "1.0.0", CORE: sibling},
+            },
+            **{f"web/{name}": text for name, text in files.items()},
+        },
+        day,
+        sources=["web/packages/core/index.js"],
+        tests=["web/packages/app/a.test.js"],
+    )
+
+
+def yarn_lock(address):
+    def entry(name, spec):
+        with urlopen(Request(address + name, headers={"Authorization": f"Bearer {TOKEN}"})) as page:
+            dist = json.load(page)["versions"]["1.0.0"]["dist"]
+        resolved = f"https://elsewhere.invalid/{dist['tarball'].removeprefix(address)}#{dist['shasum']}"
+        return (
+            f'"{name}@{spec}":\n  version "1.0.0"\n  resolved "{resolved}"\n  integrity {dist["integrity"]}\n'
+        )
+
+    needs = f'  dependencies:\n    "{CORE}" "1.0.0"\n'
+    return "\n".join(
+        ["# yarn lockfile v1\n", entry(CORE, "1.0.0"), entry(TAX, "^1.0.0"), entry(TOOL, "1.0.0") + needs]
+    )
+
+
+@pytest.mark.parametrize("manager", ["npm@10.9.4", "pnpm@10.28.0", "yarn@1.22.22", "yarn@4.12.0"])
+def test_a_workspace_installs_from_a_private_registry(manager, installer, address, tmp_path):
+    name = manager.partition("@")[0]
+    change = project(manager, **({"yarn.lock": yarn_lock(address)} if manager == "yarn@1.22.22" else {}))
+    locked = Node().lock(change, installer)
+    lock = from_json(Lock, locked.lock.to_bytes())
+    assert locked.notes == ()
+    assert lock.packages.pins == (f"{TAX}==1.0.0", f"{TOOL}==1.0.0")
+    assert "127.0.0.1" not in lock.to_bytes().decode()
+    assert "elsewhere" not in lock.to_bytes().decode()
+    assert TOKEN not in lock.to_bytes().decode()
+
+    *modules, program = mounts = Node().install(lock, installer)
+    files = [path for mount in modules for path in mount.source.rglob("*") if path.is_file()]
+    for unwanted in (TOKEN, address, "'published'"):
+        assert not [path for path in files if unwanted.encode() in path.read_bytes()]
+
+    # Yarn runs no script without its lock file.
+    kept = {"yarn.lock": lock.files["yarn.lock"]} if name == "yarn" else {}
+    snapshots.unpack(snapshots.pack(project(manager, **kept).tree), tmp_path / "task" / "repo")
+    ran = installer.runtime.run(
+        Command(
+            (name, "run", "probe"),
+            (Mount(tmp_path / "task", TASK, "throwaway"), *installer.mounts(lock.toolchain), *mounts),
+            {"PATH": f"{program.target}/bin:{VARIABLES['PATH']}"},
+            directory=f"{REPO}/web/packages/app",
+        )
+    )
+    assert b"old tax,checkout,checkout\nhello\n" in ran.stdout, ran
+    remove(modules[0].source.parents[2])
+
+
+def test_changes_share_an_install_until_the_resolution_differs(installer):
+    first, second, later = (
+        Node().lock(project("npm@10.9.4", day), installer).lock
+        for day in ("2025-06-02", "2025-07-02", "2025-10-02")
+    )
+    assert first.id == second.id
+    assert f"{TAX}==1.1.0" in later.packages.pins
+    assert packages.key(later) != packages.key(first)
+
+
+@pytest.mark.parametrize(
+    ("manager", "file", "text"),
+    [
+        ("npm@10.9.4", "package-lock.json", '{"lockfileVersion": 3, "packages": {"": {}}}'),
+        ("pnpm@9.15.9", "pnpm-lock.yaml", "lockfileVersion: '9.0'\nimporters:\n  .: {}\n"),
+        ("yarn@1.22.22", "yarn.lock", "# yarn lockfile v1\n"),
+    ],
+)
+def test_a_stale_lock_file_is_completed_as_of_the_change(manager, file, text, installer):
+    locked = Node().lock(project(manager, **{file: text}), installer)
+    assert f"{TAX}==1.0.0" in locked.lock.packages.pins
+    assert f"{file} does not match" in locked.notes[0]
+
+
+def test_a_wrong_token_is_told_and_not_shown(installer, monkeypatch):
+    monkeypatch.setenv("TEAM_PASS", "wrong-0123456789")
+    change = project("npm@10.9.4", **{"packages/x/package.json": {"dependencies": {f"{SCOPE}/other": "1"}}})
+    with pytest.raises(Dropped, match=r"token belong in ~/\.npmrc") as raised:
+        Node().lock(change, installer)
+    assert raised.value.reason == "network"
+    assert "wrong-0123456789" not in raised.value.detail + raised.value.log
