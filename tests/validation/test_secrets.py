@@ -140,3 +140,15 @@ def test_a_content_is_scanned_once_and_the_cache_holds_no_value(found, tmp_path,
 
 def test_a_key_leaves_a_log_whole():
     assert noise(64, seed=1) not in without_secrets(f"E  {KEY}")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "grave"),
+    [(".coveralls.yml", noise(33), False), (".coveralls.yml", GITHUB, True), ("deploy.yml", noise(33), True)],
+    ids=["upload token", "another token there", "another file"],
+)
+def test_a_coverage_services_token_is_only_flagged(path, value, grave):
+    snapshot = pack(Files({path: f"repo_token: {value}\n".encode()}))
+    assert [each.grave for each in check_secrets(make_task(Cache(), 1), snapshot, (), Cache()).findings] == [
+        grave
+    ]

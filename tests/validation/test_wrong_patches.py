@@ -7,7 +7,9 @@ import pytest
 from fixmine import snapshots
 from fixmine.cache import Cache
 from fixmine.validation.gates.choices import choices
+from fixmine.validation.gates.coverage import Coverage
 from fixmine.validation.gates.wrong_patches import wrong_patches
+from fixmine.validation.harness.job import Run
 from fixmine.validation.revisions import patch_with
 from support.changes import change_of
 
@@ -121,3 +123,26 @@ def test_the_choices_that_a_statement_leaves_open(tmp_path, body, test, statemen
     ]
     assert len(found) == len(needs)
     assert all(words in need for words, need in zip(needs, found, strict=True))
+
+
+@pytest.mark.parametrize(("scope", "is_choice"), [("f", False), ("g", True)])
+def test_an_old_message_is_a_choice_in_a_new_place(tmp_path, scope, is_choice):
+    before = {"m.py": "def f(a):\n    fail('Unknown color')\n"}
+    after = {
+        "m.py": f"def {scope}(a):\n    if a:\n        fail('Unknown color')\n",
+        "tests/test_m.py": "WANTED = 'Unknown color'\n",
+    }
+    assert bool(choices(change_of(tmp_path, before, after)[1], "")) == is_choice
+
+
+@pytest.mark.parametrize(
+    ("run", "share"),
+    [
+        (Run(lines={"": [("m.py", 1)]}), 0.5),
+        (Run(lines={"": [("m.py", 1)]}, untraced=True), None),
+        (Run(), None),
+    ],
+)
+def test_coverage_is_null_where_it_was_not_measured(tmp_path, run, share):
+    task, change = change_of(tmp_path, {"m.py": "pass\n"}, {"m.py": "a = 1\nb = 2\n"})
+    assert Coverage.of(change, run, task).share == share

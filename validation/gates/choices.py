@@ -89,7 +89,8 @@ def _with_another_key(change: Change, key: str) -> Iterator[tuple[Revision, Spli
 
 
 def _messages(change: Change, statement: str) -> Iterator[Choice]:
-    old = {_fixed_words(text.value) for _, before, _ in change.parsed for text in before.texts}
+    # In another function, an old message is given in other cases, and that is a choice too.
+    old = {(text.scope, _fixed_words(text.value)) for _, before, _ in change.parsed for text in before.texts}
     by_value: dict[str, list[tuple[Revision, Text]]] = defaultdict(list)
     for file, text in change.new_texts:
         if text.role in ("message", "plain") and _is_prose(text):
@@ -100,9 +101,8 @@ def _messages(change: Change, statement: str) -> Iterator[Choice]:
         refilled = any(_shared(value, literal) for literal in change.former_test_texts)
         example = _example(value, asserted)
         needed = [*asserted.values(), example] if asserted else [_fixed_words(value)]
-        if all(words in statement for words in needed) or (
-            _fixed_words(value) in old and not (refilled and example)
-        ):
+        is_old = all((text.scope, _fixed_words(value)) in old for _, text in places)
+        if all(words in statement for words in needed) or (is_old and not (refilled and example)):
             continue
         # Any other string might be a query or a format, which no right fix may reword.
         if asserted or places[0][1].role == "message":

@@ -28,6 +28,9 @@ class Coverage:
 
     @staticmethod
     def of(change: Change, run: Run, task: Task) -> "Coverage":
+        # A fix that is all code cannot make a test pass with no line of it run: the tracer missed it.
+        if run.untraced or (not run.lines and len(change.statements) == len(change.sources)):
+            return Coverage({})
         graded = {IMPORTS, *task.FAIL_TO_PASS, *task.PASS_TO_PASS}
         by_line: dict[tuple[str, int], set[str]] = defaultdict(set)
         for test in graded.intersection(run.lines):

@@ -36,6 +36,7 @@ _PROSE_OR_LOCK = re.compile(
     r"(?i)\.(?:mdx?|markdown|rst|adoc|pot?|lock|sum|svg|map)$|[.-]lock\.\w+$|(?:^|/)readme"
 )
 _CODE = re.compile(r"\.(?:py[ix]?|[cm]?[jt]sx?|vue|go|rs|[ch](?:pp|c)?|java|kt|cs|rb|php|html?|css)$")
+_COVERAGE_SERVICE = re.compile(r"(?:^|/)\.?(?:coveralls|codecov)\.ya?ml$")
 _FINGERPRINT = re.compile(r"[0-9a-f]{10}")
 _LITERAL = re.compile(r"\nGIT binary patch\nliteral \d+\n((?:.+\n)+)")
 _LENGTHS = string.ascii_uppercase + string.ascii_lowercase
@@ -51,6 +52,13 @@ class _Secret:
     # Empty for the base's own files.
     origin: str
     value: str = field(repr=False)
+
+    @property
+    def is_grave(self) -> bool:
+        """Many projects commit the token with which coverage reports are uploaded, as it opens nothing else."""
+        return not (
+            _COVERAGE_SERVICE.search(self.path) and re.fullmatch(r"[A-Za-z0-9]{33}|[0-9a-f-]{36}", self.value)
+        )
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line} ({self.kind}{self.origin}, fingerprint {_fingerprint(self.value)})"
@@ -69,12 +77,13 @@ def check_secrets(task: Task, snapshot: bytes, allow: Sequence[str], cache: Cach
     found = [secret for secret in distinct.values() if not _is_allowed(secret, allow)]
     if allowed := len(distinct) - len(found):
         task = noted(task, f"The allow list lets {allowed} possible secret{'s' * (allowed > 1)} through.")
-    if not found:
-        return Checked(task)
-    more = f" and {len(found) - _SHOWN} more" if len(found) > _SHOWN else ""
-    return Checked(
-        task, (Finding("secret", f"holds a secret at {', '.join(map(str, found[:_SHOWN]))}{more}"),)
-    )
+    findings = []
+    for grave in (True, False):
+        if some := [secret for secret in found if secret.is_grave == grave]:
+            more = f" and {len(some) - _SHOWN} more" if len(some) > _SHOWN else ""
+            detail = f"holds a secret at {', '.join(map(str, some[:_SHOWN]))}{more}"
+            findings.append(Finding("secret", detail, grave))
+    return Checked(task, tuple(findings))
 
 
 def without_secrets(text: str) -> str:

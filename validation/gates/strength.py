@@ -40,7 +40,7 @@ def check_strength(grader: Grader, change: Change, traced: Run, settings: Streng
     total, missed = len(coverage.tests), coverage.missed
     ran = f"run {total - len(missed)} of the fix's {total} executable lines"
     if coverage.share is None:
-        task = noted(task, "Coverage cannot be measured: the fix has no executable line that can be traced.")
+        task = noted(task, "Coverage cannot be measured: no line of the fix can be traced.")
     else:
         task = noted(
             task, f"The graded tests {ran}" + (f"; not {', '.join(missed[:12])}." if missed else ".")
