@@ -164,6 +164,12 @@ def test_a_stale_lock_file_is_completed_as_of_the_change(manager, file, text, in
     assert f"{file} does not match" in locked.notes[0]
 
 
+def test_what_a_stale_yarn_lock_pins_is_kept(installer, address):
+    stale = yarn_lock(address).partition(f'"{TOOL}@')[0]
+    locked = Node().lock(project("yarn@1.22.22", "2025-10-02", **{"yarn.lock": stale}), installer)
+    assert locked.lock.packages.pins == (f"{TAX}==1.0.0", f"{TOOL}==1.0.0")
+
+
 def test_a_wrong_token_is_told_and_not_shown(installer, monkeypatch):
     monkeypatch.setenv("TEAM_PASS", "wrong-0123456789")
     change = project("npm@10.9.4", **{"packages/x/package.json": {"dependencies": {f"{SCOPE}/other": "1"}}})

@@ -50,7 +50,7 @@ _BERRY_VARIABLES = {
 }
 _PNPM = (
     *("install", "--ignore-scripts", "--reporter=append-only", f"--store-dir={DOWNLOADS}/pnpm"),
-    *(f"--config.cache-dir={DOWNLOADS}/pnpm-metadata", "--package-import-method=copy"),
+    *(f"--config.cache-dir={DOWNLOADS}/pnpm-metadata", "--config.package-import-method=copy"),
     "--config.strict-peer-dependencies=false",
 )
 _YARN = (

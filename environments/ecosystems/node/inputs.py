@@ -70,12 +70,14 @@ def _trimmed(workspace: Workspace, folder: str, manager: Manager, lock_text: str
     matters = folder and _version_matters(workspace, folder, manager, lock_text)
     kept |= {"version": manifest.get("version", "0.0.0") if matters else "0.0.0", "private": True}
     if manager.name == "pnpm":
-        for key, wanted in (
-            ("pnpm", lambda name: not _NOT_FOR_PNPM.fullmatch(name)),
-            ("publishConfig", lambda name: name in ("directory", "linkDirectory")),
-        ):
-            if part := {name: value for name, value in table(manifest.get(key)).items() if wanted(name)}:
-                kept[key] = part
+        own, publishing = table(manifest.get("pnpm")), table(manifest.get("publishConfig"))
+        parts = {
+            "pnpm": {key: value for key, value in own.items() if not _NOT_FOR_PNPM.fullmatch(key)},
+            "publishConfig": {
+                key: publishing[key] for key in ("directory", "linkDirectory") if key in publishing
+            },
+        }
+        kept |= {key: part for key, part in parts.items() if part}
     return kept
 
 

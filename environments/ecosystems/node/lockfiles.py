@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from fixmine.environments.ecosystems.node.documents import Table, from_json, table, to_json
+from fixmine.environments.ecosystems.node.workspace import dependencies
 from fixmine.redact import without_credentials
 
 _MARK = "registry:"
@@ -67,6 +68,19 @@ def releases(text: str, name: str) -> set[str]:
         rf'node_modules/{whole}": {{\s+"version": "{number}"',
     )
     return {found for form in forms for found in re.findall(form, text)}
+
+
+def yarn_covers(text: str, manifests: Mapping[str, Table]) -> bool:
+    """Whether a classic yarn.lock has all that is asked for. Yarn itself checks only the root's manifest."""
+    headings = re.findall(r"(?m)^([^\s#].*):$", text)
+    locked = {pattern.strip('" ') for heading in headings for pattern in heading.split(",")}
+    own = {each.get("name") for each in manifests.values()}
+    return all(
+        f"{name}@{spec}".strip() in locked
+        for manifest in manifests.values()
+        for name, spec in dependencies(manifest).items()
+        if name not in own and "/" not in spec and not spec.startswith(("file:", "link:"))
+    )
 
 
 def _rewritten(text: str, start: str, change: Callable[[str], str]) -> str:

@@ -10,6 +10,7 @@ from fixmine.environments.ecosystems.node import (
     copies,
     documents,
     inputs,
+    lockfiles,
     managers,
     packages,
     ranges,
@@ -73,9 +74,15 @@ class Locker:
         if manager.lock_file not in files:
             needs_nothing = not self._workspace.members and not dependencies(self._workspace.manifests[""])
             return self._lock(manager, files) if needs_nothing else None
-        tries = [files, _with_legacy_peers(files)] if manager.name == "npm" else [files]
-        # npm 6, which wrote this format, installed no peers.
-        for each in tries[-1:] if '"lockfileVersion": 1' in files[manager.lock_file] else tries:
+        text, space = files[manager.lock_file], self._workspace
+        tries = [files]
+        if manager.name == "npm":
+            # npm 6, which wrote the first format, installed no peers.
+            tries = [*([] if '"lockfileVersion": 1' in text else tries), _with_legacy_peers(files)]
+        elif manager.kind == "yarn":
+            members = {folder: space.manifests[folder] for folder in ("", *space.members)}
+            tries = tries if lockfiles.yarn_covers(text, members) else []
+        for each in tries:
             if self._installs(lock := self._lock(manager, each)):
                 return lock
         self._notes.append(f"{manager.lock_file} does not match package.json, and was brought up to date.")

@@ -119,7 +119,7 @@ def _specs(wanted: str, day: date, *allowed: str) -> tuple[str, ...]:
     """The version itself; its line as it behaved on the day; its line; the lines next to it."""
     major = ranges.version(wanted)[0]
     turns = [f"<{line}.{minor}" for line, minor, since in _TURNS if line == major and day < since]
-    tries = [(wanted,)] if "." in wanted else []
+    tries: list[tuple[str, ...]] = [(wanted,)] if "." in wanted else []
     tries += [(str(major), f">={wanted}", *turns), (str(major), *turns), (str(major),)]
     tries += [(str(major + step),) for step in (1, 2, -1, -2)]
     found = [ranges.shared(*each, *allowed) for each in tries]
