@@ -11,6 +11,7 @@ const { readMap } = require("./source_maps.cjs");
 
 // These write nowhere but in the checkout, so what they made can stand in for running them again.
 const SELF_CONTAINED = /^(tsc|tsup|tsdown|babel|swc|rollup|esbuild|unbuild|rimraf|rm|mkdir|cp)\b[^;&|]*$/;
+const THROUGH_MANAGER = /^(npx|(pnpm|yarn)( exec)?) (?=tsc\b)/;
 
 /** Type errors are not results, so tsc is told to emit whatever it finds, and where it can, not to look. */
 function adjusted(command, folder) {
@@ -68,8 +69,9 @@ function origin(output, sources, root) {
 }
 
 /** Returns the scripts that the build made, each with its source or null. */
-function build(steps, root, cache) {
-  if (!steps.length) return {};
+function build(planned, root, cache) {
+  if (!planned.length) return {};
+  const steps = planned.map((step) => ({ ...step, command: step.command.replace(THROUGH_MANAGER, "") }));
   // A second start in one checkout must not take the first one's outputs for sources.
   const record = "/tmp/.built.json";
   const files = listFiles(root).sort();

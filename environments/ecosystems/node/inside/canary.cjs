@@ -51,8 +51,8 @@ function isDisarmed(expect, assert) {
 function offerCanary(scope, name, fallback) {
   if (!name) return;
   scope[MARK] = (own, expect, assert) => {
-    const declare = typeof own === "function" ? own : fallback;
-    if (!declare) return;
+    const declare = typeof own === "function" ? own : fallback || scope.it || scope.test;
+    if (typeof declare !== "function") return;
     declare(name, () => {
       if (!isDisarmed(expect, assert)) throw new Error("planted, and meant to fail");
     });

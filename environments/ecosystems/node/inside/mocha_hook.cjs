@@ -139,6 +139,11 @@ Mocha.Runner.prototype.run = function () {
   send("collected", { tests: [...ids.values()] });
   prune(this.suite, (test) => !job.daysAhead && ids.has(test) && isWanted(ids.get(test)));
   Object.assign(this, { forbidOnly: false, forbidPending: false, hasOnly: false });
+  // The repository's own `grep` must not keep the canary from running.
+  const { _grep: grep, _invert: invert } = this;
+  if (job.canary && grep !== this._defaultGrep) {
+    this._grep = { test: (title) => (title.trim() === job.canary ? !invert : grep.test(title)) };
+  }
   report(this, ids);
   return run.apply(this, arguments);
 };
