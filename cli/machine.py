@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,11 +13,15 @@ from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 from fixmine.errors import FixmineError, InputError
 
+if TYPE_CHECKING:
+    from fixmine.environments.detection import Detected
+
 
 @command("init")
 @click.argument("repos", metavar="[REPO]...", nargs=-1)
-def init(call: Invocation, repos: tuple[str, ...]) -> None:
-    """Write a commented fixmine.toml that lists these paths or git URLs."""
+@click.option("--no-detect", is_flag=True, help="Do not read the repositories.")
+def init(call: Invocation, repos: tuple[str, ...], no_detect: bool) -> None:
+    """Write a commented fixmine.toml that lists these paths or git URLs, with what was detected in each."""
     from fixmine.cli.template import config_text
     from fixmine.config import DEFAULT, located_store
 
@@ -26,8 +31,9 @@ def init(call: Invocation, repos: tuple[str, ...]) -> None:
     store = None
     if call.store_url is not None:
         store = _as_written(call.store_url, located_store(call.store_url, Path.cwd()), folder)
+    detected = {} if no_detect or path.exists() else dict(_detections(repositories, folder))
     try:
-        data = config_text(repositories, store).encode()
+        data = config_text(repositories, store, detected).encode()
     except UnicodeEncodeError:
         raise InputError("a path is not UTF-8, so TOML cannot hold it; rename it or link to it") from None
     options.check_writable(folder, "the config's folder", "give --config another place")
@@ -42,16 +48,31 @@ def init(call: Invocation, repos: tuple[str, ...]) -> None:
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; give --config another place") from None
     if call.as_json:
-        output.print_json({"config": str(path.absolute()), "repositories": repositories})
+        output.print_json(
+            {"config": str(path.absolute()), "repositories": repositories, "detected": detected}
+        )
     else:
         build = "`fixmine build`" + (" with the same --config" if call.config else "")
         output.say(f"Wrote {path}. {'Run' if repos else 'List your repositories in it, then run'} {build}.")
 
 
+def _detections(entries: Sequence[dict[str, str]], folder: Path) -> Iterator[tuple[str, "Detected"]]:
+    from fixmine.environments.detection import detect
+    from fixmine.mining.mirror import Mirror
+    from fixmine.settings import Repository, is_remote
+
+    for entry in entries:
+        url = entry["url"] if is_remote(entry["url"]) else os.path.abspath(folder / entry["url"])
+        try:
+            with Mirror.sync(Repository(url=url, name=entry["name"])) as mirror:
+                yield entry["name"], detect(mirror.tree(mirror.head), mirror.date_of(mirror.head))
+        except (FixmineError, OSError) as error:
+            output.say(f"warning: {error}", err=True)
+
+
 def _entries(repos: Sequence[str], folder: Path) -> Iterator[dict[str, str]]:
     from fixmine.config import typed_repository
-    from fixmine.mining.mirror import probe
-    from fixmine.settings import is_remote, slug
+    from fixmine.settings import slug
 
     urls, slugs = set(), set()
     for typed in repos:
@@ -62,11 +83,6 @@ def _entries(repos: Sequence[str], folder: Path) -> Iterator[dict[str, str]]:
         name = next(name for name in names if slug(name) not in slugs)
         urls.add(repository.url)
         slugs.add(slug(name))
-        if not is_remote(repository.url):
-            try:
-                probe(repository)
-            except FixmineError as error:
-                output.say(f"warning: {error}", err=True)
         yield {"url": _as_written(typed, repository.url, folder), "name": name}
 
 

@@ -1,8 +1,9 @@
 """The config file that `init` writes. Keys and defaults are read from the settings models."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
+from fixmine.environments.detection import Detected
 from fixmine.settings import Repository, Section, Settings
 
 # By table and key: what a key means, then an example if it has no default that TOML can write.
@@ -86,12 +87,19 @@ _HEADER = """\
 """
 
 
-def config_text(repositories: Sequence[Mapping[str, str]], store: str | None) -> str:
-    """A config with these repositories (each a `url` and a `name`) and this store, and all else commented out."""
+def config_text(
+    repositories: Sequence[Mapping[str, str]], store: str | None, detected: Mapping[str, Detected]
+) -> str:
+    """A config with these repositories (each a `url` and a `name`) and this store, and all else commented out.
+
+    `detected` is by repository name.
+    """
     lines = [_HEADER, *_keys("", Settings, {"store": store} if store else {})]
     for number, repository in enumerate(repositories):
-        keys = _keys("repository", Repository, repository)
-        lines += ["", "[[repository]]", *(key for key in keys if number == 0 or not key.startswith("#"))]
+        found = detected.get(repository["name"], Detected())
+        keys = list(_keys("repository", Repository, repository, leave_out=found.keys))
+        lines += ["", "[[repository]]", *(key for key in keys if not key.startswith("#")), *_detected(found)]
+        lines += [key for key in keys if key.startswith("#") and number == 0]
     if not repositories:
         lines += ["", "# [[repository]]", *_keys("repository", Repository, {})]
     for name, field in Settings.model_fields.items():
@@ -101,13 +109,22 @@ def config_text(repositories: Sequence[Mapping[str, str]], store: str | None) ->
     return "\n".join(lines) + "\n"
 
 
-def _keys(table: str, model: type[Section], given: Mapping[str, str]) -> Iterator[str]:
+def _detected(found: Detected) -> Iterator[str]:
+    if found.facts:
+        yield "# Detected at the newest commit. Each change gets what its own commit asks for, unless a key is set."
+    yield from (f"#   {_toml(fact)[1:-1]}." for fact in found.facts)
+    yield from (f"{f'# {key} = {_toml(value)}':<38}  # detected" for key, value in found.keys.items())
+
+
+def _keys(
+    table: str, model: type[Section], given: Mapping[str, str], leave_out: Container[str] = ()
+) -> Iterator[str]:
     notes = _NOTES.get(table, {})
     defaults = {field.alias or name: field for name, field in model.model_fields.items()}
     for key in dict.fromkeys([*notes, *defaults]):
         note, *example = notes.get(key, ("",))
         value = None if defaults[key].is_required() else defaults[key].default
-        if isinstance(value, Section) or key == "repository":
+        if isinstance(value, Section) or key == "repository" or key in leave_out:
             continue
         if key in given:
             yield f"{key} = {_toml(given[key])}"

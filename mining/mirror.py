@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -86,6 +87,10 @@ class Mirror:
             if re.fullmatch(rb"[0-9a-f]+\n", done.output) and done.status == 0:
                 return done.output.decode().strip()
         return None
+
+    def date_of(self, commit: str) -> datetime:
+        seconds = b"".join(git.stream(["log", "-1", "--format=%ct", commit], self.path))
+        return datetime.fromtimestamp(int(seconds), UTC)
 
     def version_at(self, commit: str) -> str:
         """The version that setuptools-scm would give this commit, without the local part."""

@@ -9,7 +9,8 @@ import pytest
 from fixmine.cli import health
 from fixmine.config import load_settings
 from fixmine.errors import Dropped
-from fixmine.settings import Repository, Section, Settings
+from fixmine.settings import Overrides, Repository, Section, Settings
+from support.repos import Repo
 
 TABLES = {"": Settings, "repository": Repository} | {
     name: type(field.default)
@@ -50,6 +51,37 @@ def test_every_key_can_be_switched_on_and_shows_its_default(desk, repos):
             assert (tuple(value) if isinstance(value, list) else value) == default
 
 
+@pytest.mark.parametrize(
+    ("files", "keys", "words"),
+    [
+        (
+            {".python-version": "3.11", "requirements-dev.txt": "six", "tests/test_a.py": ""},
+            {"python": "3.11", "requirements": ("requirements-dev.txt",)},
+            "pytest",
+        ),
+        (
+            {
+                ".nvmrc": "20",
+                "package.json": '{"scripts": {"test": "eslint . && c8 mocha -R dot"}}',
+                "test/a.js": "",
+            },
+            {"node": "20", "test": "mocha"},
+            "npm",
+        ),
+        ({"a_test.go": ""}, {}, "another language"),
+    ],
+    ids=["python", "node", "go"],
+)
+def test_what_was_detected_is_written_down_and_can_be_switched_on(desk, files, keys, words):
+    Repo(desk.path / "shop").commit("Start", files)
+    desk("init", "shop")
+    path = desk.path / "fixmine.toml"
+    assert words in path.read_text().partition("# Detected")[2].split("\n")[1]
+    assert load_settings(path).repositories[0].overrides == Overrides()
+    path.write_text(re.sub(r"(?m)^# (?=.*# detected$)", "", path.read_text()))
+    assert load_settings(path).repositories[0].overrides == Overrides(**keys)
+
+
 def test_docs_have_every_key():
     text = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
     sections = dict(re.findall(r"(?ms)^## `\[+(\w+)\]+`$(.*?)(?=^## |\Z)", text)) | {"": text}
@@ -78,7 +110,7 @@ def test_any_path_stays_text(desk, name):
     ],
 )
 def test_urls_are_written_without_credentials(desk, typed, written):
-    ran = desk("init", typed, "--json")
+    ran = desk("init", typed, "--no-detect", "--json")
     assert ran.json["repositories"] == [{"url": written, "name": "acme/shop"}]
     assert "hunter2" not in ran.err + (desk.path / "fixmine.toml").read_text()
 

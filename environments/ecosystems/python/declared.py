@@ -33,30 +33,44 @@ class Metadata:
     build_requires: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Sources:
+    """Where the tests' requirements are, under the names that the config has for them."""
+
+    extras: list[str]
+    groups: list[str]
+    requirements: list[str]
+
+
+def sources(folder: Folder, metadata: Metadata, python: str) -> Sources:
+    env = tox.read(folder, python)
+    groups, files = _groups(folder), _files(folder)
+    # What tox installs is all that the tests need, unless it is only the runner.
+    told = bool(env.extras or env.groups or any(line.startswith(("-r", "-e", ".")) for line in env.deps))
+    names = [*groups, *files, *metadata.extras]
+    use = _FOR_TESTS if told or any(map(_FOR_TESTS.fullmatch, names)) else _FOR_DEVELOPMENT
+    # Beside a project that lists its dependencies, a bare requirements.txt pins them or is for tests.
+    running = not (told and metadata.requires)
+    return Sources(
+        extras=list(dict.fromkeys([*env.extras, *filter(use.fullmatch, metadata.extras)])),
+        groups=list(dict.fromkeys([*env.groups, *filter(use.fullmatch, groups)])),
+        requirements=[
+            path
+            for name, path in files.items()
+            if use.fullmatch(name) or (running and _FOR_RUNNING.fullmatch(name))
+        ],
+    )
+
+
 def for_tests(folder: Folder, metadata: Metadata, python: str) -> Wanted:
     """The requirements for running this project's tests. Its own extras are in `folders`."""
     wanted = Wanted()
-    chosen = folder.subject.overrides
-    env = tox.read(folder, python)
-    groups, files = _groups(folder), _files(folder)
-    wanted.add([*env.deps, *metadata.tests_require], folder)
-    # What tox installs is all that the tests need, unless it is only the runner.
-    told = bool(env.extras or env.groups or wanted.folders or any(line.startswith("-r") for line in env.deps))
-    names = [*groups, *files, *metadata.extras]
-    use = _FOR_TESTS if told or any(map(_FOR_TESTS.fullmatch, names)) else _FOR_DEVELOPMENT
-
-    extras = [*env.extras, *filter(use.fullmatch, metadata.extras)]
-    wanted.folders.setdefault(folder.path, set()).update(_or(chosen.extras, extras))
-    for name in _or(chosen.groups, [*env.groups, *filter(use.fullmatch, groups)]):
+    chosen, found, groups = folder.subject.overrides, sources(folder, metadata, python), _groups(folder)
+    wanted.add([*tox.read(folder, python).deps, *metadata.tests_require], folder)
+    wanted.folders.setdefault(folder.path, set()).update(_or(chosen.extras, found.extras))
+    for name in _or(chosen.groups, found.groups):
         wanted.add(groups.get(canonicalize_name(name), ()), folder)
-    found = [path for name, path in files.items() if use.fullmatch(name)]
-    # Beside a project that lists its dependencies, a bare requirements.txt pins them or is for tests.
-    found += [
-        path
-        for name, path in files.items()
-        if _FOR_RUNNING.fullmatch(name) and not (told and metadata.requires)
-    ]
-    for path in _or(chosen.requirements, found):
+    for path in _or(chosen.requirements, found.requirements):
         wanted.add_file(path, folder)
     wanted.add(
         strings(dig(folder.pyproject, "tool", "uv", "constraint-dependencies")), folder, constraint=True
