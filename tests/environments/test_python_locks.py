@@ -86,7 +86,8 @@ def test_test_dependencies_are_found(tmp_path, files, expected):
 
 def test_overrides_win(tmp_path):
     chosen = {"python": "3.11", "packages": ["six==1.12.0"], "variables": {"MODE": "a b; $c"}}
-    test = "import os, six, sys\n\ndef test_also():\n    assert (sys.version_info[1], six.__version__) == (11, '1.12.0')\n"
+    test = "import os, six, sys\n\ndef test_also():\n"
+    test += "    assert (sys.version_info[1], six.__version__) == (11, '1.12.0')\n"
     test += "    assert os.environ['MODE'] == 'a b; $c'\n"
     planted = plant(
         tmp_path, BASE | {"requirements.txt": "six==1.16.0"}, also(test), repository=chosen, last="derive"

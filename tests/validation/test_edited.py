@@ -3,7 +3,8 @@ import pytest
 from fixmine.validation.edited import edited_tests
 from support.changes import change_of
 
-PYTHON = "class TestA:\n    def test_old(self):\n        one()\n        two()\n\n    def test_same(self):\n        pass\n"
+PYTHON = "class TestA:\n    def test_old(self):\n        one()\n        two()\n\n"
+PYTHON += "    def test_same(self):\n        pass\n"
 
 
 @pytest.mark.parametrize(
