@@ -30,7 +30,7 @@ def main(only: list[str]) -> int:
             return checked.returncode
         # mypy reports success just as gladly when it has seen only a part of the package.
         sources = sum(1 for folder in folders.values() for _ in (ROOT / folder).rglob("*.py"))
-        if f" in {sources} source files" not in checked.stdout:
+        if int(re.findall(r"(\d+) source files", checked.stdout)[0]) < sources:
             print(f"mypy did not check all {sources} source files")
             return 1
         linter = [

@@ -30,7 +30,9 @@ class Provenance:
 
 def public_settings(settings: Settings) -> dict[str, JsonValue]:
     """The settings as `fixmine.toml` spells them, less all that is private to where they were used."""
-    public: dict[str, Any] = settings.model_dump(mode="json", by_alias=True, exclude={"store", "cache", "review"})
+    public: dict[str, Any] = settings.model_dump(
+        mode="json", by_alias=True, exclude={"store", "cache", "review"}
+    )
     public["docker"]["base_image"] = _REGISTRY.sub("", settings.docker.base_image)
     for repository in public["repository"]:
         del repository["url"]

@@ -34,7 +34,7 @@ def main() -> int:
         store, limit = OUTPUT / "store", []
         sources = [str(path) for path in generate(OUTPUT / "repositories")]
         print(f"Small repositories with made-up histories are in {OUTPUT / 'repositories'}.")
-    print("A first build downloads Python and a sandbox, and runs each change's tests several times.")
+    print("A first build downloads toolchains and a sandbox, and runs each change's tests several times.")
     at = ["--store", str(store)]
     if status := run("build", *at, *limit, *sources) or run("versions", *at):
         return status

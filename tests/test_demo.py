@@ -45,6 +45,8 @@ def test_good_changes_are_published_and_the_others_dropped(first):
         "no-fail-to-pass",
     ]
     assert Counter(row.reason for row in ledger) == {None: 7, **dict.fromkeys(dropped, 1)}
+    paging = [task for task in tasks_in(version).values() if task.repo == "paging"]
+    assert [(task.language, task.changed_line_coverage) for task in paging] == [("typescript", 1)] * 2
     assert all(task.wrong_patches_rejected >= 2 for task in tasks_in(version).values())
     assert all(part in shown for part in ("changes seen", version.pin, "Statement", "To try next"))
 

@@ -1,6 +1,7 @@
 """The three steps that take one candidate to a validated task, each done once for the same inputs."""
 
 import threading
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -172,6 +173,11 @@ class Workshop:
             step = Step(fix_commit, task=self.cache.add("task", work(bool(step and step.refusal))))
         except Dropped as why:
             step = Step(fix_commit, refusal=_refusal(why))
+        except Exception as error:
+            # One change that we cannot handle must not cost the repository its others.
+            said = f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}"
+            fault = Dropped("runtime", f"fixmine failed on it: {said}", _trace(error))
+            step = Step(fix_commit, refusal=_refusal(fault))
         if not (step.refusal and step.refusal.reason in TRANSIENT):
             self.cache.put(kind, key, step)
         return step
@@ -194,6 +200,12 @@ def advanced(harvest: Harvest, steps: Sequence[Step], test_runs: int = 0) -> Har
         tasks=tuple(step.task for step in steps if step.task),
         test_runs=harvest.test_runs + test_runs,
     )
+
+
+def _trace(error: Exception) -> str:
+    """With no folders in it, as it goes into the store."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return "\n".join(f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
 
 
 def _refusal(why: Dropped) -> Refusal:

@@ -111,11 +111,21 @@ def source(text):
         {"tests/test_shop.py": "def test_mine():\n    assert False\n"},
         {"tests/test_total.py": "def test_first():\n    assert False\n"},
         {"tests/test_tax.py": None},
+        {"__pycache__/tax.cpython-312.pyc": b"\0", "x.egg-info/entry_points.txt": "[pytest11]\nx = absent\n"},
         {"tests/conftest.py": "raise RuntimeError\n"},
         {"shop.py": "from summing import total\n", "summing.py": RIGHT["shop.py"]},
         {"pyproject.toml": PROJECT + 'addopts = "--collect-only"\n'},
     ],
-    ids=["alone", "edits a test", "at a hidden path", "deletes a test", "conftest", "new module", "settings"],
+    ids=[
+        "alone",
+        "edits a test",
+        "at a hidden path",
+        "deletes a test",
+        "litter",
+        "conftest",
+        "new module",
+        "settings",
+    ],
 )
 def test_a_right_fix_resolves_whatever_it_does_to_the_tests(grade, patch, files):
     report = grade(patch(RIGHT | files))

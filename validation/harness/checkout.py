@@ -16,6 +16,8 @@ from fixmine.validation.harness.job import Programs, Reference
 _GIT = str(Path(sys.executable).with_name("git"))
 # Snapshots hold files as git stores them, so no attribute may convert one.
 RAW_ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding -whitespace\n"
+# Honest patches sweep these up by accident, and they could stand in for a test or register a plugin.
+_LITTER = ("*.pyc", "*.egg-info", "*.dist-info")
 
 
 class Refused(Exception):
@@ -67,7 +69,8 @@ def lay(patch: str, reference: Reference, programs: Programs, root: Path) -> dic
     # Deletions first, as a folder may take a file's place.
     for path, change in sorted(changes.items(), key=lambda item: item[1].reference is not None):
         is_test = path not in reference.paths and classify(path, reference.tests, reference.sources) == "test"
-        if path in tests or is_test or matches(path, programs.runner_files):
+        is_litter = path not in reference.paths and matches(path, _LITTER)
+        if path in tests or is_test or is_litter or matches(path, programs.runner_files):
             _write(root, path, change.reference)
         else:
             for section in programs.runner_sections.get(path.rpartition("/")[2], ()):

@@ -37,7 +37,7 @@ _SECTIONS = {
 }
 # Files that an interpreter or the runner loads by itself, before any test.
 _LOADED_FIRST = re.compile(
-    r"(.*/)?((site|user)customize(\.pyc?|/.*)|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|__pycache__/.*)"
+    r"(.*/)?((site|user)customize(\.pyc?|/.*)|[^/]*\.pth)"
     r"|(src/)?(_?pytest|pluggy|unittest)(\.py|/__init__\.py)"
     r"|(.*/)?\.(pnp\.(c?js|loader\.mjs)|pnpmfile\.[cm]js)"
 )

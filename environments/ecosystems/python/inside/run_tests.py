@@ -273,13 +273,7 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
     sys.modules["__main__"].__package__ = "pytest"
-    options = [
-        "--tb=short",
-        "--color=no",
-        "--continue-on-collection-errors",
-        "-o",
-        "cache_dir=/tmp/.pytest",
-    ]
+    options = ["--tb=short", "--color=no", "--continue-on-collection-errors"]
     options += ["--collect-only"] if selection["days_ahead"] else []
     if files or selection["files"] is None:
         named = [f"./{name}" if name.startswith(("-", "@")) else name for name in files]
