@@ -35,7 +35,7 @@ def main(only: list[str]) -> int:
             return 1
         linter = [
             Path(sys.executable).with_name("lint-imports"),
-            f"--config={CONFIG}",
+            str(CONFIG),
             "--no-cache",
             "--no-logo",
         ]
