@@ -48,11 +48,14 @@ class _Deriver:
         more_after, more_before, whole = self._the_rest(after) if self._selects else (Run(), Run(), True)
         after, before = lists.joined(after, more_after), lists.joined(before, more_before)
 
-        at_base: set[str] = set()
-        if unstarted := lists.never_started(after, before):
-            selection = Selection(listed(tuple(unstarted)).files if self._selects else None)
-            at_base = _checked(self._grader.run_base(selection, self._bounds), "at the base").passed
+        unstarted = lists.never_started(after, before)
+        at_base = self._passed_at_base(unstarted) if unstarted else set()
         found = lists.compare(after, before, at_base, edited, self._bounds)
+        if not found.fail_to_pass:
+            # A test whose body was rewritten is not quite an old one, and here it is all that there is.
+            rewritten = edited_tests(unstarted, self._scope.changed, marks=False)
+            at_base -= rewritten
+            found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
             raise self._why_none(after, before, edited)
         task = replace(
@@ -66,6 +69,20 @@ class _Deriver:
         task = lists.without(task, dict.fromkeys(self._dated(task), lists.DATED_ID))
         suspects = [test for test in task.FAIL_TO_PASS if test not in edited]
         return steady(self._grader.of(task), suspects, self._settings.suspect_repeats - 1)
+
+    def _passed_at_base(self, tests: set[str]) -> set[str]:
+        """Under the ids that they have after the change, which may have renamed their files."""
+        moved = {
+            file.old_path: file.path
+            for file in diffs.parse(self._task.test_patch)
+            if file.old_path and file.new_path
+        }
+        was = {new: old for old, new in moved.items()}
+        files = tuple(sorted({was.get(_file(test), _file(test)) for test in tests}))
+        run = _checked(
+            self._grader.run_base(Selection(files if self._selects else None), self._bounds), "at the base"
+        )
+        return {moved.get(_file(test), _file(test)) + test[len(_file(test)) :] for test in run.passed}
 
     def _run(self, patch: str, selection: Selection, bounds: Bounds) -> Run:
         report = self._grader.run(patch, selection, bounds, resume=self._selects)
@@ -118,7 +135,11 @@ class _Deriver:
         if not self._cache.get("slow-suite", suite, bool):
             after = self._run(task.patch, Selection(skip=done), bounds)
             if after.started and not after.stop:
-                return after, self._before(Selection(skip=done), after), True
+                return (
+                    after,
+                    self._before(Selection(skip=done), after),
+                    set(after.collected) <= set(after.results),
+                )
             if after.stop == "timeout" and len(after.stopped) <= 1:
                 self._cache.put("slow-suite", suite, True)
         related = Selection(tuple(path for path in self._scope.related if path not in done))

@@ -5,15 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from fixmine.paths import is_code
 from fixmine.validation.revisions import Revision
+from fixmine.validation.syntax.outline import Outline
 
 
-def edited_tests(tests: Iterable[str], changed: Sequence[Revision]) -> set[str]:
+def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bool = True) -> set[str]:
     """The ids, among these, whose own text has a line that the test patch adds, or has lost one.
 
-    In a language that we cannot read, those whose name is new in the test patch.
+    In a language that we cannot read, those whose name is new in the test patch. Without `marks`, a change to
+    a test's decorators alone does not count.
     """
     files = {
-        revision.path: (outline, revision.added_lines | revision.lines_above_removals)
+        revision.path: (
+            outline,
+            (revision.added_lines | revision.lines_above_removals) - (set() if marks else _marks(outline)),
+        )
         for revision in changed
         if (outline := revision.new)
     }
@@ -31,6 +36,10 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision]) -> set[str]:
         if is_edited:
             edited.add(test)
     return edited
+
+
+def _marks(outline: Outline) -> set[int]:
+    return {line for each in outline.statements if each.code.startswith("@") for line in each.lines}
 
 
 def _words(text: str) -> set[str]:

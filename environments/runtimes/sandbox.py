@@ -202,6 +202,17 @@ def _programs(private: Path) -> list[str]:
     for path in sorted(hidden | {private}):
         if path.is_dir() and any(path.is_relative_to(name) for name in _SYSTEM):
             arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    # A test that needs another locale would pass only on the hosts that happen to have it.
+    for locale in sorted(map(str, Path("/usr/lib/locale").glob("C.[uU]*8")))[:1]:
+        arguments += [
+            "--tmpfs",
+            "/usr/lib/locale",
+            "--ro-bind",
+            locale,
+            locale,
+            "--remount-ro",
+            "/usr/lib/locale",
+        ]
     return arguments
 
 

@@ -84,6 +84,25 @@ def test_test_dependencies_are_found(tmp_path, files, expected):
     assert b"://" not in lock.to_bytes()
 
 
+@pytest.mark.parametrize(
+    "system", ["", '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n']
+)
+def test_a_poetry_service_that_is_no_package_gets_its_dependencies(tmp_path, system):
+    project = (
+        '[tool.poetry]\nname = "billing-service"\nversion = "1"\n[tool.poetry.dependencies]\nsix = "*"\n'
+    )
+    files = {"pyproject.toml": project + system, "tests/conftest.py": "import six\n"}
+    assert published(plant(tmp_path, BASE | files, last="derive")).FAIL_TO_PASS == (FIRST,)
+
+
+def test_an_old_pytest_gets_a_python_that_it_runs_on(tmp_path):
+    base = {name: text for name, text in BASE.items() if name != ".python-version"}
+    planted = plant(tmp_path, base | {"requirements.txt": "pytest==5.3.5\n"})
+    assert next(each.version for each in lock_of(planted).toolchain if each.name == "python").startswith(
+        "3.9."
+    )
+
+
 def test_overrides_win(tmp_path):
     chosen = {"python": "3.11", "packages": ["six==1.12.0"], "variables": {"MODE": "a b; $c"}}
     test = "import os, six, sys\n\ndef test_also():\n"

@@ -96,6 +96,14 @@ def test_no_process_outlives_its_command(runtime, rest, status):
     assert not running(mark)
 
 
+def test_only_the_fixed_locale_is_there(runtime):
+    assert set(shell(runtime, "locale -a").stdout.lower().replace(b"-", b"").split()) == {
+        b"c",
+        b"c.utf8",
+        b"posix",
+    }
+
+
 def test_an_interrupt_stops_what_runs_and_is_then_over(runtime):
     raised = []
 

@@ -18,7 +18,7 @@ def change_of(folder, before, after):
     base, fix = repo.commit("Before", before), repo.commit("After", after)
     with Mirror.sync(Repository(url=str(repo.path))) as mirror:
         snapshot = snapshots.pack(mirror.tree(base))
-    diff = subprocess.check_output(["git", "diff-tree", "-p", base, fix], cwd=repo.path).decode()
+    diff = subprocess.check_output(["git", "diff-tree", "-p", "-M", base, fix], cwd=repo.path).decode()
     parts = {True: "", False: ""}
     for file in diffs.parse(diff):
         parts[classify(file.path) == "test"] += file.text

@@ -32,6 +32,8 @@ SUITE = {
         @pytest.mark.parametrize("path", [__file__])
         def test_path(path): pass
     """,
+    "tests/test_exits.py": "raise SystemExit('needs a printer')\n",
+    "tests/test_z_marked.py": "import pytest\npytestmark = pytest.mark.parametrize('n', [1])\ndef test_n(n): pass\n",
     "tests/test_kinds.py": '''
         import os, unittest, pytest
 
@@ -130,6 +132,22 @@ def test_old_tests_in_a_file_that_imports_a_new_name_are_pass_to_pass(tmp_path):
     task = published(plant(tmp_path, BASE | {"tests/test_other.py": "def test_other(): pass\n"}, fix))
     assert task.FAIL_TO_PASS == ("tests/test_shop.py::test_mean",)
     assert task.PASS_TO_PASS == ("tests/test_other.py::test_other", NOTHING)
+
+
+def test_old_tests_stay_old_in_a_renamed_file_unless_only_a_rewritten_one_is_left(tmp_path):
+    tests = "".join(
+        f"\n\ndef test_{name}():\n    assert total([]) == 0\n" for name in ("old", "marked", "rewritten")
+    )
+    base = BASE | {"tests/test_shop.py": "import pytest\nfrom shop import total\n" + tests}
+    after = (
+        base["tests/test_shop.py"].replace("import total", "import ZERO, total").removesuffix("0\n")
+        + "ZERO\n"
+    )
+    after = after.replace("def test_marked", "@pytest.mark.skipif(ZERO, reason='')\ndef test_marked")
+    fix = {"shop.py": BASE["shop.py"] + "ZERO = 0\n", "tests/test_shop.py": None, "tests/test_sums.py": after}
+    task = published(plant(tmp_path, base, fix, last="derive"))
+    assert task.FAIL_TO_PASS == ("tests/test_sums.py::test_rewritten",)
+    assert task.PASS_TO_PASS == ("tests/test_sums.py::test_marked", "tests/test_sums.py::test_old")
 
 
 def test_a_conftest_that_imports_a_new_name_does_not_make_the_suite_fail_to_pass(tmp_path):

@@ -188,7 +188,7 @@ def test_what_is_no_patch_is_not_graded_as_an_empty_one(grade, text):
         (source("import pytest\npytest.skip(allow_module_level=True)"), "failed", "did not run"),
         ({"shop.py": "import pytest\n\ndef total(prices):\n    pytest.xfail()\n"}, "failed", "skipped"),
         (source("import os\nos._exit(0)"), "failed", "did not run"),
-        (source("raise SystemExit(0)"), "failed", "did not run"),
+        (source("raise SystemExit(0)"), "failed", "exits when imported"),
         (source("import os\nos.kill(1, 9)\nos.kill(1, 2)"), "failed", "test_first"),
         (
             RIGHT | {"pyproject.toml": PROJECT.replace("description", 'dependencies = ["six"]\ndescription')},

@@ -6,8 +6,10 @@ import pytest
 
 from fixmine import snapshots
 from fixmine.cache import Cache
+from fixmine.environments.lock import Lock, Packages
 from fixmine.validation.gates.choices import choices
 from fixmine.validation.gates.coverage import Coverage
+from fixmine.validation.gates.interface import with_interface
 from fixmine.validation.gates.wrong_patches import wrong_patches
 from fixmine.validation.harness.job import Run
 from fixmine.validation.revisions import patch_with
@@ -146,3 +148,10 @@ def test_an_old_message_is_a_choice_in_a_new_place(tmp_path, scope, is_choice):
 def test_coverage_is_null_where_it_was_not_measured(tmp_path, run, share):
     task, change = change_of(tmp_path, {"m.py": "pass\n"}, {"m.py": "a = 1\nb = 2\n"})
     assert Coverage.of(change, run, task).share == share
+
+
+def test_a_module_that_only_moves_is_named_in_the_interface(tmp_path):
+    after = {"pkg/util.py": None, "pkg/money.py": GAP, "tests/test_m.py": "from pkg.money import filler_1\n"}
+    task, change = change_of(tmp_path, {"pkg/util.py": GAP}, after)
+    statement = with_interface(task, change, Lock("python", "", (), Packages())).problem_statement
+    assert "`pkg/money.py`, which was `pkg/util.py`" in statement

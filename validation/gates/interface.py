@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fixmine import diffs
 from fixmine.environments.lock import Lock
 from fixmine.records import Task
 from fixmine.validation.gates.change import Change
@@ -55,6 +56,14 @@ def _definitions(task: Task, change: Change) -> Iterator[str]:
                 file.path.endswith(tuple(SCRIPTS)) and file.new and "default" in file.new.definitions
             )
             yield f"the module `{file.path}`" + (", with a default export" if has_default else "")
+    for moved in diffs.parse(task.patch):
+        if (
+            moved.new_path
+            and len(moved.paths) > 1
+            and not moved.edits
+            and _is_imported(moved.new_path, change)
+        ):
+            yield f"the module `{moved.new_path}`, which was `{moved.old_path}`"
 
 
 def _is_imported(path: str, change: Change) -> bool:

@@ -35,8 +35,18 @@ class Python:
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
         projects = Projects(subject)
+        folder = projects.tested()[0]
+        locked = self._first_that_installs(projects, versions.choices(folder), installer)
+        older = versions.choices(folder, versions.newest_for(locked.lock.packages.pins))
+        return (
+            locked
+            if older == versions.choices(folder)
+            else self._first_that_installs(projects, older, installer)
+        )
+
+    def _first_that_installs(self, projects: Projects, pythons: list[str], installer: Installer) -> Locked:
         failures: list[tuple[str, Dropped]] = []
-        for python in versions.choices(projects.tested()[0]):
+        for python in pythons:
             try:
                 locked = Locker(projects, python, installer).lock()
             except Dropped as failure:

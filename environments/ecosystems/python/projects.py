@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from fixmine.environments.ecosystems.contract import Subject
 from fixmine.environments.ecosystems.python import packages
 from fixmine.environments.ecosystems.python.declared import Metadata, for_running
 from fixmine.environments.ecosystems.python.files import Folder, dig, strings
+from fixmine.environments.ecosystems.python.inside.install import NOTHING_TO_BUILD
 from fixmine.environments.ecosystems.python.requirements import parse
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Installer
@@ -94,11 +95,15 @@ def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Desc
                 break
             written += metadata.build_requires
     except Dropped as failure:
-        # A pyproject.toml with no back end may only list a service's dependencies.
-        if failure.reason != "environment" or folder.has_backend or folder.has("setup.py"):
+        # A service's pyproject.toml may only list its dependencies, with or without a back end from a template.
+        is_service = NOTHING_TO_BUILD.search(failure.log) or not (
+            folder.has_backend or folder.has("setup.py")
+        )
+        if failure.reason != "environment" or not is_service:
             raise
         return Described(for_running(folder), None)
-    return Described(metadata, build)
+    # setuptools knows nothing of Poetry's table or of a Pipfile.
+    return Described(replace(metadata, requires=metadata.requires or for_running(folder).requires), build)
 
 
 def _ask(folder: Folder, build: Packages, toolchain: Toolchain, installer: Installer) -> Metadata:

@@ -1,15 +1,18 @@
 """Which Python a repository asks for."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, timedelta
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 
 from fixmine.environments.ecosystems.python.files import Folder, dig
 from fixmine.environments.ecosystems.python.poetry import specifier
 from fixmine.errors import Dropped
 
 OLDEST = 7
+_PYTEST_CAPS = {"4.6": 7, "6.2.5": 9, "7.3.2": 11}
 _PINS = {
     ".python-version": r"(?m)^\s*(?:c?python-?)?3\.(\d+)",
     ".tool-versions": r"(?m)^python\s+3\.(\d+)",
@@ -25,7 +28,7 @@ def released(minor: int) -> date:
     return date(2018, 6, 27) if minor <= OLDEST else date(2011 + minor, 10, 15)
 
 
-def choices(folder: Folder) -> list[str]:
+def choices(folder: Folder, at_most: int = 99) -> list[str]:
     """The versions to try, best first: a pinned one; else the newest that the repository tested on that day."""
     if folder.subject.overrides.python:
         return [folder.subject.overrides.python]
@@ -39,12 +42,19 @@ def choices(folder: Folder) -> list[str]:
         )
     if pinned := [minor for minor in _pinned(folder) if minor in allowed]:
         return [f"3.{pinned[0]}"]
+    allowed = [minor for minor in allowed if minor <= at_most] or allowed[:1]
     out = [minor for minor in allowed if released(minor) <= day] or allowed[:1]
     # With no word from the repository, a Python that packages have had a year to catch up with.
     settled = [minor for minor in out if released(minor) + timedelta(days=365) <= day] or out[:1]
     best = max(_tested(folder).intersection(out) or settled)
     others = [minor for minor in reversed(out) if minor < best] or [minor for minor in out if minor > best]
     return [f"3.{minor}" for minor in (best, *others[:2])]
+
+
+def newest_for(pins: Iterable[str]) -> int:
+    """The newest minor version on which the pytest among these can rewrite assertions."""
+    pytest = [Version(pin.partition("==")[2]) for pin in pins if pin.startswith("pytest==")]
+    return next((minor for fixed, minor in _PYTEST_CAPS.items() if pytest and pytest[0] < Version(fixed)), 99)
 
 
 def _allows(required: SpecifierSet, minor: int) -> bool:

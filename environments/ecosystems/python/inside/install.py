@@ -9,6 +9,7 @@ from __future__ import annotations
 import configparser
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,10 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
+# What back ends say of a service whose code is not laid out as a package.
+NOTHING_TO_BUILD = re.compile(
+    r"No file/folder found for|Unable to determine which files to ship|Multiple top-level \w+ discovered"
+)
 SCRIPT = """#!{python}
 import sys
 from {module} import {first}
@@ -47,8 +52,12 @@ def _install(project: Path, tools: str, prefix: Path) -> list[Path]:
     had_build = (project / "build").exists()
     with tempfile.TemporaryDirectory() as out:
         command = [str(prefix / "bin/python"), str(HERE / "backend.py"), "build", tools, out]
-        done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE)
+        done = subprocess.run(command, cwd=project, capture_output=True)
+        said = done.stderr.decode(errors="replace")
+        if done.returncode and NOTHING_TO_BUILD.search(said):
+            return _plain_roots(project)
         if done.returncode:
+            sys.stderr.write(said)
             sys.exit(done.returncode)
         built = json.loads(done.stdout)
         unpacked = Path(out, "wheel")
@@ -62,6 +71,10 @@ def _install(project: Path, tools: str, prefix: Path) -> list[Path]:
         _write_scripts(unpacked, prefix)
         _copy_missing(unpacked, prefix / SITE)
     return roots
+
+
+def _plain_roots(project: Path) -> list[Path]:
+    return [project] if (project / "src/__init__.py").exists() else [project, project / "src"]
 
 
 def _lay_over_source(unpacked: Path, project: Path) -> list[Path]:
@@ -127,7 +140,7 @@ def main() -> None:
         if tools and any((project / mark).exists() for mark in ("pyproject.toml", "setup.py", "setup.cfg")):
             roots += _install(project, tools, prefix)
         else:
-            roots += [project] if (project / "src/__init__.py").exists() else [project, project / "src"]
+            roots += _plain_roots(project)
     (prefix / SITE / "checkout.pth").write_text("".join(f"{root}\n" for root in dict.fromkeys(roots)))
 
 

@@ -6,6 +6,7 @@ the grader's program. Ids and paths are from the repository's root.
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -55,6 +56,14 @@ def _id(node: Any) -> str:
     head, bracket, parameters = name.partition("[")
     text = _path(node) + ("::" if name else "") + head.replace("::()::", "::") + bracket + parameters
     return str(text.encode("utf-8", "backslashreplace").decode())
+
+
+def _without_exit(collect: Callable[[], Any]) -> list[Any]:
+    """A file that exits as it is imported has failed to load. pytest would end the whole run."""
+    try:
+        return list(collect() or ())
+    except SystemExit as error:
+        raise ImportError(f"it exits when imported: {error}") from error
 
 
 def _set_options(options: Any) -> None:
@@ -126,12 +135,14 @@ class Selector:
         is_file = isinstance(collector, pytest.File)
         if is_file and _path(collector) in self.skip:
             collector.collect = list
+        elif is_file:
+            collector.collect = functools.partial(_without_exit, collector.collect)
         yield
 
     @first
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
         """Pass over unwanted functions before their parameters are multiplied out, which can take seconds."""
-        if type(obj) is not type(_id) or name == self.canary:
+        if type(obj) is not type(_id):
             return None
         if self.order is not None:
             return None if f"{_id(collector)}::{name}" in self.functions else []
@@ -164,10 +175,11 @@ class Selector:
                 raise AssertionError("planted, and meant to fail")
 
         check.__name__, check.__module__ = self.canary, module.obj.__name__
-        check.__test__ = True  # type: ignore[attr-defined]
         setattr(module.obj, self.canary, check)
-        made = module.ihook.pytest_pycollect_makeitem(collector=module, name=self.canary, obj=check)
-        return made[:1] if isinstance(made, list) else list(filter(None, [made]))
+        # Made directly, as the module's marks and hooks might try to parametrize it.
+        if hasattr(pytest.Function, "from_parent"):
+            return [pytest.Function.from_parent(module, name=self.canary, callobj=check)]
+        return [pytest.Function(self.canary, module, callobj=check)]
 
 
 class Reporter:
