@@ -47,3 +47,8 @@ def test_a_statement_that_fits_any_change_is_refused(tmp_path, statement):
 )
 def test_a_short_but_specific_one_passes(tmp_path, statement):
     assert reasons(tmp_path, statement) == []
+
+
+def test_a_quoted_sign_is_an_example_and_a_quoted_name_is_not():
+    assert has_content("feat(joinURL): handle segments with `../`")
+    assert not has_content("feat: `joinRelativeURL`")
