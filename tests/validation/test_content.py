@@ -1,7 +1,7 @@
 import pytest
 
 from fixmine.cache import Cache
-from fixmine.validation.gates.content import check_content
+from fixmine.validation.gates.content import check_content, has_content
 from support.tasks import make_task
 
 
