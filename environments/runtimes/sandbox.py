@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -103,7 +104,7 @@ class Sandbox:
     def interrupted(self) -> Iterator[None]:
         self._interrupted = True
         for process in list(self._running):
-            process.kill()
+            _kill(process)
         yield
         self._interrupted = False
 
@@ -124,6 +125,7 @@ class Sandbox:
     def _wait(self, argv: list[str], variables: dict[str, str], command: Command) -> Finished:
         pipe = subprocess.PIPE
         stdout, stderr = bytearray(), bytearray()
+        # A session of its own also keeps the user's terminal out of its reach.
         with subprocess.Popen(
             argv, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, umask=0o022
         ) as process:
@@ -142,13 +144,20 @@ class Sandbox:
                     reader.join(command.seconds)
                     status = None if reader.is_alive() else process.wait()
             finally:
-                process.kill()
+                _kill(process)
                 self._running.discard(process)
                 for thread in (reader, *others):
                     thread.join()
         if self._interrupted:
             raise KeyboardInterrupt
         return Finished(status, bytes(stdout), stderr.decode(errors="replace"))
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """The whole group: a sandbox that is still starting has not yet asked to die with its parent."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _bubblewraps(cache: Cache) -> Iterator[str]:
@@ -160,7 +169,7 @@ def _bubblewraps(cache: Cache) -> Iterator[str]:
 
 def _namespaces(command: Command) -> Iterator[str]:
     yield from ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL")
-    yield from ("--hostname", "sandbox", "--die-with-parent", "--new-session")
+    yield from ("--hostname", "sandbox", "--die-with-parent")
     if command.network:
         yield "--share-net"
     if command.supervises:

@@ -5,8 +5,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import threading
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -104,19 +105,15 @@ def test_only_the_fixed_locale_is_there(runtime):
     }
 
 
-def test_an_interrupt_stops_what_runs_and_is_then_over(runtime):
-    raised = []
-
-    def wait():
-        with pytest.raises(KeyboardInterrupt) as caught:
-            shell(runtime, "sleep 999")
-        raised.append(caught)
-
-    thread = threading.Thread(target=wait)
-    thread.start()
-    with runtime.interrupted():
-        thread.join()
-    assert raised
+@pytest.mark.parametrize("after", [0, 0.002, 0.005, 0.01, 0.02, 0.5])
+def test_an_interrupt_stops_a_command_however_far_it_has_started(runtime, after):
+    mark = f"60.{uuid.uuid4().int}"
+    with ThreadPoolExecutor(1) as pool:
+        started = pool.submit(shell, runtime, f"sleep {mark}")
+        time.sleep(after)
+        with runtime.interrupted():
+            assert isinstance(started.exception(timeout=30), KeyboardInterrupt)
+    assert not running(mark)
     assert shell(runtime, "true").status == 0
 
 
