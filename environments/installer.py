@@ -7,16 +7,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fixmine.cache import Cache
+from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
+from fixmine.environments.folders import made_once
 from fixmine.environments.lock import Toolchain
-from fixmine.environments.runtimes.contract import TOOLCHAIN, TOOLS, VARIABLES, Command, Mount, Runtime
+from fixmine.environments.runtimes.contract import (
+    EVERYDAY,
+    TOOLCHAIN,
+    TOOLS,
+    VARIABLES,
+    Command,
+    Mount,
+    Runtime,
+)
 from fixmine.errors import Dropped
 from fixmine.home import home
 from fixmine.redact import without_credentials
 
 DOWNLOADS = "/downloads"
 
+# Each program, and its package.
+_EVERYDAY = {"git": "git", "less": "less", "make": "make", "ps": "procps-ng"}
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE",
@@ -51,9 +62,10 @@ class Installer:
 
     def mounts(self, toolchain: Toolchain) -> tuple[Mount, ...]:
         """A toolchain, and our own tools: git, uv, and the interpreter of the grader's program."""
-        tools = toolchains.solve(["python 3.12.*", "git", "uv >=0.12"], self.cache)
+        tools = toolchains.solve(["python 3.12.*", "uv >=0.12", *_EVERYDAY.values()], self.cache)
         return (
             Mount(toolchains.install(tools, TOOLS), TOOLS),
+            Mount(made_once("toolchains", digest(_EVERYDAY), _link_everyday), EVERYDAY),
             Mount(toolchains.install(toolchain, TOOLCHAIN), TOOLCHAIN),
         )
 
@@ -67,7 +79,7 @@ class Installer:
         variables = {"PATH": f"{VARIABLES['PATH']}:{TOOLS}/bin", **machine.variables, **access.variables}
         mounts = (
             *self.mounts(toolchain),
-            Mount(downloads, DOWNLOADS, "write"),
+            Mount(downloads, DOWNLOADS, "cache"),
             *machine.mounts,
             *access.mounts,
         )
@@ -83,6 +95,11 @@ class Installer:
         else:
             reason = "network" if _UNREACHABLE.search(log) else "environment"
         raise Dropped(reason, f"cannot {doing}: {cause(log)}", log[-4000:])
+
+
+def _link_everyday(folder: Path) -> None:
+    for program in _EVERYDAY:
+        (folder / program).symlink_to(f"{TOOLS}/bin/{program}")
 
 
 def cause(log: str) -> str:

@@ -76,7 +76,7 @@ class Bench(ExitStack):
         if self._validating is None:
             return self._on_installed(job)
         task, cache = self._task, self._installer.cache
-        where = (task.environment_id, task.snapshot_id, task.limits, self._installer.runtime.name)
+        where = (task.environment_id, task.snapshot_id, task.limits, self._installer.runtime.identity)
         same = digest(self._validating.series, where, job)
         self._repeats[same] += 1
         key = digest(same, self._repeats[same])
@@ -124,7 +124,7 @@ class Bench(ExitStack):
             shared = made_once(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
             )
-            mounts.append(Mount(shared, _BYTECODE, "write"))
+            mounts.append(Mount(shared, _BYTECODE, "cache"))
         return mounts
 
     def _write_program(self, folder: Path, tools: tuple[Mount, ...]) -> None:

@@ -165,7 +165,7 @@ class Workshop:
 
     def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]) -> Step:
         """`work` is told whether this is a second try at an error."""
-        key = digest(METHODS[kind], inputs, self.installer.runtime.name, this_platform())
+        key = digest(METHODS[kind], inputs, self.installer.runtime.identity, this_platform())
         step = self.cache.get(kind, key, Step)
         if step and self._stands(step):
             return step

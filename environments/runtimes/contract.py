@@ -10,12 +10,14 @@ TOOLS = "/opt/fixmine/tools"
 TOOLCHAIN = "/opt/fixmine/toolchain"
 DEPENDENCIES = "/opt/fixmine/dependencies"
 DRIVER = "/opt/fixmine/driver"
+# Programs that tests take for granted and small images lack. The system's own come first.
+EVERYDAY = "/opt/fixmine/everyday"
 TASK = "/task"
 REPO = f"{TASK}/repo"
 
 # All that a program sees of variables, besides those that its command adds.
 VARIABLES = {
-    "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+    "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin:{EVERYDAY}",
     "HOME": "/home/tester",
     "USER": "tester",
     "LOGNAME": "tester",
@@ -29,11 +31,15 @@ VARIABLES = {
 
 @dataclass(frozen=True)
 class Mount:
-    """A file or folder of this machine, as seen inside. Writes to a `throwaway` one end with the command."""
+    """A file or folder of this machine, as seen inside.
+
+    Writes to a `throwaway` one end with the command. A `cache` keeps them for later commands, though not
+    always at `source`, so nothing outside reads it.
+    """
 
     source: Path
     target: str
-    mode: Literal["read", "write", "throwaway"] = "read"
+    mode: Literal["read", "write", "throwaway", "cache"] = "read"
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,11 @@ class Runtime(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def identity(self) -> str:
+        """The name, and whatever else about it a result may depend on."""
+        ...
 
     @property
     def enforced(self) -> dict[str, str]:

@@ -54,12 +54,12 @@ _REMEDY = (
 class Sandbox:
     """New namespaces around the system's programs and libraries. Root and other users get the same view."""
 
-    name = "sandbox"
+    name = identity = "sandbox"
 
     def __init__(self, cache: Cache) -> None:
         if sys.platform != "linux":
             raise FixmineError(
-                f"the sandbox needs Linux, and this is {sys.platform}; run fixmine in a Linux VM"
+                f"the sandbox needs Linux, and this is {sys.platform}; start Docker, or use a Linux VM"
             )
         self._running: set[subprocess.Popen[bytes]] = set()
         self._interrupted = False
@@ -111,11 +111,8 @@ class Sandbox:
     def _mounts(self, command: Command, folder: Path) -> Iterator[str]:
         for number, mount in enumerate(command.mounts):
             if mount.mode != "throwaway":
-                yield from (
-                    "--bind" if mount.mode == "write" else "--ro-bind",
-                    str(mount.source),
-                    mount.target,
-                )
+                how = "--ro-bind" if mount.mode == "read" else "--bind"
+                yield from (how, str(mount.source), mount.target)
             elif self._overlays:
                 yield from ("--overlay-src", str(mount.source), "--tmp-overlay", mount.target)
             else:
