@@ -72,7 +72,8 @@ def grade(
             f"warning: {output.counted(planned.left_out, 'prediction')} left out as not {split}", err=True
         )
     progress = output.ProgressLine()
-    results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), partial(progress, "grading"))
+    report, docker = partial(progress, "grading"), call.settings().docker
+    results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
     rows = results.drop_columns("log").to_pylist()
     models: dict[str, Counter[str]] = {}
     for row in rows:

@@ -72,7 +72,10 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "seed": ("chooses among them",),
     },
     "secrets": {"allow": ("path globs, path:line, or fingerprints from `fixmine explain`",)},
-    "docker": {"base_image": ("under the toolchain",)},
+    "docker": {
+        "base_image": ("under the toolchain",),
+        "registry": ("where `fixmine images push` sends task images", '"registry.example.com/evals"'),
+    },
     "split": {
         "holdout": ("share of the tasks, from 0 to 1",),
         "by": ('or "time", "repository"',),

@@ -25,10 +25,16 @@ def load(
 
 
 def grade(
-    store: str | os.PathLike[str], version: str, instance_id: str, patch: str | None, *, runtime: str = "auto"
+    store: str | os.PathLike[str],
+    version: str,
+    instance_id: str,
+    patch: str | None,
+    *,
+    runtime: str = "auto",
+    base_image: str | None = None,
 ) -> "Verdict":
     """Grade one patch. The record's `verdict` is `resolved`, `failed`, `policy`, `uncertain` or `infra`."""
     from fixmine.corpus.store import Store
     from fixmine.validation.submissions import grade_one
 
-    return grade_one(Store(store), version, instance_id, patch or "", runtime)
+    return grade_one(Store(store), version, instance_id, patch or "", runtime, base_image)

@@ -209,9 +209,10 @@ class Secrets(Section):
 
 
 class Docker(Section):
-    """The Docker runtime."""
+    """The Docker runtime, and task images."""
 
-    base_image: str = "debian:bookworm-slim"
+    base_image: Annotated[str, AfterValidator(str.strip)] = "debian:bookworm-slim"
+    registry: Annotated[str, AfterValidator(str.strip)] | None = None
 
 
 class Split(Section):

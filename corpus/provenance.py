@@ -33,7 +33,7 @@ def public_settings(settings: Settings) -> dict[str, JsonValue]:
     public: dict[str, Any] = settings.model_dump(
         mode="json", by_alias=True, exclude={"store", "cache", "review"}
     )
-    public["docker"]["base_image"] = _REGISTRY.sub("", settings.docker.base_image)
+    public["docker"] = {"base_image": _REGISTRY.sub("", settings.docker.base_image)}
     for repository in public["repository"]:
         del repository["url"]
         repository["variables"] = sorted(repository["variables"])

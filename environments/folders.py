@@ -1,6 +1,7 @@
 """Folders under `$FIXMINE_HOME`: those made once and shared, and those that last for one piece of work."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -32,6 +33,12 @@ def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
             finally:
                 remove(partial)
     return folder
+
+
+def finished_name(path: Path) -> str | None:
+    """A name for a path within a folder that `made_once` has finished, which is the same in every home."""
+    name = path.relative_to(home()).as_posix() if path.is_relative_to(home()) else ""
+    return name if re.fullmatch(r"\w+/[0-9a-f]{24}(/.*)?", name) else None
 
 
 @contextmanager

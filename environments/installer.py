@@ -3,7 +3,7 @@
 import os
 import re
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -69,6 +69,11 @@ class Installer:
             Mount(toolchains.install(toolchain, TOOLCHAIN), TOOLCHAIN),
         )
 
+    def installed(self, key: str, make: Callable[[Path], None]) -> Path:
+        """A folder of packages, made once. What an install compiles depends on the system that it sees."""
+        identity = self.runtime.identity
+        return made_once("dependencies", key if identity == "sandbox" else digest(key, identity), make)
+
     def run(
         self, doing: str, argv: Sequence[str], toolchain: Toolchain, access: Access, directory: str = "/"
     ) -> str:
@@ -90,7 +95,7 @@ class Installer:
         log = _without_secrets(finished.stderr, variables)
         if finished.status is None:
             raise Dropped("environment", f"cannot {doing} within {command.seconds:.0f} seconds", log[-4000:])
-        if log.startswith("bwrap:") or "No space left on device" in log:
+        if log.startswith(("bwrap:", "docker:")) or "No space left on device" in log:
             reason = "runtime"
         else:
             reason = "network" if _UNREACHABLE.search(log) else "environment"

@@ -5,6 +5,9 @@ from hypothesis import settings
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+# `auto` is the sandbox, which is quicker, for all tests but those that ask for the `engine`.
+ENGINE = os.environ.setdefault("FIXMINE_TEST_ENGINE", os.environ.get("DOCKER_HOST", ""))
+os.environ["DOCKER_HOST"] = "unix:///no/engine"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -68,3 +71,18 @@ def module_home(warm, tmp_path_factory):
         path = warm(tmp_path_factory.mktemp("home"))
         patch.setenv("FIXMINE_HOME", str(path))
         yield path
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """The client of the engine that DOCKER_HOST names. Tests leave the machine's default one alone."""
+    from fixmine.environments.runtimes.docker.engine import NoEngine, connect
+
+    if not ENGINE:
+        unavailable("DOCKER_HOST names no engine for the tests; .ci/engine starts one")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCKER_HOST", ENGINE)
+        try:
+            yield connect()
+        except NoEngine as error:
+            unavailable(str(error))

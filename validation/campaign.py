@@ -18,6 +18,7 @@ from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import InputError
 from fixmine.records import SplitName
+from fixmine.settings import Docker
 from fixmine.validation import parallel
 from fixmine.validation.predictions import Prediction, read_predictions
 from fixmine.validation.submissions import Verdict, find_task, grade_patches
@@ -31,7 +32,7 @@ RESULTS = pa.schema(
     ]
 )
 # A folder holds one run: these must be the same for it to go on.
-_FROZEN = ("manifest_sha256", "predictions_sha256", "splits", "runtime")
+_FROZEN = ("manifest_sha256", "predictions_sha256", "splits", "runtime", "base_image")
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,16 @@ def plan(version: Version, source: str, split: SplitName | None) -> Campaign:
 
 
 def carry_out(
-    campaign: Campaign, out: Path, runtime: str, jobs: int, report: Callable[[int, int], None]
+    campaign: Campaign,
+    out: Path,
+    runtime: str,
+    jobs: int,
+    report: Callable[[int, int], None],
+    docker: Docker | None = None,
 ) -> pa.Table:
     """Write `run.json`, grade what `out` has no verdict for yet, and write `results.parquet`."""
     cache = Cache()
-    installer = Installer(open_runtime(runtime, cache), cache)
+    installer = Installer(open_runtime(runtime, cache, docker), cache)
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".grading.lock", timeout=0):
@@ -100,6 +106,7 @@ def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
         "splits": sorted({split for split, _ in campaign.tasks.values()}),
         "tasks": len(campaign.tasks),
         "runtime": installer.runtime.name,
+        "base_image": installer.runtime.enforced.get("base_image"),
         "limits": campaign.limits,
         "enforced": installer.runtime.enforced,
         "fixmine": __version__,

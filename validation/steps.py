@@ -70,7 +70,9 @@ class Workshop:
         """Opens the runtime on first use, so that a build with nothing to run needs none."""
         with self._opening:
             if self._installer is None:
-                self._installer = Installer(open_runtime(self._runtime, self.cache), self.cache)
+                self._installer = Installer(
+                    open_runtime(self._runtime, self.cache, self.settings.docker), self.cache
+                )
             return self._installer
 
     @property

@@ -11,6 +11,7 @@ from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import Dropped, InputError
 from fixmine.records import Task
 from fixmine.redact import for_the_store
+from fixmine.settings import Docker
 from fixmine.validation.bench import Bench
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import VerdictName
@@ -55,12 +56,13 @@ def grade_patches(
                 )
 
 
-def grade_one(store: Store, spec: str, instance_id: str, patch: str, runtime: str) -> Verdict:
+def grade_one(
+    store: Store, spec: str, instance_id: str, patch: str, runtime: str, base_image: str | None = None
+) -> Verdict:
     version = store.version(spec)
     task = find_task(version, instance_id)
     cache = Cache()
     verdicts: dict[int, Verdict] = {}
-    grade_patches(
-        version, task, [patch], Installer(open_runtime(runtime, cache), cache), verdicts.__setitem__
-    )
+    opened = open_runtime(runtime, cache, Docker(base_image=base_image) if base_image else None)
+    grade_patches(version, task, [patch], Installer(opened, cache), verdicts.__setitem__)
     return verdicts[0]

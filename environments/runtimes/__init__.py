@@ -2,21 +2,42 @@
 
 from collections.abc import Callable
 
+from fixmine import settings
 from fixmine.cache import Cache
 from fixmine.environments.runtimes.contract import Runtime
 from fixmine.environments.runtimes.sandbox import Sandbox
-from fixmine.errors import InputError
+from fixmine.errors import FixmineError, InputError
+
+
+def _docker(cache: Cache, docker: settings.Docker | None = None) -> Runtime:
+    # Its SDK is slow to import.
+    from fixmine.environments.runtimes.docker.runtime import Docker
+
+    return Docker(cache, docker)
+
+
+def _sandbox(cache: Cache, docker: settings.Docker | None = None) -> Runtime:
+    return Sandbox(cache)
+
 
 # In the order that `auto` prefers them.
-RUNTIMES: dict[str, Callable[[Cache], Runtime]] = {"sandbox": Sandbox}
+RUNTIMES: dict[str, Callable[..., Runtime]] = {"docker": _docker, "sandbox": _sandbox}
 
 
 def check_runtime_name(name: str) -> None:
     if name != "auto" and name not in RUNTIMES:
-        raise InputError(f"this version has no {name} runtime; use --runtime {' or '.join(RUNTIMES)}")
+        raise InputError(f"there is no {name} runtime; use auto, {' or '.join(RUNTIMES)}")
 
 
-def open_runtime(name: str, cache: Cache) -> Runtime:
+def open_runtime(name: str, cache: Cache, docker: settings.Docker | None = None) -> Runtime:
     """A runtime that has been seen to work here. Otherwise the error says why not, with the remedy."""
     check_runtime_name(name)
-    return RUNTIMES[next(iter(RUNTIMES)) if name == "auto" else name](cache)
+    if name != "auto":
+        return RUNTIMES[name](cache, docker)
+    refusals = []
+    for each, opened in RUNTIMES.items():
+        try:
+            return opened(cache, docker)
+        except FixmineError as refusal:
+            refusals.append(f"{each}: {refusal}")
+    raise FixmineError("\n".join(["no runtime works here.", *refusals]))

@@ -14,6 +14,10 @@ DRIVER = "/opt/fixmine/driver"
 EVERYDAY = "/opt/fixmine/everyday"
 TASK = "/task"
 REPO = f"{TASK}/repo"
+# The user and group id that programs run as.
+TESTER = 1000
+# Of a command's output, this much of the end is kept.
+MAX_STDOUT, MAX_STDERR = 256 << 20, 64 << 10
 
 # All that a program sees of variables, besides those that its command adds.
 VARIABLES = {
@@ -57,6 +61,8 @@ class Command:
     memory_mb: int | None = None
     # The program reaps and stops its own children, and none of them can signal it.
     supervises: bool = False
+    # The most that the program allows itself. A runtime may stop it well beyond.
+    processes: int = 1024
 
 
 @dataclass(frozen=True)

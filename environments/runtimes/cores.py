@@ -4,36 +4,51 @@ import errno
 import itertools
 import os
 import socket
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from fixmine.errors import Dropped
 
 
 @contextmanager
-def pinned(count: int | None) -> Iterator[None]:
-    """Hold this thread, and so the processes that it starts, to the least used `count` cores."""
-    if count is None:
-        yield
-        return
-    available = os.sched_getaffinity(0)
-    if count > len(available):
+def claimed(count: int | None, available: set[int]) -> Iterator[set[int]]:
+    """The least used `count` of these cores; none if there is no count."""
+    if (count or 0) > len(available):
         raise Dropped(
             "runtime", f"the task's limits ask for {count} cores, and this machine has {len(available)}"
         )
     with ExitStack() as claims:
         chosen: set[int] = set()
         for turn, core in ((turn, core) for turn in itertools.count() for core in sorted(available)):
+            if len(chosen) == (count or 0):
+                break
             if core not in chosen and _claim(f"fixmine-core-{core}-{turn}", claims):
                 chosen.add(core)
-            if len(chosen) == count:
-                break
-        os.sched_setaffinity(0, chosen)
-        claims.callback(os.sched_setaffinity, 0, available)
-        yield
+        yield chosen
+
+
+@contextmanager
+def pinned(count: int | None) -> Iterator[None]:
+    """Hold this thread, and so the processes that it starts, to the least used `count` cores."""
+    available = os.sched_getaffinity(0)
+    with claimed(count, available) as chosen:
+        os.sched_setaffinity(0, chosen or available)
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, available)
 
 
 def _claim(name: str, claims: ExitStack) -> bool:
+    return (_claim_socket if sys.platform == "linux" else _claim_file)(name, claims)
+
+
+def _claim_socket(name: str, claims: ExitStack) -> bool:
     # An abstract socket's name is a machine-wide lock that needs no file and ends with its process.
     claim = socket.socket(socket.AF_UNIX)
     try:
@@ -42,4 +57,12 @@ def _claim(name: str, claims: ExitStack) -> bool:
         claim.close()
         return error.errno != errno.EADDRINUSE
     claims.enter_context(claim)
+    return True
+
+
+def _claim_file(name: str, claims: ExitStack) -> bool:
+    try:
+        claims.enter_context(FileLock(Path(tempfile.gettempdir(), name), timeout=0))
+    except Timeout:
+        return False
     return True

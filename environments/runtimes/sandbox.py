@@ -15,7 +15,7 @@ from typing import IO
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
 from fixmine.environments.folders import made_once, scratch
-from fixmine.environments.runtimes.contract import VARIABLES, Command, Finished, Mount
+from fixmine.environments.runtimes.contract import MAX_STDERR, MAX_STDOUT, VARIABLES, Command, Finished, Mount
 from fixmine.environments.runtimes.cores import pinned
 from fixmine.errors import FixmineError
 from fixmine.home import home
@@ -39,8 +39,6 @@ _FILES = {
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "/etc/nsswitch.conf": "hosts: files dns\n",
 }
-_MAX_STDOUT = 256 << 20
-_MAX_STDERR = 64 << 10
 
 _REMEDY = (
     "fixmine does not run a repository's code unconfined. The sandbox needs unprivileged user namespaces: "
@@ -127,9 +125,9 @@ class Sandbox:
             argv, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, umask=0o022
         ) as process:
             self._running.add(process)
-            reader = threading.Thread(target=_keep_end, args=(process.stdout, stdout, _MAX_STDOUT))
+            reader = threading.Thread(target=_keep_end, args=(process.stdout, stdout, MAX_STDOUT))
             others = [
-                threading.Thread(target=_keep_end, args=(process.stderr, stderr, _MAX_STDERR)),
+                threading.Thread(target=_keep_end, args=(process.stderr, stderr, MAX_STDERR)),
                 threading.Thread(target=_feed, args=(process.stdin, command.stdin)),
             ]
             status = None

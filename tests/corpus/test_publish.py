@@ -138,12 +138,12 @@ def test_the_manifest_keeps_the_settings_and_nothing_private(store, cache):
         cache,
         make_tasks(cache, [1]),
         repository=[repository],
-        docker={"base_image": "PRIVATE.test:5000/team/base:1"},
+        docker={"base_image": "PRIVATE.test:5000/team/base:1", "registry": "PRIVATE.test/evals"},
     )
     assert b"PRIVATE" not in version.manifest_bytes
     settings = version.manifest.settings
     assert not {"store", "cache"} & set(settings)
-    assert (settings["docker"], settings["gates"]["weak-grader"]) == ({"base_image": "team/base:1"}, "reject")
+    assert (settings["docker"], settings["gates"]["weak-grader"]) == ({"base_image": "team/base:1", "registry": "PRIVATE.test/evals"}, "reject")
     [kept] = settings["repository"]
     assert (kept["name"], kept["variables"], kept["checks"][0]) == (
         "acme/billing",

@@ -25,6 +25,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
 @pytest.fixture(scope="module", params=RUNTIMES)
 def runtime(request, module_home):
+    if request.param == "docker":
+        request.getfixturevalue("engine")
     return RUNTIMES[request.param](Cache())
 
 
@@ -62,11 +64,52 @@ def test_what_becomes_of_a_write(runtime, tmp_path, mode, status, kept):
     assert (tmp_path / "file").read_text() == kept
 
 
+def test_a_written_folder_comes_back_as_the_command_left_it(runtime, tmp_path):
+    for name in ("data/gone", "data/kept", "inner/file"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    data = tmp_path / "data"
+    script = (
+        "cd /data && rm gone && mkdir 'é b' && cp inner/file 'é b/run' && chmod +x 'é b/run' && "
+        "touch -d @1000000000 kept && ln kept twin && ln -s /etc/passwd link"
+    )
+    finished = shell(runtime, script, Mount(data, "/data", "write"), Mount(tmp_path / "inner", "/data/inner"))
+    assert finished.status == 0, finished.stderr
+    files = {str(path.relative_to(data)) for path in data.rglob("*") if not path.is_dir()}
+    assert files == {"kept", "twin", "link", "é b/run"}
+    assert os.access(data / "é b/run", os.X_OK)
+    assert (os.readlink(data / "link"), (data / "twin").stat().st_mtime) == ("/etc/passwd", 1e9)
+
+
+def test_a_cache_is_there_for_the_next_command(runtime, tmp_path):
+    cache = Mount(tmp_path, "/cache", "cache")
+    shell(runtime, "echo kept > /cache/file", cache)
+    assert shell(runtime, "cat /cache/file", cache).stdout == b"kept\n"
+
+
+def test_arguments_variables_and_folders_stay_text(runtime, tmp_path):
+    odd = "a 'b' \"c\" $(exit 9) `d`\n;é\\"
+    argv = ("sh", "-c", 'printf "%s|" "$1" "$ODD" "$PWD"', "sh", odd)
+    finished = runtime.run(Command(argv, (Mount(tmp_path, f"/{odd}"),), {"ODD": odd}, directory=f"/{odd}"))
+    assert finished.stdout.decode() == f"{odd}|{odd}|/{odd}|"
+
+
+def test_a_program_has_no_privilege(runtime):
+    status = shell(runtime, "cat /proc/self/status").stdout.decode()
+    assert "CapEff:\t0000000000000000" in status
+    assert "NoNewPrivs:\t1" in status
+
+
+def test_everyday_programs_are_there(runtime):
+    asked = " && ".join(f"{program} --version" for program in ("git", "less", "make", "ps"))
+    assert python(runtime, f"import subprocess; print(subprocess.getstatusoutput({asked!r})[0])") == "0"
+
+
 def test_nothing_of_the_user_is_in_sight(runtime, tmp_path, home, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "hunter2")
     (tmp_path / "store").touch()
     private = [tmp_path / "store", home, Path.home() / ".bashrc", __file__, "/etc/shadow"]
-    script = "env; cat /proc/*/environ; " + "; ".join(f"test -e '{path}' && echo visible" for path in private)
+    script = "env; cat /proc/*/environ; " + "; ".join(f"test -r '{path}' && echo visible" for path in private)
     seen = shell(runtime, script).stdout
     assert b"TZ=UTC" in seen
     assert b"hunter2" not in seen

@@ -14,7 +14,7 @@ from fixmine.environments.ecosystems.custom.commands import Commands
 from fixmine.environments.ecosystems.custom.inside.caches import CACHE
 from fixmine.environments.ecosystems.custom.manifests import manifests
 from fixmine.environments.ecosystems.custom.variables import variables
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import DEPENDENCIES, REPO, TOOLS, Mount
@@ -68,7 +68,7 @@ def install(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
 
     if commands.install:
         key = digest(warmed.name, commands.install, lock.files, commands.executable, commands.binary)
-        folder = made_once("dependencies", key, make)
+        folder = installer.installed(key, make)
     return (Mount(folder / "packages", DEPENDENCIES), Mount(folder / "cache", CACHE, "throwaway"))
 
 
@@ -83,7 +83,7 @@ def _warmed(lock: Lock, installer: Installer) -> Path:
             with scratch() as nothing:
                 _run("compile Go's library", script, lock, made, nothing, installer)
 
-    return made_once("dependencies", digest(script, lock.toolchain, variables(lock, offline=False)), make)
+    return installer.installed(digest(script, lock.toolchain, variables(lock, offline=False)), make)
 
 
 def _run(doing: str, script: str, lock: Lock, made: Path, checkout: Path, installer: Installer) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from fixmine.cache import digest
 from fixmine.environments.ecosystems.node import registry
 from fixmine.environments.ecosystems.node.managers import Manager
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import scratch
 from fixmine.environments.installer import DOWNLOADS, Access, Installer
 from fixmine.environments.lock import Toolchain
 from fixmine.environments.runtimes.contract import DEPENDENCIES, TOOLCHAIN, Mount
@@ -91,7 +91,7 @@ class Commands:
     def program(self) -> Mount:
         """The manager, whose `bin` goes on the PATH."""
         key = digest(self.manager, self.toolchain, _ALWAYS[self.manager.kind])
-        return Mount(made_once("dependencies", key, self._install_program), MANAGER)
+        return Mount(self.installer.installed(key, self._install_program), MANAGER)
 
     @cached_property
     def registries(self) -> registry.Registries:

@@ -14,7 +14,7 @@ from fixmine.environments.ecosystems.node.documents import Table
 from fixmine.environments.ecosystems.node.inputs import ENCODED
 from fixmine.environments.ecosystems.node.managers import Manager
 from fixmine.environments.ecosystems.node.workspace import LOCK_FILES, dependencies, joined
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import REPO, Mount
@@ -85,7 +85,7 @@ def _installed(lock: Lock, installer: Installer) -> Path:
         (root / commands.manager.lock_file).unlink(missing_ok=True)
         (folder / "contents.json").write_text(json.dumps({"pins": pins, "unbuilt": unbuilt}))
 
-    return made_once("dependencies", key(lock), fill)
+    return installer.installed(key(lock), fill)
 
 
 def _manifests(files: Mapping[str, str]) -> dict[str, Table]:

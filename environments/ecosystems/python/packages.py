@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from fixmine.cache import digest
 from fixmine.environments.ecosystems.python import index
 from fixmine.environments.ecosystems.python.requirements import name_of
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Packages, Toolchain
 from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, TOOLS, Mount
@@ -66,7 +66,7 @@ def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> P
                 argv += _as_of(date.fromisoformat(packages.built_as_of), _exact(packages.pins))
             installer.run("install the dependencies", argv, toolchain, access)
 
-    return made_once("dependencies", digest(packages, toolchain), fill)
+    return installer.installed(digest(packages, toolchain), fill)
 
 
 def with_mounts(*mounts: Mount, **variables: str) -> Access:

@@ -1,0 +1,1 @@
+"""The Docker runtime, and the layers that it shares with task images."""

@@ -1,0 +1,123 @@
+"""The connection to a Docker engine, and containers that do not outlast their use."""
+
+import os
+import re
+import socket
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import docker
+from docker.context import ContextAPI
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils import kwargs_from_env
+from urllib3.exceptions import HTTPError
+
+from fixmine.cache import digest
+from fixmine.environments.toolchains import this_platform
+from fixmine.errors import Dropped, FixmineError
+from fixmine.redact import without_credentials
+
+# Every image and volume of ours has this label, whose value says what it is for.
+LABEL = "fixmine"
+
+# The errors of `requests` are OSErrors.
+_FAULTS = (DockerException, OSError, HTTPError)
+_ANSWER_SECONDS, _WORK_SECONDS = 10, 3600
+_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
+
+
+class NoEngine(FixmineError):
+    """No engine that can run our toolchains answers."""
+
+
+def connect() -> docker.APIClient:
+    """The engine that the `docker` command would use: DOCKER_HOST's, else the current context's."""
+    try:
+        api = docker.APIClient(version="auto", timeout=_ANSWER_SECONDS, max_pool_size=64, **_address())
+        said = api.version()
+    except _FAULTS as error:
+        raise NoEngine(
+            f"no Docker engine answers ({_cause(error)}); start one, or name it in DOCKER_HOST"
+        ) from None
+    if said["Os"] != "linux" or _PLATFORMS.get(said["Arch"]) != this_platform():
+        raise NoEngine(
+            f"the Docker engine runs {said['Os']} on {said['Arch']}, and this machine's toolchains are for "
+            f"{this_platform()}; name one that matches in DOCKER_HOST"
+        )
+    api.timeout = _WORK_SECONDS
+    return api
+
+
+@contextmanager
+def faults(doing: str) -> Iterator[None]:
+    """A failure of the engine says nothing about a task."""
+    try:
+        yield
+    except _FAULTS as error:
+        raise Dropped("runtime", f"cannot {doing}: {_cause(error)}") from error
+
+
+@contextmanager
+def container(api: docker.APIClient, image: str, **config: Any) -> Iterator[str]:
+    """The name of a new container, not yet started. It is removed however the block ends."""
+    # Named beforehand, so that one whose creation is interrupted is removed too.
+    name = f"{_prefix()}{os.getpid()}-{uuid.uuid4().hex[:12]}"
+    try:
+        api.create_container(image, name=name, use_config_proxy=False, **config)
+        yield name
+    finally:
+        with suppress(*_FAULTS):
+            api.remove_container(name, v=True, force=True)
+
+
+def kill(api: docker.APIClient, name: str) -> None:
+    """Stop a container, unless it has ended or is yet to start."""
+    with suppress(*_FAULTS):
+        api.kill(name)
+
+
+def sweep(api: docker.APIClient) -> None:
+    """Remove the containers of this machine's fixmine processes that were killed outright."""
+    for found in api.containers(all=True, filters={"name": _prefix()}):
+        owner = re.match(rf"/{_prefix()}(\d+)-", "".join(found["Names"][:1]))
+        if owner and not _lives(int(owner[1])):
+            with suppress(APIError):
+                api.remove_container(found["Id"], v=True, force=True)
+
+
+def image_id(api: docker.APIClient, name: str) -> str | None:
+    try:
+        return str(api.inspect_image(name)["Id"])
+    except NotFound:
+        return None
+
+
+def _address() -> dict[str, Any]:
+    if os.environ.get("DOCKER_HOST"):
+        return dict(kwargs_from_env())
+    context = ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT") or None)
+    return {"base_url": context.Host, "tls": context.TLSConfig} if context else {}
+
+
+def _prefix() -> str:
+    """Process ids mean something only within one machine's, or one container's, namespace."""
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return f"fixmine-{digest(socket.gethostname(), namespace)[:8]}-"
+
+
+def _lives(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, APIError):
+        return without_credentials(str(error.explanation or error))
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return without_credentials(getattr(error, "strerror", None) or str(error))

@@ -1,0 +1,117 @@
+"""Images, a layer at a time: the base, our tools, a toolchain, dependencies.
+
+A layer is a finished folder of `$FIXMINE_HOME`, copied in. Nothing runs while an image is made, so what an
+install step was given (credentials, certificates, a download cache) cannot end up in one.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import docker
+from docker.errors import APIError
+from filelock import FileLock
+
+from fixmine.cache import digest
+from fixmine.environments.folders import finished_name, scratch
+from fixmine.environments.runtimes.contract import REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
+from fixmine.environments.runtimes.docker import archives, engine
+from fixmine.environments.runtimes.docker.archives import Part
+from fixmine.errors import Dropped, FixmineError
+from fixmine.home import home
+
+# Under `localhost`, so that a name that is missing here is never pulled from a stranger.
+NAMESPACE = "localhost/fixmine"
+
+_ACCOUNTS = {
+    "/etc/passwd": f"tester:x:{TESTER}:{TESTER}::{VARIABLES['HOME']}:/bin/sh",
+    "/etc/group": f"tester:x:{TESTER}:",
+}
+
+
+def lasting(mount: Mount) -> bool:
+    """Whether a mount is the same every time, and so can be a layer."""
+    return mount.mode in ("read", "throwaway") and finished_name(mount.source) is not None
+
+
+class Layers:
+    """Makes images on one base, which is pulled if the engine lacks it. `digest` names it for good."""
+
+    def __init__(self, api: docker.APIClient, base_image: str) -> None:
+        self.api = api
+        try:
+            with engine.faults(f"get the base image {base_image}"):
+                if engine.image_id(api, base_image) is None:
+                    api.pull(base_image)
+                found = api.inspect_image(base_image)
+        except Dropped as fault:
+            raise FixmineError(
+                f"{fault.detail}; pull or load it yourself, or set `base_image` in [docker]"
+            ) from None
+        self.base: str = found["Id"]
+        self.digest: str = (found.get("RepoDigests") or [self.base])[0].rpartition("@")[2]
+
+    def environment(self, mounts: Sequence[Mount], sealed: bool = False) -> str:
+        """The id of an image with the tester's account and those of the mounts that are `lasting`."""
+        with engine.faults("make the environment's image"):
+            image = self._once(digest(self.base, _ACCOUNTS), self._add_account)
+            for _, tier in itertools.groupby(sorted(filter(lasting, mounts), key=_tier), _tier):
+                image = self._with(image, [_part(mount, sealed) for mount in tier])
+            return image
+
+    def add(self, parent: str, parts: Sequence[Part], name: str, config: Mapping[str, Any]) -> str:
+        """The id of a new image, called `name`, that is `parent` with one more layer."""
+        with engine.faults("make an image"), engine.container(self.api, parent, **_IDLE) as container:
+            archives.copy_in(self.api, container, parts)
+            return self._commit(container, name, config)
+
+    def _with(self, parent: str, parts: Sequence[Part]) -> str:
+        key = digest(parent, [(finished_name(part.source), part.target, part.owner) for part in parts])
+        return self._once(key, lambda name: self.add(parent, parts, name, {}))
+
+    def _once(self, key: str, make: Callable[[str], str]) -> str:
+        name = f"{NAMESPACE}/layer:{key[:24]}"
+        if found := engine.image_id(self.api, name):
+            return found
+        (home() / "layers").mkdir(parents=True, exist_ok=True)
+        with FileLock(home() / "layers" / f"{key[:24]}.lock"):
+            return engine.image_id(self.api, name) or make(name)
+
+    def _add_account(self, name: str) -> str:
+        with engine.container(self.api, self.base, **_IDLE) as container, scratch() as folder:
+            parts = []
+            for number, (path, account) in enumerate(_ACCOUNTS.items()):
+                lines = self._text(container, path).splitlines()
+                others = [line for line in lines if line.split(":")[2:3] != [str(TESTER)]]
+                (folder / str(number)).write_text("\n".join([*others, account, ""]))
+                parts.append(Part(folder / str(number), path))
+            archives.copy_in(self.api, container, parts, folders=[VARIABLES["HOME"]])
+            return self._commit(container, name, {})
+
+    def _text(self, container: str, path: str) -> str:
+        try:
+            return archives.read(self.api, container, path).decode(errors="replace")
+        except APIError:
+            return ""
+
+    def _commit(self, container: str, name: str, config: Mapping[str, Any]) -> str:
+        repository, _, tag = name.rpartition(":")
+        conf = {**config, "Labels": {engine.LABEL: "layer", **config.get("Labels", {})}}
+        return str(self.api.commit(container, repository, tag, conf=conf)["Id"])
+
+
+# Never started. It clears the base image's entry point, which no image of ours keeps.
+_IDLE: dict[str, Any] = {"entrypoint": [""], "command": ["/bin/sh"]}
+
+
+def _tier(mount: Mount) -> int:
+    """What more environments share lies lower."""
+    kind = str(finished_name(mount.source)).partition("/")[0]
+    return 1 if mount.target == TOOLCHAIN else {"toolchains": 0, "dependencies": 2}.get(kind, 3)
+
+
+def _part(mount: Mount, sealed: bool) -> Part:
+    if mount.mode == "read":
+        return Part(mount.source, mount.target, "root")
+    in_checkout = mount.target.startswith(f"{REPO}/")
+    return Part(mount.source, mount.target, "sealed" if sealed and in_checkout else "tester")

@@ -1,0 +1,193 @@
+"""The Docker runtime: a new container for each command."""
+
+import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from fixmine import settings
+from fixmine.cache import Cache, digest
+from fixmine.environments.runtimes.contract import (
+    MAX_STDERR,
+    MAX_STDOUT,
+    TESTER,
+    VARIABLES,
+    Command,
+    Finished,
+    Mount,
+)
+from fixmine.environments.runtimes.cores import claimed
+from fixmine.environments.runtimes.docker import archives, engine
+from fixmine.environments.runtimes.docker.archives import Part
+from fixmine.environments.runtimes.docker.layers import Layers, lasting
+from fixmine.errors import Dropped, FixmineError
+
+_START = "/run/fixmine"
+_CORES = "/sys/devices/system/cpu"
+# The grader holds the limits first, so that it can name the test that passed one. The kernel's lie beyond.
+_SPARE_MB = 512
+_THREADS_A_PROCESS = 16
+_ENGINE_FAILED = 125
+
+
+class Docker:
+    """Files are copied in and out, never shared, so the engine may be in a VM or on another machine."""
+
+    name = "docker"
+
+    def __init__(self, cache: Cache, docker: settings.Docker | None = None) -> None:
+        base_image = (docker or settings.Docker()).base_image
+        self._api = engine.connect()
+        self.layers = Layers(self._api, base_image)
+        self.identity = f"docker {self.layers.base}"
+        self._running: set[str] = set()
+        self._interrupted = False
+        with engine.faults("ask the engine what it can do"):
+            self._facts = self._api.info()
+            engine.sweep(self._api)
+        if cache.get("engine", key := digest(self._facts.get("ID"), self.identity), bool) is None:
+            self._probe(base_image)
+            cache.put("engine", key, True)
+
+    @property
+    def enforced(self) -> dict[str, str]:
+        watched = "all processes together, checked 20 times a second"
+        kernel = {
+            "MemoryLimit": f"; the kernel's limit is {_SPARE_MB} MB higher",
+            "PidsLimit": f"; the kernel's limit is {_THREADS_A_PROCESS} threads for each",
+        }
+        memory, processes = (said if self._facts.get(can) else "" for can, said in kernel.items())
+        return {
+            "base_image": self.layers.digest,
+            "network": "loopback only, in a namespace of its own",
+            "cpus": "a set of cores" if self._facts.get("CPUSet") else "not held: the engine has no cpuset",
+            "memory_mb": f"{watched}, with temporary files{memory}",
+            "processes": f"{watched}{processes}",
+            "output_mb": "counted by the grader",
+            "seconds": "wall clock",
+        }
+
+    def run(self, command: Command) -> Finished:
+        with claimed(command.cpus, set(range(self._facts["NCPU"]))) as cores:
+            try:
+                with engine.faults("run a container"):
+                    finished = self._run(command, cores)
+            except Dropped as fault:
+                finished = Finished(_ENGINE_FAILED, b"", f"docker: {fault.detail}")
+        if self._interrupted:
+            raise KeyboardInterrupt
+        return finished
+
+    @contextmanager
+    def interrupted(self) -> Iterator[None]:
+        self._interrupted = True
+        for container in list(self._running):
+            engine.kill(self._api, container)
+        yield
+        self._interrupted = False
+
+    def _probe(self, base_image: str) -> None:
+        tried = self.run(Command(("getconf", "GNU_LIBC_VERSION")))
+        if tried.status == _ENGINE_FAILED:
+            raise FixmineError(f"the Docker engine cannot start {base_image}: {tried.stderr}")
+        if tried.status != 0:
+            raise FixmineError(
+                f"{base_image} has no GNU C library, which the toolchains need; set `base_image` in [docker] to "
+                "one that has, such as Debian's or Ubuntu's"
+            )
+
+    def _run(self, command: Command, cores: set[int]) -> Finished:
+        image = self.layers.environment(command.mounts)
+        caches = [mount for mount in command.mounts if mount.mode == "cache"]
+        copied = [mount for mount in command.mounts if mount.mode != "cache" and not lasting(mount)]
+        with engine.container(self._api, image, **self._config(command, cores, caches)) as container:
+            archives.copy_in(
+                self._api,
+                container,
+                [Part(m.source, m.target, "root" if m.mode == "read" else "tester") for m in copied],
+                {f"{_START}/start": _start(command), f"{_START}/stdin": command.stdin},
+                [_START, *(mount.target for mount in caches)],
+            )
+            finished = self._wait(container, command.seconds)
+            for mount in copied:
+                if mount.mode == "write" and finished.status is not None and not self._interrupted:
+                    others = [other.target for other in command.mounts]
+                    archives.copy_out(self._api, container, mount.target, mount.source, others)
+            return finished
+
+    def _config(self, command: Command, cores: set[int], caches: list[Mount]) -> dict[str, Any]:
+        host: dict[str, Any] = {
+            "NetworkMode": "host" if command.network else "none",
+            "ExtraHosts": [] if command.network else ["sandbox:127.0.0.1"],
+            "CapDrop": ["ALL"],
+            "SecurityOpt": ["no-new-privileges"],
+            "LogConfig": {"Type": "none"},
+            "CpusetCpus": ",".join(map(str, sorted(cores))),
+            "PidsLimit": command.processes * _THREADS_A_PROCESS,
+            "Tmpfs": {_CORES: f"uid={TESTER},size=64k"} if cores else {},
+            "Mounts": list(map(_volume, caches)),
+        }
+        if command.memory_mb:
+            room = (command.memory_mb + 64) << 20
+            host["Tmpfs"]["/tmp"] = f"exec,mode=1777,size={room}"
+            host["ShmSize"] = room
+            host["Memory"] = host["MemorySwap"] = (command.memory_mb + _SPARE_MB) << 20
+        return {
+            "entrypoint": ["/usr/bin/env", "-i", "/bin/sh", f"{_START}/start"],
+            "user": f"{TESTER}:{TESTER}",
+            "hostname": None if command.network else "sandbox",
+            "healthcheck": {"test": ["NONE"]},
+            "host_config": host,
+        }
+
+    def _wait(self, container: str, seconds: float) -> Finished:
+        stdout, stderr = bytearray(), bytearray()
+        late = threading.Event()
+
+        def stop() -> None:
+            late.set()
+            engine.kill(self._api, container)
+
+        clock = threading.Timer(seconds, stop)
+        clock.daemon = True
+        self._running.add(container)
+        try:
+            with closing(self._api.attach(container, stream=True, demux=True)) as output:
+                self._api.start(container)
+                clock.start()
+                # An interrupt that came before the start found nothing to stop.
+                if self._interrupted:
+                    stop()
+                for printed, complained in output:
+                    stdout += printed or b""
+                    stderr += complained or b""
+                    del stdout[:-MAX_STDOUT], stderr[:-MAX_STDERR]
+            status = self._api.wait(container)["StatusCode"]
+        finally:
+            clock.cancel()
+            self._running.discard(container)
+        return Finished(None if late.is_set() else status, bytes(stdout), stderr.decode(errors="replace"))
+
+
+def _volume(mount: Mount) -> dict[str, Any]:
+    return {
+        "Type": "volume",
+        "Source": f"fixmine-{digest(str(mount.source.resolve()))[:24]}",
+        "Target": mount.target,
+        "VolumeOptions": {"Labels": {engine.LABEL: "cache"}},
+    }
+
+
+def _start(command: Command) -> bytes:
+    """Variables go by a file that is deleted as it is read: a container's settings are open to inspection."""
+    in_memory = "/tmp:/dev/shm" if command.memory_mb else ""
+    variables = {**VARIABLES, "FIXMINE_IN_MEMORY": in_memory, **command.variables}
+    lines = ["set -e", "umask 022", f"exec <{_START}/stdin", f"/bin/rm {_START}/stdin {_START}/start"]
+    if command.cpus:
+        # The C library counts cores here, whatever the cpuset.
+        lines += [f"echo 0-{command.cpus - 1} >{_CORES}/{name}" for name in ("online", "possible", "present")]
+    lines += [f"cd {shlex.quote(command.directory)}", "unset OLDPWD"]
+    lines += [f"export {shlex.quote(f'{name}={value}')}" for name, value in variables.items()]
+    lines.append(f"exec {shlex.join(command.argv)}")
+    return "\n".join([*lines, ""]).encode(errors="surrogateescape")

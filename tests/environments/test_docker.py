@@ -1,0 +1,122 @@
+"""What is particular to the Docker runtime. The contract that it shares is in test_runtimes.py."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fixmine import settings
+from fixmine.cache import Cache
+from fixmine.environments.runtimes import open_runtime
+from fixmine.environments.runtimes.contract import Command, Mount
+from fixmine.environments.runtimes.docker import archives
+from fixmine.errors import FixmineError
+
+slow = pytest.mark.slow
+SLEEPER = """
+from fixmine.cache import Cache
+from fixmine.environments.runtimes import open_runtime
+from fixmine.environments.runtimes.contract import Command
+open_runtime("docker", Cache()).run(Command(("sleep", "600")))
+"""
+
+
+def containers_of(engine, pid, **options):
+    return engine.containers(filters={"name": f"^fixmine-.*-{pid}-"}, **options)
+
+
+def started(engine, pid):
+    deadline = time.monotonic() + 120
+    while not (found := containers_of(engine, pid)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return engine.inspect_container(found[0]["Id"])
+
+
+@pytest.fixture(scope="module")
+def docker(engine, module_home):
+    return open_runtime("docker", Cache())
+
+
+@slow
+def test_auto_prefers_an_engine_that_answers(docker, engine):
+    runtime = open_runtime("auto", Cache())
+    assert runtime.name == "docker"
+    assert runtime.enforced["base_image"] == engine.inspect_image(settings.Docker().base_image)["Id"]
+
+
+@slow
+def test_without_an_engine_auto_is_the_sandbox_and_docker_says_why(warm_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/socket")
+    assert open_runtime("auto", Cache()).name == "sandbox"
+    with pytest.raises(FixmineError, match=r"no Docker engine answers \(No such file.*DOCKER_HOST"):
+        open_runtime("docker", Cache())
+
+
+@slow
+def test_a_base_image_that_cannot_be_had_names_the_setting(engine):
+    with pytest.raises(FixmineError, match=r"cannot get the base image Not A Name.*`base_image`"):
+        open_runtime("docker", Cache(), settings.Docker(base_image="Not A Name"))
+
+
+@slow
+def test_a_container_has_limits_and_shows_no_variable(docker, engine):
+    command = Command(("sleep", "600"), variables={"TOKEN": "hunter2"}, cpus=1, memory_mb=256, processes=10)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(docker.run, command)
+        seen = started(engine, os.getpid())
+        with docker.interrupted():
+            assert isinstance(running.exception(timeout=60), KeyboardInterrupt)
+    host = seen["HostConfig"]
+    assert (host["NetworkMode"], host["Memory"] >> 20, host["PidsLimit"]) == ("none", 768, 160)
+    assert (host["Privileged"], host["CapAdd"], host["Binds"]) == (False, None, None)
+    assert host["CpusetCpus"].isdigit()
+    assert "hunter2" not in str(seen)
+    assert not containers_of(engine, os.getpid(), all=True)
+
+
+@slow
+def test_the_kernel_stops_a_program_that_fills_memory(docker):
+    assert docker.run(Command(("tail", "/dev/zero"), memory_mb=16)).status == 128 + signal.SIGKILL
+
+
+@slow
+def test_a_failure_of_ours_leaves_no_container(docker, engine, tmp_path):
+    finished = docker.run(Command(("true",), (Mount(tmp_path / "absent", "/data"),)))
+    assert (finished.status, finished.stderr[:7]) == (125, "docker:")
+    assert not containers_of(engine, os.getpid(), all=True)
+
+
+@slow
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_process_leaves_no_container(docker, engine, how):
+    with subprocess.Popen([sys.executable, "-c", SLEEPER], stderr=subprocess.DEVNULL) as process:
+        started(engine, process.pid)
+        process.send_signal(how)
+    if how == signal.SIGKILL:
+        open_runtime("docker", Cache())
+    assert not containers_of(engine, process.pid, all=True)
+
+
+def test_an_archive_writes_nothing_outside_its_folder(tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (folder := tmp_path / "folder").mkdir()
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        link = tarfile.TarInfo("top/link")
+        link.type, link.linkname = tarfile.SYMTYPE, str(outside)
+        privileged = tarfile.TarInfo("top/program")
+        privileged.mode = 0o6777
+        for member in (link, privileged, *map(tarfile.TarInfo, ["top/../outside/a", "top/link/b"])):
+            archive.addfile(member)
+    packed.seek(0)
+    with pytest.raises(FileNotFoundError):
+        archives.unpack(packed, folder)
+    assert not any(outside.iterdir())
+    assert (folder / "program").stat().st_mode & 0o7777 == 0o755
