@@ -7,7 +7,7 @@ import sys
 import click
 
 from fixmine import __version__
-from fixmine.cli import building, explaining, grading, machine, output, versions
+from fixmine.cli import building, explaining, grading, images, machine, output, versions
 from fixmine.errors import FixmineError
 from fixmine.redact import without_credentials
 
@@ -21,7 +21,7 @@ def fixmine() -> None:
     """
 
 
-for module in (building, explaining, versions, grading, machine):
+for module in (building, explaining, versions, grading, images, machine):
     for command in module.COMMANDS:
         fixmine.add_command(command)
 

@@ -1,9 +1,11 @@
 """The starting point that an agent may see: the base tree as one commit, and nothing that came later."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from fixmine import snapshots
@@ -24,22 +26,46 @@ def check_out(version: Version, task: Task, out: Path) -> None:
     aside = Path(tempfile.mkdtemp(prefix=".checkout-", dir=out)).absolute()
     try:
         snapshots.unpack(snapshot, aside)
-        _git(aside, "init", "--template=", "--initial-branch=main")
-        # As the grader has it, so that `git diff` here gives a patch that applies there.
-        (aside / ".git/info").mkdir()
-        (aside / ".git/info/attributes").write_text(RAW_ATTRIBUTES)
-        _git(aside, "config", "core.autocrlf", "false")
-        _git(aside, "add", "--all", "--force")
-        _git(
-            aside, "-c", "core.logAllRefUpdates=false", "commit", "--allow-empty", "--message=Starting point"
-        )
+        start_repository(aside, files_in(aside))
         for entry in aside.iterdir():
             entry.rename(out / entry.name)
     finally:
         shutil.rmtree(aside)
 
 
-def _git(folder: Path, *arguments: str) -> None:
+def files_in(folder: Path) -> list[str]:
+    """The paths of a folder's files and links."""
+    return sorted(
+        Path(parent, name).relative_to(folder).as_posix()
+        for parent, folders, files in os.walk(folder)
+        for name in (*files, *(name for name in folders if Path(parent, name).is_symlink()))
+    )
+
+
+def start_repository(folder: Path, tracked: Sequence[str], ignored: Sequence[str] = ()) -> None:
+    """Commit these paths in a folder that has no `.git`. Git is told to overlook the rest, and `ignored`."""
+    _git(folder, "init", "--template=", "--initial-branch=main")
+    # As the grader has it, so that `git diff` here gives a patch that applies there.
+    (folder / ".git/info").mkdir()
+    (folder / ".git/info/attributes").write_text(RAW_ATTRIBUTES)
+    _git(folder, "config", "core.autocrlf", "false")
+    listed = b"".join(os.fsencode(path) + b"\0" for path in tracked)
+    _git(folder, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
+    quiet = ("-c", "core.logAllRefUpdates=false", "-c", "maintenance.auto=false")
+    _git(folder, *quiet, "commit", "--allow-empty", "--message=Starting point")
+    others = _git(folder, "ls-files", "--others", "--directory", "--no-empty-directory", "-z")
+    escaped = (re.sub(rb"[][*?\\ ]", rb"\\\g<0>", path) for path in others.split(b"\0") if path)
+    patterns = [*map(os.fsencode, ignored), *(b"/" + re.sub(rb"[\r\n]", b"?", path) for path in escaped)]
+    if patterns:
+        (folder / ".git/info/exclude").write_bytes(b"\n".join(patterns) + b"\n")
+
+
+def pack_repository(folder: Path) -> None:
+    """Put the objects in one file, which is smaller and far quicker to copy."""
+    _git(folder, "repack", "-adnq", "--window=0")
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     variables = {
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _WHO.items()
     }
@@ -48,8 +74,9 @@ def _git(folder: Path, *arguments: str) -> None:
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
     }
-    done = subprocess.run(["git", *arguments], cwd=folder, env=variables, capture_output=True)
+    done = subprocess.run(["git", *arguments], cwd=folder, env=variables, input=stdin, capture_output=True)
     if done.returncode:
         raise FixmineError(
             f"git could not make the starting point: {done.stderr.decode(errors='replace').strip()}"
         )
+    return done.stdout

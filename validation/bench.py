@@ -18,15 +18,15 @@ from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, TOOLS, Co
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
 from fixmine.records import Task
-from fixmine.validation.harness.job import Job, Programs, Report
+from fixmine.validation.harness.job import Bounds, Job, Programs, Report
 from fixmine.validation.tally import Tally
 
-_PROGRAM = "/opt/fixmine/grader"
+PROGRAM = "/opt/fixmine/grader"
 _BYTECODE = "/opt/fixmine/bytecode"
 _START = (
-    f"import sys; sys.path.insert(0, {_PROGRAM!r}); import fixmine.validation.harness.program as p; p.main()"
+    f"import sys; sys.path.insert(0, {PROGRAM!r}); import fixmine.validation.harness.program as p; p.main()"
 )
-# The program holds its own limits. This much later, the runtime takes it for dead.
+# The program holds its own limits, so this only has to outlast them.
 _GRACE_SECONDS = 1000
 _SERVICE_SECONDS = 120
 
@@ -62,13 +62,8 @@ class Bench(ExitStack):
         self._tally = tally or Tally()
         self._validating = validating
         self._repeats: Counter[str] = Counter()
-        driver = asdict(ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version))
-        self._driver = Mount(driver.pop("folder"), DRIVER)
-        self.programs = Programs(
-            **driver,
-            services=tuple((service.start, service.ready) for service in self.lock.services),
-            service_seconds=min(_SERVICE_SECONDS, task.limits.seconds),
-        )
+        self._driver = Mount(ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version).folder, DRIVER)
+        self.programs = programs_for(task, self.lock)
         self._installed: bool | None = None
 
     def carry_out(self, job: Job) -> Report:
@@ -87,11 +82,14 @@ class Bench(ExitStack):
             cache.put("run", key, report)
         return report
 
-    def _on_installed(self, job: Job) -> Report:
-        """The base is installed once for all jobs. If that fails, each tries again with its own patch."""
+    def install(self, bounds: Bounds) -> bool:
+        """Install the base in `tree`, once for all jobs. If that fails, each tries again with its own patch."""
         if self._installed is None:
-            self._installed = self._run(Job(self.programs, job.bounds), keep=True).failed_at is None
-        job = replace(job, installed=self._installed)
+            self._installed = self._run(Job(self.programs, bounds), keep=True).failed_at is None
+        return self._installed
+
+    def _on_installed(self, job: Job) -> Report:
+        job = replace(job, installed=self.install(job.bounds))
         report = self._run(job)
         return self._after_service_failure(job) if report.failed_at == "services" else report
 
@@ -103,13 +101,15 @@ class Bench(ExitStack):
         return self._run(job) if job.patch.strip() else unpatched
 
     @functools.cached_property
-    def _tree(self) -> Path:
+    def tree(self) -> Path:
+        """What a job sees at `/task`."""
         folder = self.enter_context(scratch())
         snapshots.unpack(self.snapshot, folder / "repo")
         return folder
 
     @functools.cached_property
-    def _mounts(self) -> list[Mount]:
+    def mounts(self) -> list[Mount]:
+        """All else that a job sees: tools, packages, the driver and the grader's program."""
         if self.lock.platform != this_platform():
             raise Dropped(
                 "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
@@ -119,7 +119,7 @@ class Bench(ExitStack):
             "graders", digest(program_files()), lambda folder: self._write_program(folder, tools)
         )
         packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
-        mounts = [*tools, *packages, self._driver, Mount(program, _PROGRAM)]
+        mounts = [*tools, *packages, self._driver, Mount(program, PROGRAM)]
         if self._validating:
             shared = made_once(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
@@ -131,20 +131,21 @@ class Bench(ExitStack):
         for name, text in program_files().items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8")
-        compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", _PROGRAM)
-        self._installer.runtime.run(Command(compile_it, (*tools, Mount(folder, _PROGRAM, "write"))))
+        compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", PROGRAM)
+        self._installer.runtime.run(Command(compile_it, (*tools, Mount(folder, PROGRAM, "write"))))
 
     def _run(self, job: Job, keep: bool = False) -> Report:
         limits = self._task.limits
         command = Command(
             argv=(f"{TOOLS}/bin/python", "-ISB", "-c", _START),
-            mounts=(Mount(self._tree, TASK, "write" if keep else "throwaway"), *self._mounts),
+            mounts=(Mount(self.tree, TASK, "write" if keep else "throwaway"), *self.mounts),
             stdin=json.dumps(job, default=vars).encode(),
             directory=REPO,
-            seconds=job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS,
+            seconds=allowance(job),
             cpus=None if keep else limits.cpus,
             memory_mb=None if keep else limits.memory_mb,
             supervises=True,
+            processes=limits.processes,
         )
         for _ in range(2):
             finished = self._installer.runtime.run(command)
@@ -154,6 +155,22 @@ class Bench(ExitStack):
                 return report
         said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
         raise Dropped("runtime", f"the runtime failed twice: {said}", finished.stderr[-4000:])
+
+
+def allowance(job: Job) -> float:
+    """The seconds after which the grader's program is taken for dead."""
+    return job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS
+
+
+def programs_for(task: Task, lock: Lock) -> Programs:
+    """What the grader's program starts for this task."""
+    driver = asdict(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version))
+    del driver["folder"]
+    return Programs(
+        **driver,
+        services=tuple((service.start, service.ready) for service in lock.services),
+        service_seconds=min(_SERVICE_SECONDS, task.limits.seconds),
+    )
 
 
 @functools.cache

@@ -1,0 +1,72 @@
+"""The shell scripts that a runner starts in a container of a task's image. A task's text is in them only as data."""
+
+import base64
+import shlex
+
+from fixmine.cache import from_json
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes.contract import REPO, TOOLS, VARIABLES
+from fixmine.records import Task
+from fixmine.validation.bench import PROGRAM, allowance, programs_for
+from fixmine.validation.grader import grading_job
+from fixmine.validation.harness.image import PRISTINE
+
+# No line of base64 can be this.
+_END = "END_OF_DATA"
+_CRASHED = (
+    '{"verdict":"infra","detail":"the grader did not finish; is this the image of the task?","passed":[]}'
+)
+
+
+def test_script(task: Task, lock: bytes, then: str = "") -> str:
+    """Grade the work in /task/repo, and exit with 0 only if it resolves the task.
+
+    `then` is shell text that finds the outcome's JSON in `$outcome`, and its verdict in `$verdict`. With none,
+    the script prints that JSON.
+    """
+    # It needs Linux, which a machine that only reads this module may not be.
+    from fixmine.validation.harness.in_place import Order
+
+    job = grading_job(task, programs_for(task, from_json(Lock, lock)))
+    order = Order(job, task.snapshot_id, task.environment_id, VARIABLES, task.limits.cpus, allowance(job))
+    lines = [
+        "#!/bin/sh",
+        "fixmine_grade() {",
+        f"{shlex.join(harness_command('in_place', 'main'))} <<'{_END}'",
+        order.encode() + _END,
+        "}",
+        "fixmine_last_line() {",
+        "while IFS= read -r fixmine_line; do fixmine_last=$fixmine_line; done",
+        'printf %s "${fixmine_last-}"',
+        "}",
+        f"outcome=$(fixmine_grade) || outcome={shlex.quote(_CRASHED)}",
+        """outcome=$(printf '%s\\n' "$outcome" | fixmine_last_line)""",
+        """verdict=${outcome#'{"verdict":"'}""",
+        """verdict=${verdict%%'"'*}""",
+        then.rstrip("\n") or """printf '%s\\n' "$outcome\"""",
+        '[ "$verdict" = resolved ]',
+    ]
+    return "\n".join(lines) + "\n"
+
+
+# Its name would make pytest collect it wherever it is imported.
+test_script.__test__ = False  # type: ignore[attr-defined]
+
+
+def solution_script(task: Task) -> str:
+    """Apply the real fix in /task/repo."""
+    # The pristine copy's attributes convert no file, whatever the repository's own say.
+    git = f"GIT_DIR={PRISTINE}/repo/.git GIT_WORK_TREE={REPO} GIT_CONFIG_GLOBAL=/dev/null {TOOLS}/bin/git"
+    lines = [
+        "#!/bin/sh",
+        f"cd {REPO} || exit",
+        f"{TOOLS}/bin/python -ISBm base64 -d <<'{_END}' | {git} apply --whitespace=nowarn",
+        base64.encodebytes(task.patch.encode(errors="surrogateescape")).decode() + _END,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def harness_command(module: str, function: str) -> tuple[str, ...]:
+    """The command that calls a function of the grader's program in an image."""
+    start = f"import fixmine.validation.harness.{module} as m; m.{function}()"
+    return (f"{TOOLS}/bin/python", "-ISBXutf8", "-c", f'import sys; sys.path.insert(0, "{PROGRAM}"); {start}')
