@@ -100,20 +100,32 @@ class Doctor:
             ("home",),
         )
         yield _Check(
-            "sandbox", self._sandbox, "use Linux with unprivileged user namespaces", ("conda-forge",)
+            "docker",
+            partial(self._open, "docker"),
+            "task images need an engine; builds and grading need one only where there is no sandbox",
+            ("home",),
+            "advice",
         )
-        yield _Check("limits", self._limits, "lower the values in [limits]", ("sandbox",))
+        yield _Check(
+            "sandbox",
+            partial(self._open, "sandbox"),
+            "use Linux with unprivileged user namespaces, or Docker",
+            ("conda-forge",),
+            "advice" if hasattr(self, "_runtime") else "failed",
+        )
+        runtime = self._runtime.name if hasattr(self, "_runtime") else "sandbox"
+        yield _Check("limits", self._limits, "lower the values in [limits]", (runtime,))
         yield _Check(
             "package index",
             self._index,
             "check the network, HTTPS_PROXY and SSL_CERT_FILE, or name an index in UV_DEFAULT_INDEX or pip.conf",
-            ("sandbox",),
+            (runtime, "conda-forge"),
         )
         yield _Check(
             "C compiler",
             self._compiler,
-            "install gcc (build-essential on Debian) if a project or a dependency has no wheel",
-            ("sandbox",),
+            "if a project or a dependency has no wheel, install gcc here, or name a `base_image` that has it",
+            (runtime,),
             "advice",
         )
 
@@ -130,9 +142,12 @@ class Doctor:
         preflight.check_cache(self._settings)
         return f"{output.nearby(store.url)} can be written, and has {output.counted(len(store.versions()), 'version')}"
 
-    def _sandbox(self) -> str:
-        self._runtime = open_runtime("sandbox", Cache())
-        return "starts"
+    def _open(self, name: str) -> str:
+        opened = open_runtime(name, Cache(), self._settings.docker)
+        if hasattr(self, "_runtime"):
+            return f"starts; `--runtime {name}` chooses it"
+        self._runtime = opened
+        return "starts, and is what `--runtime auto` chooses"
 
     def _limits(self) -> str:
         limits: Limits = self._settings.limits
@@ -156,7 +171,7 @@ class Doctor:
                 toolchains.solve(_PYTHON, cache),
                 packages.with_mounts(Mount(folder, "/request")),
             )
-        return "answers from inside the sandbox"
+        return f"answers from inside the {self._runtime.name} runtime"
 
     def _compiler(self) -> str:
         asked = self._runtime.run(Command(("cc", "--version")))

@@ -44,6 +44,8 @@ class Mount:
     source: Path
     target: str
     mode: Literal["read", "write", "throwaway", "cache"] = "read"
+    # A folder of the user's to read from, which may be far too large to copy for each command.
+    large: bool = False
 
 
 @dataclass(frozen=True)

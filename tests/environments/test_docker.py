@@ -8,15 +8,22 @@ import sys
 import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from demo.history import generate
 from fixmine import settings
 from fixmine.cache import Cache
-from fixmine.environments.runtimes import open_runtime
+from fixmine.environments.runtimes import RUNTIMES, open_runtime
 from fixmine.environments.runtimes.contract import Command, Mount
 from fixmine.environments.runtimes.docker import archives
 from fixmine.errors import FixmineError
+from fixmine.mining.candidates import mine
+from fixmine.mining.mirror import Mirror
+from fixmine.records import Window
+from fixmine.validation.grader import Grader
+from support.planted import published, through_steps
 
 slow = pytest.mark.slow
 SLEEPER = """
@@ -87,6 +94,16 @@ def test_the_kernel_stops_a_program_that_fills_memory(docker):
 
 
 @slow
+def test_a_large_folder_is_shared_and_not_copied(docker, tmp_path):
+    (wheels := tmp_path / "wheels").mkdir()
+    (wheels / "file").touch()
+    command = Command(("sh", "-c", "stat -c %i /w/file; touch /w/new"), (Mount(wheels, "/w", large=True),))
+    finished = docker.run(command)
+    assert int(finished.stdout) == (wheels / "file").stat().st_ino
+    assert "Read-only" in finished.stderr
+
+
+@slow
 def test_a_failure_of_ours_leaves_no_container(docker, engine, tmp_path):
     finished = docker.run(Command(("true",), (Mount(tmp_path / "absent", "/data"),)))
     assert (finished.status, finished.stderr[:7]) == (125, "docker:")
@@ -120,3 +137,21 @@ def test_an_archive_writes_nothing_outside_its_folder(tmp_path):
         archives.unpack(packed, folder)
     assert not any(outside.iterdir())
     assert (folder / "program").stat().st_mode & 0o7777 == 0o755
+
+
+@slow
+@pytest.mark.parametrize("name", ["bookings", "paging"])
+def test_both_runtimes_derive_the_same_tests_and_give_the_same_verdicts(docker, tmp_path, name):
+    [path] = [each for each in generate(tmp_path) if each.name == name]
+    repository = settings.Repository(url=str(path))
+    with Mirror.sync(repository) as mirror:
+        commit = mine(mirror, repository, Window(limit=1), settings.Mining()).candidates[0].fix_commit
+    both = [through_steps(SimpleNamespace(path=path), commit, "derive", runtime=each) for each in RUNTIMES]
+    assert [planted.workshop.enforced["runtime"] for planted in both] == ["docker", "sandbox"]
+    first, second = map(published, both)
+    assert first.FAIL_TO_PASS
+    assert first.task_hash == second.task_hash
+    for planted in both:
+        with planted.bench() as bench:
+            verdicts = [Grader(first, bench).grade(patch).verdict for patch in (first.patch, "")]
+        assert verdicts == ["resolved", "failed"]

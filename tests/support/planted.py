@@ -62,12 +62,12 @@ def plant(folder, base=BASE, fix=FIX, message=MESSAGE, start=None, **options):
     return through_steps(repo, repo.commit(message, fix), **options)
 
 
-def through_steps(repo, commit, last="validate", repository=None, **tables):
+def through_steps(repo, commit, last="validate", repository=None, runtime="auto", **tables):
     """`tables` are those of the config. Unless they say otherwise, the gates are off and nothing is repeated."""
     tables = {"gates": UNGATED, "validation": {"repeats": 1, "suspect_repeats": 2}, **tables}
     source = Repository(url=str(repo.path), **(repository or {}))
     settings = Settings.model_validate({"repository": [source], **tables})
-    workshop = Workshop(settings, Cache())
+    workshop = Workshop(settings, Cache(), runtime)
     with Mirror.sync(source) as mirror:
         mined = mine(mirror, source, Window(commits=(commit,)), settings.mining)
         assert mined.candidates, mined.ledger

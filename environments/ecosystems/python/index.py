@@ -78,5 +78,5 @@ def _reachable(place: str, mounts: list[Mount]) -> str | None:
         return None
     # An index's pages link to files beside its `simple` folder, some by absolute path.
     whole = folder.parent if folder.name == "simple" else folder
-    mounts.append(Mount(whole, str(whole)))
+    mounts.append(Mount(whole, str(whole), large=whole.is_dir()))
     return folder.as_uri()

@@ -4,7 +4,10 @@ import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
+
+from docker.errors import APIError
 
 from fixmine import settings
 from fixmine.cache import Cache, digest
@@ -32,7 +35,7 @@ _ENGINE_FAILED = 125
 
 
 class Docker:
-    """Files are copied in and out, never shared, so the engine may be in a VM or on another machine."""
+    """Files are copied in and out, so the engine may be in a VM or on another machine."""
 
     name = "docker"
 
@@ -42,6 +45,7 @@ class Docker:
         self.layers = Layers(self._api, base_image)
         self.identity = f"docker {self.layers.base}"
         self._running: set[str] = set()
+        self._seen: dict[Path, bool] = {}
         self._interrupted = False
         with engine.faults("ask the engine what it can do"):
             self._facts = self._api.info()
@@ -100,8 +104,10 @@ class Docker:
     def _run(self, command: Command, cores: set[int]) -> Finished:
         image = self.layers.environment(command.mounts)
         caches = [mount for mount in command.mounts if mount.mode == "cache"]
-        copied = [mount for mount in command.mounts if mount.mode != "cache" and not lasting(mount)]
-        with engine.container(self._api, image, **self._config(command, cores, caches)) as container:
+        shared = [mount for mount in command.mounts if mount.large and self._sees(mount.source)]
+        copied = [mount for mount in command.mounts if mount not in caches + shared and not lasting(mount)]
+        mounted = [*map(_volume, caches), *(_bound(mount.source, mount.target) for mount in shared)]
+        with engine.container(self._api, image, **self._config(command, cores, mounted)) as container:
             archives.copy_in(
                 self._api,
                 container,
@@ -116,7 +122,18 @@ class Docker:
                     archives.copy_out(self._api, container, mount.target, mount.source, others)
             return finished
 
-    def _config(self, command: Command, cores: set[int], caches: list[Mount]) -> dict[str, Any]:
+    def _sees(self, folder: Path) -> bool:
+        """Whether the engine has this folder too. One that has not refuses to mount it."""
+        if folder not in self._seen:
+            host = {"Mounts": [_bound(folder, "/probe")]}
+            try:
+                with engine.container(self._api, self.layers.base, command=["true"], host_config=host):
+                    self._seen[folder] = True
+            except APIError:
+                self._seen[folder] = False
+        return self._seen[folder]
+
+    def _config(self, command: Command, cores: set[int], mounted: list[dict[str, Any]]) -> dict[str, Any]:
         host: dict[str, Any] = {
             "NetworkMode": "host" if command.network else "none",
             "ExtraHosts": [] if command.network else ["sandbox:127.0.0.1"],
@@ -126,7 +143,7 @@ class Docker:
             "CpusetCpus": ",".join(map(str, sorted(cores))),
             "PidsLimit": command.processes * _THREADS_A_PROCESS,
             "Tmpfs": {_CORES: f"uid={TESTER},size=64k"} if cores else {},
-            "Mounts": list(map(_volume, caches)),
+            "Mounts": mounted,
         }
         if command.memory_mb:
             room = (command.memory_mb + 64) << 20
@@ -177,6 +194,10 @@ def _volume(mount: Mount) -> dict[str, Any]:
         "Target": mount.target,
         "VolumeOptions": {"Labels": {engine.LABEL: "cache"}},
     }
+
+
+def _bound(folder: Path, target: str) -> dict[str, Any]:
+    return {"Type": "bind", "Source": str(folder.resolve()), "Target": target, "ReadOnly": True}
 
 
 def _start(command: Command) -> bytes:
