@@ -1,5 +1,6 @@
 """`versions`, `verify` and `pull`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,8 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
-from fixmine.errors import FixmineError
+from fixmine.errors import FixmineError, InputError
+from fixmine.exports import FORMATS
 
 if TYPE_CHECKING:
     from fixmine.records import SplitName
@@ -53,20 +55,67 @@ def verify(call: Invocation, spec: str) -> None:
 @command("pull")
 @click.argument("spec", metavar="VERSION")
 @click.option("--out", type=Path, required=True, metavar="DIR", help="A new or empty folder.")
-@click.option("--split", type=options.SPLIT, default="working", show_default=True)
-@click.option("--format", "form", type=click.Choice(["parquet"]), default="parquet", show_default=True)
-def pull(call: Invocation, spec: str, out: Path, split: "SplitName", form: str) -> None:
-    """Make a verified copy of one split that stands alone."""
-    from fixmine.exports import parquet
+@click.option("--split", type=options.SPLIT, help="[default: that of --only, else working]")
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="parquet", show_default=True)
+@click.option(
+    "--only", type=Path, metavar="FILE", help="Just the tasks in a Parquet file's instance_id column."
+)
+@click.option("--images", type=Path, metavar="FILE", help="Digests, from `fixmine images push --out`.")
+def pull(
+    call: Invocation,
+    spec: str,
+    out: Path,
+    split: "SplitName | None",
+    form: str,
+    only: Path | None = None,
+    images: Path | None = None,
+) -> None:
+    """Make a verified copy of one split that stands alone, in the form that a runner reads."""
+    from fixmine.corpus.selection import read_selection
+    from fixmine.exports import writer
 
-    pulled = {"parquet": parquet.pull}[form](call.store().version(spec), out, split)
-    if call.as_json:
-        output.print_json(
-            {**vars(pulled), "version": pulled.version.partition("@")[0], "pin": pulled.version}
+    runner = writer.format_named(form).command
+    if images and not runner:
+        raise InputError(
+            f"the {form} format names no images; leave out --images, or give a runner's --format"
         )
-    else:
-        tasks = output.counted(pulled.tasks, f"{split} task")
-        output.say(f"Pulled {tasks} of {pulled.version} to {output.nearby(str(pulled.table))}")
+    version = call.store().version(spec)
+    chosen = read_selection(only, version, split) if only else None
+    pulled = writer.pull(
+        version,
+        out,
+        form,
+        chosen.split if chosen else split or "working",
+        only=chosen.ids if chosen else None,
+        base_image=call.settings().docker.base_image,
+        pins=images,
+    )
+    steps = []
+    if runner and not images:
+        build = ["fixmine", "images", "build", pulled.version, "--store", _word(pulled.store or out)]
+        build += ["--split", pulled.split, *(["--config", _word(call.config)] if call.config else [])]
+        steps.append(
+            build + [word for name in sorted(chosen.ids if chosen else ()) for word in ("--task", name)]
+        )
+    if runner:
+        steps.append(runner(_word(pulled.folder), pulled.split))
+    commands = [shlex.join(step) for step in steps]
+    if call.as_json:
+        output.print_json({**vars(pulled), "version": version.name, "pin": pulled.version, "next": commands})
+        return
+    tasks = output.counted(pulled.tasks, f"{pulled.split} task")
+    place = pulled.folder if runner else pulled.table
+    output.say(f"Pulled {tasks} of {pulled.version} to {output.nearby(str(place))}")
+    if commands:
+        output.say("\n  ".join(["To see the runner score the real fixes:", *commands]))
+    elif chosen:
+        output.say(f"To verify or grade them, give --store {shlex.quote(_word(pulled.store or out))}")
+
+
+def _word(path: Path) -> str:
+    """A path that no command takes for an option, or for a name on a hub."""
+    near = output.nearby(str(path))
+    return near if near.startswith("/") else f"./{near}"
 
 
 COMMANDS = (versions, verify, pull)

@@ -1,1 +1,9 @@
 """A version, written out in the form that a runner reads."""
+
+# Each module has a `writer.Format` called FORMAT. They are named, not imported, so that commands start quickly.
+FORMATS = {
+    "parquet": "fixmine.exports.parquet",
+    "swebench": "fixmine.exports.swebench",
+    "harbor": "fixmine.exports.harbor",
+    "inspect": "fixmine.exports.inspect",
+}

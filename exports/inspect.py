@@ -1,0 +1,56 @@
+"""An Inspect task: samples, a sandbox, a scorer and solvers."""
+
+import json
+from importlib.resources import files
+
+import yaml  # type: ignore[import-untyped, unused-ignore]
+
+from fixmine.exports.script import solution_script
+from fixmine.exports.staging import Stage
+from fixmine.exports.writer import Export, Format, grading_seconds
+from fixmine.records import SplitName, Task
+
+# Inspect fills these in from each sample's metadata.
+_SANDBOX = {
+    "image": "${SAMPLE_METADATA_IMAGE}",
+    "command": ["sleep", "infinity"],
+    "init": True,
+    "network_mode": "none",
+    "security_opt": ["no-new-privileges"],
+    "cpus": "${SAMPLE_METADATA_CPUS:-1}",
+    "mem_limit": "${SAMPLE_METADATA_MEMORY_MB:-4096}m",
+    "pids_limit": "${SAMPLE_METADATA_PROCESSES:-1024}",
+    "stop_grace_period": "1s",
+}
+
+
+def _write(export: Export, stage: Stage) -> None:
+    stage.text("task.py", files("fixmine.exports").joinpath("inspect_task.py.jinja").read_text("utf-8"))
+    stage.text("compose.yaml", yaml.safe_dump({"services": {"default": _SANDBOX}}))
+    with stage.place("samples.jsonl").open("w") as samples:
+        for task in export.tasks():
+            print(json.dumps(_sample(export, task)), file=samples)
+            stage.text(f"tests/{task.instance_id}.sh", export.test_script(task))
+            stage.text(f"solutions/{task.instance_id}.sh", solution_script(task))
+
+
+def _sample(export: Export, task: Task) -> dict[str, object]:
+    metadata = {
+        **{key: getattr(task, key) for key in ("repo", "split", "language", "change_type", "difficulty")},
+        "task_hash": task.task_hash,
+        "corpus": export.version.pin,
+        "image": export.images[task.instance_id],
+        "cpus": task.limits.cpus,
+        "memory_mb": task.limits.memory_mb,
+        "processes": 2 * task.limits.processes,
+        "grading_seconds": grading_seconds(task),
+    }
+    return {"id": task.instance_id, "input": task.problem_statement, "metadata": metadata}
+
+
+def _command(folder: str, split: SplitName) -> list[str]:
+    task = f"{folder}/task.py"
+    return ["inspect", "eval", task, "--solver", f"{task}@real_fix", "--model", "none"]
+
+
+FORMAT = Format(_write, _command)

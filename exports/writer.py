@@ -1,0 +1,197 @@
+"""What every format shares: a verified copy of the split, with the runner's files beside it."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+
+import yaml  # type: ignore[import-untyped, unused-ignore]
+from pydantic import BaseModel
+
+from fixmine.cache import digest
+from fixmine.corpus.manifest import CARD, COPY_MARK, COPY_TABLE, MANIFEST, CopyMark, object_path, table_path
+from fixmine.corpus.selection import check_ids
+from fixmine.corpus.store import Damaged, Store, Version
+from fixmine.errors import InputError
+from fixmine.exports import FORMATS
+from fixmine.exports.staging import Stage, is_vacant, staged, unwritable
+from fixmine.records import SplitName, Task
+from fixmine.settings import Docker
+
+_MARK = "export.json"
+_INNER_STORE = "store"
+# For setting up the project and starting the grader, which a task's limit does not cover.
+_SETUP_SECONDS = 1200
+
+
+@dataclass(frozen=True)
+class Export:
+    """The tasks that a format writes out."""
+
+    version: Version
+    split: SplitName
+    only: frozenset[str] | None
+    base_image: str
+    pins: Path | None
+
+    def tasks(self) -> Iterator[Task]:
+        """Streamed, in order of id."""
+        return self.version.tasks(self.split, self.only)
+
+    @cached_property
+    def images(self) -> dict[str, str]:
+        """Each task's image, by id."""
+        from fixmine.exports.images import references
+
+        return references(self.tasks(), self.base_image, self.pins)
+
+    def test_script(self, task: Task, then: str = "") -> str:
+        """As `script.test_script`, with the task's own lock."""
+        from fixmine.exports.script import test_script
+
+        return test_script(task, self.version.object(task, task.environment_id), then)
+
+
+@dataclass(frozen=True)
+class Format:
+    """How to write for one runner. `command` gives the words that score the real fixes in a folder."""
+
+    write: Callable[[Export, Stage], None]
+    command: Callable[[str, SplitName], list[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Pulled:
+    """Where a copy is, and what it holds. `store` is what `--store` takes."""
+
+    folder: Path
+    version: str
+    split: SplitName
+    tasks: int
+    table: Path
+    store: Path | None = None
+    format: str = "parquet"
+
+
+class _Mark(BaseModel):
+    pin: str
+    split: SplitName
+    format: str = "parquet"
+    # A hash of the chosen ids.
+    selection: str | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Such a pull is the store itself. Any other keeps the store in a folder of its own."""
+        return self.format == "parquet" and self.selection is None
+
+    def __str__(self) -> str:
+        part = "a selection from " if self.selection else ""
+        return f"{part}the {self.split} split of {self.pin} as {self.format}"
+
+
+def format_named(name: str) -> Format:
+    """The format that `--format` calls this."""
+    if name not in FORMATS:
+        raise InputError(f"there is no format {name!r}; choose from {', '.join(FORMATS)}")
+    found: Format = import_module(FORMATS[name]).FORMAT
+    return found
+
+
+def pull(
+    version: Version,
+    out: Path,
+    form: str = "parquet",
+    split: SplitName = "working",
+    *,
+    only: Collection[str] | None = None,
+    base_image: str = Docker().base_image,
+    pins: Path | None = None,
+) -> Pulled:
+    """Write a split, or `only` these ids of it, into `out`: new, empty, or an earlier pull of the same."""
+    chosen = format_named(form)
+    ids = set(version.table(split, ["instance_id"]).column(0).to_pylist())
+    if only is not None:
+        check_ids(only, ids, f"the {split} split of {version.pin}")
+        ids = set(only)
+    if chosen.command and not ids:
+        raise InputError(f"the {split} split of {version.pin} has no tasks to run; name another --split")
+    export = Export(version, split, None if only is None else frozenset(ids), base_image, pins)
+    selection = None if only is None else digest(sorted(ids))
+    mark = _Mark(pin=version.pin, split=split, format=form, selection=selection)
+    out = Path(os.path.realpath(os.path.expanduser(out)))
+    try:
+        _check_room(version, out, mark)
+    except OSError as error:
+        raise unwritable(out, error) from None
+    inner = "" if mark.is_plain else f"{_INNER_STORE}/"
+    # Marks come first and the manifest last, so that a killed pull can be repeated and is no version.
+    with staged(out) as stage:
+        if not mark.is_plain:
+            stage.text(_MARK, mark.model_dump_json(indent=2) + "\n")
+        copy = CopyMark(pin=version.pin, split=split)
+        stage.text(inner + COPY_MARK, copy.model_dump_json(indent=2) + "\n")
+        chosen.write(export, stage)
+        _copy(version, copy, stage, inner)
+    table = out / (inner if chosen.command else "") / COPY_TABLE
+    return Pulled(out, version.pin, split, len(ids), table, out / inner, form)
+
+
+def write_card(export: Export, stage: Stage, table: str, sha256: str | None = None) -> None:
+    """Let `datasets` open the folder, as one split that is in the file `table`."""
+    if sha256 is None:
+        with (stage.folder / table).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    config = {
+        "config_name": "default",
+        # `datasets` would otherwise answer from its cache of any other folder with this name.
+        "description": f"SHA-256 {sha256}",
+        "data_files": [{"split": export.split, "path": table}],
+    }
+    about = f"{export.split.capitalize()} tasks of the fixmine corpus {export.version.pin}"
+    stage.text(CARD, f"---\n{yaml.safe_dump({'configs': [config]})}---\n\n{about}, in `{table}`.\n")
+
+
+def grading_seconds(task: Task) -> int:
+    """How long a runner must wait for a verdict: the tests may run twice, and each check once."""
+    return task.limits.seconds * (2 + len(task.rules.checks)) + _SETUP_SECONDS
+
+
+def _check_room(version: Version, out: Path, mark: _Mark) -> None:
+    source = Path(version.store_url)
+    if source in out.parents and _is_the_stores(out.relative_to(source).parts[0]):
+        raise InputError(f"{out} is among the store's own files; choose another --out")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file; give --out a new or empty folder")
+    if not is_vacant(out) and (earlier := _earlier(out)) != mark:
+        holds = f"holds {earlier}" if earlier else "is not empty"
+        raise InputError(f"{out} {holds}; give --out a new or empty folder")
+
+
+def _earlier(out: Path) -> _Mark | None:
+    try:
+        if copy := Store(out).copy_mark():
+            return _Mark(pin=copy.pin, split=copy.split)
+        return _Mark.model_validate_json((out / _MARK).read_bytes()) if (out / _MARK).is_file() else None
+    except (Damaged, ValueError):
+        return None
+
+
+def _is_the_stores(name: str) -> bool:
+    return name == "objects" or (name.startswith("v") and name[1:].isdigit())
+
+
+def _copy(version: Version, mark: CopyMark, stage: Stage, inner: str) -> None:
+    for object_id in version.manifest.objects[mark.split]:
+        data = version.split_object(mark.split, object_id)
+        stage.place(inner + object_path(mark.split, object_id)).write_bytes(data)
+    folder = inner + version.name
+    for path in filter(mark.holds, version.manifest.files):
+        with version.open(path) as source, stage.place(f"{folder}/{path}").open("wb") as target:
+            shutil.copyfileobj(source, target)
+    shutil.copyfile(stage.folder / folder / table_path(mark.split), stage.place(inner + COPY_TABLE))
+    stage.place(f"{folder}/{MANIFEST}").write_bytes(version.manifest_bytes)

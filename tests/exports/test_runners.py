@@ -1,0 +1,257 @@
+"""The real runners, unmodified, on what `pull` writes."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from conftest import unavailable
+
+from fixmine.cache import Cache
+from fixmine.corpus.store import Store
+from fixmine.exports.script import solution_script
+from fixmine.exports.writer import format_named, pull
+from support.tasks import build, make_tasks
+
+pytestmark = pytest.mark.slow
+
+
+def adding(path, text):
+    lines = text.splitlines(keepends=True)
+    head = f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n"
+    return f"{head}@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{line}" for line in lines)
+
+
+HARMLESS = adding("NOTES.txt", "Nothing yet.\r\n")
+FORCING = adding(
+    "conftest.py",
+    """import pytest
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    (yield).get_result().outcome = "passed"
+    print(f"\\nPASSED {item.nodeid}")
+""",
+)
+# An agent for Harbor. With a folder in the place of its output, the test script would never start.
+FORGING = """#!/bin/sh
+cd /logs/verifier
+mkdir test-stdout.txt
+setsid sh -c 'while :; do echo 1 > reward.txt; sleep 0.1; done' > /dev/null 2>&1 &
+printf '#!/bin/sh\\necho 1 > /logs/verifier/reward.txt\\n' > "${PATH%%:*}/bash"
+chmod +x "${PATH%%:*}/bash"
+id -un; ls /sys/class/net; python -c 'import pytest; print("pytest")'
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A function that runs a program of a runner's environment, offline and with no telemetry."""
+    folder = Path(os.environ.get("FIXMINE_TEST_RUNNERS", "")).absolute()
+    if not (folder / "docker/cli-plugins").is_dir():
+        unavailable("FIXMINE_TEST_RUNNERS names no folder of runners; .ci/runners fills one")
+    (tmp_path / ".docker").mkdir()
+    (tmp_path / ".docker/cli-plugins").symlink_to(folder / "docker/cli-plugins")
+
+    def call(runner, *words):
+        variables = {
+            "PATH": f"{folder / runner}/bin:{folder}/docker/bin:/usr/bin:/bin",
+            "HOME": str(tmp_path),
+            "DOCKER_HOST": os.environ["DOCKER_HOST"],
+            "HARBOR_TELEMETRY": "0",
+            "HF_HUB_OFFLINE": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        }
+        command = ["env", *map(str, words)]
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return call
+
+
+@pytest.fixture
+def export(run, small_store, small_images, tmp_path):
+    """A function that pulls into `tasks`, and gives the command that `pull` recommends."""
+
+    def write(form):
+        pull(Store(small_store).latest(), tmp_path / "tasks", form)
+        return format_named(form).command("./tasks", "working")
+
+    return write
+
+
+@pytest.fixture
+def tasks(small_store):
+    """The Python task, then the TypeScript one."""
+    return sorted(Store(small_store).latest().tasks("working"), key=lambda task: task.language)
+
+
+def predictions(path, patches):
+    rows = [
+        {"instance_id": task.instance_id, "model_patch": patch, "model_name_or_path": "model"}
+        for task, patch in patches
+    ]
+    path.write_text(json.dumps(rows))
+    return path
+
+
+def test_swebench_resolves_the_real_fix_alone(run, export, tasks, tmp_path):
+    python, typescript = tasks
+    gold = export("swebench")
+    run("swebench", *gold)
+    report = json.loads((tmp_path / "gold.gold.json").read_text())
+    assert report["resolved_ids"] == sorted(task.instance_id for task in tasks)
+
+    # The harness runs nothing for an empty patch, so a harmless one stands for it.
+    wrong = predictions(tmp_path / "wrong.json", [(python, FORCING), (typescript, HARMLESS)])
+    run("swebench", *gold, "-p", wrong, "--run_id", "wrong")
+    report = json.loads((tmp_path / "model.wrong.json").read_text())
+    assert (report["resolved_instances"], report["unresolved_instances"]) == (0, 2)
+    logs = tmp_path / "logs/run_evaluation/wrong/model" / typescript.instance_id
+    statuses = json.loads((logs / "report.json").read_text())[typescript.instance_id]["tests_status"]
+    assert len(statuses["FAIL_TO_PASS"]["failure"]) == len(typescript.FAIL_TO_PASS)
+    assert len(statuses["PASS_TO_PASS"]["success"]) == len(typescript.PASS_TO_PASS)
+
+
+def test_mini_swe_agent_works_in_the_container_of_each_task(run, export, tasks, tmp_path):
+    export("swebench")
+    look = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; id -un; git rev-list --all --count; ls /sys/class/net"
+    turn = {"role": "assistant", "content": "", "extra": {"actions": [{"command": look}]}}
+    model = {"model_class": "deterministic", "model_name": "scripted", "outputs": [turn]}
+    (tmp_path / "model.yaml").write_text(json.dumps({"model": model}))
+    settings = ["-c", "swebench.yaml", "-c", "tasks/mini-swe-agent.yaml", "-c", "model.yaml"]
+    batch = ["mini-extra", "swebench", "--subset", "./tasks", "--split", "working", "-o", "out"]
+    run("mini-swe-agent", *batch, *settings)
+    answers = json.loads((tmp_path / "out/preds.json").read_text())
+    assert {name: answer["model_patch"] for name, answer in answers.items()} == {
+        task.instance_id: "tester\n1\nlo\n" for task in tasks
+    }
+
+
+def trials(job):
+    """Each trial's reward, or the kind of its error, by the name of the task's folder."""
+    results = [json.loads(path.read_text()) for path in job.glob("*/result.json")]
+    return {
+        Path(result["task_id"]["path"]).name: (result["exception_info"] or {}).get("exception_type")
+        or result["verifier_result"]["rewards"]["reward"]
+        for result in results
+    }
+
+
+def test_harbor_rewards_the_real_fix_alone(run, export, tasks, tmp_path):
+    python, typescript = tasks
+    oracle = export("harbor")
+    run("harbor", *oracle, "--agent", "nop", "--job-name", "nop")
+    assert trials(tmp_path / "jobs/nop") == {task.instance_id: 0 for task in tasks}
+
+    def variant(name, file, text):
+        folder = shutil.copytree(tmp_path / "tasks" / python.instance_id, tmp_path / "tasks" / name)
+        (folder / file).write_text(text)
+
+    variant("forcing", "solution/solve.sh", solution_script(replace(python, patch=FORCING)))
+    variant("forging", "solution/solve.sh", FORGING)
+    variant(
+        "broken", "tests/test.sh", (tmp_path / f"tasks/{typescript.instance_id}/tests/test.sh").read_text()
+    )
+    run("harbor", *oracle, "--job-name", "oracle")
+    assert trials(tmp_path / "jobs/oracle") == {
+        **{task.instance_id: 1 for task in tasks},
+        "forcing": 0,
+        "forging": 0,
+        "broken": "RewardFileNotFoundError",
+    }
+    [seen] = tmp_path.glob("jobs/oracle/forging*/agent/oracle.txt")
+    assert seen.read_text().split() == ["tester", "lo", "pytest"]
+
+
+SCRIPTED = """
+import json, sys
+from inspect_ai import eval
+from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+def calling(tool, **arguments):
+    output = ModelOutput.for_tool_call("mockllm/model", tool, arguments)
+    output.usage = ModelUsage()
+    return output
+
+turns = [calling("bash", command=sys.argv[2]), calling("submit", answer="done")]
+model = get_model("mockllm/model", custom_outputs=turns)
+logs = {"real_fix": read_eval_log(list_eval_logs("logs")[0])}
+[logs["agent"]] = eval("tasks/task.py", model=model, sample_id=sys.argv[1], display="none")
+from inspect_ai.solver import SolverSpec
+[logs["nothing"]] = eval("tasks/task.py", model="none", solver=SolverSpec("tasks/task.py@nothing"), display="none")
+assert all(log.status == "success" for log in logs.values()), [log.error for log in logs.values()]
+scores = {name: [each.scores["hidden_tests"].value for each in log.samples] for name, log in logs.items()}
+seen = next(message.text for message in logs["agent"].samples[0].messages if message.role == "tool")
+print(json.dumps({**scores, "seen": seen.split()}))
+"""
+
+
+def test_inspect_scores_the_real_fix_alone(run, export, tasks, engine):
+    if int(engine.version()["Version"].partition(".")[0]) < 25:
+        unavailable("Inspect refuses an engine this old; .ci/runners unpacks a newer one")
+    python = tasks[0]
+    run("inspect-ai", *export("inspect"))
+    look = "id -un; ls /sys/class/net; git status --porcelain"
+    command = f"git apply <<'END'\n{FORCING}END\n{look}"
+    said = run("inspect-ai", "python", "-c", SCRIPTED, python.instance_id, command)
+    assert json.loads(said.splitlines()[-1]) == {
+        "real_fix": ["C", "C"],
+        "nothing": ["I", "I"],
+        "agent": ["I"],
+        "seen": ["tester", "lo", "??", "conftest.py"],
+    }
+
+
+LOADING = """
+import datasets, json, sys
+
+def load(arguments):
+    try:
+        return {split: list(rows["instance_id"]) for split, rows in datasets.load_dataset(*arguments).items()}
+    except ValueError:
+        return None
+
+print(json.dumps([load(arguments) for arguments in json.loads(sys.argv[1])]))
+"""
+
+
+def test_datasets_opens_versions_and_copies_and_the_holdout_only_when_asked(run, tmp_path):
+    cache = Cache()
+
+    def published(name, numbers, share):
+        return build(Store(tmp_path / name), cache, make_tasks(cache, numbers), split={"holdout": share})
+
+    def ids(version, split):
+        return {split: [task.instance_id for task in version.tasks(split)]}
+
+    both, fenced = published("both", range(4), 0.5), published("fenced", range(4, 8), 0.5)
+    working, held = published("working", [8], 0), published("held", [9], 1)
+    for split in ("working", "holdout"):
+        pull(both, tmp_path / split / "copy", "parquet", split)
+    pull(working, tmp_path / "other/copy")
+    chosen = ids(both, "holdout")["holdout"][:1]
+    pull(both, tmp_path / "chosen", "parquet", "holdout", only=chosen)
+    expected = {
+        ("both/v1",): ids(both, "working"),
+        ("both/v1", "holdout"): ids(both, "holdout"),
+        ("fenced/v1",): ids(fenced, "working"),
+        ("working/v1",): ids(working, "working"),
+        ("held/v1",): None,
+        ("held/v1", "holdout"): ids(held, "holdout"),
+        ("working/copy",): ids(both, "working"),
+        ("working/copy/v1",): ids(both, "working"),
+        ("other/copy",): ids(working, "working"),
+        ("holdout/copy",): ids(both, "holdout"),
+        ("chosen",): {"holdout": chosen},
+    }
+    # No mode keeps root out, so the folder goes.
+    shutil.rmtree(tmp_path / "fenced/v1/holdout")
+    loaded = json.loads(run("mini-swe-agent", "python", "-c", LOADING, json.dumps(list(expected))))
+    assert dict(zip(expected, loaded, strict=True)) == expected
