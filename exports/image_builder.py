@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import docker
 from docker.errors import APIError
@@ -133,7 +133,8 @@ class Builder:
 
 
 def sizes(api: docker.APIClient, names: Iterable[str]) -> Sizes:
-    shared, own = {}, 0
+    shared: dict[tuple[tuple[int, int], ...], int] = {}
+    own = 0
     with engine.faults("measure the images"):
         for name in names:
             top, *below = api.history(name)
@@ -160,7 +161,7 @@ def _make_starting_point(repo: Path, tracked: Sequence[str], sealed: Sequence[st
     """The repository's code has had its way with this folder, so no link in it is followed."""
     if repo.is_symlink() or not repo.is_dir():
         raise Dropped("environment", "installing the project removed its own folder")
-    inner = [PurePosixPath(target).relative_to(REPO) for target in sealed if target.startswith(f"{REPO}/")]
+    inner = [target.removeprefix(f"{REPO}/") for target in sealed if target.startswith(f"{REPO}/")]
     for path in (repo.resolve() / each for each in (".git", *inner)):
         if path.parent.resolve() == path.parent:
             remove(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
