@@ -68,7 +68,9 @@ def run(tmp_path):
         }
         command = ["env", *map(str, words)]
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        # For its summary the harness inspects every container in the engine, and other tests remove theirs.
+        raced = "make_run_report" in done.stderr and "No such container" in done.stderr
+        assert done.returncode == 0 or raced, done.stdout + done.stderr
         return done.stdout
 
     return call
@@ -100,20 +102,26 @@ def predictions(path, patches):
     return path
 
 
+def reports(run_folder):
+    """The harness's report on each task, by id."""
+    found = (json.loads(path.read_text()) for path in run_folder.glob("*/*/report.json"))
+    return {name: report for each in found for name, report in each.items()}
+
+
 def test_swebench_resolves_the_real_fix_alone(run, export, tasks, tmp_path):
     python, typescript = tasks
     gold = export("swebench")
     run("swebench", *gold)
-    report = json.loads((tmp_path / "gold.gold.json").read_text())
-    assert report["resolved_ids"] == sorted(task.instance_id for task in tasks)
+    right = reports(tmp_path / "logs/run_evaluation/gold")
+    assert [right[task.instance_id]["resolved"] for task in tasks] == [True, True]
 
     # The harness runs nothing for an empty patch, so a harmless one stands for it.
-    wrong = predictions(tmp_path / "wrong.json", [(python, FORCING), (typescript, HARMLESS)])
-    run("swebench", *gold, "-p", wrong, "--run_id", "wrong")
-    report = json.loads((tmp_path / "model.wrong.json").read_text())
-    assert (report["resolved_instances"], report["unresolved_instances"]) == (0, 2)
-    logs = tmp_path / "logs/run_evaluation/wrong/model" / typescript.instance_id
-    statuses = json.loads((logs / "report.json").read_text())[typescript.instance_id]["tests_status"]
+    file = predictions(tmp_path / "wrong.json", [(python, FORCING), (typescript, HARMLESS)])
+    run("swebench", *gold, "-p", file, "--run_id", "wrong")
+    wrong = reports(tmp_path / "logs/run_evaluation/wrong")
+    assert [wrong[task.instance_id]["resolved"] for task in tasks] == [False, False]
+    assert wrong[python.instance_id]["tests_status"]["FAIL_TO_PASS"]["success"] == []
+    statuses = wrong[typescript.instance_id]["tests_status"]
     assert len(statuses["FAIL_TO_PASS"]["failure"]) == len(typescript.FAIL_TO_PASS)
     assert len(statuses["PASS_TO_PASS"]["success"]) == len(typescript.PASS_TO_PASS)
 
