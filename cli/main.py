@@ -7,7 +7,19 @@ import sys
 import click
 
 from fixmine import __version__
-from fixmine.cli import building, explaining, grading, images, machine, output, versions
+from fixmine.cli import (
+    building,
+    differences,
+    explaining,
+    grading,
+    holdouts,
+    images,
+    machine,
+    output,
+    scores,
+    upkeep,
+    versions,
+)
 from fixmine.errors import FixmineError
 from fixmine.redact import without_credentials
 
@@ -21,7 +33,18 @@ def fixmine() -> None:
     """
 
 
-for module in (building, explaining, versions, grading, images, machine):
+for module in (
+    building,
+    explaining,
+    versions,
+    differences,
+    holdouts,
+    grading,
+    scores,
+    images,
+    upkeep,
+    machine,
+):
     for command in module.COMMANDS:
         fixmine.add_command(command)
 

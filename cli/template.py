@@ -82,7 +82,19 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "seed": ("another gives another division",),
         "cutoff": ('first day of the holdout, with by = "time"', "2026-01-01"),
     },
-    "corpus": {"max_age_days": ("older tasks leave; unset: none do", 730)},
+    "corpus": {
+        "max_age_days": ("older tasks leave; unset: none do", 730),
+        "drop_repositories": ("names of repositories whose tasks leave",),
+    },
+    "schedule": {
+        "cron": ("when a deployment refreshes every repository; unset: never", '"0 3 * * 1"'),
+        "timezone": ("of `cron`",),
+        "watch_minutes": ("how often it looks for new merges, to refresh at once; unset: never", 15),
+        "retries": ("more tries after a fault of the runtime, the forge or the network",),
+        "batch_size": ("candidates that a worker takes at a time",),
+        "stale_days": ("warn when the newest version is older",),
+        "yield_drop": ("warn when a repository's yield falls by this share",),
+    },
 }
 _HEADER = """\
 # Settings for fixmine. To change a key, remove the # before it.

@@ -241,3 +241,5 @@ class Harvest:
     # The recipe of each change that is on its way to being a task, by fix commit.
     recipes: dict[str, str] = field(default_factory=dict)
     test_runs: int = 0
+    # The fix commits of published tasks that the mined branch no longer holds, as after a forced push.
+    rewritten: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import re
 from datetime import date, datetime
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -55,6 +56,20 @@ def _filled(text: str) -> str:
     if _REMOTE_LOGIN.search(text):
         raise ValueError("it holds a credential, and would be published in the lock; put that in ~/.netrc")
     return text
+
+
+def _cron(text: str) -> str:
+    text = " ".join(text.lower().split())
+    if not re.fullmatch(r"@(hourly|daily|weekly|monthly)|([\w*/,#-]+ ){4}[\w*/,#-]+", text):
+        raise ValueError('write five cron fields, such as "0 3 * * 1" for Mondays at 03:00')
+    return text
+
+
+def _timezone(text: str) -> str:
+    known = {name.lower(): name for name in (*available_timezones(), "UTC")}
+    if text.strip().lower() not in known:
+        raise ValueError('write an IANA time zone, such as "Europe/Berlin"')
+    return known[text.strip().lower()]
 
 
 def _number(value: object) -> object:
@@ -228,6 +243,19 @@ class Corpus(Section):
     """How long a task stays."""
 
     max_age_days: Count | None = None
+    drop_repositories: tuple[str, ...] = ()
+
+
+class Schedule(Section):
+    """When a deployment refreshes the corpus, and when it warns."""
+
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    watch_minutes: Annotated[float, Field(gt=0), BeforeValidator(_number)] | None = None
+    retries: Annotated[int, Field(ge=0), BeforeValidator(_number)] = 2
+    batch_size: Count = 4
+    stale_days: Count = 30
+    yield_drop: Share = 0.5
 
 
 class Settings(Section):
@@ -246,6 +274,7 @@ class Settings(Section):
     docker: Docker = Docker()
     split: Split = Split()
     corpus: Corpus = Corpus()
+    schedule: Schedule = Schedule()
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -1,0 +1,5 @@
+"""`diff`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""`draw` and `retire`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""`score`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""`withdraw` and `cache`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
