@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from tests.conftest import unavailable
+from conftest import unavailable
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 # Left alone, Chromium calls home as it starts.
