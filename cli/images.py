@@ -25,6 +25,9 @@ _LACKS = (
 _version = click.argument("spec", metavar="VERSION")
 _split = click.option("--split", type=options.SPLIT, help="[default: working, or what a pulled copy holds]")
 _task = click.option("--task", "ids", metavar="ID", multiple=True, help="Only this task; may be repeated.")
+_only = click.option(
+    "--only", type=Path, metavar="FILE", help="Only the tasks that `fixmine draw` wrote to FILE."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ def images() -> None:
 @_version
 @_split
 @_task
+@_only
 @options.jobs
 @click.option("--check/--no-check", default=True, help="Grade the real fix in each image.  [default: check]")
 def build(
@@ -51,6 +55,7 @@ def build(
     spec: str,
     split: "SplitName | None",
     ids: tuple[str, ...],
+    only: Path | None,
     jobs: int | None,
     check: bool,
 ) -> int:
@@ -65,7 +70,7 @@ def build(
     started = time.monotonic()
     options.check_home()
     settings, version = call.settings().docker, call.store().version(spec)
-    tasks = _chosen(version, split, ids)
+    tasks = _chosen(version, split, ids, only)
     cache = Cache()
     runtime = Docker(cache, settings)
     api, builder = runtime.layers.api, image_builder.Builder(version, runtime, settings.base_image, cache)
@@ -113,6 +118,7 @@ def build(
 @_version
 @_split
 @_task
+@_only
 @click.option("--registry", metavar="HOST/PATH", help="[default: `registry` in [docker]]")
 @click.option(
     "--out",
@@ -127,6 +133,7 @@ def push(
     spec: str,
     split: "SplitName | None",
     ids: tuple[str, ...],
+    only: Path | None,
     registry: str | None,
     out: Path,
 ) -> None:
@@ -137,7 +144,7 @@ def push(
 
     settings, version = call.settings().docker, call.store().version(spec)
     address = registries.check_address(settings.registry if registry is None else registry)
-    tasks = _chosen(version, split, ids)
+    tasks = _chosen(version, split, ids, only)
     names = {task.instance_id: image_name(task, settings.base_image) for task in tasks}
     options.check_writable(out.parent, "the folder of --out", "name another file")
     try:
@@ -214,7 +221,14 @@ def prune(call: Invocation, spec: str | None, split: "SplitName | None", whole: 
     return int(bool(stay))
 
 
-def _chosen(version: "Version", split: "SplitName | None", ids: Sequence[str]) -> list["Task"]:
+def _chosen(
+    version: "Version", split: "SplitName | None", ids: Sequence[str], only: Path | None
+) -> list["Task"]:
+    from fixmine.corpus.selection import read_selection
+
+    if only:
+        selection = read_selection(only, version, split)
+        split, ids = selection.split, [*ids, *selection.ids]
     split = split or version.splits[0]
     wanted = {instance_id.strip().lower() for instance_id in ids}
     tasks = list(version.tasks(split, wanted or None))

@@ -94,9 +94,7 @@ def pull(
     if runner and not images:
         build = ["fixmine", "images", "build", pulled.version, "--store", _word(pulled.store or out)]
         build += ["--split", pulled.split, *(["--config", _word(call.config)] if call.config else [])]
-        steps.append(
-            build + [word for name in sorted(chosen.ids if chosen else ()) for word in ("--task", name)]
-        )
+        steps.append([*build, *(["--only", _word(only)] if only else [])])
     if runner:
         steps.append(runner(_word(pulled.folder), pulled.split))
     commands = [shlex.join(step) for step in steps]

@@ -80,6 +80,7 @@ class Builder:
             facts = image.Facts(task.snapshot_id, task.environment_id, bench.install(bounds_of(task)))
             _make_starting_point(bench.tree / "repo", tracked, sealed)
             variables = {**VARIABLES, **bench.programs.variables, "GIT_CONFIG_SYSTEM": _GIT_SETTINGS}
+            variables["PATH"] = checkout_last(variables["PATH"])
             _write_system(system, facts, variables)
             parts = [
                 *(Part(mount.source, mount.target) for mount in mounts if not lasting(mount)),
@@ -130,6 +131,11 @@ class Builder:
         with engine.faults("remove the image that was replaced"), suppress(APIError):
             if not self._api.inspect_image(image_id)["RepoTags"]:
                 self._api.remove_image(image_id, noprune=True)
+
+
+def checkout_last(path: str) -> str:
+    """Some runners apply a patch and then call `git` as root, which must not be a program of the patch's."""
+    return ":".join(sorted(path.split(":"), key=lambda folder: folder.startswith(f"{REPO}/")))
 
 
 def sizes(api: docker.APIClient, names: Iterable[str]) -> Sizes:

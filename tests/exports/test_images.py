@@ -20,6 +20,7 @@ from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.environments.runtimes.docker.layers import Layers
 from fixmine.errors import InputError
 from fixmine.exports import images, pruning, registry, script
+from fixmine.exports.image_builder import checkout_last
 from fixmine.exports.parquet import pull
 from fixmine.exports.trial import SCRIPTS, run_in
 from support.tasks import make_task
@@ -353,3 +354,8 @@ def test_prune_keeps_the_version_and_what_is_not_ours(engine, small_store, small
     assert listed("--all") & mine == {old, *kept}
     assert pruning.remove(engine, pruning.Leftover("image", old)) is None
     assert not engine.images(old)
+
+
+def test_no_program_of_the_checkout_stands_in_for_the_systems():
+    path = "/opt/fixmine/toolchain/bin:/task/repo/node_modules/.bin:/usr/bin"
+    assert checkout_last(path) == "/opt/fixmine/toolchain/bin:/usr/bin:/task/repo/node_modules/.bin"
