@@ -1,14 +1,24 @@
 """Assemble the next version in the cache, where it can be checked before anything is published."""
 
 import heapq
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
-from fixmine.cache import Cache
+from fixmine.cache import Cache, digest
 from fixmine.corpus import roster, splits, tables
 from fixmine.corpus.clusters import Footprint, footprint, relations
 from fixmine.corpus.manifest import Stratum, table_path
-from fixmine.corpus.schema import BINDINGS, LEDGER, TASKS, Row, ledger_from_row, ledger_to_row, task_to_row
+from fixmine.corpus.schema import (
+    BINDINGS,
+    CANARY_KEY,
+    LEDGER,
+    TASKS,
+    Row,
+    ledger_from_row,
+    ledger_to_row,
+    task_to_row,
+)
 from fixmine.corpus.splits import Binding, Member, check_split_settings
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import FixmineError
@@ -42,6 +52,8 @@ class Draft:
     # Why each repository that failed did so, by its name.
     failures: dict[str, str]
     warnings: tuple[str, ...]
+    # A line to search for in training data or a model's output. Empty when no version is to be made.
+    canary: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,15 +93,19 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
     bindings |= {Binding(m.instance_id, m.patch_id, m.repo, m.split) for m in placed.values() if m.split}
     heads = {**(parent.manifest.heads if parent else {}), **{h.repo: h.head for h in sound if h.head}}
 
+    changed = bool(touched and placed)
+    canary = _canary(parent, division.placed, fresh) if changed else ""
+    schema = TASKS.with_metadata({CANARY_KEY: canary})
+
     def table(split: SplitName) -> bytes:
         if parent and split not in stale:
             with parent.open(table_path(split)) as file:
-                return file.read()
-        return tables.write(_merged(parent, cache, split, fresh, placed), TASKS)
+                return tables.copy(file, schema) if changed else file.read()
+        return tables.write(_merged(parent, cache, split, fresh, placed), schema)
 
     return Draft(
         parent=parent.pin if parent else None,
-        changed=bool(touched and placed),
+        changed=changed,
         tables={split: cache.add_blob(table(split)) for split in SPLITS},
         ledger=cache.add_blob(tables.write(map(ledger_to_row, ledger), LEDGER)),
         bindings=cache.add_blob(tables.write(map(asdict, sorted(bindings)), BINDINGS)),
@@ -104,6 +120,7 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
         heads=dict(sorted(heads.items())),
         failures={h.repo: for_the_store(h.failure) for h in harvests if h.failure is not None},
         warnings=tuple(_warnings(parent, division, settings)),
+        canary=canary,
     )
 
 
@@ -118,6 +135,12 @@ def drafted(cache: Cache, key: str) -> bytes:
     if data is None:
         raise FixmineError(f"the cache lost the drafted table {key[:12]} during the build; build again")
     return data
+
+
+def _canary(parent: Version | None, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
+    """Made from the content, not at random, so that a build which is run again makes the same files."""
+    content = digest("canary", parent and parent.hash, members, fresh)
+    return f"fixmine canary GUID {uuid.UUID(content[:32], version=4)}"
 
 
 def _gather(cache: Cache, harvests: Sequence[Harvest]) -> tuple[dict[str, _Offer], dict[str, LedgerRow]]:

@@ -65,6 +65,8 @@ class Manifest(_Record):
     enforced: dict[str, str]
     files: dict[InnerPath, Sha256]
     objects: dict[SplitName, tuple[Sha256, ...]]
+    # Empty in a version from before canaries.
+    canary: str = ""
 
 
 class CopyMark(_Record):

@@ -57,6 +57,7 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
         enforced={limit: public_text(how) for limit, how in provenance.enforced.items()},
         files={**blobs, **{path: hashlib.sha256(text).hexdigest() for path, text in texts.items()}},
         objects={split: _objects(drafted(cache, draft.tables[split])) for split in SPLITS},
+        canary=draft.canary,
     )
     contents: dict[str, Callable[[], bytes]] = {}
     try:

@@ -11,6 +11,9 @@ from fixmine.records import LedgerRow, Task
 
 Row = dict[str, Any]
 
+# In the metadata of a version's tables, and of drawn files.
+CANARY_KEY = "fixmine.canary"
+
 _TEXT = pa.string()
 _TEXTS = pa.list_(pa.string())
 _MOMENT = pa.timestamp("us", tz="UTC")

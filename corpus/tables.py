@@ -17,10 +17,18 @@ _GROUP_CHARACTERS = 32 << 20
 def write(rows: Iterable[Row], schema: pa.Schema) -> bytes:
     """A Parquet file of these rows. The same rows give the same bytes."""
     sink = io.BytesIO()
-    # Statistics would copy whole patches into the footer.
-    with pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=["instance_id"]) as writer:
+    with _writer(sink, schema) as writer:
         for group in _groups(rows):
             writer.write_table(pa.Table.from_pylist(group, schema))
+    return sink.getvalue()
+
+
+def copy(source: bytes | IO[bytes], schema: pa.Schema) -> bytes:
+    """A Parquet file's rows under this schema's metadata. No value passes through Python."""
+    sink, file = io.BytesIO(), _open(source)
+    with _writer(sink, schema) as writer:
+        for index in range(file.num_row_groups):
+            writer.write_table(file.read_row_group(index, use_threads=False).cast(schema))
     return sink.getvalue()
 
 
@@ -52,6 +60,11 @@ def load(source: bytes | IO[bytes], columns: Sequence[str] | None = None) -> pa.
 def schema_of(source: bytes | IO[bytes]) -> pa.Schema:
     """The columns that a Parquet file really has."""
     return _open(source).schema_arrow
+
+
+def _writer(sink: IO[bytes], schema: pa.Schema) -> pq.ParquetWriter:
+    # Statistics would copy whole patches into the footer.
+    return pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=["instance_id"])
 
 
 def _open(source: bytes | IO[bytes]) -> pq.ParquetFile:
