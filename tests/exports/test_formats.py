@@ -217,7 +217,7 @@ def test_pull_follows_the_selection_and_the_config_and_says_what_is_next(
     said, images = run("my tasks")
     assert (said["split"], said["tasks"]) == ("holdout", 1)
     assert said["next"] == [
-        f"fixmine images build {version.pin} --store './my tasks/store' --split holdout --task {name}",
+        f"fixmine images build {version.pin} --store './my tasks/store' --split holdout --only ./only.parquet",
         "python -m swebench.harness.run_evaluation -d './my tasks/holdout.parquet' -p gold --run_id gold",
     ]
     (tmp_path / "fixmine.toml").write_text('[docker]\nbase_image = "example/base:1"\n')
