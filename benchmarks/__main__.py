@@ -1,0 +1,81 @@
+"""The benchmark's command."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from benchmarks.costs import Line
+from benchmarks.growth import growth
+from benchmarks.repository import Subject, building, mining
+from fixmine.environments.folders import remove
+from fixmine.errors import FixmineError
+from fixmine.settings import is_remote
+
+_PARTS = ("build", "candidates", "growth")
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("repository")
+@click.option("--since", metavar="DATE", help="As for `fixmine build`.")
+@click.option("--limit", type=click.IntRange(1), help="As for `fixmine build`.")
+@click.option("--jobs", type=click.IntRange(1), default=2)
+@click.option("--runtime", type=click.Choice(["sandbox", "docker"]), default="sandbox")
+@click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Just this part; may be repeated.")
+@click.option("--commits", type=click.IntRange(1), default=1000, help="The smaller history of `growth`.")
+@click.option("--rows", type=click.IntRange(10), default=5000, help="The smaller corpus of `growth`.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each measure.")
+def main(
+    repository: str,
+    since: str | None,
+    limit: int | None,
+    jobs: int,
+    runtime: str,
+    only: tuple[str, ...],
+    commits: int,
+    rows: int,
+    as_json: bool,
+) -> None:
+    """Measure fixmine on REPOSITORY, a path or a git URL, starting from an empty cache.
+
+    Keep the machine idle. With --runtime docker, processor times leave out the containers'.
+    """
+    window = (*(("--since", since) if since else ()), *(("--limit", str(limit)) if limit else ()))
+    source = repository if is_remote(repository) else os.path.abspath(repository)
+    folder = Path(tempfile.mkdtemp(prefix="fixmine-benchmark-"))
+    subject = Subject(source, window, jobs, runtime, folder)
+    # In a folder with no config, from which this package can still be imported.
+    os.environ["FIXMINE_HOME"] = str(folder / "home")
+    os.environ["PYTHONPATH"] = os.pathsep.join([*filter(None, [os.environ.get("PYTHONPATH")]), os.getcwd()])
+    os.chdir(folder)
+    parts = {
+        "build": building(subject),
+        "candidates": mining(subject),
+        "growth": growth(folder, commits, rows),
+    }
+    try:
+        for line in (line for name in _PARTS if name in (only or _PARTS) for line in parts[name]):
+            click.echo(json.dumps(asdict(line)) if as_json else "\n".join(_shown(line)))
+    except FixmineError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(error.status)
+    finally:
+        remove(folder)
+
+
+def _shown(line: Line) -> Iterator[str]:
+    ours, plain = line.ours, line.plain
+    ratio = ours.wall / plain.wall
+    verdict = "met" if ratio <= line.target else "MISSED"
+    yield f"\n{line.name}: {ratio:.3g} x {line.compared_with} (target {line.target:g}: {verdict})"
+    yield f"  {ours.wall:.1f} s against {plain.wall:.1f} s; processor {ours.cpu:.1f} s against {plain.cpu:.1f} s"
+    yield from (f"  {note}" for note in line.notes)
+
+
+if __name__ == "__main__":
+    main()

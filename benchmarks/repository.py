@@ -1,0 +1,102 @@
+"""Building, refreshing, mining and grading one repository."""
+
+import json
+import os
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import fixmine as product
+from benchmarks.costs import Cost, Line, fixmine, measured
+from benchmarks.floor import plain_runs
+from fixmine.assets.build import Build
+from fixmine.config import load_settings
+from fixmine.corpus.store import Store
+from fixmine.environments.installer import Installer
+from fixmine.errors import FixmineError
+from fixmine.mining.mirror import Mirror
+from fixmine.records import SPLITS, Harvest, Task
+
+_GRADED_TASKS, _TIMES = 3, 3
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A repository, the options that choose its window, and a folder to work in."""
+
+    repository: str
+    window: tuple[str, ...]
+    jobs: int
+    runtime: str
+    folder: Path
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store"
+
+    @property
+    def build(self) -> Build:
+        return Build(load_settings(None, str(self.store), [self.repository]), runtime=self.runtime)
+
+
+def building(subject: Subject) -> Iterator[Line]:
+    """A cold build with every gate on, the same again, and grading some of its tasks."""
+    command = ["build", subject.repository, *subject.window, "--store", subject.store]
+    command += ["--jobs", subject.jobs, "--runtime", subject.runtime]
+    cold, said = fixmine(*command)
+    built, build = json.loads(said), subject.build
+    key = build.output_key("derived_tasks", build.settings.repositories[0].name)
+    derived = [
+        build.cache.need("task", each, Task) for each in build.cache.need("output", key, Harvest).tasks
+    ]
+    version = Store(subject.store).version("latest")
+    published = {task.instance_id: task for split in SPLITS for task in version.tasks(split)}
+    # A change that got no list of tests adds nothing to the floor, whatever it cost us.
+    rows = [published.get(task.instance_id, task) for task in derived]
+    installer = build.workshop.installer
+    floor = sum((cost for task in rows for cost in plain_runs(task, installer, build.cache)), Cost())
+    listed = statistics.mean(len(task.FAIL_TO_PASS + task.PASS_TO_PASS) for task in rows)
+    tried = sum(task.wrong_patches_tried for task in published.values())
+    spent = sum(built["seconds"].values())
+    notes = (
+        f"{len(rows)} changes with lists, of {listed:.0f} tests on average; {len(published)} published",
+        f"{built['test_runs']} test runs; {tried} wrong patches tried for the published tasks",
+        f"environments took {built['seconds'].get('environments', 0):.0f} s of the jobs' {spent:.0f} s",
+        ", ".join(f"{stage} {seconds / spent:.0%}" for stage, seconds in built["seconds"].items()),
+    )
+    yield Line(f"cold build, {subject.jobs} jobs", cold, floor, "the floor", 3, notes)
+
+    refresh, said = fixmine(*command)
+    runs = f"{json.loads(said)['test_runs']} test runs"
+    yield Line("refresh with nothing new", refresh, cold, "the cold build", 0.05, (runs,))
+    yield _grading(subject, list(published.values())[:_GRADED_TASKS], installer)
+
+
+def mining(subject: Subject) -> Iterator[Line]:
+    """`candidates` over the whole history, from a mirror that is up to date."""
+    with Mirror.sync(subject.build.settings.repositories[0]) as mirror:
+        plain, _ = measured(["git", "--git-dir", mirror.path, "log", "--numstat", mirror.head])
+    ours, said = fixmine("candidates", subject.repository, "--since", "1971-01-01", "--store", subject.store)
+    rows = json.loads(said)
+    note = f"{len(rows)} changes, {sum(row['outcome'] == 'candidate' for row in rows)} candidates"
+    yield Line("candidates, whole history", ours, plain, "git log --numstat", 3, (note,))
+
+
+def _grading(subject: Subject, tasks: Sequence[Task], installer: Installer) -> Line:
+    ours, plain = Cost(), Cost()
+    for task in tasks:
+        # The first two calls are the ones that make it warm.
+        ours += min([_graded(subject, task) for _ in range(2 + _TIMES)][2:], key=lambda cost: cost.wall)
+        plain += min(plain_runs(task, installer, installer.cache, _TIMES)[2:], key=lambda cost: cost.wall)
+    note = f"`fixmine.grade` of the real fix of {len(tasks)} tasks; the best of {_TIMES} on each side"
+    return Line("grading one patch, warm", ours, plain, "its tests, run plainly", 1.3, (note,))
+
+
+def _graded(subject: Subject, task: Task) -> Cost:
+    started, used = time.perf_counter(), sum(os.times()[:4])
+    verdict = product.grade(subject.store, "latest", task.instance_id, task.patch, runtime=subject.runtime)
+    if verdict.verdict != "resolved":
+        raise FixmineError(f"the real fix of {task.instance_id} is {verdict.verdict}: {verdict.detail}")
+    return Cost(time.perf_counter() - started, sum(os.times()[:4]) - used)
