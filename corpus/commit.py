@@ -71,9 +71,10 @@ def _undo(files: Files, name: str, journal: str) -> None:
     if files.is_file(journal):
         for path in json.loads(files.read(journal)):
             if path.startswith("objects/") and ".." not in path:
-                folder, _, object_id = path.rpartition("/")
                 files.remove(path)
-                files.remove(f"{folder}/.{object_id}.partial")
+        for path in files.walk("objects"):
+            if path.endswith(".partial"):
+                files.remove(path)
     files.clear(name)
 
 

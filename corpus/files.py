@@ -1,17 +1,32 @@
 """The few operations that a store needs of an fsspec filesystem. Paths are relative to its root."""
 
 import contextlib
+import errno
+import io
 import os
 import posixpath
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from fixmine.buckets import Bucket, is_bucket
 from fixmine.errors import InputError
 from fixmine.redact import without_credentials
+
+_RIVALS = 4
+
+
+class NotExclusive(OSError):
+    """The filesystem lets two writers both create one file."""
+
+
+def open_files(url: str) -> "Files":
+    """The files under a folder, an S3 prefix, or any other fsspec URL."""
+    return _InBucket(url) if is_bucket(url) else Files(url)
 
 
 class Files:
@@ -78,17 +93,23 @@ class Files:
         else:
             _write_local(self.folder / path, data, exclusive=True)
 
+    def copy(self, source: str, path: str) -> None:
+        self.write(path, self.read(source))
+
     def remove(self, path: str) -> None:
         """Delete a file, if it is there."""
         with contextlib.suppress(FileNotFoundError):
             self._fs.rm_file(self._at(path))
 
+    def walk(self, folder: str) -> list[str]:
+        """The path of every file under a folder."""
+        self._fs.invalidate_cache()
+        return [path.removeprefix(f"{self._root}/") for path in self._fs.find(self._at(folder))]
+
     def clear(self, folder: str) -> None:
         """Delete every file under a folder."""
-        self._fs.invalidate_cache()
-        for path in self._fs.find(self._at(folder)):
-            with contextlib.suppress(FileNotFoundError):
-                self._fs.rm_file(path)
+        for path in self.walk(folder):
+            self.remove(path)
 
     def probe(self) -> None:
         """Raise OSError unless a file could be written here. Leaves nothing behind."""
@@ -96,8 +117,12 @@ class Files:
         if self.folder is None:
             if self.is_file(""):
                 raise NotADirectoryError("it is a file")
-            self._fs.pipe_file(self._at(name), b"")
-            self.remove(name)
+            self.write(name, b"")
+            try:
+                if self._creates(name):
+                    raise NotExclusive
+            finally:
+                self.remove(name)
             return
         nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
         if not nearest.is_dir():
@@ -106,15 +131,74 @@ class Files:
             (folder / name).touch()
             (folder / name).unlink()
 
+    def _creates(self, path: str) -> bool:
+        try:
+            self.create(path, b"probe")
+        except FileExistsError:
+            return False
+        except OSError as error:
+            raise NotExclusive if error.errno == errno.ENOSYS else error from None
+        return True
+
     def _make_parent(self, path: str) -> None:
         # Object stores, which are the asynchronous ones, have no folders, and would make a bucket.
         if not self._fs.async_impl:
             self._fs.makedirs(posixpath.dirname(self._at(path)), exist_ok=True)
 
 
+class _InBucket(Files):
+    """The same on S3, where nothing but `names` and `walk` needs the right to list."""
+
+    def __init__(self, url: str) -> None:
+        self._bucket = Bucket(url)
+        self.folder = None
+        self.url = self._bucket.url
+
+    def names(self, folder: str = "") -> list[str]:
+        return self._bucket.names(folder)
+
+    def walk(self, folder: str) -> list[str]:
+        return [stored.path for stored in self._bucket.walk(folder)]
+
+    def is_file(self, path: str) -> bool:
+        return self._bucket.has(path)
+
+    def open(self, path: str) -> IO[bytes]:
+        return io.BytesIO(self.read(path))
+
+    def read(self, path: str) -> bytes:
+        return self._bucket.read(path)
+
+    def write(self, path: str, data: bytes) -> None:
+        self._bucket.write(path, data)
+
+    def create(self, path: str, data: bytes) -> None:
+        self._bucket.create(path, data)
+
+    def copy(self, source: str, path: str) -> None:
+        self._bucket.copy(source, path)
+
+    def remove(self, path: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._bucket.remove(path)
+
+    def probe(self) -> None:
+        """Several writers at once, as some servers ignore the condition, and some look before they write."""
+        name = f".probe-{uuid.uuid4().hex}"
+        # Some servers make a bucket for whoever writes to it, so a mistyped name must be found first.
+        self.names(name)
+        try:
+            with ThreadPoolExecutor(_RIVALS) as pool:
+                if sum(pool.map(self._creates, [name] * _RIVALS)) > 1:
+                    raise NotExclusive
+        finally:
+            self.remove(name)
+
+
 def _write_local(path: Path, data: bytes, *, exclusive: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    # Publishers hold a lock, but the writers of a store's small records do not.
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)
@@ -137,6 +221,8 @@ def _write_local(path: Path, data: bytes, *, exclusive: bool) -> None:
 def _link(partial: Path, path: Path) -> None:
     try:
         os.link(partial, path)
+    except FileExistsError:
+        raise
     except OSError:
         # Some filesystems have no hard links. A rename is whole too, and the publisher holds the lock.
         if path.exists():

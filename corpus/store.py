@@ -1,15 +1,23 @@
 """Where versions live: a folder, or any other fsspec URL."""
 
+import itertools
+import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from fixmine.corpus.files import Files
+from fixmine.corpus.files import NotExclusive, open_files
 from fixmine.corpus.manifest import COPY_MARK, MANIFEST, CopyMark
-from fixmine.corpus.version import Damaged, Problem, Standing, Version
-from fixmine.errors import FixmineError, InputError
+from fixmine.corpus.splits import Binding
+from fixmine.corpus.version import Damaged, Problem, Standing, Version, Withdrawn
+from fixmine.errors import InputError
 from fixmine.redact import without_credentials
 
-__all__ = ["Damaged", "Problem", "Standing", "Store", "Version", "cause"]
+__all__ = ["Damaged", "Problem", "Standing", "Store", "Version", "Withdrawn", "cause"]
+
+# A record for each task that must never be published again. It can name holdout tasks.
+WITHDRAWN_TASKS = "withdrawn"
 
 _SPEC = re.compile(r"(latest|v[1-9]\d*)(?:@([0-9a-f]{8,64}))?")
 
@@ -18,17 +26,26 @@ class Store:
     """The versions at one URL. Opening a store writes nothing, and it need not exist yet."""
 
     def __init__(self, url: str | os.PathLike[str]) -> None:
-        self.files = Files(os.fspath(url))
+        self.files = open_files(os.fspath(url))
         self.url = self.files.url
 
     def check_writable(self) -> None:
         """Raise InputError unless a version could be published here."""
         try:
             self.files.probe()
-        except OSError as error:
+        except NotExclusive:
             raise InputError(
-                f"cannot write to the store {self.url}: {cause(error)}; "
-                "give --store a folder that you can write to"
+                f"cannot publish to {self.url}: its server does not honour conditional writes "
+                "(If-None-Match), so two builds could share a version; upgrade it, or give another --store"
+            ) from None
+        except OSError as error:
+            place = (
+                "a folder that you can write to"
+                if self.files.folder
+                else "a URL that you can list and write to"
+            )
+            raise InputError(
+                f"cannot write to the store {self.url}: {cause(error)}; give --store {place}"
             ) from None
         if copy := self.copy_mark():
             raise InputError(
@@ -38,63 +55,133 @@ class Store:
 
     def copy_mark(self) -> CopyMark | None:
         """What this store is a copy of, if `pull` made it."""
-        try:
-            if not self.files.is_file(COPY_MARK):
+        with self._reading():
+            try:
+                return CopyMark.model_validate_json(self.files.read(COPY_MARK))
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
                 return None
-            return CopyMark.model_validate_json(self.files.read(COPY_MARK))
-        except OSError as error:
-            raise self._unreadable(error) from None
-        except ValueError:
-            raise Damaged(self.url, COPY_MARK, "changed") from None
+            except ValueError:
+                raise Damaged(self.url, COPY_MARK, "changed") from None
 
     def names(self) -> list[str]:
-        """The names of the versions, oldest first. A folder with no manifest is none."""
-        try:
-            folders = [name for name in self.files.names() if re.fullmatch(r"v[1-9]\d*", name)]
-            whole = [name for name in folders if self.files.is_file(f"{name}/{MANIFEST}")]
-        except OSError as error:
-            raise self._unreadable(error) from None
-        return sorted(whole, key=lambda name: int(name[1:]))
+        """The names of the versions, withdrawn or not, oldest first. A folder with no manifest is none."""
+        return list(self._newest_first())[::-1]
+
+    def next_name(self) -> str:
+        """What the next version will be called. A withdrawn version keeps its number."""
+        return f"v{int(next(self._newest_first(), 'v0')[1:]) + 1}"
+
+    def history(self) -> list[Version]:
+        """Every version, oldest first. One that has a `withdrawal` has only its manifest and bindings left."""
+        copy = self.copy_mark()
+        return [Version(self.files, name, copy) for name in self.names()]
 
     def versions(self) -> list[Version]:
-        """Every version, oldest first."""
-        return [self._open(name) for name in self.names()]
+        """Every version that is not withdrawn, oldest first."""
+        return [version for version in self.history() if not version.withdrawal]
 
     def latest(self) -> Version | None:
-        """The newest version, if there is any."""
-        names = self.names()
-        return self._open(names[-1]) if names else None
+        """The newest version that is not withdrawn, if there is any."""
+        return next((each for each in map(self._open, self._newest_first()) if not each.withdrawal), None)
 
-    def version(self, spec: str) -> Version:
-        """The version called `v3`, `latest`, or `v3@HASH` with eight or more digits of its hash."""
-        names = self.names()
-        if not names:
-            raise InputError(
-                f"there are no versions in {self.url}; run `fixmine build`, or give another --store"
-            )
-        listed = ", ".join(names if len(names) <= 8 else [names[0], "...", *names[-5:]])
+    def bindings(self) -> list[Binding]:
+        """The split of every task that was ever published, also in a version that is now withdrawn."""
+        newest = next(self._newest_first(), None)
+        return self._open(newest).bindings() if newest else []
+
+    def withdrawn_tasks(self) -> set[str]:
+        """The instance ids and patch ids of the tasks that must never be published again."""
+        found: set[str] = set()
+        with self._reading():
+            for name in self.files.names(WITHDRAWN_TASKS):
+                if name.endswith(".json"):
+                    path = f"{WITHDRAWN_TASKS}/{name}"
+                    try:
+                        record = json.loads(self.files.read(path))
+                        found |= {record["instance_id"], record["patch_id"]}
+                    except (ValueError, KeyError, TypeError):
+                        raise Damaged(self.url, path, "changed") from None
+        return found
+
+    def version(self, spec: str, *, withdrawn: bool = False) -> Version:
+        """The version called `v3`, `latest`, or `v3@HASH` with eight or more digits of its hash.
+
+        Raises Withdrawn for one that is, unless `withdrawn` allows it.
+        """
         asked = _SPEC.fullmatch(spec.strip().lower())
-        if not asked:
-            raise InputError(
-                f"{spec!r} is not a version; write `latest`, a name ({listed}), "
-                f"or {names[-1]}@HASH with at least 8 digits of the hash"
-            )
-        name = names[-1] if asked[1] == "latest" else asked[1]
-        if name not in names:
-            raise InputError(f"there is no {name} in {self.url}; choose from {listed}")
-        version = self._open(name)
+        version = self._find(asked[1]) if asked else None
+        if not asked or not version:
+            raise self._not_found(spec, asked[1] if asked else None)
         if not version.hash.startswith(asked[2] or ""):
             raise InputError(
                 f"{self.url} holds {version.pin}, not {spec}: the pin is from another store, or the "
                 "manifest was changed; check the pin and --store"
             )
+        if version.withdrawal and not withdrawn:
+            raise Withdrawn(self.url, version.name, version.withdrawal)
         return version
+
+    def _find(self, name: str) -> Version | None:
+        if name != "latest":
+            return self._open(name) if self._is_granted(name) else None
+        # When every version is withdrawn, the newest one's reason is the answer.
+        return self.latest() or next(map(self._open, self._newest_first()), None)
+
+    def _not_found(self, spec: str, name: str | None) -> InputError:
+        names = self.names()
+        if not names:
+            return InputError(
+                f"there are no versions in {self.url}; run `fixmine build`, or give another --store"
+            )
+        listed = ", ".join(names if len(names) <= 8 else [names[0], "...", *names[-5:]])
+        if name in names:
+            return InputError(f"you may not read {self.url}/{name}/{MANIFEST}; ask for access to it")
+        if name:
+            return InputError(f"there is no {name} in {self.url}; choose from {listed}")
+        return InputError(
+            f"{spec!r} is not a version; write `latest`, a name ({listed}), "
+            f"or {names[-1]}@HASH with at least 8 digits of the hash"
+        )
+
+    def _newest_first(self) -> Iterator[str]:
+        with self._reading():
+            try:
+                folders = [name for name in self.files.names() if re.fullmatch(r"v[1-9]\d*", name)]
+            except PermissionError:
+                # Numbers have no gaps, so a reader who may not list can count.
+                counted = list(itertools.takewhile(self._is_granted, map("v{}".format, itertools.count(1))))
+                if not counted:
+                    raise
+                yield from reversed(counted)
+                return
+            for name in sorted(folders, key=lambda name: -int(name[1:])):
+                try:
+                    whole = self.files.is_file(f"{name}/{MANIFEST}")
+                except PermissionError:
+                    # To pass over it would make an older version the latest.
+                    whole = MANIFEST in self.files.names(name)
+                if whole:
+                    yield name
+
+    def _is_granted(self, name: str) -> bool:
+        """S3 tells a reader who may not list that an absent object is forbidden."""
+        with self._reading():
+            try:
+                return self.files.is_file(f"{name}/{MANIFEST}")
+            except PermissionError:
+                return False
 
     def _open(self, name: str) -> Version:
         return Version(self.files, name, self.copy_mark())
 
-    def _unreadable(self, error: OSError) -> FixmineError:
-        return InputError(f"cannot read the store {self.url}: {cause(error)}; check --store and your access")
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"cannot read the store {self.url}: {cause(error)}; check --store and your access"
+            ) from None
 
 
 def cause(error: OSError) -> str:

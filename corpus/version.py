@@ -4,19 +4,24 @@ import hashlib
 import json
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy as shallow_copy
 from dataclasses import dataclass
+from datetime import datetime
 from typing import IO
 
 import pyarrow as pa
 
+from fixmine.cache import from_json
 from fixmine.corpus import tables
 from fixmine.corpus.files import Files
 from fixmine.corpus.manifest import (
     BINDINGS_FILE,
+    CARD,
     COPY_TABLE,
     FORMAT_VERSION,
     LEDGER_FILE,
     MANIFEST,
+    REPORT,
     CopyMark,
     Manifest,
     object_path,
@@ -26,6 +31,11 @@ from fixmine.corpus.schema import Row, ledger_from_row, task_from_row
 from fixmine.corpus.splits import Binding
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
+
+# In a withdrawn version's folder. The second is for runners, who may read nothing else but the manifest.
+WITHDRAWAL_MARKS = ("withdrawn.json", "working/withdrawn.json")
+# For people. A runner need not be given them.
+_PAGES = (CARD, REPORT)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,39 @@ class Damaged(FixmineError):
         self.problem = Problem(path, what)
 
 
+@dataclass(frozen=True)
+class Withdrawal:
+    """When and why a version's content was deleted."""
+
+    reason: str
+    withdrawn_at: datetime
+
+
+class Withdrawn(InputError):
+    """The version that was asked for has been withdrawn."""
+
+    def __init__(self, url: str, name: str, withdrawal: Withdrawal) -> None:
+        super().__init__(
+            f"{name} of {url} was withdrawn on {withdrawal.withdrawn_at:%Y-%m-%d}: {withdrawal.reason}; "
+            "use another version (see `fixmine versions`), and delete any copy of this one"
+        )
+        self.withdrawal = withdrawal
+
+
+def withdrawal_of(files: Files, name: str) -> Withdrawal | None:
+    """A version's marker, if it has one."""
+    for mark in WITHDRAWAL_MARKS:
+        try:
+            return from_json(Withdrawal, files.read(f"{name}/{mark}"))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except PermissionError:
+            continue
+        except ValueError:
+            raise Damaged(files.url, f"{name}/{mark}", "changed") from None
+    return None
+
+
 class Version:
     """A version of the corpus, as `Store.version` gives it."""
 
@@ -69,6 +112,7 @@ class Version:
         self.store_url = files.url
         with self._reading(f"{name}/{MANIFEST}"):
             self.manifest_bytes = files.read(f"{name}/{MANIFEST}")
+            self.withdrawal = withdrawal_of(files, name)
         self.hash = hashlib.sha256(self.manifest_bytes).hexdigest()
         self.pin = f"{name}@{self.hash[:12]}"
         self.manifest = self._parse()
@@ -76,6 +120,14 @@ class Version:
 
     def __repr__(self) -> str:
         return f"<Version {self.pin}>"
+
+    def as_granted(self) -> "Version":
+        """The same version, less a card or a report that this reader has not been given."""
+        absent = [page for page in _PAGES if page in self.manifest.files and self._withheld(page)]
+        files = {path: sha256 for path, sha256 in self.manifest.files.items() if path not in absent}
+        granted = shallow_copy(self)
+        granted.manifest = self.manifest.model_copy(update={"files": files})
+        return granted
 
     def table(self, split: SplitName, columns: Sequence[str] | None = None) -> pa.Table:
         """A split's table, or some of its columns."""
@@ -151,7 +203,7 @@ class Version:
 
     def verify(self) -> list[Problem]:
         """Check every file and object against the manifest."""
-        listed = self.manifest.files
+        listed = self.as_granted().manifest.files if self._copy else self.manifest.files
         expected = {
             f"{self.name}/{path}": listed[path] for path in listed if not self._copy or self._copy.holds(path)
         }
@@ -170,6 +222,14 @@ class Version:
                 problems.append(error.problem)
         return problems
 
+    def _withheld(self, page: str) -> bool:
+        """Access may be granted by a policy, or by copying part of a store."""
+        try:
+            self._files.open(f"{self.name}/{page}").close()
+        except (FileNotFoundError, PermissionError):
+            return True
+        return False
+
     def _table_path(self, split: SplitName) -> str:
         if split not in SPLITS:
             raise InputError(f"there is no split {split!r}; choose working or holdout")
@@ -182,8 +242,13 @@ class Version:
 
     @contextmanager
     def _checked(self, path: str, sha256: str) -> Iterator[IO[bytes]]:
-        with self._reading(path):
-            file = self._files.open(path)
+        try:
+            with self._reading(path):
+                file = self._files.open(path)
+        except Damaged:
+            if withdrawal := withdrawal_of(self._files, self.name):
+                raise Withdrawn(self.store_url, self.name, withdrawal) from None
+            raise
         with file:
             found = hashlib.sha256()
             with self._reading(path):
