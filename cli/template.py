@@ -139,7 +139,7 @@ def _keys(
     for key in dict.fromkeys([*notes, *defaults]):
         note, *example = notes.get(key, ("",))
         value = None if defaults[key].is_required() else defaults[key].default
-        if isinstance(value, Section) or key == "repository" or key in leave_out:
+        if isinstance(value, Section) or key in ("repository", "forge") or key in leave_out:
             continue
         if key in given:
             yield f"{key} = {_toml(given[key])}"

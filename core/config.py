@@ -30,9 +30,17 @@ def load_settings(
     path = config or DEFAULT
     written = read_toml(path) if config or path.exists() else {}
     beside = path.absolute().parent
-    for entry in written.get("repository", []) if isinstance(written.get("repository"), list) else []:
-        if isinstance(entry, dict) and isinstance(entry.get("url"), str) and entry["url"].strip():
+    for entry in _tables(written, "repository"):
+        if isinstance(entry.get("url"), str) and entry["url"].strip():
             entry["url"] = _located(entry["url"].strip(), beside)
+    for entry in (
+        *_tables(written, "repository"),
+        *(each.get("defaults") for each in _tables(written, "forge")),
+    ):
+        if isinstance(entry, dict) and isinstance(key := entry.get("ssh_key"), str) and key.strip():
+            if "\n" in key.strip():
+                raise InputError(f"{path}: `ssh_key` holds several lines; give the path of the key's file")
+            entry["ssh_key"] = _absolute(key.strip(), beside)
     settings = validated(Settings, written, str(path))
     places = {
         "store": located_store(store, Path.cwd())
@@ -98,6 +106,11 @@ def validated(model: type[Model], written: dict[str, Any], source: str) -> Model
         raise InputError(without_credentials(f"{source}: {_explained(model, first)}")) from None
 
 
+def _tables(written: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    entries = written.get(name)
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
+
 def _composed(repository: Repository) -> Repository:
     """An accent can be stored in two ways, which must give the same task ids."""
     return repository.model_copy(update={"name": unicodedata.normalize("NFC", repository.name)})
@@ -137,7 +150,11 @@ def _explained(model: type[BaseModel], error: ErrorDetails) -> str:
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if error["type"] == "model_type":
         message = "it should be a table of keys"
-    shown = "" if isinstance(error["input"], dict) else f" is {error['input']!r}"
+    if key == "repository" and error["type"] == "value_error":
+        return message
+    # What stands where a variable's name or a server's address belongs may be a secret.
+    private = key.endswith("_env") or (path[:1] == ["forge"] and key.endswith("url"))
+    shown = "" if private or isinstance(error["input"], dict) else f" is {error['input']!r}"
     return f"{where}{shown}: {message}" if where else message
 
 
@@ -145,7 +162,9 @@ def _nearest(model: type[BaseModel], path: list[str]) -> str:
     keys = list(_keys(model))
     here = [key[-1] for key in keys if list(key[:-1]) == path[:-1]]
     typed = path[-1].lower()
-    elsewhere = [key for key in keys if key[-1] == typed and len(key) > 1 and typed not in here]
+    elsewhere = [key for key in keys if key[-1] == typed and len(key) == 2 and typed not in here]
+    if (*path[:-1], "defaults", typed) in keys:
+        return f"it belongs in [{path[0]}.defaults]"
     if elsewhere:
         return f"it belongs in [{elsewhere[0][0]}]"
     nearest = difflib.get_close_matches(typed, here, n=1, cutoff=0)[0]

@@ -31,11 +31,12 @@ class Provenance:
 def public_settings(settings: Settings) -> dict[str, JsonValue]:
     """The settings as `fixmine.toml` spells them, less all that is private to where they were used."""
     public: dict[str, Any] = settings.model_dump(
-        mode="json", by_alias=True, exclude={"store", "cache", "review"}
+        mode="json", by_alias=True, exclude={"store", "cache", "review", "forges"}
     )
     public["docker"] = {"base_image": _REGISTRY.sub("", settings.docker.base_image)}
     for repository in public["repository"]:
-        del repository["url"]
+        for key in ("url", "forge", "project", "token_env", "ssh_key"):
+            del repository[key]
         repository["variables"] = sorted(repository["variables"])
         for key in ("checks", "test_args"):
             repository[key] = _without_secrets(repository[key])

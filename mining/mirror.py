@@ -25,8 +25,14 @@ _HEAD = "fixmine-head"
 
 def probe(repository: Repository) -> None:
     """Raise InputError if the repository cannot be mined, FixmineError if its host cannot be reached."""
-    origin = Origin.at(repository.url)
-    origin.branch(origin.refs(), repository.branch)
+    remote_head(repository)
+
+
+def remote_head(repository: Repository) -> str:
+    """The commit that the mined branch is at now. Fetches nothing, and fails as `probe` does."""
+    origin = Origin.of(repository)
+    refs = origin.refs()
+    return refs.commits[origin.branch(refs, repository.branch)]
 
 
 class Mirror:
@@ -40,7 +46,7 @@ class Mirror:
     @classmethod
     def sync(cls, repository: Repository) -> Self:
         """Create the mirror or bring it up to date."""
-        origin = Origin.at(repository.url)
+        origin = Origin.of(repository)
         refs = origin.refs()
         branch = origin.branch(refs, repository.branch)
         path = _place(repository)
@@ -59,10 +65,16 @@ class Mirror:
             ) from None
 
     @classmethod
-    def open(cls, repository: Repository) -> Self:
-        """The mirror as it is, with no fetch unless there is none yet."""
+    def open(cls, repository: Repository, head: str | None = None) -> Self:
+        """The mirror, with no fetch unless there is none yet or it lacks `head`, which becomes its head."""
         path = _place(repository)
-        return cls(path) if (path / _HEAD).exists() else cls.sync(repository)
+        ready = (path / _HEAD).exists() and (head is None or _reaches(path, head))
+        mirror = cls(path) if ready else cls.sync(repository)
+        if head and not ready and not mirror.resolve(head):
+            mirror.close()
+            raise FixmineError(f"{repository.name} lost the commit {head[:12]} during the build; build again")
+        mirror.head = head or mirror.head
+        return mirror
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +122,13 @@ def _place(repository: Repository) -> Path:
     address = Origin.at(repository.url).address
     name = f"{slug(default_name(address))[:60]}-{digest(os.fsencode(address).hex(), repository.branch)[:16]}"
     return home() / "mirrors" / f"{name}.git"
+
+
+def _reaches(path: Path, commit: str) -> bool:
+    """Having the commit is not enough: a killed fetch can leave one without its files."""
+    synced = (path / _HEAD).read_text().strip()
+    ask = ["merge-base", "--is-ancestor", "--end-of-options", commit, synced]
+    return commit == synced or git.attempt(ask, path).status == 0
 
 
 def _prepare(path: Path, object_format: str) -> None:

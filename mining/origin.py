@@ -2,15 +2,18 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining import git
+from fixmine.mining.forges import open_forge
+from fixmine.mining.forges.credentials import secret
 from fixmine.redact import without_credentials
-from fixmine.settings import is_remote
+from fixmine.settings import Repository, is_remote
 
 _LIST_PATIENCE = 30
 _FETCH_PATIENCE = 600
@@ -34,12 +37,12 @@ _REFUSALS = (
     (
         r"permission denied \(|permission denied, please|too many authentication failures",
         "refused the SSH login, and fixmine never asks for a password; "
-        "load a key that may read it into ssh-agent",
+        "load a key that may read it into ssh-agent, or name one in `ssh_key`",
     ),
     (
         r"could not read (username|password)|authentication failed|error: 40[13]|access denied",
         "needs a password or token, or refused the one given; check the URL, then set up a git "
-        "credential helper or use an SSH URL",
+        "credential helper, name a valid token's variable in `token_env`, or use an SSH URL",
     ),
     (
         r"repository.* not found|not appear to be a git repo|not a git repo|error: 404|could not be found"
@@ -58,6 +61,10 @@ _REFUSALS = (
 )
 
 
+class EmptyRepository(InputError):
+    """It has no commit yet."""
+
+
 @dataclass(frozen=True)
 class Refs:
     """What a repository advertises: each ref's commit, and where the symbolic ones point."""
@@ -74,6 +81,25 @@ class Origin:
     local: bool
     user: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
+    ssh_key: str | None = None
+
+    @classmethod
+    def of(cls, repository: Repository) -> "Origin":
+        """With the credential that its URL, its own keys or its forge gives, in that order."""
+        origin, hosted = cls.at(repository.url), repository.hosted
+        if origin.local or origin.password:
+            return origin
+        if not origin.address.lower().startswith(("http://", "https://")):
+            if repository.ssh_key and not os.access(repository.ssh_key, os.R_OK):
+                raise InputError(f"cannot read the SSH key {repository.ssh_key}; correct `ssh_key`")
+            return replace(origin, ssh_key=repository.ssh_key)
+        if repository.token_env:
+            token = secret(repository.token_env, "token_env")
+        else:
+            token = open_forge(hosted.forge).token() if hosted and hosted.lends_token else ""
+        # GitHub's Apps and GitLab's OAuth tokens need these names. Other tokens go with any.
+        user = "oauth2" if hosted and hosted.forge.kind == "gitlab" else "x-access-token"
+        return replace(origin, user=origin.user or user, password=token) if token else origin
 
     @classmethod
     def at(cls, url: str) -> "Origin":
@@ -104,7 +130,9 @@ class Origin:
             elif name and not name.endswith("^{}"):
                 commits[name] = value
         if not commits:
-            raise InputError(f"{self.address} is an empty repository; commit to it first, or give another")
+            raise EmptyRepository(
+                f"{self.address} is an empty repository; commit to it first, or give another"
+            )
         return Refs(commits, links)
 
     def branch(self, refs: Refs, asked: str | None) -> str:
@@ -157,10 +185,14 @@ class Origin:
         if self.user or self.password:
             settings.append(f"{self._scope}.helper={_HELPER}")
         options += [part for setting in settings for part in ("-c", setting)]
+        variables = {**_NO_PROMPT, "FIXMINE_GIT_USER": self.user, "FIXMINE_GIT_PASSWORD": self.password}
+        if self.ssh_key:
+            ssh = os.environ.get("GIT_SSH_COMMAND") or "ssh"
+            variables["GIT_SSH_COMMAND"] = f"{ssh} -o IdentitiesOnly=yes -i {shlex.quote(self.ssh_key)}"
         done = git.attempt(
             [*options, *command, *([_UPLOAD_PACK] if self.local else []), "--", self.address, *refs],
             git_dir,
-            variables={**_NO_PROMPT, "FIXMINE_GIT_USER": self.user, "FIXMINE_GIT_PASSWORD": self.password},
+            variables=variables,
             as_user=not self.local,
             patience=patience,
         )
@@ -179,10 +211,10 @@ class Origin:
         for pattern, advice in _REFUSALS:
             if re.search(pattern, errors, re.I):
                 return InputError(f"{self.address} {advice}")
+        if hidden := self.password or self.user:
+            errors = errors.replace(hidden, "***")
         lines = [line for line in errors.splitlines() if re.match("fatal|error|ssh", line)] or [errors[-200:]]
         cause = without_credentials(lines[0]).removeprefix("fatal: ").strip()
-        if secret := self.password or self.user:
-            cause = cause.replace(secret, "***")
         if self.local:
             return FixmineError(f"{self.address} could not be read: {cause}")
         return FixmineError(f"{self.address} could not be reached: {cause}; check the URL and the network")

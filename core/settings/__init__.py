@@ -1,0 +1,199 @@
+"""Everything that `fixmine.toml` can say, with its defaults."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from fixmine.redact import without_credentials
+from fixmine.settings.repositories import (
+    Defaults,
+    Forge,
+    Hosted,
+    Overrides,
+    Repository,
+    Service,
+    default_name,
+    is_remote,
+    slug,
+)
+from fixmine.settings.values import (
+    Amount,
+    Caseless,
+    Count,
+    Cron,
+    End,
+    Filled,
+    GateMode,
+    Section,
+    Share,
+    Start,
+    Timezone,
+    Trimmed,
+    Whole,
+)
+
+__all__ = [
+    "Corpus",
+    "Count",
+    "Defaults",
+    "Docker",
+    "End",
+    "Filled",
+    "Forge",
+    "GateMode",
+    "Gates",
+    "Hosted",
+    "Limits",
+    "Mining",
+    "Overrides",
+    "Repository",
+    "Schedule",
+    "Secrets",
+    "Section",
+    "Service",
+    "Settings",
+    "Share",
+    "Split",
+    "Start",
+    "Strength",
+    "Validation",
+    "default_name",
+    "is_remote",
+    "slug",
+]
+
+
+class Limits(Section):
+    """The bounds on one run of the tests. They are part of a task."""
+
+    memory_mb: Count = 4096
+    seconds: Count = 600
+    cpus: Count = 1
+    processes: Count = 512
+    output_mb: Count = 64
+
+
+class Mining(Section):
+    """Which changes are looked at, and which are too large to be a task."""
+
+    since: Start | None = None
+    until: End | None = None
+    long_lived_branches: tuple[str, ...] = (
+        "main",
+        "master",
+        "trunk",
+        "stable",
+        "develop",
+        "release*",
+        "[0-9]*.x",
+    )
+    bots: tuple[str, ...] = ("*[[]bot]*", "dependabot*", "renovate*", "pre-commit-ci*", "github-actions*")
+    max_files: Count = 50
+    max_lines: Count = 2000
+    max_patch_mb: Count = 5
+    max_snapshot_mb: Count = 500
+
+
+class Validation(Section):
+    """How much running it takes to trust a test."""
+
+    repeats: Count = 3
+    suspect_repeats: Count = 10
+    suite_seconds: Count = 60
+
+
+class Gates(Section):
+    """What happens to a task that fails each check of its quality."""
+
+    weak_grader: GateMode = Field(default="reject", alias="weak-grader")
+    over_strict: GateMode = Field(default="reject", alias="over-strict")
+    underspecified: GateMode = "reject"
+    leak: GateMode = "reject"
+    secret: GateMode = "reject"
+
+
+class Strength(Section):
+    """How a task's tests are measured, and the least that `weak-grader` lets through."""
+
+    min_coverage: Share = 0.5
+    min_rejected: Share = 0.5
+    wrong_patches: Count = 10
+    seed: Whole = 0
+
+
+class Secrets(Section):
+    """What looks like a secret and is none."""
+
+    allow: tuple[str, ...] = ()
+
+
+class Docker(Section):
+    """The Docker runtime, and task images."""
+
+    base_image: Trimmed = "debian:bookworm-slim"
+    registry: Trimmed | None = None
+
+
+class Split(Section):
+    """How tasks are divided between working and holdout."""
+
+    holdout: Share = 0.3
+    by: Annotated[Literal["task", "time", "repository"], Caseless] = "task"
+    seed: Whole = 0
+    cutoff: Start | None = None
+
+
+class Corpus(Section):
+    """How long a task stays."""
+
+    max_age_days: Count | None = None
+    drop_repositories: tuple[str, ...] = ()
+
+
+class Schedule(Section):
+    """When a deployment refreshes the corpus, and when it warns."""
+
+    cron: Cron | None = None
+    timezone: Timezone = "UTC"
+    watch_minutes: Annotated[Amount, Field(gt=0)] | None = None
+    retries: Annotated[Whole, Field(ge=0)] = 2
+    batch_size: Count = 4
+    stale_days: Count = 30
+    yield_drop: Share = 0.5
+
+
+class Settings(Section):
+    """The whole config file."""
+
+    store: str = "corpus-store"
+    cache: str | None = None
+    review: str = "fixmine-review.toml"
+    forges: tuple[Forge, ...] = Field(default=(), alias="forge")
+    repositories: tuple[Repository, ...] = Field(default=(), alias="repository")
+    mining: Mining = Mining()
+    limits: Limits = Limits()
+    validation: Validation = Validation()
+    gates: Gates = Gates()
+    strength: Strength = Strength()
+    secrets: Secrets = Secrets()
+    docker: Docker = Docker()
+    split: Split = Split()
+    corpus: Corpus = Corpus()
+    schedule: Schedule = Schedule()
+
+    @field_validator("repositories")
+    @classmethod
+    def _placed(cls, repositories: tuple[Repository, ...], known: ValidationInfo) -> tuple[Repository, ...]:
+        if "forges" not in known.data:
+            return repositories
+        return tuple(repository.among(known.data["forges"]) for repository in repositories)
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        seen: dict[str, Repository] = {}
+        for repository in self.repositories:
+            first = seen.setdefault(slug(repository.name), repository)
+            if first is not repository:
+                both = without_credentials(f"{first.url} and {repository.url}")
+                raise ValueError(f"{both} are both called {first.name!r}; give one of them another `name`")
+        return self

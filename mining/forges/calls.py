@@ -1,0 +1,180 @@
+"""Ask a forge patiently: pages, rate limits and retries, the same for every library."""
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from time import sleep
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from fixmine.mining.forges.contract import ForgeError, Merged, Refused, Request
+from fixmine.redact import for_the_store
+
+TIMEOUT = 30
+_PAUSES = (0.5, 1, 2)
+_LIMITED_TRIES = 6
+# What GitHub asks for after a secondary limit that names no time.
+_BLIND_WAIT = 60
+_FAULTS_IN_A_ROW = 3
+
+Query = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The names of its headers are in lower case."""
+
+    status: int
+    headers: Mapping[str, str]
+    text: str
+
+    @cached_property
+    def data(self) -> Any:
+        return json.loads(self.text)
+
+    @property
+    def message(self) -> str:
+        with contextlib.suppress(ValueError, AttributeError, LookupError, TypeError):
+            data = self.data
+            return str(data.get("message") or data.get("error") or data["errors"][0]["message"])
+        return ""
+
+
+class Caller:
+    """Once the forge is plainly down, later calls fail at once, so that no candidate waits for it again."""
+
+    def __init__(self, name: str, max_wait: float) -> None:
+        self._name = name
+        self._max_wait = max_wait
+        self._faults = 0
+        self._down: str | None = None
+
+    def call(self, send: Callable[[], Reply], hidden: str = "") -> Reply:
+        """A reply with a status of 2xx or 304. `hidden` is kept out of errors."""
+        if self._down:
+            raise ForgeError(self._down)
+        pauses, limits, waited = list(_PAUSES), 0, 0.0
+        while True:
+            try:
+                reply = send()
+            except OSError as error:
+                # The library's own message holds the address.
+                if not pauses:
+                    raise self._give_up(f"could not be reached ({type(error).__name__})") from None
+                sleep(pauses.pop(0))
+                continue
+            message = reply.message.replace(hidden, "***") if hidden else reply.message
+            said = f"{reply.status} {for_the_store(message)[:200]}".strip()
+            if (wait := _wait(reply, limits)) is not None:
+                limits, waited = limits + 1, waited + wait
+                if waited > self._max_wait or limits > _LIMITED_TRIES:
+                    raise self._give_up(f"asks for a wait of {wait:.0f} s ({said}); see `max_wait_seconds`")
+                sleep(wait)
+            elif reply.status >= 500 and reply.status != 501:
+                if not pauses:
+                    self._faults += 1
+                    if self._faults >= _FAULTS_IN_A_ROW:
+                        raise self._give_up(f"keeps answering {said}")
+                    raise ForgeError(f"{self._name} answered {said}")
+                sleep(pauses.pop(0))
+            elif reply.status == 401:
+                raise self._give_up(f"refused the login ({said}); the token or key may be revoked or expired")
+            else:
+                self._faults = 0
+                if reply.status >= 300 and reply.status != 304:
+                    raise Refused(f"{self._name} answered {said}", reply.status)
+                return reply
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turns a reply of the wrong shape, such as a proxy's login page, into a ForgeError."""
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ForgeError(f"the answer is not from {self._name}'s API; check the forge's `url`") from None
+
+    def _give_up(self, why: str) -> ForgeError:
+        self._down = f"{self._name} {why}"
+        return ForgeError(self._down)
+
+
+def pages(get: Callable[[Query, str], Reply], query: Query | None = None, etag: str = "") -> Iterator[Reply]:
+    """Only the query of a `next` link is followed, so that the token never goes to another address."""
+    asked = {"per_page": "100", **(query or {})}
+    while True:
+        yield (reply := get(asked, etag))
+        link = re.search(r'<([^>]*)>;\s*rel="next"', reply.headers.get("link", ""))
+        following = dict(parse_qsl(urlsplit(link[1]).query)) if link else {}
+        if not link and reply.headers.get("x-next-page"):
+            following = {"page": reply.headers["x-next-page"]}
+        if asked | following == asked:
+            return
+        asked, etag = asked | following, ""
+
+
+def items(replies: Iterator[Reply]) -> Iterator[Any]:
+    for reply in replies:
+        if not isinstance(reply.data, list):
+            raise TypeError("a page is not a list")
+        yield from reply.data
+
+
+def merged_since(
+    replies: Iterator[Reply], since: datetime, read: Callable[[Any], Request | None]
+) -> Merged | None:
+    """Read a listing, which has the latest update first, as far back as `since`."""
+    requests: list[Request] = []
+    updates: list[datetime] = []
+    etags = []
+    for reply in replies:
+        if reply.status == 304:
+            return None
+        etags.append(reply.headers.get("etag", ""))
+        for item in items(iter([reply])):
+            updates.append(moment(item["updated_at"]))
+            requests += filter(None, [read(item)])
+        if updates and updates[-1] < since:
+            break
+    return Merged(tuple(requests), max(updates, default=None), etags[0], len(etags))
+
+
+def moment(text: str) -> datetime:
+    parsed = datetime.fromisoformat(text)
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def authorities() -> str | bool:
+    """The CA bundle, in the form that requests takes."""
+    return os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or True
+
+
+def _wait(reply: Reply, earlier: int) -> float | None:
+    """The seconds that a reply asks us to wait, if it is a rate limit."""
+    headers = {name.removeprefix("x-"): value for name, value in reply.headers.items()}
+    spent = headers.get("ratelimit-remaining") == "0"
+    worded = re.search(r"(?i)rate limit|abuse detection", reply.message)
+    told = reply.status in (403, 503) and "retry-after" in headers
+    if not (reply.status == 429 or told or (reply.status == 403 and (spent or worded))):
+        return None
+    with contextlib.suppress(KeyError, ValueError):
+        after = headers["retry-after"].strip()
+        return (
+            int(after) if after.isdigit() else max(1, parsedate_to_datetime(after).timestamp() - _now(reply))
+        )
+    if spent and headers.get("ratelimit-reset", "").isdigit():
+        return max(0, int(headers["ratelimit-reset"]) - _now(reply)) + 1
+    return float(_BLIND_WAIT << earlier)
+
+
+def _now(reply: Reply) -> float:
+    """By the server's clock, which ours may not agree with."""
+    with contextlib.suppress(KeyError, ValueError):
+        return parsedate_to_datetime(reply.headers["date"]).timestamp()
+    return time.time()

@@ -1,0 +1,118 @@
+"""What mining asks of a forge, and the records that come back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from fixmine.errors import FixmineError
+
+
+class ForgeError(FixmineError):
+    """The forge gave no usable answer. The message holds no address and no secret."""
+
+
+class Refused(ForgeError):
+    """The forge works, and will not give this: it is missing, or the token may not read it."""
+
+    def __init__(self, message: str, http_status: int) -> None:
+        super().__init__(message)
+        self.http_status = http_status
+
+
+@dataclass(frozen=True)
+class Project:
+    """A repository in an organisation's listing. `unused` is a hint that it has no commit."""
+
+    path: str
+    https_url: str
+    ssh_url: str
+    archived: bool
+    fork: bool
+    unused: bool
+
+
+@dataclass(frozen=True)
+class Post:
+    """An issue, or a request's description, as it read at `updated`."""
+
+    project: str
+    number: int
+    title: str
+    body: str
+    labels: tuple[str, ...]
+    created: datetime
+    updated: datetime
+    closed: datetime | None
+    is_request: bool = False
+    confidential: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """A merged pull or merge request. `commit` is the last that it put on `target`.
+
+    `author` is empty for a deleted account, and ends in `[bot]` for a bot's.
+    """
+
+    post: Post
+    merged: datetime
+    commit: str
+    target: str
+    author: str
+    squashed: bool = False
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Some requests, with the time of the latest update seen and the tag of the listing's first page."""
+
+    requests: tuple[Request, ...]
+    newest: datetime | None
+    etag: str
+    pages: int
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """A commit as it stood in a request, before any rebase."""
+
+    id: str
+    subject: str
+    authored: datetime | None
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A post's text at some moment. A part is None if it was edited later and the earlier text is gone.
+
+    Without `known`, the forge would not say whether the body was edited, and it is the latest.
+    """
+
+    title: str | None
+    body: str | None
+    known: bool = True
+
+
+class Client(Protocol):
+    """Every method raises ForgeError when the forge fails, after retries and waits."""
+
+    def token(self) -> str:
+        """A token that git can log in with now; empty if the forge is read without one."""
+
+    def projects(self, organisation: str) -> list[Project]:
+        """All that the token can see there, subgroups included."""
+
+    def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
+        """At least the merged requests updated since then, or None if the listing still has this tag."""
+
+    def commits(self, request: Request) -> list[Proposed]:
+        """In any order."""
+
+    def linked(self, request: Request) -> list[Post]:
+        """The issues that the forge itself says a request closed. Its text may name more."""
+
+    def issue(self, project: str, number: int) -> Post:
+        """Follows a transfer. Raises Refused if it is deleted or hidden."""
+
+    def wording(self, post: Post, moment: datetime) -> Wording:
+        """Its title and body as they stood then."""

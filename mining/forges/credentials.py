@@ -1,0 +1,18 @@
+"""Read a secret from the variable that the config names."""
+
+import os
+import re
+
+from fixmine.errors import InputError
+
+
+def secret(variable: str, key: str) -> str:
+    """The value of a variable, which the config's `key` names. No message shows it."""
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        raise InputError(f"the variable {variable}, which `{key}` names, is not set; export it")
+    if key == "token_env" and not re.fullmatch(r"[!-~]+", value):
+        raise InputError(
+            f"the variable {variable} holds a space or a character that no token has; set it again"
+        )
+    return value

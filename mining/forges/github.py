@@ -1,0 +1,273 @@
+"""GitHub and GitHub Enterprise, through PyGithub."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from github import Auth, Github
+from jwt import PyJWTError
+
+from fixmine.cache import digest
+from fixmine.errors import InputError
+from fixmine.mining.forges import calls
+from fixmine.mining.forges.calls import Caller, Query, Reply, moment
+from fixmine.mining.forges.contract import (
+    ForgeError,
+    Merged,
+    Post,
+    Project,
+    Proposed,
+    Refused,
+    Request,
+    Wording,
+)
+from fixmine.mining.forges.credentials import secret
+from fixmine.settings import Forge
+
+# At this level PyGithub logs whole replies, and one of them is an App's token.
+logging.getLogger("github.Requester").addFilter(lambda record: record.levelno > logging.DEBUG)
+
+_VERSION = {"X-GitHub-Api-Version": "2022-11-28", "Accept": "application/vnd.github+json"}
+# A fetch must be able to finish on the token that it starts with.
+_TOKEN_MARGIN = timedelta(minutes=10)
+_EDITS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { KIND(number: $number) {
+    lastEditedAt
+    userContentEdits(first: 100, after: $after) {
+      nodes { editedAt deletedAt diff } pageInfo { hasNextPage endCursor } } } } }"""
+
+# The Apps' tokens, each with its expiry. They last an hour, and are kept in memory alone.
+_installations: dict[str, tuple[str, datetime]] = {}
+
+
+class GitHub:
+    def __init__(self, forge: Forge) -> None:
+        self._forge = forge
+        self._caller = Caller("GitHub", forge.max_wait_seconds)
+        self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
+        self._key = secret(forge.private_key_env, "private_key_env") if forge.private_key_env else ""
+        self._api = forge.api_url or _api_of(forge.address)
+        self._installation = digest(self._api, forge.app_id, forge.installation_id, self._key)
+        self._clients: dict[str, Github] = {}
+
+    def token(self) -> str:
+        if not self._key:
+            return self._token
+        held = _installations.get(self._installation)
+        if not held or held[1] - _TOKEN_MARGIN < datetime.now(UTC):
+            held = _installations[self._installation] = self._new_token()
+        return held[0]
+
+    def projects(self, organisation: str) -> list[Project]:
+        with self._caller.reading():
+            try:
+                listed = list(
+                    self._items(f"/orgs/{organisation}/repos", {"type": "all", "sort": "full_name"})
+                )
+            except Refused as error:
+                if error.http_status != 404:
+                    raise
+                listed = list(self._items(f"/users/{organisation}/repos"))
+            return [_project(item) for item in listed if not item.get("disabled")]
+
+    def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
+        query = {"state": "closed", "sort": "updated", "direction": "desc"}
+        with self._caller.reading():
+            replies = calls.pages(partial(self._get, f"/repos/{project}/pulls"), query, etag)
+            return calls.merged_since(replies, since, partial(_request, project))
+
+    def commits(self, request: Request) -> list[Proposed]:
+        with self._caller.reading():
+            path = f"/repos/{request.post.project}/pulls/{request.post.number}/commits"
+            return [_proposed(item) for item in self._items(path)]
+
+    def linked(self, request: Request) -> list[Post]:
+        """The REST API does not tell."""
+        return []
+
+    def issue(self, project: str, number: int) -> Post:
+        with self._caller.reading():
+            item = self._get(f"/repos/{project}/issues/{number}").data
+            moved = re.search(r"/repos/([^/]+/[^/]+)$", item.get("repository_url") or "")
+            return _post(moved[1] if moved else project, item, bool(item.get("pull_request")))
+
+    def wording(self, post: Post, moment: datetime) -> Wording:
+        with self._caller.reading():
+            title = self._title(post, moment)
+            edits = self._edits(post, moment)
+            if edits is None:
+                return Wording(title, post.body, known=False)
+            if all(when <= moment for when, _ in edits):
+                return Wording(title, post.body)
+            # Each entry holds the whole text, and the first is the post as it was opened.
+            before = [edit for edit in edits if edit[0] <= moment]
+            return Wording(title, max(before, key=lambda edit: edit[0])[1] if before else None)
+
+    def _title(self, post: Post, when: datetime) -> str:
+        try:
+            events = list(self._items(f"/repos/{post.project}/issues/{post.number}/events"))
+        except Refused as error:
+            if error.http_status not in (404, 410):
+                raise
+            return post.title
+        renames = [(moment(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"]
+        later = [rename for rename in renames if rename[0] > when]
+        return str(min(later, key=lambda rename: rename[0])[1]) if later else post.title
+
+    def _edits(self, post: Post, since: datetime) -> list[tuple[datetime, str | None]] | None:
+        """The body's revisions, unless none is later than `since`. None if GraphQL is closed to us."""
+        owner, _, name = post.project.partition("/")
+        kind = "pullRequest" if post.is_request else "issue"
+        variables: dict[str, object] = {"owner": owner, "name": name, "number": post.number, "after": None}
+        edits: list[tuple[datetime, str | None]] = []
+        while node := ((self._graphql(_EDITS.replace("KIND", kind), variables)).get("repository") or {}).get(
+            kind
+        ):
+            page = node.get("userContentEdits") or {}
+            for edit in filter(None, page.get("nodes") or ()):
+                edits.append((moment(edit["editedAt"]), None if edit.get("deletedAt") else edit.get("diff")))
+            more = page.get("pageInfo") or {}
+            if not more.get("hasNextPage") or more["endCursor"] == variables["after"]:
+                last = node.get("lastEditedAt")
+                return [*edits, (moment(last), None)] if last and moment(last) > since else edits
+            variables["after"] = more["endCursor"]
+        return None
+
+    def _graphql(self, query: str, variables: dict[str, object]) -> Any:
+        if not (self._token or self._key):
+            return {}
+        url = re.sub(r"/v3$", "", self._api) + "/graphql"
+        try:
+            answer = self._ask("POST", url, body={"query": query, "variables": variables}).data
+        except Refused:
+            return {}
+        # An error with neither a type nor a code is the server's own, such as a timeout.
+        for error in answer.get("errors") or ():
+            if error.get("type", "INTERNAL") in ("INTERNAL", "SERVICE_UNAVAILABLE") and not error.get(
+                "extensions"
+            ):
+                raise ForgeError("GitHub failed to give an edit history")
+        return {} if answer.get("errors") else answer.get("data") or {}
+
+    def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
+        return calls.items(calls.pages(partial(self._get, path), query))
+
+    def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
+        return self._ask("GET", path, query, {"If-None-Match": etag} if etag else {})
+
+    def _ask(
+        self,
+        verb: str,
+        path: str,
+        query: Query | None = None,
+        headers: Query | None = None,
+        body: object = None,
+    ) -> Reply:
+        def once() -> Reply:
+            token = self.token()
+            if token not in self._clients:
+                self._clients = {token: self._client(Auth.Token(token) if token else None)}
+            return _send(self._clients[token], verb, path, query, headers, body)
+
+        def send() -> Reply:
+            reply = once()
+            # An App's token can end early, and a new one is to be had for the asking.
+            return once() if reply.status == 401 and _installations.pop(self._installation, None) else reply
+
+        return self._caller.call(send, self.token())
+
+    def _new_token(self) -> tuple[str, datetime]:
+        # A key that was put on one line has its line breaks spelled out.
+        app = Auth.AppAuth(str(self._forge.app_id), self._key.replace("\\n", "\n"))
+        try:
+            app.create_jwt()
+        except (PyJWTError, ValueError, TypeError, AttributeError):
+            variable = self._forge.private_key_env
+            raise InputError(
+                f"{variable} holds no private key; set it to the text of the App's .pem file"
+            ) from None
+        path = f"/app/installations/{self._forge.installation_id}/access_tokens"
+        with self._caller.reading(), self._client(app) as client:
+            granted = self._caller.call(lambda: _send(client, "POST", path, body={})).data
+            return granted["token"], moment(granted["expires_at"])
+
+    def _client(self, auth: Auth.Auth | None) -> Github:
+        return Github(
+            auth=auth,
+            base_url=self._api,
+            user_agent="fixmine",
+            timeout=calls.TIMEOUT,
+            verify=calls.authorities(),
+            retry=0,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+
+
+def _send(
+    client: Github,
+    verb: str,
+    path: str,
+    query: Query | None = None,
+    headers: Query | None = None,
+    body: object = None,
+) -> Reply:
+    try:
+        sent = client.requester.requestJson(
+            verb, path, dict(query or {}), {**_VERSION, **(headers or {})}, body
+        )
+    except RuntimeError:
+        raise ForgeError(
+            "GitHub redirects to another server, or in a loop; correct the forge's `url`"
+        ) from None
+    reply = Reply(*sent)
+    # GraphQL reports a rate limit with the status 200.
+    limited = verb == "POST" and re.search(r'"type":\s*"RATE_LIMIT(ED)?"', reply.text)
+    return replace(reply, status=429) if limited else reply
+
+
+def _api_of(address: str) -> str:
+    hosted = re.fullmatch(r"https://(github\.com|[\w-]+\.ghe\.com)", address)
+    return f"https://api.{hosted[1]}" if hosted else f"{address}/api/v3"
+
+
+def _project(item: Any) -> Project:
+    flags = (bool(item.get("archived")), bool(item.get("fork")), item.get("size") == 0)
+    return Project(item["full_name"], item["clone_url"], item.get("ssh_url") or "", *flags)
+
+
+def _post(project: str, item: Any, is_request: bool) -> Post:
+    return Post(
+        project,
+        item["number"],
+        item["title"],
+        item.get("body") or "",
+        tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ()),
+        moment(item["created_at"]),
+        moment(item["updated_at"]),
+        moment(item["closed_at"]) if item.get("closed_at") else None,
+        is_request,
+    )
+
+
+def _request(project: str, item: Any) -> Request | None:
+    if not item.get("merged_at"):
+        return None
+    user = item.get("user") or {}
+    login = "" if user.get("login") in (None, "ghost") else user["login"]
+    author = f"{login.removesuffix('[bot]')}[bot]" if user.get("type") == "Bot" else login
+    target = (item.get("base") or {}).get("ref") or ""
+    return Request(
+        _post(project, item, True), moment(item["merged_at"]), item["merge_commit_sha"] or "", target, author
+    )
+
+
+def _proposed(item: Any) -> Proposed:
+    date = (item["commit"].get("author") or {}).get("date")
+    return Proposed(
+        item["sha"], item["commit"]["message"].strip().partition("\n")[0].strip(), date and moment(date)
+    )

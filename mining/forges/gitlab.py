@@ -1,0 +1,188 @@
+"""GitLab, through python-gitlab."""
+
+import contextlib
+import html
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from gitlab import Gitlab, GitlabError
+
+from fixmine.mining.forges import calls
+from fixmine.mining.forges.calls import Caller, Query, Reply, moment
+from fixmine.mining.forges.contract import (
+    ForgeError,
+    Merged,
+    Post,
+    Project,
+    Proposed,
+    Refused,
+    Request,
+    Wording,
+)
+from fixmine.mining.forges.credentials import secret
+from fixmine.settings import Forge
+
+_BOT = re.compile(r"(project|group)_\d+_bot|service_account_")
+# Older servers write this note in Markdown, and newer ones in HTML.
+_RETITLED = re.compile(r"changed title from (?:\*\*(.*)\*\* to \*\*|<code[^>]*>(.*?)</code> to )")
+
+
+class GitLab:
+    def __init__(self, forge: Forge) -> None:
+        self._caller = Caller("GitLab", forge.max_wait_seconds)
+        self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
+        self._client = Gitlab(
+            (forge.api_url or forge.address).removesuffix("/api/v4"),
+            private_token=self._token or None,
+            user_agent="fixmine",
+            timeout=calls.TIMEOUT,
+            ssl_verify=calls.authorities(),
+        )
+        # The library's errors drop the headers, which say how long to wait.
+        self._client.session.hooks["response"].append(self._heard)
+        self._reply: Reply
+
+    def token(self) -> str:
+        return self._token
+
+    def projects(self, organisation: str) -> list[Project]:
+        query = {"include_subgroups": "true", "with_shared": "false", "order_by": "id", "sort": "asc"}
+        with self._caller.reading():
+            listed = self._items(f"/groups/{quote(organisation, safe='')}/projects", query)
+            return [_project(item) for item in listed if item.get("repository_access_level") != "disabled"]
+
+    def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
+        query = {"state": "merged", "order_by": "updated_at", "sort": "desc"}
+        with self._caller.reading():
+            replies = calls.pages(partial(self._get, f"{_at(project)}/merge_requests"), query, etag)
+            return calls.merged_since(replies, since, partial(_request, project))
+
+    def commits(self, request: Request) -> list[Proposed]:
+        with self._caller.reading():
+            return [_proposed(item) for item in self._items(f"{_path(request.post)}/commits")]
+
+    def linked(self, request: Request) -> list[Post]:
+        with self._caller.reading():
+            # An issue in an outside tracker comes with a title alone.
+            found = [item for item in self._items(f"{_path(request.post)}/closes_issues") if "iid" in item]
+            return [_post(_home(item, request.post.project), item, False) for item in found]
+
+    def issue(self, project: str, number: int) -> Post:
+        """A moved issue stays where it was, closed, with its text."""
+        with self._caller.reading():
+            return _post(project, self._get(f"{_at(project)}/issues/{number}").data, False)
+
+    def wording(self, post: Post, moment: datetime) -> Wording:
+        with self._caller.reading():
+            try:
+                notes = self._changes(post, moment)
+            except Refused:
+                return Wording(post.title, post.body, known=False)
+        titles = [note for note in notes if re.match(r"(<\w+>)*changed title", note)]
+        edited = any(re.match(r"(<\w+>)*changed the description", note) for note in notes)
+        return Wording(_old_title(titles[0]) if titles else post.title, None if edited else post.body)
+
+    def _changes(self, post: Post, since: datetime) -> list[str]:
+        """GitLab's own notes on what happened from then until we read the post, oldest first."""
+        if not self._token:
+            raise Refused("GitLab shows notes only to those who log in", 401)
+        notes = [
+            (moment(n["created_at"]), n["body"])
+            for n in self._items(f"{_path(post)}/notes")
+            if n.get("system")
+        ]
+        # A note is written just after the update that it tells of.
+        return [
+            body
+            for when, body in sorted(notes)
+            if when > since and (when - post.updated).total_seconds() < 60
+        ]
+
+    def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
+        return calls.items(calls.pages(partial(self._get, path), query))
+
+    def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
+        def send() -> Reply:
+            headers = {"If-None-Match": etag} if etag else {}
+            with contextlib.suppress(GitlabError):
+                self._client.http_request(
+                    "get", path, dict(query or {}), obey_rate_limit=False, extra_headers=headers
+                )
+            return self._reply
+
+        return self._caller.call(send, self._token)
+
+    def _heard(self, response: Any, **_: object) -> None:
+        # requests would carry the token's header along to any host.
+        onward = urljoin(response.url, response.headers.get("location", ""))
+        if response.is_redirect and urlsplit(onward)[:2] != urlsplit(response.url)[:2]:
+            raise ForgeError("GitLab redirects to another server; correct the forge's `url`")
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        self._reply = Reply(response.status_code, headers, response.content.decode(errors="replace"))
+
+
+def _at(project: str) -> str:
+    return f"/projects/{quote(project, safe='')}"
+
+
+def _path(post: Post) -> str:
+    return f"{_at(post.project)}/{'merge_requests' if post.is_request else 'issues'}/{post.number}"
+
+
+def _home(issue: Any, otherwise: str) -> str:
+    full = (issue.get("references") or {}).get("full") or ""
+    return full.rpartition("#")[0] or str(issue.get("project_id") or otherwise)
+
+
+def _old_title(note: str) -> str | None:
+    found = _RETITLED.search(note)
+    if not found:
+        return None
+    return html.unescape(re.sub(r"\{-|-\}", "", found[1]) if found[1] else re.sub(r"<[^>]*>", "", found[2]))
+
+
+def _project(item: Any) -> Project:
+    flags = (bool(item.get(key)) for key in ("archived", "forked_from_project", "empty_repo"))
+    return Project(
+        item["path_with_namespace"], item["http_url_to_repo"], item.get("ssh_url_to_repo") or "", *flags
+    )
+
+
+def _post(project: str, item: Any, is_request: bool) -> Post:
+    closed = item.get("merged_at") or item.get("closed_at")
+    return Post(
+        project,
+        item["iid"],
+        item["title"],
+        item.get("description") or "",
+        tuple(item.get("labels") or ()),
+        moment(item["created_at"]),
+        moment(item["updated_at"]),
+        moment(closed) if closed else None,
+        is_request,
+        bool(item.get("confidential")),
+    )
+
+
+def _request(project: str, item: Any) -> Request:
+    post, user = _post(project, item, True), item.get("author") or {}
+    login = "" if user.get("username") in (None, "ghost") else user["username"]
+    return Request(
+        post,
+        # Old and imported requests have no time of merging.
+        post.closed or post.updated,
+        # A fast-forward makes no merge commit.
+        item.get("merge_commit_sha") or item.get("squash_commit_sha") or item["sha"] or "",
+        item.get("target_branch") or "",
+        f"{login}[bot]" if user.get("bot") or _BOT.match(login) else login,
+        bool(item.get("squash_commit_sha")),
+    )
+
+
+def _proposed(item: Any) -> Proposed:
+    subject = (item.get("message") or item["title"]).strip().partition("\n")[0].strip()
+    return Proposed(item["id"], subject, moment(item["authored_date"]) if item.get("authored_date") else None)
