@@ -1,5 +1,250 @@
-"""`draw` and `retire`."""
+"""`draw`, `retire` and `log`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from fixmine.cli import options, output
+from fixmine.cli.options import Invocation, command
+from fixmine.dates import parse_moment
+from fixmine.errors import FixmineError, InputError
+
+if TYPE_CHECKING:
+    from fixmine.corpus.draw import Draw
+    from fixmine.corpus.retirement import Plan
+    from fixmine.corpus.sampling import Allocation
+    from fixmine.corpus.store import Store
+    from fixmine.records import SplitName
+
+
+def _moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
+    try:
+        return None if value is None else parse_moment(value, end_of_day=option.name == "after")
+    except ValueError as error:
+        raise InputError(f"--{option.name}: {error}") from None
+
+
+def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar=metavar, multiple=True, help=f"Only {what}; repeat, or use commas.")
+
+
+@command("draw")
+@click.argument("spec", metavar="VERSION")
+@click.option("--size", type=click.IntRange(1), required=True, metavar="N", help="How many tasks.")
+@click.option("--out", type=Path, required=True, metavar="FILE", help="The Parquet file to write.")
+@click.option("--split", type=options.SPLIT, default="holdout", show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N")
+@click.option(
+    "--allocation",
+    type=click.Choice(["proportional", "equal"], case_sensitive=False),
+    default="proportional",
+    show_default=True,
+    help="How the size is shared among strata.",
+)
+@click.option("--after", metavar="DATE", callback=_moment, help="Only tasks merged after this day.")
+@click.option("--before", metavar="DATE", callback=_moment, help="Only tasks merged before this day.")
+@_any_of("--repo", "NAME", "these repositories")
+@_any_of("--language", "NAME", "these languages")
+@_any_of("--change-type", "TYPE", "these change types")
+@_any_of("--difficulty", "LEVEL", "these difficulties")
+@_any_of("--tag", "TAG", "tasks with one of these tags")
+@click.option("--unexposed", is_flag=True, help="Only tasks whose fix is in no working task's snapshot.")
+@click.option("--force", is_flag=True, help="Replace an earlier draw at --out.")
+def draw(
+    call: Invocation,
+    spec: str,
+    size: int,
+    out: Path,
+    split: "SplitName",
+    seed: int,
+    allocation: "Allocation",
+    force: bool,
+    **filters: Any,
+) -> None:
+    """Draw a sample by repository and change type, for `pull --only` and `grade --only`."""
+    from fixmine.corpus import draw as drawing
+    from fixmine.corpus import log, retirement
+
+    store = call.store()
+    version = store.version(spec)
+    _check_out(out, store)
+    drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters))
+    _save(out, drawing.drawn_file(version, drawn), force)
+    warnings = [log.note(store, version, "draw", split, size, drawn.method)]
+    # A reader of the holdout need not be a reader of the decisions about it.
+    with suppress(FixmineError):
+        if split == "holdout" and (spoiled := retirement.retired_ids(store).intersection(drawn.ids)):
+            warnings.append(
+                f"{output.counted(len(spoiled), 'drawn task')} left the holdout by `fixmine retire` after "
+                f"{version.name} was made; draw from a version that was built since"
+            )
+    for warning in filter(None, warnings):
+        output.say(f"warning: {warning}", err=True)
+    if call.as_json:
+        about = {"version": version.name, "pin": version.pin, "split": split, "size": size, **drawn.method}
+        found = {"available": drawn.available, "margin_of_error": drawn.margin_of_error}
+        output.print_json({**about, **found, "strata": drawn.strata, "out": out.absolute()})
+    else:
+        _show_draw(drawn, out)
+
+
+def _check_out(out: Path, store: "Store") -> None:
+    options.check_writable(out.parent, "the folder of --out", "give --out another path")
+    if os.path.lexists(out) and not out.is_file():
+        raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
+    if store.files.folder and out.resolve().parent.is_relative_to(store.files.folder):
+        first, *rest = out.resolve().relative_to(store.files.folder).parts
+        if rest and first in {"objects", *store.names()}:
+            raise InputError(
+                f"{out} is among the store's own files, which never change; give --out another path"
+            )
+
+
+def _save(out: Path, data: bytes, force: bool) -> None:
+    from fixmine.corpus.draw import DRAW_KEY
+    from fixmine.corpus.files import Files
+    from fixmine.corpus.tables import metadata_of
+
+    if out.exists() and out.stat().st_size:
+        if out.stat().st_size == len(data) and out.read_bytes() == data:
+            return
+        with out.open("rb") as file:
+            if DRAW_KEY not in metadata_of(file):
+                raise InputError(f"{out} exists, and is not a draw; give --out another path")
+        if not force:
+            raise InputError(f"{out} holds another draw; give --out another path, or --force to replace it")
+    Files(str(out.resolve().parent)).write(out.resolve().name, data)
+
+
+def _show_draw(drawn: "Draw", out: Path) -> None:
+    size = len(drawn.ids)
+    rows = [(s.repo, s.change_type, s.tasks, s.available, s.drawn) for s in drawn.strata]
+    total = ("all", "", sum(stratum.tasks for stratum in drawn.strata), drawn.available, size)
+    output.table([("repository", "change type", "tasks", "available", "drawn"), *rows, total])
+    tasks = output.counted(size, f"{drawn.split} task")
+    output.say(f"\nDrew {tasks} of {drawn.pin} with seed {drawn.seed} to {output.nearby(str(out))}")
+    output.say(
+        f"A resolved rate on them has a margin of error of up to {drawn.margin_of_error * 100:.1f} "
+        "percentage points either way, at 95% confidence."
+    )
+    if drawn.allocation == "equal":
+        output.say("Strata count equally in that rate, so it is not an estimate for the whole split.")
+
+
+@command("retire")
+@click.argument("names", metavar="[ID]...", nargs=-1)
+@click.option("--only", type=Path, metavar="FILE", help="The tasks in a Parquet file's instance_id column.")
+@click.option("--exposed", is_flag=True, help="Every task whose fix is in a working task's snapshot.")
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@click.option("--dry-run", is_flag=True, help="Say what would move, and record nothing.")
+def retire(
+    call: Invocation, names: tuple[str, ...], only: Path | None, exposed: bool, reason: str, dry_run: bool
+) -> None:
+    """Have the next build move holdout tasks, with their clusters, to working. They never return."""
+    from fixmine.corpus import retirement
+
+    if not (names or only or exposed):
+        raise InputError("no task is named; give ids, --only FILE or --exposed")
+    if not reason.strip():
+        raise InputError("--reason is blank; say why these tasks are no longer fit to measure with")
+    store = call.store()
+    version = store.version("latest")
+    if store.copy_mark():
+        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
+    plan = retirement.plan(store, version, [*names, *(_ids_in(only) if only else ())], exposed)
+    if plan.already_working and not (plan.tasks or plan.already_retired):
+        raise InputError(
+            f"{plan.already_working[0]} is in working already, and nothing was retired; name holdout tasks"
+        )
+    path = retirement.record(store, version, plan.tasks, reason) if plan.tasks and not dry_run else None
+    if call.as_json:
+        output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
+    else:
+        output.say("\n".join(_told(plan, path and output.nearby(f"{store.url}/{path}"))))
+
+
+def _ids_in(path: Path) -> list[str]:
+    """Unlike a selection for `pull`, these may be from any version, and of both splits."""
+    import pyarrow as pa
+
+    from fixmine.corpus import tables
+    from fixmine.corpus.store import cause
+
+    wanted = "give --only a Parquet file with tasks in an instance_id column"
+    try:
+        with path.open("rb") as file:
+            ids = [str(row["instance_id"]) for row in tables.read(file, ["instance_id"])]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {cause(error)}; {wanted}") from None
+    except (pa.ArrowException, ValueError):
+        raise InputError(f"{path} is not a Parquet table; {wanted}") from None
+    if not ids:
+        raise InputError(f"{path} names no task; {wanted}")
+    return ids
+
+
+def _told(plan: "Plan", path: str | None) -> Iterator[str]:
+    yield from plan.chosen
+    yield from (f"{name}  (in a cluster with one of those)" for name in plan.related)
+    for state, names in (("retired", plan.already_retired), ("in working", plan.already_working)):
+        if names:
+            yield f"Already {state}: {output.counted(len(names), 'task')}."
+    if not plan.tasks:
+        yield "There is nothing to retire."
+        return
+    move = f"{output.counted(len(plan.tasks), 'task')} to working, leaving {plan.holdout_left} in the holdout"
+    yield f"The next `fixmine build` moves {move}." if path else f"This would move {move}."
+    if plan.newly_exposed:
+        more = output.counted(plan.newly_exposed, "more holdout task")
+        yield f"Their snapshots then expose {more}; `--exposed` retires every exposed task."
+    yield f"To take this back before that build, delete {path}" if path else "Nothing was recorded."
+
+
+@command("log")
+def show_log(call: Invocation) -> None:
+    """List the draws, pulls and retirements of the holdout, oldest first."""
+    from fixmine.corpus import log, retirement
+
+    store = call.store()
+    events, damaged = log.events(store)
+    events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
+    for path in damaged:
+        output.say(f"warning: {store.url}/{path} is not an event, and is left out", err=True)
+    if not events:
+        # A mistyped --store must not pass for an untouched holdout.
+        store.version("latest")
+    if call.as_json:
+        output.print_json(events)
+    elif events:
+        rows = [
+            (
+                f"{e.at:%Y-%m-%d %H:%M}",
+                e.action,
+                e.version,
+                e.tasks,
+                e.account,
+                "; ".join(_details(e.details)),
+            )
+            for e in events
+        ]
+        output.table([("when (UTC)", "what", "version", "tasks", "account", "details"), *rows])
+    else:
+        output.say(f"No draw, pull or retirement of the holdout is logged in {output.nearby(store.url)}.")
+
+
+def _details(details: Mapping[str, object]) -> Iterator[str]:
+    for name, value in details.items():
+        if isinstance(value, dict):
+            yield from _details(value)
+        elif value is True:
+            yield name
+        elif value is not False:
+            yield f"{name} {','.join(map(str, value)) if isinstance(value, list) else value}"
+
+
+COMMANDS = (draw, retire, show_log)

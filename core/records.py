@@ -39,6 +39,9 @@ REASONS: dict[str, Reason] = {
     "reverted": Reason("skipped", "was undone later"),
     "duplicate": Reason("skipped", "is the same fix as another change"),
     "too-old": Reason("skipped", "is past the age limit", "`max_age_days` in [corpus]"),
+    "repository-dropped": Reason(
+        "skipped", "is from a repository that was dropped", "`drop_repositories` in [corpus]"
+    ),
     "no-fail-to-pass": Reason(
         "rejected",
         "has no test that fails before the fix and passes after it",
@@ -66,6 +69,7 @@ REASONS: dict[str, Reason] = {
     "secret": Reason("rejected", "holds a secret", "list the file in `allow` in [secrets] if it is harmless"),
     "review": Reason("rejected", "was rejected by a person", "remove its entry from the review file"),
     "split-conflict": Reason("rejected", "is related to tasks in both splits"),
+    "withdrawn": Reason("rejected", "was withdrawn, and is never published again"),
     "runtime": Reason("error", "met a fault in the runtime", "the next build tries again"),
     "forge": Reason("error", "met a fault at the forge", "the next build tries again"),
     "network": Reason("error", "could not reach a package index", "the next build tries again"),

@@ -1,14 +1,15 @@
 """Assemble the next version in the cache, where it can be checked before anything is published."""
 
 import heapq
+import json
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 
 from fixmine.cache import Cache, digest
-from fixmine.corpus import roster, splits, tables
+from fixmine.corpus import repositories, retirement, roster, splits, tables
 from fixmine.corpus.clusters import Footprint, footprint, relations
-from fixmine.corpus.manifest import Stratum, table_path
+from fixmine.corpus.manifest import MOVES_FILE, RepositoryState, Stratum, table_path
 from fixmine.corpus.schema import (
     BINDINGS,
     CANARY_KEY,
@@ -26,9 +27,7 @@ from fixmine.records import SPLITS, Harvest, LedgerRow, SplitName, Task
 from fixmine.redact import for_the_store
 from fixmine.settings import Settings
 
-__all__ = ["Draft", "assemble", "check_split_settings", "drafted", "looked_at"]
-
-_MEMBER_COLUMNS = [field.name for field in fields(Member)]
+__all__ = ["Draft", "assemble", "basis_of", "check_split_settings", "drafted", "looked_at", "moves_in"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,13 @@ class Draft:
     warnings: tuple[str, ...]
     # A line to search for in training data or a model's output. Empty when no version is to be made.
     canary: str = ""
+    # Tasks that go from holdout to working. `replaced` does not count them.
+    retired: int = 0
+    repositories: dict[str, RepositoryState] = field(default_factory=dict)
+    # The cached blob of `MOVES_FILE`, if the version needs one.
+    moves: str | None = None
+    # See `basis_of`.
+    basis: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,16 +74,23 @@ class _Offer:
 def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: Settings) -> Draft:
     """The latest version, brought up to date with what a build found. Writes to the cache alone."""
     check_split_settings(settings.split)
-    parent = store.latest()
+    basis, parent = basis_of(store), store.latest()
     sound = [harvest for harvest in harvests if harvest.failure is None]
     offers, rows = _gather(cache, sound)
-    earlier = {row["instance_id"]: Member(**row) for row in _rows(parent, _MEMBER_COLUMNS)}
-    bindings = set(parent.bindings() if parent else ())
-
     offered = {name: offer.member for name, offer in offers.items()}
-    members, refused = roster.enrol(earlier, offered, rows, settings.corpus.max_age_days)
+    earlier = retirement.members_of(parent)
+    named = retirement.retired_ids(store)
+    retiring, bindings = retirement.carry_out(named, earlier.values(), store.bindings())
+    standing = earlier | {name: replace(earlier[name], split="working") for name in retiring}
+
+    states = repositories.states(parent and parent.manifest, harvests, settings)
+    dropped = repositories.dropped(states, settings)
+    ruled_out = roster.barred([*earlier.values(), *offered.values()], store.withdrawn_tasks(), dropped)
+    ruled_out = _remakes(parent, sound, offers, earlier, rows) | ruled_out
+    members, refused = roster.enrol(standing, offered, rows, settings.corpus.max_age_days, ruled_out)
     related = relations(_footprints(parent, members, offers))
-    division = splits.divide(members, related, bindings, settings.split)
+    kin = repositories.kin(offered.values(), bindings)
+    division = splits.divide(members, related, bindings, settings.split, kin)
     refused |= {name: roster.Refusal("split-conflict", why) for name, why in division.refused.items()}
     placed = {member.instance_id: member for member in division.placed}
 
@@ -85,23 +98,25 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
     replaced = _replaced(parent, cache, keys, earlier, placed)
     fresh = {name: key for name, key in keys.items() if name in replaced or name not in earlier}
     touched = replaced | (earlier.keys() ^ placed.keys())
-    stale = {(placed.get(name) or earlier[name]).split for name in touched}
+    stale = {side[name].split for name in touched for side in (earlier, placed) if name in side}
+    retired = retiring & placed.keys()
     final = roster.final_rows(rows, refused, placed)
     ledger = roster.next_ledger(
         parent.ledger() if parent else (), final, refused, placed.keys() - keys.keys()
     )
     bindings |= {Binding(m.instance_id, m.patch_id, m.repo, m.split) for m in placed.values() if m.split}
     heads = {**(parent.manifest.heads if parent else {}), **{h.repo: h.head for h in sound if h.head}}
+    moves = roster.moves(moves_in(parent) if parent else {}, retired, ledger, bindings)
 
     changed = bool(touched and placed)
-    canary = _canary(parent, division.placed, fresh) if changed else ""
+    canary = _canary(basis, division.placed, fresh) if changed else ""
     schema = TASKS.with_metadata({CANARY_KEY: canary})
 
     def table(split: SplitName) -> bytes:
         if parent and split not in stale:
             with parent.open(table_path(split)) as file:
                 return tables.copy(file, schema) if changed else file.read()
-        return tables.write(_merged(parent, cache, split, fresh, placed), schema)
+        return tables.write(_merged(parent, cache, split, fresh, earlier, placed), schema)
 
     return Draft(
         parent=parent.pin if parent else None,
@@ -115,13 +130,35 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
         strata=splits.strata(division.placed),
         exposed=len(splits.exposed(division.placed)),
         added=len(placed.keys() - earlier.keys()),
-        replaced=len(replaced),
+        replaced=len(replaced - retired),
         removed=len(earlier.keys() - placed.keys()),
-        heads=dict(sorted(heads.items())),
+        heads={repo: heads[repo] for repo in sorted(heads.keys() - dropped)},
         failures={h.repo: for_the_store(h.failure) for h in harvests if h.failure is not None},
-        warnings=tuple(_warnings(parent, division, settings)),
+        warnings=(
+            *_warnings(parent, division, settings),
+            *repositories.warnings(parent and parent.manifest, states, settings),
+            *_retirement_notice(retired, named),
+        ),
         canary=canary,
+        retired=len(retired),
+        repositories=states,
+        moves=cache.add_blob(json.dumps(moves, indent=2).encode() + b"\n") if moves else None,
+        basis=basis,
     )
+
+
+def basis_of(store: Store) -> str:
+    """A hash of what a draft rests on. A withdrawal can alter that, and leave the latest version as it was."""
+    latest = store.latest()
+    return digest(latest and latest.hash, store.next_name(), sorted(store.withdrawn_tasks()))
+
+
+def moves_in(version: Version) -> dict[str, str]:
+    """What `roster.moves` gave for a version."""
+    if MOVES_FILE not in version.manifest.files:
+        return {}
+    with version.open(MOVES_FILE) as file:
+        return dict(json.load(file))
 
 
 def looked_at(cache: Cache, draft: Draft) -> list[LedgerRow]:
@@ -137,9 +174,9 @@ def drafted(cache: Cache, key: str) -> bytes:
     return data
 
 
-def _canary(parent: Version | None, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
+def _canary(basis: str, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
     """Made from the content, not at random, so that a build which is run again makes the same files."""
-    content = digest("canary", parent and parent.hash, members, fresh)
+    content = digest("canary", basis, members, fresh)
     return f"fixmine canary GUID {uuid.UUID(content[:32], version=4)}"
 
 
@@ -161,6 +198,19 @@ def _rows(parent: Version | None, columns: Sequence[str], only: set[str] | None 
     if parent and (only is None or only):
         for split in SPLITS:
             yield from parent.rows(split, columns, only)
+
+
+def _remakes(
+    parent: Version | None,
+    harvests: Sequence[Harvest],
+    offers: Mapping[str, _Offer],
+    earlier: Mapping[str, Member],
+    rows: Mapping[str, LedgerRow],
+) -> dict[str, roster.Refusal]:
+    new = {name: (o.member.repo, o.footprint.tests) for name, o in offers.items() if name not in earlier}
+    staying = {name for name in repositories.rewritten_ids(harvests) if not roster.leaves(rows.get(name))}
+    lost = _rows(parent, ["instance_id", "repo", "FAIL_TO_PASS"], staying if new else set())
+    return repositories.remakes({row["instance_id"]: (row["repo"], row["FAIL_TO_PASS"]) for row in lost}, new)
 
 
 def _footprints(
@@ -202,21 +252,34 @@ def _merged(
     cache: Cache,
     split: SplitName,
     fresh: Mapping[str, str],
+    earlier: Mapping[str, Member],
     placed: Mapping[str, Member],
 ) -> Iterator[Row]:
     """A split's rows in order of id: the parent's that stay, and this build's."""
     names = {name for name, member in placed.items() if member.split == split}
-    carried = (
-        {**row, "cluster_id": placed[row["instance_id"]].cluster_id}
-        for row in (parent.rows(split, only=names - fresh.keys()) if parent else ())
-    )
+    kept = names - fresh.keys()
+
+    def carried(source: SplitName) -> Iterator[Row]:
+        only = {name for name in kept if earlier[name].split == source}
+        for row in parent.rows(source, only=only) if parent and only else ():
+            yield {**row, "split": split, "cluster_id": placed[row["instance_id"]].cluster_id}
+
     made = (task_to_row(_placed(cache, fresh[name], placed[name])) for name in sorted(names & fresh.keys()))
-    yield from heapq.merge(carried, made, key=lambda row: row["instance_id"])
+    yield from heapq.merge(*map(carried, SPLITS), made, key=lambda row: row["instance_id"])
 
 
 def _warnings(parent: Version | None, division: splits.Division, settings: Settings) -> Iterator[str]:
     yield from splits.drift(division.placed, settings.split)
+    exposed_before = parent.manifest.exposed_holdout_tasks if parent else 0
+    yield from splits.shortfalls(division.placed, settings.split, exposed_before)
     if division.straddling:
         yield f"{division.straddling} published task(s) are related to the other split, and stay put"
     if parent and not division.placed:
         yield f"no task is left, and an empty corpus is never published; {parent.name} is still the latest"
+
+
+def _retirement_notice(retired: set[str], named: Collection[str]) -> Iterator[str]:
+    if retired:
+        others = len(retired.difference(named))
+        also = f", {others} of them for being related to one that was named" if others else ""
+        yield f"{len(retired)} retired task(s) move from holdout to working with their clusters{also}, for good"

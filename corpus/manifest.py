@@ -1,7 +1,7 @@
 """What a version says about itself, and where its files are."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -15,6 +15,9 @@ CARD = "README.md"
 REPORT = "report.html"
 LEDGER_FILE = "audit/candidates.parquet"
 BINDINGS_FILE = "audit/splits.parquet"
+# Why tasks left working, and which were retired into it, for readers who have no ledger. Absent if none did.
+# The underscore keeps it from programs that read the folder as one Parquet data set.
+MOVES_FILE = "working/_moves.json"
 
 # At the top of a pulled copy.
 COPY_MARK = "copy.json"
@@ -48,6 +51,13 @@ class Stratum(_Record):
     holdout: int
 
 
+class RepositoryState(_Record):
+    """What a version's build did with a repository, and how many tasks' commits its branch has lost."""
+
+    state: Literal["mined", "failed", "not-mined", "dropped"]
+    rewritten: int = 0
+
+
 class Manifest(_Record):
     """A version's `manifest.json`. `parent` is a pin, and `files` maps each path to its SHA-256."""
 
@@ -65,8 +75,11 @@ class Manifest(_Record):
     enforced: dict[str, str]
     files: dict[InnerPath, Sha256]
     objects: dict[SplitName, tuple[Sha256, ...]]
-    # Empty in a version from before canaries.
+    # These three are empty in a version from before they were recorded.
     canary: str = ""
+    repositories: dict[str, RepositoryState] = {}
+    # A hash of each split's ids and task hashes, which tells whether it changed without naming a task.
+    task_sets: dict[SplitName, Sha256] = {}
 
 
 class CopyMark(_Record):

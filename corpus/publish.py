@@ -5,15 +5,16 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from fixmine.cache import Cache
+from fixmine.cache import Cache, digest
 from fixmine.corpus import pages, tables
 from fixmine.corpus.commit import Superseded, Upload, commit
-from fixmine.corpus.draft import Draft, drafted
+from fixmine.corpus.draft import Draft, basis_of, drafted
 from fixmine.corpus.manifest import (
     BINDINGS_FILE,
     CARD,
     FORMAT_VERSION,
     LEDGER_FILE,
+    MOVES_FILE,
     REPORT,
     Manifest,
     object_path,
@@ -36,11 +37,15 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     if not draft.changed or not draft.tasks:
         return parent
     store.check_writable()
-    if (parent.pin if parent else None) != draft.parent:
+    # The name is read first: a rival that publishes in between then shows in the basis.
+    name = store.next_name()
+    if (parent.pin if parent else None) != draft.parent or draft.basis not in (None, basis_of(store)):
         raise Superseded(store.url)
-    name = f"v{int(parent.name[1:]) + 1 if parent else 1}"
     blobs = {table_path(split): draft.tables[split] for split in SPLITS}
     blobs |= {LEDGER_FILE: draft.ledger, BINDINGS_FILE: draft.bindings}
+    blobs |= {MOVES_FILE: draft.moves} if draft.moves else {}
+    # A build that made no task ran nothing, and its tasks were made under the parent's limits.
+    enforced = provenance.enforced or (parent.manifest.enforced if parent else {})
     texts = {CARD: pages.card(name, draft).encode(), REPORT: pages.report(name, cache, draft).encode()}
     manifest = Manifest(
         format_version=FORMAT_VERSION,
@@ -54,16 +59,18 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
         heads=draft.heads,
         settings=public_settings(provenance.settings),
         tools={tool: public_text(version) for tool, version in provenance.tools.items()},
-        enforced={limit: public_text(how) for limit, how in provenance.enforced.items()},
+        enforced={limit: public_text(how) for limit, how in enforced.items()},
         files={**blobs, **{path: hashlib.sha256(text).hexdigest() for path, text in texts.items()}},
         objects={split: _objects(drafted(cache, draft.tables[split])) for split in SPLITS},
         canary=draft.canary,
+        repositories=draft.repositories,
+        task_sets={split: _task_set(drafted(cache, draft.tables[split])) for split in SPLITS},
     )
     contents: dict[str, Callable[[], bytes]] = {}
     try:
         for split in SPLITS:
             for object_id in sorted(set(manifest.objects[split]) - stored_objects(store, parent, split)):
-                contents[object_path(split, object_id)] = partial(_object, cache, object_id)
+                contents[object_path(split, object_id)] = partial(_object, cache, parent, object_id)
         contents |= {f"{name}/{path}": partial(drafted, cache, key) for path, key in blobs.items()}
         contents |= {f"{name}/{path}": partial(bytes, text) for path, text in texts.items()}
         won = commit(store.files, Upload(name, manifest.model_dump_json(indent=2).encode() + b"\n", contents))
@@ -91,8 +98,15 @@ def _objects(table: bytes) -> tuple[str, ...]:
     return tuple(sorted({object_id for row in rows for object_id in row.values()}))
 
 
-def _object(cache: Cache, object_id: str) -> bytes:
+def _task_set(table: bytes) -> str:
+    return digest([tuple(row.values()) for row in tables.read(table, ["instance_id", "task_hash"])])
+
+
+def _object(cache: Cache, parent: Version | None, object_id: str) -> bytes:
+    """From the cache; or, as for a retired task, from the parent's holdout."""
     data = cache.blob(object_id)
+    if data is None and parent and object_id in parent.manifest.objects["holdout"]:
+        return parent.split_object("holdout", object_id)
     if data is None:
         raise FixmineError(f"the snapshot or lock {object_id} is in neither the cache nor the store")
     return data

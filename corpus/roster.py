@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from fixmine.corpus.splits import Member
+from fixmine.corpus.splits import Binding, Member
 from fixmine.records import REASONS, LedgerRow
 
 
@@ -15,7 +15,29 @@ class Refusal:
     detail: str
 
     def on(self, row: LedgerRow) -> LedgerRow:
+        if self.reason == "withdrawn":
+            # Any of the task's own text could hold what it was withdrawn for.
+            row = replace(row, title="", FAIL_TO_PASS=None, evidence=(), log="")
         return replace(row, outcome=REASONS[self.reason].outcome, reason=self.reason, detail=self.detail)
+
+
+WITHDRAWN = Refusal("withdrawn", "a person withdrew it from this store")
+DROPPED = Refusal("repository-dropped", "`drop_repositories` in [corpus] names its repository")
+# Where a reason to leave would be, for a task that came to working from the holdout.
+RETIRED = "retired"
+
+
+def barred(
+    members: Iterable[Member], withdrawn: Collection[str], dropped: Collection[str]
+) -> dict[str, Refusal]:
+    """The tasks that a person has ruled out, given the withdrawn ids and patch ids and the dropped repositories."""
+    refused = dict.fromkeys(withdrawn, WITHDRAWN)
+    for member in members:
+        if member.patch_id in withdrawn:
+            refused[member.instance_id] = WITHDRAWN
+        elif member.repo in dropped:
+            refused.setdefault(member.instance_id, DROPPED)
+    return refused
 
 
 def enrol(
@@ -23,8 +45,9 @@ def enrol(
     offered: Mapping[str, Member],
     rows: Mapping[str, LedgerRow],
     max_age_days: int | None,
+    ruled_out: Mapping[str, Refusal] | None = None,
 ) -> tuple[list[Member], dict[str, Refusal]]:
-    """The tasks that go on to the splits, and those that are too old or duplicates. Keys are instance ids."""
+    """The tasks that go on to the splits, and why others are ruled out, too old or duplicates. Keys are ids."""
     members = dict(earlier)
     for name, member in offered.items():
         old = earlier.get(name)
@@ -34,8 +57,9 @@ def enrol(
         old = earlier.get(member.instance_id)
         return old is None or old.patch_id != member.patch_id, member.age
 
-    queue = sorted((m for name, m in members.items() if not _withdraws(rows.get(name))), key=precedence)
-    refused: dict[str, Refusal] = {}
+    refused = dict(ruled_out or {})
+    staying = (m for name, m in members.items() if name not in refused and not leaves(rows.get(name)))
+    queue = sorted(staying, key=precedence)
     if max_age_days and queue:
         newest = max(member.merged_at for member in _originals(queue).values())
         detail = f"it was merged more than {max_age_days} days before the newest task"
@@ -77,7 +101,25 @@ def next_ledger(
     return [ledger[name] for name in sorted(ledger)]
 
 
-def _withdraws(row: LedgerRow | None) -> bool:
+def moves(
+    earlier: Mapping[str, str],
+    retired: Collection[str],
+    ledger: Iterable[LedgerRow],
+    bindings: Iterable[Binding],
+) -> dict[str, str]:
+    """Why each task that was once in working is not now, and `retired` for each that came from the holdout."""
+    working = {binding.instance_id for binding in bindings if binding.split == "working"}
+    found = {}
+    for row in (row for row in ledger if row.instance_id in working):
+        if row.reason:
+            found[row.instance_id] = row.reason
+        elif row.instance_id in retired or earlier.get(row.instance_id) == RETIRED:
+            found[row.instance_id] = RETIRED
+    return found
+
+
+def leaves(row: LedgerRow | None) -> bool:
+    """Whether this finding of a build takes a published task out of the corpus."""
     return row is not None and (row.outcome == "rejected" or row.reason in ("reverted", "too-old"))
 
 

@@ -1,7 +1,7 @@
 """Divide tasks between working and holdout. Seeded, and independent of the order of its inputs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -86,8 +86,12 @@ def divide(
     related: Iterable[Collection[str]],
     bindings: Collection[Binding],
     settings: Split,
+    kin: Collection[tuple[str, str]] = (),
 ) -> Division:
-    """Give every task a split and a cluster. `related` holds sets of ids that belong together."""
+    """Give every task a split and a cluster.
+
+    `related` holds sets of ids that belong together, and `kin` pairs of repositories that share history.
+    """
     check_split_settings(settings)
     bound: dict[str, set[SplitName]] = defaultdict(set)
     for binding in bindings:
@@ -148,7 +152,7 @@ def divide(
         else:
             free.append(named)
     if settings.by == "repository":
-        placed += _deal_repositories(free, placed, bindings, settings)
+        placed += _deal_repositories(free, placed, bindings, settings, kin)
     else:
         placed += _deal(free, placed, settings)
     return Division(tuple(sorted(placed, key=lambda member: member.instance_id)), refused, straddling)
@@ -170,19 +174,29 @@ def _deal(groups: list[list[Member]], placed: Sequence[Member], settings: Split)
 
 
 def _deal_repositories(
-    clusters: list[list[Member]], placed: Sequence[Member], bindings: Collection[Binding], settings: Split
+    clusters: list[list[Member]],
+    placed: Sequence[Member],
+    bindings: Collection[Binding],
+    settings: Split,
+    kin: Collection[tuple[str, str]],
 ) -> list[Member]:
+    # A fork's snapshots hold the fixes of the repository that it came from, so the two go to one side.
+    families: dict[str, frozenset[str]] = {}
+    for pair in kin:
+        family = frozenset(pair).union(*(families.get(repo, ()) for repo in pair))
+        families |= dict.fromkeys(family, family)
     sides: dict[str, set[SplitName | None]] = defaultdict(set)
     for repo, split in [*((m.repo, m.split) for m in placed), *((b.repo, b.split) for b in bindings)]:
         sides[repo].add(split)
     settled: list[Member] = []
     undecided: dict[str, list[Member]] = defaultdict(list)
     for member in (member for cluster in clusters for member in cluster):
-        if member.repo in sides:
+        family = families.get(member.repo, frozenset({member.repo}))
+        if taken := sides[member.repo] or {split for repo in family for split in sides[repo]}:
             # In a repository that is already divided, a new working task would expose the holdout.
-            settled.append(replace(member, split="holdout" if "holdout" in sides[member.repo] else "working"))
+            settled.append(replace(member, split="holdout" if "holdout" in taken else "working"))
         else:
-            undecided[member.repo].append(member)
+            undecided[min(family)].append(member)
     return settled + _deal(list(undecided.values()), [*placed, *settled], settings)
 
 
@@ -232,3 +246,21 @@ def drift(members: Collection[Member], settings: Split) -> list[str]:
                 f"{settings.holdout:.0%}; new tasks will pull it back"
             )
     return warnings
+
+
+def shortfalls(members: Collection[Member], settings: Split, exposed_before: int) -> Iterator[str]:
+    """A warning where dividing by time or by repository has not given what it is chosen for."""
+    if settings.by == "task" or not members:
+        return
+    way = f'by = "{settings.by}" in [split]'
+    if (count := len(exposed(members))) > exposed_before:
+        yield (
+            f"{count} holdout task(s) are exposed in spite of {way}, as tasks were retired or the settings "
+            "changed; `fixmine retire --exposed` moves them to working"
+        )
+    for split in sorted(set(SPLITS) - {member.split for member in members}):
+        if settings.by == "time" and settings.cutoff:
+            when = "before" if split == "working" else "on or after"
+            yield f"{split} is empty: {way} puts there new tasks merged {when} {settings.cutoff:%Y-%m-%d}"
+        elif 0 < settings.holdout < 1:
+            yield f"{split} is empty: {way} keeps each repository whole, so it needs more of them"

@@ -62,6 +62,15 @@ def schema_of(source: bytes | IO[bytes]) -> pa.Schema:
     return _open(source).schema_arrow
 
 
+def metadata_of(source: bytes | IO[bytes]) -> dict[str, str]:
+    """A file's own metadata; none if it is not Parquet."""
+    try:
+        found = schema_of(source).metadata or {}
+    except (pa.ArrowException, OSError):
+        return {}
+    return {key.decode(errors="replace"): value.decode(errors="replace") for key, value in found.items()}
+
+
 def _writer(sink: IO[bytes], schema: pa.Schema) -> pq.ParquetWriter:
     # Statistics would copy whole patches into the footer.
     return pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=["instance_id"])

@@ -8,17 +8,18 @@ import math
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import pyarrow as pa
 
 from fixmine.cache import Cache
-from fixmine.corpus import tables
+from fixmine.corpus import retirement, tables
 from fixmine.corpus.draft import Draft, drafted
 from fixmine.corpus.publish import stored_objects
 from fixmine.corpus.schema import TASKS, Row, task_from_row
+from fixmine.corpus.splits import Binding
 from fixmine.corpus.store import Store
 from fixmine.records import SPLITS, ChangeType, Difficulty, SplitName, instance_id
 
@@ -96,6 +97,11 @@ _ROW_RULES = {
     "split-matches-file": _equal("a task is in the file of its split", "split", "file"),
     "cluster-in-one-split": _between("no cluster is in both splits", "cluster_splits", 1, 1),
     "working-never-holdout": _true("no task that was ever in working is in holdout", "unseen_if_held"),
+    "holdout-leaves-by-retirement": _true(
+        "a task that was in holdout is in working only if a person retired it or its cluster",
+        "free_if_working",
+    ),
+    "none-withdrawn": _true("no withdrawn task is in either split", "not_withdrawn"),
     "coverage-in-range": _between("changed_line_coverage is from 0 to 1, or null", "coverage", 0, 1),
     "rejected-within-tried": _true("wrong patches rejected are from 0 to the number tried", "counts_agree"),
     "task-hash": _equal("task_hash is the hash of the row", "task_hash", "own_hash"),
@@ -130,19 +136,21 @@ def _columns(schema: pa.Schema) -> Iterator[tuple[str, str, str]]:
 def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
     parent = store.version(draft.parent) if draft.parent else None
     # From the store, not the draft: the draft's own account of the past is what is being checked.
-    seen = {
-        name
-        for binding in (parent.bindings() if parent else ())
-        if binding.split == "working"
-        for name in (binding.instance_id, binding.patch_id)
-    }
+    bindings = store.bindings()
+    seen = _bound_to("working", bindings)
+    earlier = retirement.members_of(parent).values()
+    held = _bound_to("holdout", retirement.carry_out(retirement.retired_ids(store), earlier, bindings)[1])
+    withdrawn = store.withdrawn_tasks()
     ledger = tables.read(drafted(cache, draft.ledger), ["instance_id", "outcome"])
     published = {row["instance_id"] for row in ledger if row["outcome"] == "published"}
+    stored = {split: stored_objects(store, parent, split) for split in SPLITS}
     facts = []
     cluster_splits: dict[str, set[SplitName]] = defaultdict(set)
     for split in SPLITS:
-        present = stored_objects(store, parent, split)
+        # Publishing copies a retired task's objects from the holdout.
+        present = stored[split] | stored["holdout"]
         for row in tables.read(drafted(cache, draft.tables[split])):
+            names = (row["instance_id"], row["patch_id"])
             objects = {row["snapshot_id"] or "", row["environment_id"] or ""}
             present |= {name for name in objects - present if name and cache.blob(name) is not None}
             cluster_splits[row["cluster_id"] or ""].add(split)
@@ -150,8 +158,9 @@ def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
                 {
                     **_own_facts(row),
                     "file": split,
-                    "unseen_if_held": split == "working"
-                    or seen.isdisjoint((row["instance_id"], row["patch_id"])),
+                    "unseen_if_held": split == "working" or seen.isdisjoint(names),
+                    "free_if_working": split == "holdout" or held.isdisjoint(names),
+                    "not_withdrawn": withdrawn.isdisjoint(names),
                     "has_objects": objects <= present,
                     "in_ledger": row["instance_id"] in published,
                 }
@@ -159,6 +168,10 @@ def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
     for fact in facts:
         fact["cluster_splits"] = len(cluster_splits[fact["cluster_id"]])
     return facts
+
+
+def _bound_to(split: SplitName, bindings: Iterable[Binding]) -> set[str]:
+    return {name for each in bindings if each.split == split for name in (each.instance_id, each.patch_id)}
 
 
 def _own_facts(row: Row) -> Row:

@@ -143,7 +143,7 @@ def test_the_manifest_keeps_the_settings_and_nothing_private(store, cache):
     assert b"PRIVATE" not in version.manifest_bytes
     settings = version.manifest.settings
     assert not {"store", "cache"} & set(settings)
-    assert (settings["docker"], settings["gates"]["weak-grader"]) == ({"base_image": "team/base:1", "registry": "PRIVATE.test/evals"}, "reject")
+    assert (settings["docker"], settings["gates"]["weak-grader"]) == ({"base_image": "team/base:1"}, "reject")
     [kept] = settings["repository"]
     assert (kept["name"], kept["variables"], kept["checks"][0]) == (
         "acme/billing",
