@@ -1,5 +1,6 @@
 """`checkout` and `grade`."""
 
+import shlex
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -47,6 +48,7 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
 @click.option(
     "--split", type=options.SPLIT, help="[default: those of the predictions; both for gold and empty]"
 )
+@click.option("--only", type=Path, metavar="FILE", help="Just the tasks in this file, as `draw` writes it.")
 @options.runtime
 @options.jobs
 def grade(
@@ -57,8 +59,10 @@ def grade(
     split: "SplitName | None",
     runtime: str,
     jobs: int | None,
+    only: Path | None = None,
 ) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
+    from fixmine.corpus.selection import read_selection
     from fixmine.environments.runtimes import check_runtime_name
     from fixmine.validation import campaign
     from fixmine.validation.parallel import default_jobs
@@ -66,15 +70,21 @@ def grade(
     check_runtime_name(runtime)
     options.check_home()
     options.check_writable(out, "--out", "name another folder")
-    planned = campaign.plan(call.store().version(spec), predictions, split)
+    version = call.store().version(spec)
+    planned = campaign.plan(
+        version, predictions, split, read_selection(only, version, split) if only else None
+    )
+    for warning in planned.warnings:
+        output.say(f"warning: {warning}", err=True)
     if planned.left_out:
+        outside = f"not in {only}" if only else f"not {split}"
         output.say(
-            f"warning: {output.counted(planned.left_out, 'prediction')} left out as not {split}", err=True
+            f"warning: {output.counted(planned.left_out, 'prediction')} left out as {outside}", err=True
         )
     progress = output.ProgressLine()
     report, docker = partial(progress, "grading"), call.settings().docker
     results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
-    rows = results.drop_columns("log").to_pylist()
+    rows = results.select(["model_name_or_path", "verdict", "detail"]).to_pylist()
     models: dict[str, Counter[str]] = {}
     for row in rows:
         models.setdefault(row["model_name_or_path"], Counter())[row["verdict"]] += 1
@@ -92,6 +102,8 @@ def grade(
     if faults := [row["detail"] for row in rows if row["verdict"] == "infra"]:
         output.say(f"warning: {faults[0]}; run the same command to grade the `infra` ones again", err=True)
     output.say(f"Wrote {table} for {planned.version.pin}")
+    folder = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
+    output.say(f"Next: `fixmine score {folder}` gives intervals; name a second folder to compare the two.")
 
 
 COMMANDS = (checkout, grade)

@@ -1,5 +1,142 @@
 """`score`."""
 
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from fixmine.cli import options, output
+from fixmine.cli.options import Invocation, command
+from fixmine.dates import parse_moment
+from fixmine.errors import InputError
+
+if TYPE_CHECKING:
+    from fixmine.corpus.results import Run
+    from fixmine.corpus.scoreboard import Scoreboard
+
+_OTHER_NAMES = {"repository": "repo", "type": "change_type"}
+
+
+@command("score")
+@click.argument("results", nargs=-1, required=True, type=Path)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Group by repo, change_type, language, difficulty or split. Commas cross them; repeat for more "
+    "tables.  [default: repo,change_type]",
+)
+@click.option(
+    "--k", multiple=True, metavar="N,...", help="For pass@k and pass^k.  [default: up to the attempts]"
+)
+@click.option("--cutoff", metavar="DATE", help="Compare tasks merged up to this day with later ones.")
+@click.option("--baseline", metavar="NAME", help="The run to compare the others with.  [default: the first]")
+@click.option(
+    "--out", type=Path, metavar="DIR", help="Write report.html, scores.json and suggested-reviews.toml."
+)
+@click.option("--html", type=Path, metavar="FILE", help="Write the report alone.")
+def score(
+    call: Invocation,
+    results: tuple[Path, ...],
+    by: tuple[str, ...],
+    k: tuple[str, ...],
+    cutoff: str | None,
+    baseline: str | None,
+    out: Path | None,
+    html: Path | None,
+) -> None:
+    """Say what graded results mean, and whether each run is better than the first.
+
+    RESULTS are folders that `grade` wrote, or their results.parquet. Each model in them is a run.
+    """
+    from fixmine.cli import scoresheet
+    from fixmine.corpus.results import read_runs
+    from fixmine.corpus.scoreboard import scoreboard
+    from fixmine.review import read_reviews
+
+    groupings, ks, moment = _groupings(by), _ks(k), _moment(cutoff)
+    _check_targets(out, html)
+    reviews = read_reviews(Path(call.settings().review))
+    runs = _ordered(read_runs(results, call.store), baseline)
+    board = scoreboard(runs, groupings, ks, moment, reviews)
+    written = _write(board, out, html)
+    if call.as_json:
+        output.print_json(board)
+    else:
+        scoresheet.show(board)
+    if written:
+        output.say(f"\nWrote {', '.join(map(str, written))}", err=call.as_json)
+
+
+def _groupings(by: tuple[str, ...]) -> list[tuple[str, ...]]:
+    from fixmine.corpus.scores import GROUPINGS, STRATUM
+
+    def columns(text: str) -> tuple[str, ...]:
+        words = [re.sub(r"[\s-]+", "_", word.strip().lower()) for word in text.split(",")]
+        named = [_OTHER_NAMES.get(word, word) for word in words]
+        if unknown := [name for name in named if name not in GROUPINGS]:
+            raise InputError(f"--by: there is no {unknown[0]!r}; choose from {', '.join(GROUPINGS)}")
+        return tuple(dict.fromkeys(named))
+
+    return list(dict.fromkeys(map(columns, by))) or [STRATUM]
+
+
+def _ks(written: tuple[str, ...]) -> list[int]:
+    words = [word.strip() for text in written for word in text.split(",")]
+    if wrong := [word for word in words if not re.fullmatch(r"[1-9][0-9]{0,8}", word)]:
+        raise InputError(f"--k: {wrong[0]!r} is not a number of attempts; write it as 5, or as 1,5,10")
+    return [int(word) for word in words]
+
+
+def _moment(cutoff: str | None) -> datetime | None:
+    try:
+        return None if cutoff is None else parse_moment(cutoff, end_of_day=True)
+    except ValueError as error:
+        raise InputError(f"--cutoff: {error}") from None
+
+
+def _ordered(runs: list["Run"], baseline: str | None) -> list["Run"]:
+    if baseline is not None and all(run.name != baseline for run in runs):
+        names = ", ".join(repr(run.name) for run in runs)
+        raise InputError(f"--baseline: there is no run {baseline!r}; choose from {names}")
+    return sorted(runs, key=lambda run: run.name != baseline)
+
+
+def _check_targets(out: Path | None, html: Path | None) -> None:
+    from fixmine.corpus.manifest import MANIFEST, REPORT
+
+    if out:
+        options.check_writable(out, "--out", "name another folder")
+    if html:
+        options.check_writable(html.parent, "the folder of --html", "name another file")
+        if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
+            raise InputError(
+                f"{html} is there already, and is not a page; give --html a name such as scores.html"
+            )
+    for page in filter(None, (out and out / REPORT, html)):
+        if page.name == REPORT and page.exists() and page.with_name(MANIFEST).exists():
+            raise InputError(f"{page} is part of a version, which never changes; write the scores elsewhere")
+
+
+def _write(board: "Scoreboard", out: Path | None, html: Path | None) -> list[Path]:
+    from pydantic_core import to_json
+
+    from fixmine.corpus import pages
+
+    files = {}
+    if html:
+        files[html] = pages.scores(board).encode()
+    if out:
+        entries = (task.entry for task in (*board.solved_by_all, *board.solved_by_none))
+        files[out / "report.html"] = pages.scores(board).encode()
+        files[out / "scores.json"] = to_json(board, indent=2) + b"\n"
+        files[out / "suggested-reviews.toml"] = "\n".join(filter(None, entries)).encode()
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return list(files)
+
+
+COMMANDS: tuple[click.Command, ...] = (score,)

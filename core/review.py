@@ -1,6 +1,7 @@
 """The review file, in which a person accepts, rejects, restates or tags tasks."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -107,3 +108,11 @@ class Reviews(Section):
 def read_reviews(path: Path) -> Reviews:
     """The entries of a review file. One that does not exist has none."""
     return validated(Reviews, read_toml(path), str(path)) if path.exists() else Reviews()
+
+
+def written(entry: Review) -> str:
+    """An entry as the review file has it."""
+    keys = entry.model_dump(exclude_defaults=True)
+    # JSON's strings and lists are TOML's too, but for one character that TOML wants escaped.
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
+    return "[[task]]\n" + "".join(lines).replace("\x7f", "\\u007f")

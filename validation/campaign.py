@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +14,9 @@ from filelock import FileLock, Timeout
 
 from fixmine import __version__
 from fixmine.cache import Cache, digest
+from fixmine.corpus.results import RESULTS, RESULTS_FILE, RUN_FILE, TASK_COLUMNS
+from fixmine.corpus.schema import Row
+from fixmine.corpus.selection import Selection
 from fixmine.corpus.version import Version
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
@@ -23,16 +27,17 @@ from fixmine.validation import parallel
 from fixmine.validation.predictions import Prediction, read_predictions
 from fixmine.validation.submissions import Verdict, find_task, grade_patches
 
-RESULTS = pa.schema(
-    [
-        ("instance_id", pa.string()),
-        ("model_name_or_path", pa.string()),
-        ("attempt", pa.int64()),
-        *((name, pa.string()) for name in ("verdict", "detail", "log", "split", "task_hash")),
-    ]
-)
+__all__ = ["RESULTS", "Campaign", "carry_out", "plan"]
+
 # A folder holds one run: these must be the same for it to go on.
-_FROZEN = ("manifest_sha256", "predictions_sha256", "splits", "runtime", "base_image")
+_FROZEN = {
+    "manifest_sha256": "another version",
+    "only_sha256": "other tasks (--only)",
+    "predictions_sha256": "other predictions",
+    "splits": "other splits",
+    "runtime": "another runtime",
+    "base_image": "another base image",
+}
 
 
 @dataclass(frozen=True)
@@ -44,30 +49,58 @@ class Campaign:
     sha256: str
     tasks: dict[str, tuple[SplitName, str]]
     limits: list[dict[str, int]]
-    # Predictions for another split than the one asked for.
+    # Predictions for tasks outside the split or the selection that was asked for.
     left_out: int
+    only: Selection | None = None
+    # The columns of each task that its results carry.
+    described: dict[str, Row] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
-def plan(version: Version, source: str, split: SplitName | None) -> Campaign:
-    """`source` is a file, `gold` or `empty`. With no split, a file is due for the splits that its ids are in."""
+def plan(version: Version, source: str, split: SplitName | None, only: Selection | None = None) -> Campaign:
+    """`source` is a file, `gold` or `empty`.
+
+    The tasks that are due are `only` those, else the split's, else those of the splits that the file's ids are in.
+    """
+    split = only.split if only else split
     built_in = source in ("gold", "empty")
-    columns = ["instance_id", "split", "task_hash", "limits", *(["patch"] if source == "gold" else [])]
+    columns = ["instance_id", *TASK_COLUMNS, "limits", *(["patch"] if source == "gold" else [])]
     held = [split] if split and built_in else dict.fromkeys([*version.splits, *([split] if split else [])])
-    rows = {row["instance_id"]: row for name in held for row in version.rows(name, columns)}
+    wanted = only.ids if only and built_in else None
+    rows = {row["instance_id"]: row for name in held for row in version.rows(name, columns, wanted)}
+    warnings: list[str] = []
     if built_in:
         given = [Prediction(name, source, 1, row.get("patch", "")) for name, row in rows.items()]
-        sha256 = digest(given)
     else:
-        given = read_predictions(Path(source), rows)
-        sha256 = hashlib.sha256(Path(source).read_bytes()).hexdigest()
+        given = read_predictions(Path(source), rows, warnings.append)
     splits = {split} if split else {rows[each.instance_id]["split"] for each in given}
-    due = {name: row for name, row in rows.items() if row["split"] in splits}
+    due = {name: row for name, row in rows.items() if (name in only.ids if only else row["split"] in splits)}
     kept = [each for each in given if each.instance_id in due]
     if given and not kept:
-        raise InputError(f"no prediction is for a {split} task; leave out --split, or name the other")
-    tasks = {name: (row["split"], row["task_hash"]) for name, row in due.items()}
-    limits = {digest(row["limits"]): row["limits"] for row in due.values()}
-    return Campaign(version, kept, sha256, tasks, list(limits.values()), len(given) - len(kept))
+        raise InputError(
+            "no prediction is for a task that --only names; check both files"
+            if only
+            else f"no prediction is for a {split} task; leave out --split, or name the other"
+        )
+    return Campaign(
+        version=version,
+        predictions=kept,
+        sha256=_sha256(None if built_in else Path(source), given),
+        tasks={name: (row["split"], row["task_hash"]) for name, row in due.items()},
+        limits=list({digest(row["limits"]): row["limits"] for row in due.values()}.values()),
+        left_out=len(given) - len(kept),
+        only=only,
+        described={name: {column: row[column] for column in TASK_COLUMNS} for name, row in due.items()},
+        warnings=tuple(warnings),
+    )
+
+
+def _sha256(path: Path | None, given: list[Prediction]) -> str:
+    # A pipe has been read, and has nothing left to hash.
+    if path and path.is_file():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return digest([{key: value for key, value in vars(each).items() if value is not None} for each in given])
 
 
 def carry_out(
@@ -88,7 +121,7 @@ def carry_out(
             verdicts = _grade(campaign, Cache(str(out.absolute() / ".verdicts")), installer, jobs, report)
             results = _table(campaign, verdicts)
             pq.write_table(results, out / ".results")
-            (out / ".results").replace(out / "results.parquet")
+            (out / ".results").replace(out / RESULTS_FILE)
     except Timeout:
         raise InputError(
             f"another `fixmine grade` is writing to {out}; wait for it, or name another --out"
@@ -103,6 +136,7 @@ def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
         "pin": version.pin,
         "manifest_sha256": version.hash,
         "predictions_sha256": campaign.sha256,
+        "only_sha256": digest(sorted(campaign.only.ids)) if campaign.only else None,
         "splits": sorted({split for split, _ in campaign.tasks.values()}),
         "tasks": len(campaign.tasks),
         "runtime": installer.runtime.name,
@@ -111,8 +145,8 @@ def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
         "enforced": installer.runtime.enforced,
         "fixmine": __version__,
     }
-    path = out / "run.json"
-    if not path.exists() and not (out / "results.parquet").exists():
+    path = out / RUN_FILE
+    if not path.exists() and not (out / RESULTS_FILE).exists():
         (out / ".run").write_text(json.dumps(run, indent=2) + "\n")
         (out / ".run").replace(path)
         return
@@ -120,9 +154,8 @@ def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
         earlier = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         earlier = {}
-    if differing := [key for key in _FROZEN if earlier.get(key) != run[key]]:
-        what = differing[0].replace("manifest_sha256", "version").removesuffix("_sha256")
-        raise InputError(f"{out} holds a run with other {what}; name another --out, or delete it")
+    if differing := [what for key, what in _FROZEN.items() if earlier.get(key) != run[key]]:
+        raise InputError(f"{out} holds a run with {differing[0]}; name another --out, or delete it")
 
 
 def _grade(
@@ -160,24 +193,24 @@ def _grade(
 
 
 def _table(campaign: Campaign, verdicts: dict[Prediction, Verdict]) -> pa.Table:
-    found = {(each.model, each.instance_id, each.attempt): verdict for each, verdict in verdicts.items()}
-    answered = {(model, name) for model, name, _ in found}
-    missing = Verdict("", "missing", "there is no prediction for this task")
-    for model in {model for model, _ in answered}:
-        found |= {
-            (model, n, 1): replace(missing, instance_id=n)
-            for n in campaign.tasks
-            if (model, n) not in answered
-        }
+    answered = {(each.model, each.instance_id) for each in verdicts}
+    missing = {
+        Prediction(name, model, 1, ""): Verdict(name, "missing", "there is no prediction for this task")
+        for model in {model for model, _ in answered}
+        for name in campaign.tasks
+        if (model, name) not in answered
+    }
     rows = [
         {
             **vars(verdict),
-            "model_name_or_path": model,
-            "attempt": attempt,
-            "split": split,
-            "task_hash": task_hash,
+            "model_name_or_path": each.model,
+            "attempt": each.attempt,
+            **dict(zip(("split", "task_hash"), campaign.tasks[each.instance_id], strict=True)),
+            **campaign.described.get(each.instance_id, {}),
+            "cost_usd": each.cost_usd,
+            "seconds": each.seconds,
         }
-        for (model, name, attempt), verdict in sorted(found.items())
-        for split, task_hash in [campaign.tasks[name]]
+        for each, verdict in (verdicts | missing).items()
     ]
+    rows.sort(key=itemgetter("model_name_or_path", "instance_id", "attempt"))
     return pa.Table.from_pylist(rows, RESULTS)

@@ -4,13 +4,14 @@ import difflib
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fixmine.config import read_text
 from fixmine.errors import InputError
+from fixmine.validation import spending
 
 MAX_FILE_MB = 1024
 MAX_PATCH_MB = 20
@@ -26,19 +27,31 @@ class Prediction:
     model: str
     attempt: int
     patch: str
+    cost_usd: float | None = None
+    seconds: float | None = None
 
 
-def read_predictions(path: Path, known: Collection[str]) -> list[Prediction]:
-    """A model's repeated id is another attempt, and a null patch is an empty one. `known` are the task ids."""
+def read_predictions(
+    path: Path, known: Collection[str], warn: Callable[[str], None] = lambda warning: None
+) -> list[Prediction]:
+    """A model's repeated id is another attempt, and a null patch is an empty one. `known` are the task ids.
+
+    A cost or a time that cannot be read stops no grading: it is left out, and `warn` is told.
+    """
+    if path.is_char_device() or path.is_block_device():
+        raise InputError(f"{path} is a device; give --predictions a file")
     if path.is_file() and path.stat().st_size > MAX_FILE_MB << 20:
         raise InputError(f"{path} is larger than {MAX_FILE_MB} MB; grade it in parts")
     text = read_text(path)
     found: dict[tuple[str, str, int], Prediction] = {}
     attempts: Counter[tuple[str, str]] = Counter()
+    unread: list[tuple[int, str]] = []
     position = 0
     try:
-        for position, fields in _records(text):  # noqa: B007
+        for position, fields in _records(text):
             prediction = _prediction(fields, known, attempts, path.stem)
+            prediction, faults = _with_spending(prediction, fields)
+            unread += [(position, fault) for fault in faults]
             key = (prediction.model, prediction.instance_id, prediction.attempt)
             if found.setdefault(key, prediction) is not prediction:
                 raise ValueError(f"attempt {key[2]} of {key[0]} at {key[1]} is there twice; renumber one")
@@ -47,11 +60,31 @@ def read_predictions(path: Path, known: Collection[str]) -> list[Prediction]:
             f"{path}, line {error.lineno}: not valid JSON ({error.msg}); mend that line"
         ) from None
     except (ValueError, RecursionError) as error:
-        line = text.count("\n", 0, position) + 1
-        raise InputError(f"{path}, line {line}: {error}") from None
+        raise InputError(f"{path}, line {_line(text, position)}: {error}") from None
     if not found:
         raise InputError(f"{path} holds no prediction; each needs `instance_id` and `model_patch`")
+    if unread:
+        others = f", as are {len(unread) - 1} more" if len(unread) > 1 else ""
+        warn(f"{path}, line {_line(text, unread[0][0])}: {unread[0][1]}; it is left out{others}")
     return list(found.values())
+
+
+def _line(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _with_spending(prediction: Prediction, written: dict[str, Any]) -> tuple[Prediction, list[str]]:
+    fields = {_key(name): value for name, value in written.items()}
+    faults = []
+
+    def read(reader: Callable[[dict[str, Any]], float | None]) -> float | None:
+        try:
+            return reader(fields)
+        except ValueError as error:
+            faults.append(str(error))
+            return None
+
+    return replace(prediction, cost_usd=read(spending.dollars), seconds=read(spending.seconds)), faults
 
 
 def _records(text: str) -> Iterator[tuple[int, Any]]:
@@ -112,9 +145,11 @@ def _prediction(
     patch = "" if fields["model_patch"] is None else fields["model_patch"]
     if not isinstance(patch, str):
         raise ValueError("`model_patch` must be the text of a diff, or null")
-    if len(patch) > MAX_PATCH_MB << 20:
+    if len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
         raise ValueError(f"the patch is larger than {MAX_PATCH_MB} MB; leave generated files out of it")
     model = str(fields.get("model_name_or_path") or "").strip() or model
+    # JSON can spell half of a surrogate pair, which Parquet cannot hold.
+    model = model.encode(errors="replace").decode()
     attempts[model, task] += 1
     attempt = attempts[model, task] if fields.get("attempt") is None else str(fields["attempt"]).strip()
     if not re.fullmatch(r"\d{1,9}(\.0+)?", str(attempt)):

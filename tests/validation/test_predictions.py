@@ -78,3 +78,36 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(predictions, limit, 0)
     with pytest.raises(InputError, match="larger than 0 MB"):
         read(tmp_path, LINES)
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"cost": 0.5, "seconds": 90},
+        {"Cost USD": "$0.50", "Duration": "90 s"},
+        {"instance_cost": "5e-1", "duration": "0:01:30"},
+        {"cost": None, "total_cost_usd": 0.5, "duration_ms": 90000},
+        {"info": {"model_stats": {"instance_cost": 0.5}}, "elapsed": 90.0},
+        {"metrics": {"accumulated_cost": 0.5}, "duration_seconds": "90"},
+    ],
+)
+def test_cost_and_time_as_runners_write_them(tmp_path, stated):
+    [found] = read(tmp_path, json.dumps(A | stated))
+    assert (found.cost_usd, found.seconds) == (0.5, 90)
+
+
+@pytest.mark.parametrize("value", ["1,234", -1, True, float("nan"), 1e300, "3m", {"usd": 1}])
+def test_an_amount_that_cannot_be_read_is_left_out_with_a_warning(tmp_path, value):
+    path, warnings = tmp_path / "agent.jsonl", []
+    path.write_text("\n" + json.dumps(A | {"cost": value, "seconds": value}))
+    [found] = read_predictions(path, KNOWN, warnings.append)
+    assert (found.cost_usd, found.seconds, len(warnings)) == (None, None, 1)
+    assert "line 2: `cost` is" in warnings[0]
+
+
+def test_a_file_past_the_limit_is_not_even_read(tmp_path, monkeypatch):
+    monkeypatch.delattr(predictions, "read_text")
+    with (tmp_path / "huge.jsonl").open("wb") as file:
+        file.truncate((predictions.MAX_FILE_MB << 20) + 1)
+    with pytest.raises(InputError, match="grade it in parts"):
+        read_predictions(tmp_path / "huge.jsonl", KNOWN)

@@ -1,0 +1,206 @@
+"""What a version's report shows, in bounded size. The holdout enters by its counts alone."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from fixmine.cache import Cache
+from fixmine.corpus import charts, tables
+from fixmine.corpus.charts import Bar, Column
+from fixmine.corpus.draft import Draft, drafted
+from fixmine.corpus.schema import Row
+from fixmine.records import REASONS, SPLITS
+
+MAX_BARS = 500
+MAX_TASKS = 2000
+MAX_LINES = 8
+OUTCOMES = ("published", "rejected", "error", "skipped")
+_TITLE, _LINE, _STATEMENT = 160, 300, 600
+_HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])", re.IGNORECASE)
+_LISTED = [
+    *("instance_id", "repo", "problem_statement", "change_type", "difficulty", "language", "merged_at"),
+    *("changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
+    *("FAIL_TO_PASS", "flags", "tags", "evidence"),
+]
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """How many changes one reason kept from being tasks."""
+
+    outcome: str
+    reason: str
+    meaning: str
+    remedy: str
+    changes: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A working task, with its long parts cut short."""
+
+    instance_id: str
+    repo: str
+    title: str
+    statement: str
+    change_type: str
+    difficulty: str
+    language: str
+    merged_at: datetime
+    coverage: float | None
+    tried: int
+    rejected: int
+    fail_to_pass: int
+    tests: tuple[str, ...]
+    flags: tuple[str, ...]
+    tags: tuple[str, ...]
+    evidence: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The figures and rows of the report. Dates, strength and `tasks` are of the working split."""
+
+    repositories: int
+    outcomes: Counter[str]
+    funnel: list[Bar]
+    dropouts: list[Dropout]
+    change_types: list[Bar]
+    strata: list[Bar]
+    period: str
+    dates: list[Column]
+    coverage: list[Column]
+    rejected: list[Column]
+    tasks: list[Listed]
+    warnings: tuple[str, ...]
+
+
+def overview(cache: Cache, draft: Draft) -> Overview:
+    """Streams the draft's tables, and keeps a few short values of each working task."""
+    funnels: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for row in tables.read(drafted(cache, draft.ledger), ["repo", "outcome", "reason"]):
+        funnels[row["repo"]][row["outcome"], row["reason"] or ""] += 1
+    whole = sum(funnels.values(), Counter())
+    working = drafted(cache, draft.tables["working"])
+    dated, coverage, rejected = [], [], []
+    strength = ["changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"]
+    for row in tables.read(working, ["instance_id", "repo", "merged_at", *strength]):
+        covered, tried, refused = (row[column] for column in strength)
+        dated.append((row["merged_at"], row["instance_id"], row["repo"]))
+        coverage.append(covered)
+        rejected.append(refused / tried if tried else None)
+    listed = [_listed(row) for row in tables.read(working, _LISTED, _chosen(dated))]
+    listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
+    hide = _hider(cache, draft, [*draft.warnings, *(text for task in listed for text in _texts(task))])
+    period, dates = charts.timeline([moment for moment, _, _ in dated])
+    types: dict[str, Counter[str]] = defaultdict(Counter)
+    strata: dict[str, Counter[str]] = defaultdict(Counter)
+    for stratum in draft.strata:
+        for counts in (types[stratum.change_type], strata[f"{stratum.repo} · {stratum.change_type}"]):
+            counts.update(working=stratum.working, holdout=stratum.holdout)
+    by_repo = {repo: _outcomes(counts) for repo, counts in funnels.items()}
+    notes = {repo: _reasons(counts) for repo, counts in funnels.items()}
+    return Overview(
+        repositories=len(funnels),
+        outcomes=_outcomes(whole),
+        funnel=charts.bars(by_repo, OUTCOMES, MAX_BARS, notes),
+        dropouts=_dropouts(whole),
+        change_types=charts.bars(types, SPLITS, MAX_BARS),
+        strata=charts.bars(strata, SPLITS, MAX_BARS),
+        period=period,
+        dates=dates,
+        coverage=charts.shares(coverage),
+        rejected=charts.shares(rejected),
+        tasks=[_hidden(task, hide) for task in listed],
+        warnings=tuple(map(hide, draft.warnings)),
+    )
+
+
+def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:
+    return sum((Counter({outcome: count}) for (outcome, _), count in counts.items()), Counter())
+
+
+def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[Dropout]:
+    found = [
+        Dropout(outcome, reason, *(REASONS[reason][1:] if reason in REASONS else ("", "")), count)
+        for (outcome, reason), count in counts.items()
+        if reason
+    ]
+    return sorted(found, key=lambda each: (-each.changes, each.reason))
+
+
+def _reasons(counts: Mapping[tuple[str, str], int]) -> str:
+    return ", ".join(f"{each.changes:,} {each.reason}" for each in _dropouts(counts))
+
+
+def _chosen(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
+    """Each repository's newest task in turn, so that a busy one does not crowd out the others."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for place, (_, name, repo) in enumerate(sorted(dated, reverse=True)):
+        seen[repo] += 1
+        turns.append((seen[repo], place, name))
+    return {name for _, _, name in sorted(turns)[:MAX_TASKS]}
+
+
+def _listed(row: Row) -> Listed:
+    title, _, rest = row["problem_statement"].strip().partition("\n")
+    return Listed(
+        instance_id=row["instance_id"],
+        repo=row["repo"],
+        title=_cut(title.strip(), _TITLE),
+        statement=_cut(rest.strip() if len(title) <= _TITLE else f"{title}\n{rest}".strip(), _STATEMENT),
+        change_type=row["change_type"],
+        difficulty=row["difficulty"],
+        language=row["language"],
+        merged_at=row["merged_at"],
+        coverage=row["changed_line_coverage"],
+        tried=row["wrong_patches_tried"],
+        rejected=row["wrong_patches_rejected"],
+        fail_to_pass=len(row["FAIL_TO_PASS"]),
+        tests=_lines(row["FAIL_TO_PASS"], 3),
+        flags=_lines(row["flags"], MAX_LINES),
+        tags=_lines(row["tags"], MAX_LINES),
+        evidence=_lines(row["evidence"], MAX_LINES),
+    )
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return (*(_cut(line, _LINE) for line in lines[:most]), *more)
+
+
+def _texts(task: Listed) -> tuple[str, ...]:
+    return (task.title, task.statement, *task.tests, *task.tags, *task.evidence)
+
+
+def _hidden(task: Listed, hide: Callable[[str], str]) -> Listed:
+    tests, tags, evidence = (tuple(map(hide, lines)) for lines in (task.tests, task.tags, task.evidence))
+    return replace(
+        task,
+        title=hide(task.title),
+        statement=hide(task.statement),
+        tests=tests,
+        tags=tags,
+        evidence=evidence,
+    )
+
+
+def _hider(cache: Cache, draft: Draft, texts: Iterable[str]) -> Callable[[str], str]:
+    """A function that takes the hashes of the corpus's commits out of these texts.
+
+    A statement may cite a holdout's fix, its base, or a backport or revert of it.
+    """
+    cited = {found[:7].lower() for text in texts for found in _HASH.findall(text)}
+    known: set[str] = set()
+    sources = {key: ["fix_commit", "base_commit"] for key in draft.tables.values()}
+    for key, columns in ({**sources, draft.ledger: ["fix_commit"]} if cited else {}).items():
+        commits = (commit[:7] for row in tables.read(drafted(cache, key), columns) for commit in row.values())
+        known |= cited.intersection(commits)
+    return lambda text: _HASH.sub(lambda hit: "[commit]" if hit[0][:7].lower() in known else hit[0], text)

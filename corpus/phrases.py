@@ -1,0 +1,45 @@
+"""Figures as the terminal and the reports write them."""
+
+from datetime import timedelta
+
+from fixmine.corpus.estimates import CONFIDENCE, Estimate
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def amount(value: float) -> str:
+    """A count that may have a fraction."""
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def interval(rate: Estimate | None) -> str:
+    return f"{percent(rate.low)} to {percent(rate.high)}" if rate else "-"
+
+
+def points(gap: float) -> str:
+    return f"{gap * 100:+z.1f}"
+
+
+def chance(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def difference(gap: Estimate, p_value: float) -> str:
+    span = f"{CONFIDENCE:.0%} interval {points(gap.low)} to {points(gap.high)}"
+    return f"{points(gap.value)} points ({span}, {chance(p_value)})"
+
+
+def dollars(value: float | None) -> str:
+    return "-" if value is None else f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def time(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,189 @@
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fixmine.corpus import estimates
+from fixmine.corpus.results import read_runs
+from fixmine.corpus.scoreboard import scoreboard
+from fixmine.errors import InputError
+from fixmine.review import Reviews, read_reviews
+from support.results import rows_of, runs_in, task_id, write_results
+from support.tasks import START, build, make_tasks, tasks_in
+
+
+@pytest.fixture
+def board(tmp_path):
+    """Score one folder for each list of rows."""
+
+    def scored(*tables, **options):
+        folders = [write_results(tmp_path / f"run{place}", rows) for place, rows in enumerate(tables)]
+        return scoreboard(runs_in(*folders), **options)
+
+    return scored
+
+
+def test_infra_is_neither_a_pass_nor_a_failure(board):
+    [run] = board(rows_of("a", "r r f p u m i ri")).runs
+    assert (run.overall.resolved, run.overall.tasks, run.unscored) == (3, 7, 1)
+    assert run.verdicts == {"resolved": 3, "failed": 1, "policy": 1, "uncertain": 1, "missing": 1, "infra": 2}
+
+
+def test_a_run_of_infra_alone_has_no_rate(board):
+    found = board(rows_of("a", "i i"), rows_of("b", "r f"), cutoff=START)
+    assert (found.runs[0].overall.rate, found.comparisons[0].p_value) == (None, None)
+    assert "cannot be compared" in found.comparisons[0].answer
+
+
+def test_more_attempts_do_not_pose_as_more_tasks(board):
+    [run] = board(rows_of("a", "rrrrrrrrrr f f f")).runs
+    assert run.overall.rate == estimates.wilson(1, 4)
+
+
+def test_pass_at_k_fails_a_missing_task_and_leaves_out_a_short_one(board):
+    found = board(rows_of("a", "rff rrr m ri"))
+    assert [(at.k, at.tasks, at.pass_at_k, at.pass_hat_k) for at in found.runs[0].at_k] == [
+        (1, 4, pytest.approx(7 / 12), pytest.approx(7 / 12)),
+        (2, 3, pytest.approx(5 / 9), pytest.approx(1 / 3)),
+        (3, 3, pytest.approx(2 / 3), pytest.approx(1 / 3)),
+    ]
+    assert "pass@3 leaves out 1 task" in found.notes[0]
+
+
+def test_k_past_the_attempts_is_refused(board):
+    with pytest.raises(InputError, match="no task has more than 2 graded attempts"):
+        board(rows_of("a", "rf"), ks=[3])
+
+
+def test_strata(board):
+    rows = rows_of("a", "r f r r", change_type=lambda n: "feature" if n < 2 else "bugfix")
+    assert [(g.values, g.score.resolved, g.score.tasks) for g in board(rows).runs[0].strata] == [
+        (("acme/billing", "bugfix"), 2, 2),
+        (("acme/billing", "feature"), 1, 2),
+    ]
+
+
+def test_a_resolved_task_bears_the_cost_of_the_failures(board):
+    found = board(rows_of("a", "r f r i r", cost_usd=[1, 2, 6, 50, None].__getitem__, seconds=10))
+    cost, time = found.runs[0].cost_usd, found.runs[0].seconds
+    assert (cost.total, cost.per_resolved, cost.median, time.per_resolved) == (9, 4.5, 2, 40 / 3)
+    assert "a: cost is over the 3 of 4 attempts that state it" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "reading"),
+    [
+        ("r r r r r f f f f f", "a sign that the model has seen older fixes, not proof"),
+        ("r r f r f r f r f f", "no proof that there is none"),
+        ("f f f f f r r r r r", "Newer tasks do better"),
+        ("r f r f r", "No task was merged after the cutoff"),
+    ],
+)
+def test_a_cutoff_is_read_with_care(board, verdicts, reading):
+    rows = rows_of("a", verdicts, merged_at=lambda n: START + timedelta(days=n))
+    cutoff = board(rows, cutoff=START + timedelta(days=4)).runs[0].cutoff
+    assert cutoff.before.tasks == 5
+    assert reading in cutoff.reading
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "winner", "answer"),
+    [
+        ("f " * 7 + "r", "r " * 8, "b", "b is better than a: +87.5 points"),
+        ("r " * 7 + "f", "f " * 8, "a", "b is worse than a: -87.5 points"),
+        ("r f r f", "r f r f", None, "do not show whether b is better than a: chance can explain +0.0"),
+        ("f " * 5, "r " * 5, None, "the exact test cannot rule out chance"),
+    ],
+)
+def test_is_b_better_than_a(board, a, b, winner, answer):
+    [found] = board(rows_of("a", a) + rows_of("b", b)).comparisons
+    assert (found.winner, found.warnings) == (winner, ())
+    assert answer in found.answer
+
+
+def test_only_unchanged_tasks_that_both_scored_are_paired(board):
+    b = rows_of("b", "r r i r r")
+    b[0]["task_hash"] = "restated"
+    [found] = board(rows_of("a", "f f f m"), b).comparisons
+    assert (found.tasks, found.better) == (2, 2)
+    assert found.warnings == (
+        "the tasks differ; left out: 1 task that only b was given, 1 task whose task_hash differs",
+        "1 task left out for `infra` in either run; grade again to fill in",
+        "1 task had a prediction in one run only, and `missing` is unresolved",
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "warning"),
+    [
+        ({"pin": "v2@ffffffffffff"}, "the versions differ: v1@0123456789ab for a, v2@ffffffffffff for b"),
+        ({"runtime": "docker"}, "the runtimes differ: sandbox for a, docker for b"),
+        ({"limits": [{"seconds": 60}]}, "the limits differ: seconds is 600 for a, 60 for b"),
+        ({"enforced": {"memory": "none"}}, "the limits were enforced in different ways: memory"),
+        ({"pin": None}, "b has no readable run.json, so version, runtime and limits were not compared"),
+    ],
+)
+def test_unlike_conditions_get_a_warning(tmp_path, other, warning):
+    a = write_results(tmp_path / "a", rows_of("a", "r"))
+    b = write_results(tmp_path / "b", rows_of("b", "r"), **other)
+    assert scoreboard(runs_in(a, b)).comparisons[0].warnings == (warning,)
+
+
+def test_with_more_runs_the_answers_go_by_adjusted_p_values(board):
+    found = board(rows_of("a", "f " * 6), rows_of("b", "r " * 6), rows_of("b", "f " * 6))
+    assert [(c.baseline, c.run, c.p_value, c.adjusted_p_value, c.winner) for c in found.comparisons] == [
+        ("a", "b (run1)", 1 / 32, 1 / 16, None),
+        ("a", "b (run2)", 1, 1, None),
+    ]
+    assert "Holm" in found.notes[0]
+
+
+def test_unanimous_tasks_paste_into_the_review_file(board, tmp_path):
+    reviews = Reviews(task=[{"id": task_id(6)[-12:][:7], "note": "Seen."}])
+    found = board(rows_of("a", "rr ff rf ff m i rr"), rows_of("b", "rr fp rr rf ff ff rr"), reviews=reviews)
+    assert {task.instance_id for task in found.solved_by_all} == {task_id(0), task_id(6)}
+    (tmp_path / "review.toml").write_text(
+        "".join(t.entry for t in found.solved_by_all + found.solved_by_none)
+    )
+    assert [
+        (entry.id, entry.tags, entry.decision) for entry in read_reviews(tmp_path / "review.toml").entries
+    ] == [
+        (task_id(0), ("solved-by-all",), None),
+        (task_id(1), ("solved-by-none",), None),
+    ]
+
+
+def test_results_without_the_tasks_columns_take_them_from_the_store(store, cache, tmp_path):
+    version = build(store, cache, make_tasks(cache, range(4)))
+    rows = [
+        {
+            "instance_id": name,
+            "model_name_or_path": "a",
+            "attempt": 1,
+            "verdict": "resolved",
+            "split": task.split,
+        }
+        for name, task in tasks_in(version).items()
+    ]
+    folder = write_results(tmp_path / "old", [], pin=version.pin)
+    pq.write_table(pa.Table.from_pylist(rows), folder / "results.parquet")
+    whole = scoreboard(read_runs([folder], lambda: store), cutoff=START)
+    assert (whole.runs[0].strata[0].score.tasks, whole.runs[0].cutoff.after.tasks, whole.notes) == (4, 3, ())
+    bare = scoreboard(runs_in(folder), cutoff=START)
+    assert (bare.runs[0].overall, bare.runs[0].strata) == (whole.runs[0].overall, ())
+    assert f"give --store the store that holds {version.pin}" in bare.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "holds no result"),
+        (rows_of("a", "r", verdict="passed"), "'passed' in its verdict column"),
+        (rows_of("a", "r", cost_usd=-1), "-1.0 in its cost_usd column"),
+        (rows_of("a", "r") * 2, "twice"),
+    ],
+)
+def test_bad_results_are_refused(board, rows, message):
+    with pytest.raises(InputError, match=message):
+        board(rows)

@@ -1,0 +1,52 @@
+"""Folders as `fixmine grade` writes them, from verdicts that are spelled out."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fixmine.corpus.results import RESULTS, TASK_COLUMNS, VERDICTS, read_runs
+from fixmine.corpus.store import Store
+from fixmine.records import instance_id
+from support.tasks import START, sha
+
+LETTERS = {verdict[0]: verdict for verdict in VERDICTS}
+RUN = {"pin": "v1@0123456789ab", "runtime": "sandbox", "limits": [{"seconds": 600}], "fixmine": "0.1.0"}
+
+
+def task_id(number):
+    return instance_id("acme/billing", sha(number))
+
+
+def rows_of(model, verdicts, **columns):
+    """`rf i` is a task that was resolved and then failed, and a second with `infra`.
+
+    A column is a value, or a function of the task's number.
+    """
+    return [
+        {
+            "instance_id": task_id(number),
+            "model_name_or_path": model,
+            "attempt": attempt,
+            "verdict": LETTERS[letter],
+            **dict(zip(TASK_COLUMNS, _described(number), strict=True)),
+            **{name: value(number) if callable(value) else value for name, value in columns.items()},
+        }
+        for number, letters in enumerate(verdicts.split())
+        for attempt, letter in enumerate(letters, 1)
+    ]
+
+
+def _described(number):
+    return "working", sha("hash", number), "acme/billing", "bugfix", "python", "small", START, sha(number)
+
+
+def write_results(folder, rows, **run):
+    folder.mkdir(parents=True)
+    pq.write_table(pa.Table.from_pylist(rows, RESULTS), folder / "results.parquet")
+    (folder / "run.json").write_text(json.dumps(RUN | run))
+    return folder
+
+
+def runs_in(*folders):
+    return read_runs(folders, lambda: Store(folders[0] / "no store"))
