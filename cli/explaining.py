@@ -24,7 +24,7 @@ def explain(call: Invocation, change: str) -> None:
     """Say what became of one change: the evidence, the end of its log, and the setting that would alter it."""
     from fixmine.cache import Cache
     from fixmine.cli.preflight import check_cache
-    from fixmine.corpus import recent
+    from fixmine.corpus import recent, retirement
     from fixmine.corpus.store import Store
     from fixmine.records import REASONS
 
@@ -35,17 +35,30 @@ def explain(call: Invocation, change: str) -> None:
     latest = store.latest()
     task = latest.task(row.instance_id) if latest and row.outcome == "published" else None
     reason = REASONS.get(row.reason or "")
+    decisions = (each for each in retirement.retirements(store) if row.instance_id in each.tasks)
+    retired = next(decisions, None)
     if call.as_json:
         fields = (
             {name: value for name, value in vars(task).items() if name not in _NOT_IN_JSON} if task else {}
         )
         remedy = reason.remedy if reason else ""
-        output.print_json({"instance_id": row.instance_id, **vars(row), "remedy": remedy, **fields})
+        about = {
+            "instance_id": row.instance_id,
+            **vars(row),
+            "remedy": remedy,
+            "retired": retired and retired.event,
+        }
+        output.print_json({**about, **fields})
         return
     output.say(f"{row.instance_id}  {row.title}")
     output.say(f"{row.change_type}, merged {row.merged_at:%Y-%m-%d} as {row.fix_commit}\n")
     output.say(f"{row.outcome} ({row.reason}): the change {reason.meaning}" if reason else row.outcome)
     output.say(f"  {row.detail}")
+    if retired:
+        due = "; the next build moves it" if task and task.split == "holdout" else ""
+        output.say(
+            f"  retired from the holdout by {retired.account} on {retired.at:%Y-%m-%d}: {retired.reason}{due}"
+        )
     if task:
         _show_task(task)
     else:

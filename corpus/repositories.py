@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from pydantic import JsonValue
+
 from fixmine.corpus.manifest import Manifest, RepositoryState
 from fixmine.corpus.roster import Refusal
 from fixmine.corpus.splits import Binding, Member
@@ -38,13 +40,18 @@ def states_in(manifest: Manifest) -> dict[str, RepositoryState]:
     """A version's repositories. One from before these were recorded has only its settings to go by."""
     if manifest.repositories:
         return manifest.repositories
-    listed = manifest.settings.get("repository")
-    entries = listed if isinstance(listed, list) else []
-    configured = {str(entry.get("name")) for entry in entries if isinstance(entry, dict)}
+    mined = configured(manifest)
     return {
-        name: RepositoryState(state="mined" if name in configured else "not-mined")
+        name: RepositoryState(state="mined" if name in mined else "not-mined")
         for name in sorted({*manifest.heads, *(stratum.repo for stratum in manifest.strata)})
     }
+
+
+def configured(manifest: Manifest) -> dict[str, JsonValue]:
+    """The settings of each repository in a version's config, by name."""
+    listed = manifest.settings.get("repository")
+    entries = listed if isinstance(listed, list) else []
+    return {str(entry.get("name")): entry for entry in entries if isinstance(entry, dict)}
 
 
 def rewritten_ids(harvests: Iterable[Harvest]) -> set[str]:
