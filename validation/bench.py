@@ -22,7 +22,7 @@ from fixmine.validation.harness.job import Bounds, Job, Programs, Report
 from fixmine.validation.tally import Tally
 
 PROGRAM = "/opt/fixmine/grader"
-_BYTECODE = "/opt/fixmine/bytecode"
+BYTECODE = "/opt/fixmine/bytecode"
 _START = (
     f"import sys; sys.path.insert(0, {PROGRAM!r}); import fixmine.validation.harness.program as p; p.main()"
 )
@@ -77,7 +77,7 @@ class Bench(ExitStack):
         key = digest(same, self._repeats[same])
         report = None if self._validating.afresh else cache.get("run", key, Report)
         if report is None:
-            selection = job.selection and replace(job.selection, bytecode=_BYTECODE)
+            selection = job.selection and replace(job.selection, bytecode=BYTECODE)
             report = self._on_installed(replace(job, selection=selection))
             cache.put("run", key, report)
         return report
@@ -85,7 +85,8 @@ class Bench(ExitStack):
     def install(self, bounds: Bounds) -> bool:
         """Install the base in `tree`, once for all jobs. If that fails, each tries again with its own patch."""
         if self._installed is None:
-            self._installed = self._run(Job(self.programs, bounds), keep=True).failed_at is None
+            job = Job(self.programs, bounds)
+            self._installed = not job.programs.setup or self._run(job, keep=True).failed_at is None
         return self._installed
 
     def _on_installed(self, job: Job) -> Report:
@@ -124,7 +125,7 @@ class Bench(ExitStack):
             shared = made_once(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
             )
-            mounts.append(Mount(shared, _BYTECODE, "cache"))
+            mounts.append(Mount(shared, BYTECODE, "cache"))
         return mounts
 
     def _write_program(self, folder: Path, tools: tuple[Mount, ...]) -> None:
@@ -165,7 +166,7 @@ def allowance(job: Job) -> float:
 def programs_for(task: Task, lock: Lock) -> Programs:
     """What the grader's program starts for this task."""
     driver = asdict(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version))
-    del driver["folder"]
+    del driver["folder"], driver["compiles"]
     return Programs(
         **driver,
         services=tuple((service.start, service.ready) for service in lock.services),

@@ -20,6 +20,8 @@ from fixmine.validation.scope import Scope
 
 # Far enough that the year, month, day and weekday all differ.
 _DAYS_AHEAD = 402
+# A suite that has shrunk to this share of one that was too slow gets a try of its own.
+_CLEARLY_SMALLER = 0.75
 
 
 def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
@@ -131,8 +133,9 @@ class _Deriver:
         budget = min(self._settings.suite_seconds, (task.limits.seconds - sum(first.seconds.values())) * 0.6)
         bounds = replace(self._bounds, seconds=budget, patience=max(budget / 3, 1))
         # Finding out that a suite is too slow takes the whole budget, so one task does it for the others.
-        suite = digest(task.repo, task.environment_id, task.limits, self._settings.suite_seconds)
-        if not self._cache.get("slow-suite", suite, bool):
+        suite = digest(task.repo, task.limits, self._settings.suite_seconds, self._grader.bench.programs.test)
+        size, too_slow = self._scope.suite_size, self._cache.get("slow-size", suite, int)
+        if too_slow is None or size < too_slow * _CLEARLY_SMALLER:
             after = self._run(task.patch, Selection(skip=done), bounds)
             if after.started and not after.stop:
                 return (
@@ -141,7 +144,7 @@ class _Deriver:
                     set(after.collected) <= set(after.results),
                 )
             if after.stop == "timeout" and len(after.stopped) <= 1:
-                self._cache.put("slow-suite", suite, True)
+                self._cache.put("slow-size", suite, size)
         related = Selection(tuple(path for path in self._scope.related if path not in done))
         if related.files and (after := self._run(task.patch, related, bounds)).started and not after.stop:
             return after, self._before(related, after), False

@@ -104,7 +104,7 @@ def _deviants(tests: Sequence[str], run: Run) -> dict[str, str]:
 
 def _fails_unfixed(grader: Grader, tests: tuple[str, ...], slowest: float) -> Task:
     bounds = replace(grader.bounds, patience=10 + 10 * slowest)
-    passed = grader.run("", listed(tests), bounds, resume=True).run.passed
+    passed = grader.run("", listed(tests, brief=True), bounds, resume=True).run.passed
     return lists.without(grader.task, dict.fromkeys(passed, lists.VARIES))
 
 

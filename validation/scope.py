@@ -50,6 +50,11 @@ class Scope:
         )
         return tuple(sorted({*named, *self.readers}))
 
+    @property
+    def suite_size(self) -> int:
+        """The length of the tests' source."""
+        return sum(map(len, self._others.values()))
+
     @cached_property
     def _others(self) -> dict[str, str]:
         found = snapshots.read(

@@ -12,9 +12,9 @@ from fixmine.errors import Dropped, InputError
 from fixmine.records import Task
 from fixmine.redact import for_the_store
 from fixmine.settings import Docker
-from fixmine.validation.bench import Bench
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import VerdictName
+from fixmine.validation.kept import KeptBench
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def grade_patches(
 ) -> None:
     """Grade several attempts at one task, and hand over each verdict, with its place, as it comes."""
     lock, snapshot = version.object(task, task.environment_id), version.object(task, task.snapshot_id)
-    with Bench(task, lock, snapshot, installer) as bench:
+    with KeptBench(task, lock, snapshot, installer) as bench:
         for place, patch in enumerate(patches):
             try:
                 report = Grader(task, bench).grade(patch)

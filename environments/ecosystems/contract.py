@@ -46,8 +46,8 @@ class Locked:
 class Driver:
     """The programs that the grader starts inside the runtime, and the files that they answer to.
 
-    `setup` installs the checkout, offline. `test` is given the path of a selection, and reports events.
-    Globs match whole paths.
+    `setup`, unless it is empty, installs the checkout, offline. `test` is given the path of a selection, and
+    reports events. Globs match whole paths.
     """
 
     folder: Path
@@ -62,6 +62,8 @@ class Driver:
     runner_sections: dict[str, tuple[str, ...]]
     # Whether `test` can run a part of the suite. If not, it runs all and reports the part that was asked for.
     selects: bool = True
+    # Whether `test` keeps compiled modules in the folder that a selection names.
+    compiles: bool = False
 
 
 class Ecosystem(Protocol):

@@ -7,8 +7,8 @@ from fixmine.mining.candidates import mine
 from fixmine.mining.mirror import Mirror
 from fixmine.records import Task, Window
 from fixmine.settings import Repository, Settings
-from fixmine.validation.bench import Bench
 from fixmine.validation.grader import Grader
+from fixmine.validation.kept import KeptBench
 from fixmine.validation.steps import Refusal, Workshop
 from support.repos import Repo
 
@@ -48,7 +48,7 @@ class Planted:
     def bench(self):
         """As `fixmine grade` has it."""
         snapshot = self.workshop.cache.need_blob(self.task.snapshot_id)
-        return Bench(self.task, self.lock, snapshot, self.workshop.installer)
+        return KeptBench(self.task, self.lock, snapshot, self.workshop.installer)
 
     def grade(self, patch):
         with self.bench() as bench:

@@ -195,13 +195,6 @@ def test_a_test_that_hangs_without_the_fix_is_fail_to_pass(tmp_path):
     assert task.FAIL_TO_PASS == (FIRST,)
 
 
-def test_a_suite_past_the_budget_gives_way_to_the_related_tests(tmp_path):
-    slow = "import time, pytest\n\n@pytest.mark.parametrize('n', range(999))\ndef test_slow(n): time.sleep(0.1)\n"
-    options = {"validation": {"suite_seconds": 8}, "last": "derive"}
-    task = published(plant(tmp_path, BASE | {"tests/test_slow.py": slow}, **options))
-    assert (task.test_scope, task.PASS_TO_PASS) == ("related", (NOTHING,))
-
-
 @pytest.mark.parametrize(
     ("body", "reason", "words"),
     [
@@ -251,3 +244,19 @@ def test_an_old_runaway_test_costs_later_tasks_only_itself(tmp_path):
     planted = plant(tmp_path, BASE | old)
     assert published(planted).PASS_TO_PASS == ("tests/test_old.py::test_next", NOTHING)
     assert "memory" in planted.dropped["tests/test_old.py::test_hoards"]
+
+
+def test_a_suite_past_the_budget_gives_way_to_the_related_tests_and_is_tried_once(tmp_path):
+    slow = "import time, pytest\n\n@pytest.mark.parametrize('n', range(999))\ndef test_slow(n): time.sleep(0.1)\n"
+    base, options = (
+        BASE | {"tests/test_slow.py": slow},
+        {"validation": {"suite_seconds": 8}, "last": "derive"},
+    )
+    both = [
+        plant(tmp_path / name, base, repository={"variables": {"NAME": name}}, **options)
+        for name in ("a", "b")
+    ]
+    first, second = map(published, both)
+    assert first.environment_id != second.environment_id
+    assert {(task.test_scope, task.PASS_TO_PASS) for task in (first, second)} == {("related", (NOTHING,))}
+    assert both[1].workshop.tally.test_runs < both[0].workshop.tally.test_runs

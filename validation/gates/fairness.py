@@ -71,7 +71,7 @@ def _objections(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) 
         grader.task.patch, {file: spliced(file.after, found) for file, found in splices.items()}
     )
     bounds = replace(grader.bounds, patience=min(60, grader.bounds.seconds))
-    objecting = set(tests) - grader.run(patch, listed(tests), bounds, resume=True).run.passed
+    objecting = set(tests) - grader.run(patch, listed(tests, brief=True), bounds, resume=True).run.passed
     if objecting and len(free) > 1:
         tests = tuple(test for test in tests if test in objecting)
         for half in (free[: len(free) // 2], free[len(free) // 2 :]):

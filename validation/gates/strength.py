@@ -103,7 +103,7 @@ class _Trial:
         return not failed.isdisjoint(self._pass_in_small_runs)
 
     def _run(self, patch: str, tests: tuple[str, ...]) -> Report:
-        return self._grader.run(patch, listed(tests, stop_at_failure=True), self._bounds)
+        return self._grader.run(patch, listed(tests, stop_at_failure=True, brief=True), self._bounds)
 
 
 def _loads(report: Report) -> bool:

@@ -23,8 +23,10 @@ class Selection:
     trace: Lines = field(default_factory=dict)
     # Only collect, under a clock that is this far ahead.
     days_ahead: int = 0
-    # A folder of compiled modules. It holds real fixes, so no submitted patch ever runs with one.
+    # A folder of compiled modules. The one that validation shares holds real fixes, so grading has its own.
     bytecode: str | None = None
+    # Only the results matter, so a test may end at its first failure, and need not explain it.
+    brief: bool = False
 
 
 def listed(tests: tuple[str, ...], **options: Any) -> Selection:

@@ -22,7 +22,8 @@ def carry_out(job: Job) -> Report:
         return Report("failed", f"the patch does not apply: {refusal}", failed_at="patch")
     if violations := list(policy.violations(changes, job.reference)):
         return Report("policy", "; ".join(violations[:5]), failed_at="policy")
-    if (not job.installed or _needs_rebuild(changes, job)) and (failure := _set_up(job)):
+    is_due = job.programs.setup and (not job.installed or _needs_rebuild(changes, job))
+    if is_due and (failure := _set_up(job)):
         return failure
     if job.selection is None:
         return Report("resolved", "the project was installed")

@@ -18,7 +18,7 @@ _VARIABLES = {"CI": "true", "NO_COLOR": "1", "NO_UPDATE_NOTIFIER": "1", "NEXT_TE
 
 
 def driver(lock: Lock, version: str) -> Driver:
-    """Any patch can change what a build makes, so each run of the tests builds, and `setup` has nothing to do."""
+    """Any patch can change what a build makes, so each run of the tests builds, and there is no `setup`."""
     plan = lock.details["plan"]
     suites = [{**suite, "arguments": [*suite["arguments"], *lock.test_args]} for suite in plan["suites"]]
     folders = dict.fromkeys([*(suite["directory"] for suite in suites), lock.directory, ""])
@@ -27,7 +27,7 @@ def driver(lock: Lock, version: str) -> Driver:
     path = [f"{TOOLCHAIN}/bin", f"{DEPENDENCIES}/manager/bin", *programs, VARIABLES["PATH"]]
     return Driver(
         folder=_INSIDE,
-        setup=("/bin/sh", "-c", ":"),
+        setup=(),
         test=(f"{TOOLCHAIN}/bin/node", f"{DRIVER}/run_tests.cjs", json.dumps({**plan, "suites": suites})),
         variables={"PATH": ":".join(path), **_VARIABLES, **lock.variables},
         setup_variables={},

@@ -87,6 +87,7 @@ class Python:
                 "setup.cfg": ("tool:pytest",),
                 "tox.ini": ("pytest",),
             },
+            compiles=True,
         )
 
 

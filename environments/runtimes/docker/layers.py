@@ -23,6 +23,8 @@ from fixmine.home import home
 # Under `localhost`, so that a name that is missing here is never pulled from a stranger.
 NAMESPACE = "localhost/fixmine"
 
+# The kinds of folder that many tasks share. What more of them share lies lower, and a toolchain above our tools.
+_TIERS = {"toolchains": 0, "dependencies": 2, "graders": 3, "drivers": 3}
 _ACCOUNTS = {
     "/etc/passwd": f"tester:x:{TESTER}:{TESTER}::{VARIABLES['HOME']}:/bin/sh",
     "/etc/group": f"tester:x:{TESTER}:",
@@ -31,7 +33,7 @@ _ACCOUNTS = {
 
 def lasting(mount: Mount) -> bool:
     """Whether a mount is the same every time, and so can be a layer."""
-    return mount.mode in ("read", "throwaway") and finished_name(mount.source) is not None
+    return mount.mode in ("read", "throwaway") and _kind(mount) in _TIERS
 
 
 class Layers:
@@ -104,10 +106,12 @@ class Layers:
 _IDLE: dict[str, Any] = {"entrypoint": [""], "command": ["/bin/sh"]}
 
 
+def _kind(mount: Mount) -> str:
+    return (finished_name(mount.source) or "").partition("/")[0]
+
+
 def _tier(mount: Mount) -> int:
-    """What more environments share lies lower."""
-    kind = str(finished_name(mount.source)).partition("/")[0]
-    return 1 if mount.target == TOOLCHAIN else {"toolchains": 0, "dependencies": 2}.get(kind, 3)
+    return _TIERS[_kind(mount)] + (mount.target == TOOLCHAIN)
 
 
 def _part(mount: Mount, sealed: bool) -> Part:

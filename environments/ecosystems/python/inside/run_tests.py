@@ -7,6 +7,7 @@ the grader's program. Ids and paths are from the repository's root.
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import os
 import re
@@ -14,13 +15,19 @@ import runpy
 import sys
 import unittest
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any, Callable
 
 HERE = os.path.dirname(__file__)
 ROOT = os.getcwd()
 del sys.path[0]
 
+# pytest's own objects never become garbage, and looking through them is a tenth of a short run.
+gc.disable()
 import pytest  # noqa: E402
+
+gc.freeze()
+gc.enable()
 
 # Whatever the repository's settings say: every test once, in order, in this process, with no coverage.
 OPTIONS = {
@@ -118,6 +125,7 @@ class Selector:
         self.skip = set(selection["skip"])
         self.in_order = selection["in_order"]
         self.canary = selection["canary"]
+        self.brief = selection["brief"]
         self.planted: list[Any] = []
 
     @around
@@ -163,6 +171,11 @@ class Selector:
         if self.canary and items:
             self.planted = self._plant(items)
             items += self.planted
+        for item in self.planted:
+            item.repr_failure = lambda *_, **__: "planted, and meant to fail"
+        for item in items if self.brief else ():
+            # unittest asks this of pytest's item after each subtest.
+            item.failfast = True
 
     def _plant(self, items: list[Any]) -> list[Any]:
         """Beside the last test, so that it meets whatever the others met."""
@@ -237,8 +250,20 @@ class Reporter:
         self.send("result", test=test, **self.result)
         broke = self.result["status"] != "passed" and item not in self.selector.planted
         if broke and self.selection["stop_at_failure"]:
-            self.send("done")
-            os._exit(0)
+            self.end()
+
+    @first
+    def pytest_unconfigure(self) -> None:
+        """All has been reported. What is left is tidying up, in a tree that is about to be thrown away."""
+        if self.ids:
+            self.end()
+
+    def end(self) -> None:
+        with suppress(Exception):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        self.send("done")
+        os._exit(0)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         result = self.result
@@ -285,15 +310,16 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
     sys.modules["__main__"].__package__ = "pytest"
-    options = ["--tb=short", "--color=no", "--continue-on-collection-errors"]
+    options = [
+        "--tb=line" if selection["brief"] else "--tb=short",
+        "--color=no",
+        "--continue-on-collection-errors",
+    ]
     options += ["--collect-only"] if selection["days_ahead"] else []
     if files or selection["files"] is None:
         named = [f"./{name}" if name.startswith(("-", "@")) else name for name in files]
         pytest.main([*options, *json.loads(arguments), *named], plugins=[selector, reporter])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    reporter.send("done")
-    os._exit(0)
+    reporter.end()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,101 @@
+"""Make grading a task again quick: its installed tree is kept, and so are its compiled modules."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fixmine import snapshots
+from fixmine.cache import digest
+from fixmine.environments.ecosystems import ECOSYSTEMS
+from fixmine.environments.folders import made_once, remove
+from fixmine.environments.runtimes.contract import Mount
+from fixmine.validation.bench import BYTECODE, Bench, program_files
+from fixmine.validation.harness.job import Bounds, Job, Report
+
+# Together they bound the disk that this takes.
+_MAX_FOLDERS, _MAX_SNAPSHOT_BYTES = 200, 16 << 20
+_KIND = "trees"
+
+
+class KeptBench(Bench):
+    """What is kept comes from the base and the hidden tests. No patch, right or wrong, ever writes to it."""
+
+    _is_warm = False
+
+    def install(self, bounds: Bounds) -> bool:
+        if self._installed is not None or len(self.snapshot) > _MAX_SNAPSHOT_BYTES:
+            return super().install(bounds)
+
+        def make(folder: Path) -> None:
+            self._is_warm = False
+            self.tree = folder / "task"
+            snapshots.unpack(self.snapshot, self.tree / "repo")
+            if Bench.install(self, bounds):
+                (folder / "installed").touch()
+            forget_oldest(folder.parent)
+
+        self._is_warm = True
+        folder = self.enter_context(holding(made_once(_KIND, self._key(), make)))
+        self.tree, self._installed = folder / "task", (folder / "installed").exists()
+        return self._installed
+
+    def carry_out(self, job: Job) -> Report:
+        """Compiling ahead costs a run, so it waits until a task is graded for the second time."""
+        self.install(job.bounds)
+        was_warm, self._is_warm = self._is_warm, True
+        if not (
+            was_warm and job.selection and ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, "").compiles
+        ):
+            return super().carry_out(job)
+        selection = replace(job.selection, bytecode=BYTECODE)
+
+        def compile_into(folder: Path) -> None:
+            unfixed = replace(selection, tests=self._task.FAIL_TO_PASS, brief=True)
+            bounds = replace(job.bounds, patience=10)
+            self._with_bytecode(
+                Job(job.programs, bounds, job.reference, "", unfixed), Mount(folder, BYTECODE, "write")
+            )
+
+        folder = self.enter_context(
+            holding(made_once(_KIND, self._key(job.reference, selection.files), compile_into))
+        )
+        return self._with_bytecode(replace(job, selection=selection), Mount(folder, BYTECODE))
+
+    def _with_bytecode(self, job: Job, bytecode: Mount) -> Report:
+        self.mounts = [*(mount for mount in self.mounts if mount.target != BYTECODE), bytecode]
+        return super().carry_out(job)
+
+    def _key(self, *more: object) -> str:
+        task, runtime = self._task, self._installer.runtime
+        return digest(
+            task.snapshot_id, task.environment_id, self.programs, runtime.identity, program_files(), more
+        )
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[Path]:
+    """Mark a kept folder as just used, and as in use until the block ends."""
+    os.utime(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield folder
+    finally:
+        os.close(descriptor)
+
+
+def forget_oldest(parent: Path) -> None:
+    """Remove the folders past the limit that were used longest ago, but none that is held."""
+    with suppress(OSError):
+        finished = sorted((path for path in parent.iterdir() if not path.suffix), key=os.path.getmtime)
+        for folder in finished[:-_MAX_FOLDERS]:
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                with suppress(BlockingIOError):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove(folder.rename(folder.with_suffix(".old")))
+            finally:
+                os.close(descriptor)
