@@ -12,6 +12,7 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.exports import FORMATS
 
 if TYPE_CHECKING:
+    from fixmine.corpus.store import Version
     from fixmine.records import SplitName
 
 
@@ -19,20 +20,35 @@ if TYPE_CHECKING:
 def versions(call: Invocation) -> None:
     """List the store's versions, oldest first."""
     store = call.store()
-    found = [(version, version.manifest) for version in store.versions()]
+    found = [(version, version.manifest) for version in store.history()]
     if call.as_json:
         shown = {"parent", "created_at", "tasks", "splits", "heads"}
         output.print_json(
-            [{"version": v.name, "pin": v.pin, **m.model_dump(include=shown)} for v, m in found]
+            [
+                {"version": v.name, "pin": v.pin, **m.model_dump(include=shown), "withdrawn": v.withdrawal}
+                for v, m in found
+            ]
         )
     elif found:
         rows = [
-            (v.pin, f"{m.created_at:%Y-%m-%d %H:%M}", m.tasks, m.splits["working"], m.splits["holdout"])
+            (
+                v.pin,
+                f"{m.created_at:%Y-%m-%d %H:%M}",
+                m.tasks,
+                m.splits["working"],
+                m.splits["holdout"],
+                _note(v),
+            )
             for v, m in found
         ]
-        output.table([("version", "created (UTC)", "tasks", "working", "holdout"), *rows])
+        output.table([("version", "created (UTC)", "tasks", "working", "holdout", ""), *rows])
     else:
         output.say(f"{output.nearby(store.url)} has no version yet; `fixmine build` makes one.")
+
+
+def _note(version: "Version") -> str:
+    gone = version.withdrawal
+    return f"withdrawn on {gone.withdrawn_at:%Y-%m-%d}: {gone.reason}" if gone else ""
 
 
 @command("verify")
@@ -79,7 +95,7 @@ def pull(
         raise InputError(
             f"the {form} format names no images; leave out --images, or give a runner's --format"
         )
-    version = call.store().version(spec)
+    version = call.store().version(spec).as_granted()
     chosen = read_selection(only, version, split) if only else None
     pulled = writer.pull(
         version,

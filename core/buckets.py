@@ -187,7 +187,7 @@ def _filesystem(process: int, variables: tuple[tuple[str, str], ...]) -> Any:
     try:
         from s3fs import S3FileSystem
     except ImportError:
-        raise InputError("an s3:// URL needs the package s3fs; install fixmine[s3]") from None
+        raise InputError("an s3:// URL needs the package s3fs; install it") from None
     retries = {"mode": "standard"} if "AWS_RETRY_MODE" not in dict(variables) else {}
     config = {"retries": retries, **fsspec.config.conf.get("s3", {}).get("config_kwargs", {})}
     # With more than one stream, s3fs asks for an object's size, and lists if it is absent, before it reads.

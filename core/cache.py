@@ -1,19 +1,30 @@
 """Costly results, kept under a hash of all that they depend on."""
 
+import contextlib
 import functools
 import hashlib
 import json
+import os
+import re
+import stat
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
+from fixmine.buckets import Bucket, Stored, is_bucket
 from fixmine.home import home
+from fixmine.leases import Lease, mark_used
+from fixmine.redact import without_credentials
 
 T = TypeVar("T")
+
+_ENTRY = re.compile(r"[\w-]+/([0-9a-f]{2})/(\1[0-9a-f]{62}|\.[0-9a-f]{32})")
 
 
 def digest(*parts: object) -> str:
@@ -35,10 +46,17 @@ def from_json(shape: type[T], data: bytes | str) -> T:
 
 
 class Cache:
-    """Records and blobs at an fsspec URL. Writes are atomic, and a damaged entry counts as absent."""
+    """Records and blobs at an fsspec URL. Writes are atomic, and a damaged entry counts as absent.
 
-    def __init__(self, url: str | None = None) -> None:
-        self._fs, self._root = fsspec.core.url_to_fs(url or str(home() / "cache"))
+    While one that is `leased` lives, pruning spares all that is used in the cache and in the home.
+    """
+
+    def __init__(self, url: str | None = None, *, leased: bool = True) -> None:
+        url = url or str(home() / "cache")
+        self._shelf = Bucket(url) if is_bucket(url) else _Filesystem(url)
+        self.url = self._shelf.url
+        self.folder = self._shelf.folder if isinstance(self._shelf, _Filesystem) else None
+        self._lease = Lease() if leased else None
 
     def get(self, kind: str, key: str, shape: type[T]) -> T | None:
         """The record under this key, if there is one."""
@@ -83,7 +101,10 @@ class Cache:
         return data if data is not None and hashlib.sha256(data).hexdigest() == key else None
 
     def has_blob(self, key: str) -> bool:
-        return bool(self._fs.exists(self._path("blob", key)))
+        try:
+            return self._shelf.has(self._used("blob", key))
+        except PermissionError:
+            return False
 
     def need_blob(self, key: str) -> bytes:
         """Bytes that an earlier step of this build has kept."""
@@ -92,22 +113,94 @@ class Cache:
             raise FileNotFoundError(f"the cache lost blob {key[:12]} during the build; build again")
         return data
 
-    def _path(self, kind: str, key: str) -> str:
-        return f"{self._root}/{kind}/{key[:2]}/{key}"
+    def entries(self) -> Iterator[Stored]:
+        """Every entry, and every write that was cut short, but no other file that shares their folder."""
+        return (stored for stored in self._shelf.walk("") if _ENTRY.fullmatch(stored.path))
 
-    def _read(self, kind: str, key: str) -> bytes | None:
+    def peek(self, path: str) -> bytes | None:
+        """The bytes of one of `entries`. This does not count as using it."""
         try:
-            return bytes(self._fs.cat_file(self._path(kind, key)))
-        except FileNotFoundError:
+            return self._shelf.read(path)
+        except (FileNotFoundError, PermissionError):
+            # S3 tells a reader who may not list that an absent object is forbidden.
             return None
 
+    def discard(self, path: str) -> None:
+        """Delete one of `entries`."""
+        with contextlib.suppress(FileNotFoundError):
+            self._shelf.remove(path)
+
+    def _used(self, kind: str, key: str) -> str:
+        path = _path(kind, key)
+        if self.folder:
+            mark_used(self.folder / path)
+        return path
+
+    def _read(self, kind: str, key: str) -> bytes | None:
+        return self.peek(self._used(kind, key))
+
     def _write(self, kind: str, key: str, data: bytes) -> None:
-        folder = self._path(kind, key).rpartition("/")[0]
+        try:
+            self._shelf.write(self._used(kind, key), data)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), self.url) from None
+
+
+def _path(kind: str, key: str) -> str:
+    return f"{kind}/{key[:2]}/{key}"
+
+
+class _Filesystem:
+    """A folder, or any filesystem other than S3, with the methods of a `Bucket`."""
+
+    def __init__(self, url: str) -> None:
+        # fsspec reads `::` in a folder's name as a chain of filesystems.
+        self._fs, root = fsspec.core.url_to_fs(url) if "://" in url else (LocalFileSystem(), url)
+        local = isinstance(self._fs, LocalFileSystem)
+        self.folder = Path(os.path.abspath(os.path.expanduser(root))) if local else None
+        self._root = str(self.folder or root).rstrip("/")
+        self.url = str(self.folder or without_credentials(url).partition("?")[0])
+
+    def read(self, path: str) -> bytes:
+        return bytes(self._fs.cat_file(f"{self._root}/{path}"))
+
+    def has(self, path: str) -> bool:
+        self._fs.invalidate_cache()
+        return bool(self._fs.exists(f"{self._root}/{path}"))
+
+    def write(self, path: str, data: bytes) -> None:
+        target = f"{self._root}/{path}"
+        if self._fs.async_impl:
+            # An object store shows an object only once it is whole.
+            self._fs.pipe_file(target, data)
+            return
+        folder = target.rpartition("/")[0]
         partial = f"{folder}/.{uuid.uuid4().hex}"
         self._fs.makedirs(folder, exist_ok=True)
         try:
             self._fs.pipe_file(partial, data)
-            self._fs.mv(partial, f"{folder}/{key}")
+            self._fs.mv(partial, target)
         finally:
             if self._fs.exists(partial):
                 self._fs.rm_file(partial)
+
+    def remove(self, path: str) -> None:
+        self._fs.rm_file(f"{self._root}/{path}")
+
+    def walk(self, folder: str) -> Iterator[Stored]:
+        """Follows no link. In a folder, `written` is also when a file was last used."""
+        if self.folder is None:
+            self._fs.invalidate_cache()
+            for path, info in self._fs.find(f"{self._root}/{folder}", detail=True).items():
+                written = self._fs.modified(path).timestamp()
+                yield Stored(path.removeprefix(f"{self._root}/"), info["size"], written)
+        elif self.folder != home() / "cache" or not self.folder.is_symlink():
+            for parent, children, names in os.walk(self.folder / folder):
+                inner = Path(parent).relative_to(self.folder)
+                if len(inner.parts) == 2:
+                    children.clear()
+                for name in names:
+                    with contextlib.suppress(FileNotFoundError):
+                        found = os.lstat(f"{parent}/{name}")
+                        if stat.S_ISREG(found.st_mode):
+                            yield Stored(f"{inner}/{name}", found.st_blocks * 512, found.st_mtime)

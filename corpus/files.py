@@ -29,6 +29,11 @@ def open_files(url: str) -> "Files":
     return _InBucket(url) if is_bucket(url) else Files(url)
 
 
+def folder_at(url: str) -> Path | None:
+    """The folder that a store's address names, if it is on this machine. Reaches no server."""
+    return Files(url).folder if "://" not in url or url.startswith(("file://", "local://")) else None
+
+
 class Files:
     """The files under one URL. `folder` is set when they are on this machine."""
 

@@ -16,10 +16,9 @@ class _Recent:
 
 def keep(store: Store, cache: Cache, rows: Iterable[LedgerRow]) -> None:
     """Note what a build found, once it has published or found nothing to publish."""
-    known = _read(store, cache)
-    cache.put(
-        "recent", digest(store.url), _Recent(_pin(store), known.rows | {r.instance_id: r for r in rows})
-    )
+    # The store tells of earlier tasks. A note of them here would outlast their withdrawal.
+    known = {name: row for name, row in _read(store, cache).rows.items() if row.outcome != "published"}
+    cache.put("recent", digest(store.url), _Recent(_pin(store), known | {r.instance_id: r for r in rows}))
 
 
 def ledger(store: Store, cache: Cache) -> list[LedgerRow]:
@@ -27,7 +26,9 @@ def ledger(store: Store, cache: Cache) -> list[LedgerRow]:
     latest, known = store.latest(), _read(store, cache)
     stored = {row.instance_id: row for row in (latest.ledger() if latest else ())}
     if known.after != _pin(store):
-        return list((known.rows | stored).values())
+        # What was published then, and is not in this ledger, was in a version that has been withdrawn.
+        unpublished = {name: row for name, row in known.rows.items() if row.outcome != "published"}
+        return list((unpublished | stored).values())
     # A task that stands is told of by its version, even if a later build met an error with it.
     standing = {name: row for name, row in stored.items() if row.outcome == "published"}
     return list((stored | known.rows | standing).values())

@@ -11,24 +11,34 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from fixmine.errors import Dropped
 from fixmine.home import home
+from fixmine.leases import Lease, mark_used
+
+SCRATCH_NAME = r"tmp[a-z0-9_]{8}"
 
 _ABANDONED_AFTER = 2 * 24 * 3600
+# A write that fails leaves a little room, and programs clear up after one.
+_FULL_BELOW_BYTES, _FULL_BELOW_FILES = 16 << 20, 64
 
 
 def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """A folder that `make` fills the first time it is asked for. It is never seen half made."""
     folder = home() / kind / key[:24]
+    lock = folder.with_suffix(".lock")
+    mark_used(lock)
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with Lease(), FileLock(lock):
+        mark_used(lock)
         if not folder.exists():
             partial = folder.with_suffix(".partial")
             remove(partial)
             partial.mkdir()
             try:
-                make(partial)
+                with _room_in(partial):
+                    make(partial)
                 partial.rename(folder)
             finally:
                 remove(partial)
@@ -48,13 +58,37 @@ def scratch() -> Iterator[Path]:
     root.mkdir(parents=True, exist_ok=True)
     for other in root.iterdir():
         with suppress(OSError):
-            if other.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+            abandoned = other.lstat().st_mtime < time.time() - _ABANDONED_AFTER
+            if abandoned and re.fullmatch(SCRATCH_NAME, other.name) and not other.is_symlink():
                 remove(other)
-    folder = Path(tempfile.mkdtemp(dir=root))
+    with Lease():
+        folder = Path(tempfile.mkdtemp(dir=root))
+        try:
+            with _room_in(folder):
+                yield folder
+        finally:
+            remove(folder)
+
+
+@contextmanager
+def _room_in(folder: Path) -> Iterator[None]:
+    """What a program did on a full disk says nothing of a task, whether it failed or claims to have worked."""
     try:
-        yield folder
-    finally:
-        remove(folder)
+        yield
+    except Dropped:
+        _check_room(folder)
+        raise
+    _check_room(folder)
+
+
+def _check_room(folder: Path) -> None:
+    disk = os.statvfs(folder.parent)
+    # A filesystem with no fixed size reports none.
+    no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < _FULL_BELOW_BYTES
+    if no_bytes or (disk.f_files and disk.f_favail < _FULL_BELOW_FILES):
+        raise Dropped(
+            "runtime", "the disk of $FIXMINE_HOME is full; make room, as with `fixmine cache prune`"
+        )
 
 
 def remove(folder: Path) -> None:
@@ -62,6 +96,8 @@ def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
+    if not folder.is_symlink():
+        folder.chmod(0o700)
     for parent, children, _ in os.walk(folder):
         for child in children:
             if not Path(parent, child).is_symlink():

@@ -77,10 +77,25 @@ def _identities(users, secret):
     return {
         "identities": [
             identity("owner", actions=["Admin", "Read", "Write", "List", "Tagging"]),
-            *(identity(name, policyNames=[name]) for name in users),
+            *(identity(name, actions=_actions(policy)) for name, policy in users.items()),
         ],
-        "policies": [{"name": name, "content": json.dumps(policy)} for name, policy in users.items()],
     }
+
+
+def _actions(policy):
+    """An IAM policy that only allows, in the server's own terms."""
+    verbs = {
+        "s3:GetObject": "Read",
+        "s3:ListBucket": "List",
+        "s3:PutObject": "Write",
+        "s3:DeleteObject": "Write",
+    }
+    return [
+        f"{verbs[action]}:{resource.removeprefix('arn:aws:s3:::')}"
+        for statement in policy["Statement"]
+        for action in statement["Action"]
+        for resource in statement["Resource"]
+    ]
 
 
 def _make_bucket(server, variables, log):
