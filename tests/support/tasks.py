@@ -5,8 +5,10 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from fixmine.corpus import retirement
 from fixmine.corpus.draft import assemble
 from fixmine.corpus.publish import Provenance, publish
+from fixmine.corpus.store import WITHDRAWN_TASKS
 from fixmine.records import REASONS, Harvest, LedgerRow, Task, instance_id
 from fixmine.settings import Limits, Settings
 from fixmine.snapshots import Entry, pack
@@ -111,3 +113,13 @@ def build(store, cache, tasks=(), rows=(), **settings):
 def tasks_in(version):
     """Every task of a version, by id."""
     return {task.instance_id: task for split in version.splits for task in version.tasks(split)}
+
+
+def retire(store, *tasks, reason="it is known"):
+    retirement.record(store, store.latest(), [task.instance_id for task in tasks], reason)
+
+
+def withdraw_task(store, task):
+    """Bar a task from later versions, and leave the earlier ones as they are."""
+    record = {"instance_id": task.instance_id, "patch_id": task.patch_id}
+    store.files.write(f"{WITHDRAWN_TASKS}/{task.instance_id}.json", json.dumps(record).encode())

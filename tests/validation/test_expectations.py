@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.validation.expectations import EXPECTATIONS, check
 from support.broken_drafts import BROKEN, expectation_of
-from support.tasks import build, draft_of, make_task, make_tasks
+from support.tasks import build, draft_of, make_task, make_tasks, retire, withdraw_task
 
 
 @pytest.fixture
@@ -31,7 +33,8 @@ def test_a_sound_draft_meets_every_expectation_in_silence(store, capfd):
 
 
 def test_every_expectation_has_a_case():
-    assert set(map(expectation_of, BROKEN)) == set(EXPECTATIONS)
+    tested_below = {"holdout-leaves-by-retirement", "none-withdrawn"}
+    assert set(map(expectation_of, BROKEN)) | tested_below == set(EXPECTATIONS)
 
 
 @pytest.mark.parametrize("case", BROKEN)
@@ -68,3 +71,28 @@ def test_an_object_lost_from_store_and_cache_blocks(store, tmp_path):
     (tmp_path / "store/objects/working" / task.snapshot_id).unlink()
     cache = Cache(str(tmp_path / "other"))
     assert list(failed(store, cache, draft_of(store, cache, make_tasks(cache, [2])))) == ["objects-present"]
+
+
+def test_only_a_retired_cluster_may_leave_the_holdout(store, tmp_path):
+    one, other = make_tasks(Cache(), [1, 2])
+    related = make_task(Cache(), 3, FAIL_TO_PASS=one.FAIL_TO_PASS)
+    build(store, Cache(), [one, other, related], split={"holdout": 1})
+    cache = Cache(str(tmp_path / "other"))
+    retire(store, one, other)
+    too_many = draft_of(store, cache)
+    store.files.clear("retired")
+    retire(store, one)
+    assert failed(store, cache, draft_of(store, cache)) == {}
+    [(name, detail)] = failed(store, cache, too_many).items()
+    assert (name, detail.endswith(f"1 against: {other.instance_id}")) == (
+        "holdout-leaves-by-retirement",
+        True,
+    )
+
+
+def test_a_withdrawn_fix_blocks_under_any_name(store):
+    cache = Cache()
+    [task] = make_tasks(cache, [1])
+    draft = draft_of(store, cache, [task])
+    withdraw_task(store, replace(task, instance_id="fork-0123456789ab"))
+    assert list(failed(store, cache, draft)) == ["none-withdrawn"]
