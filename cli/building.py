@@ -47,6 +47,7 @@ def build(
     started = time.monotonic()
     settings = call.settings(repos)
     window = preflight.window(settings, since, until, commits, limit)
+    settings = preflight.with_forges(settings, typed=bool(repos))
     preflight.check_build(settings, window, runtime, typed=bool(repos))
 
     from fixmine.assets.build import Build
@@ -82,6 +83,7 @@ def candidates(
     call: Invocation, repos: tuple[str, ...], since: datetime | None, until: datetime | None
 ) -> int:
     """List the changes that could be tasks, and why the others cannot. Executes nothing."""
+    from fixmine.cache import Cache
     from fixmine.cli import preflight
     from fixmine.mining.candidates import candidate_ledger
     from fixmine.mining.mirror import Mirror
@@ -89,16 +91,19 @@ def candidates(
 
     settings = call.settings(repos)
     window = preflight.window(settings, since, until)
+    settings = preflight.with_forges(settings, typed=bool(repos))
     failures = preflight.check_repositories(settings, typed=bool(repos))
     rows: list[LedgerRow] = []
     for repository in settings.repositories:
         if repository.name in failures:
             continue
         published = preflight.published(settings, repository.name)
+        cache = Cache(settings.cache) if repository.hosted else None
         try:
             with Mirror.sync(repository) as mirror:
                 rows += map(
-                    fit_to_show, candidate_ledger(mirror, repository, window, settings.mining, published)
+                    fit_to_show,
+                    candidate_ledger(mirror, repository, window, settings.mining, published, cache),
                 )
         except FixmineError as error:
             if len(settings.repositories) == 1:
@@ -135,6 +140,8 @@ def _show_funnel(rows: Sequence["LedgerRow"]) -> None:
             ]
             lines.append((count, outcome, reason, " ".join(tried[:5]) + (" ..." if tried[5:] else "")))
         output.table(lines, "  ")
+        for fault in dict.fromkeys(row.detail for row in own if row.reason == "forge"):
+            output.say(f"  forge: {fault}")
     if not rows:
         output.say("No change was seen.")
 

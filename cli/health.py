@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -23,10 +24,12 @@ from fixmine.environments.runtimes import open_runtime
 from fixmine.environments.runtimes.contract import TOOLS, Command, Mount, Runtime
 from fixmine.errors import FixmineError
 from fixmine.home import home
+from fixmine.mining.forges import open_forge
+from fixmine.mining.forges.discovery import with_discovered
 from fixmine.mining.mirror import probe
 from fixmine.redact import without_credentials
 from fixmine.review import read_reviews
-from fixmine.settings import Limits, Repository, Settings
+from fixmine.settings import Forge, Limits, Repository, Settings
 
 Status = Literal["ok", "advice", "failed", "skipped"]
 
@@ -86,11 +89,15 @@ class Doctor:
         yield _Check("disk", partial(_disk, _ENOUGH_GB), elsewhere, ("home",), "advice")
         yield _Check("config", self._config, "correct the file, or name another with --config")
         yield _Check("store", self._store, "name another with --store, or `store` in the config", ("config",))
+        for forge in self._settings.forges:
+            if forge.organisation:
+                remedy = "check its `url`, `organisation` and token in the config"
+                yield _Check(f"forge {forge.organisation}", partial(self._discover, forge), remedy, ("home",))
         for repository in self._settings.repositories:
             yield _Check(
                 f"repository {repository.name}",
                 partial(_repository, repository),
-                "correct its `url` or `branch` in the config",
+                "correct its `url`, `branch` or token in the config",
                 ("git",),
             )
         yield _Check(
@@ -141,6 +148,16 @@ class Doctor:
         store.check_writable()
         preflight.check_cache(self._settings)
         return f"{output.nearby(store.url)} can be written, and has {output.counted(len(store.versions()), 'version')}"
+
+    def _discover(self, forge: Forge) -> str:
+        # An empty cache, since the last good listing would hide a fault.
+        with scratch() as folder:
+            found = with_discovered(
+                self._settings.model_copy(update={"forges": (forge,)}), Cache(str(folder))
+            )
+        self._settings = self._settings.model_copy(update={"repositories": found.repositories})
+        count = sum(1 for each in found.repositories if each.hosted and each.hosted.forge == forge)
+        return f"answers; repositories to mine: {count}"
 
     def _open(self, name: str) -> str:
         opened = open_runtime(name, Cache(), self._settings.docker)
@@ -209,7 +226,10 @@ def _disk(wanted_gb: int) -> str:
 
 def _repository(repository: Repository) -> str:
     probe(repository)
-    return "can be read"
+    if not repository.hosted:
+        return "can be read"
+    open_forge(repository.hosted.forge).merged(repository.hosted.project, datetime.now(UTC))
+    return "can be read, and so can its merged requests"
 
 
 def _conda_forge() -> str:

@@ -10,6 +10,8 @@ from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining.duplicates import Published
+from fixmine.mining.forges.credentials import check_secrets
+from fixmine.mining.forges.discovery import with_discovered
 from fixmine.mining.mirror import Mirror, probe
 from fixmine.records import Window
 from fixmine.review import read_reviews
@@ -35,6 +37,24 @@ def published(settings: Settings, repo: str) -> list[Published]:
     latest = Store(settings.store).latest()
     standing = latest.standing() if latest else []
     return [Published(task.fix_commit, task.patch_id) for task in standing if task.repo == repo]
+
+
+def with_forges(settings: Settings, *, typed: bool) -> Settings:
+    """The settings with the organisations' repositories, unless some were `typed` on the command line."""
+    for repository in settings.repositories:
+        if repository.hosted:
+            check_secrets(repository.hosted.forge)
+    if settings.forges:
+        check_home()
+        check_cache(settings)
+    if typed or not any(forge.organisation for forge in settings.forges):
+        return settings
+    settings = with_discovered(settings, Cache(settings.cache))
+    if not settings.repositories:
+        raise InputError(
+            "no repository was found; check `organisation`, `include` and `exclude` in [[forge]]"
+        )
+    return settings
 
 
 def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineError]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from fixmine.environments.detection import Detected
-from fixmine.settings import Repository, Section, Settings
+from fixmine.settings import Forge, Repository, Section, Settings
 
 # By table and key: what a key means, then an example if it has no default that TOML can write.
 _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
@@ -17,6 +17,10 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "url": ("a path, relative to this file, or a git URL", "../billing"),
         "name": ("starts each task's id; unset: from the URL",),
         "branch": ("unset: the default branch", "main"),
+        "forge": ('the `name` or `kind` of its [[forge]], or "none"; unset: by URL', "github"),
+        "project": ("its path on the forge; unset: from the URL", "acme/billing"),
+        "token_env": ("the variable with a token for an https URL; unset: the forge's", "GIT_TOKEN"),
+        "ssh_key": ("a private key's file; unset: your SSH agent and config", "~/.ssh/id_ed25519"),
         "checks": ("lint, type and security commands that a solution must also pass",),
         "tests": ("globs of more paths that are tests",),
         "sources": ("globs of paths that are source, whatever they look like",),
@@ -35,6 +39,19 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "junit": ("for any other language: the XML report that `test` writes", "report.xml"),
         "install": ("with `junit`: fetches dependencies into $DEPENDENCIES", "go mod download"),
         "services": ('what the tests need running: [{start = "...", ready = "..."}]',),
+    },
+    "forge": {
+        "kind": ('or "gitlab"', "github"),
+        "url": ("unset: github.com or gitlab.com", "https://git.example.com"),
+        "name": ("for `forge` in [[repository]]; unset: its kind",),
+        "organisation": ("or group, whose repositories are all mined; unset: none", "acme"),
+        "include": ("globs of their names",),
+        "exclude": ("globs that win over `include`",),
+        "archived": ("whether to mine archived repositories",),
+        "forks": ("whether to mine forks",),
+        "token_env": ("the variable that holds the token; unset: no login", "FORGE_TOKEN"),
+        "clone": ('or "ssh"',),
+        "max_wait_seconds": ("the longest wait for a rate limit",),
     },
     "mining": {
         "since": ("unset: 180 days before the newest commit", "2025-01-01"),
@@ -117,6 +134,8 @@ def config_text(
         lines += [key for key in keys if key.startswith("#") and number == 0]
     if not repositories:
         lines += ["", "# [[repository]]", *_keys("repository", Repository, {})]
+    lines += ["", f"# {Forge.__doc__}", "# [[forge]]", *_keys("forge", Forge, {})]
+    lines += ["# For a GitHub App, give app_id, installation_id and private_key_env in place of token_env."]
     for name, field in Settings.model_fields.items():
         if isinstance(field.default, Section):
             model = type(field.default)
@@ -139,7 +158,7 @@ def _keys(
     for key in dict.fromkeys([*notes, *defaults]):
         note, *example = notes.get(key, ("",))
         value = None if defaults[key].is_required() else defaults[key].default
-        if isinstance(value, Section) or key in ("repository", "forge") or key in leave_out:
+        if isinstance(value, Section) or (not table and key in ("repository", "forge")) or key in leave_out:
             continue
         if key in given:
             yield f"{key} = {_toml(given[key])}"

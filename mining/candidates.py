@@ -1,17 +1,21 @@
 """From a mirror to candidates, with a ledger row for every change looked at."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
+from fixmine.cache import Cache
 from fixmine.mining import rebases
 from fixmine.mining.duplicates import Published, settle
 from fixmine.mining.examine import Examiner, Finding
 from fixmine.mining.files import File, changed_files
-from fixmine.mining.history import Change, Commit, Walk, read_commits
+from fixmine.mining.forges.archive import Archive
+from fixmine.mining.forges.matching import Matches
+from fixmine.mining.forges.retelling import matched, retold
+from fixmine.mining.history import Change, Commit, Walk, reachable, read_commits
 from fixmine.mining.mirror import Mirror
 from fixmine.mining.reverts import find_reverts
-from fixmine.records import Candidate, LedgerRow, Window
+from fixmine.records import REASONS, Candidate, LedgerRow, Window
 from fixmine.settings import Mining, Repository
 
 __all__ = ["Mined", "Published", "candidate_ledger", "mine"]
@@ -23,10 +27,14 @@ _LOOK_BACK = 200
 
 @dataclass(frozen=True)
 class Mined:
-    """Both are newest first."""
+    """Candidates and ledger are newest first."""
 
     candidates: tuple[Candidate, ...]
     ledger: tuple[LedgerRow, ...]
+    # Each candidate as git alone tells it, by fix commit.
+    from_git: Mapping[str, Candidate] = field(default_factory=dict)
+    # The published fix commits that the mined branch does not hold.
+    rewritten: tuple[str, ...] = ()
 
 
 def mine(
@@ -35,12 +43,15 @@ def mine(
     window: Window,
     settings: Mining,
     published: Sequence[Published] = (),
+    cache: Cache | None = None,
+    stands: Callable[[Candidate], bool] | None = None,
 ) -> Mined:
     """The changes in the window that could be tasks, and why each of the others cannot.
 
     A published fix wins over its duplicates, and has a row outside the window if it was reverted.
+    The forge's answers are kept in `cache`. It is not asked about a candidate that `stands` as published.
     """
-    return _Survey(mirror, repository, window, settings, published).run(keep=True)
+    return _Survey(mirror, repository, window, settings, published, cache, stands).run(keep=True)
 
 
 def candidate_ledger(
@@ -49,9 +60,10 @@ def candidate_ledger(
     window: Window,
     settings: Mining,
     published: Sequence[Published] = (),
+    cache: Cache | None = None,
 ) -> tuple[LedgerRow, ...]:
     """The ledger that `mine` gives, without keeping any patch."""
-    return _Survey(mirror, repository, window, settings, published).run(keep=False).ledger
+    return _Survey(mirror, repository, window, settings, published, cache).run(keep=False).ledger
 
 
 class _Survey:
@@ -64,7 +76,12 @@ class _Survey:
         window: Window,
         settings: Mining,
         published: Sequence[Published],
+        cache: Cache | None,
+        stands: Callable[[Candidate], bool] | None = None,
     ) -> None:
+        self._archive = Archive(repository.hosted, cache or Cache()) if repository.hosted else None
+        self._stands = stands
+        self._matches = Matches([])
         self._mirror = mirror
         self._repository = repository
         self._window = window
@@ -77,8 +94,7 @@ class _Survey:
 
     def run(self, keep: bool) -> Mined:
         history = self._history()
-        # The sort is stable, so changes of one second stay in the order of their ancestry.
-        newest_first = sorted(history, key=lambda change: change.commit.committed)[::-1]
+        newest_first = _newest_first(history)
         wanted = self._wanted(newest_first)
         stored = [change for change in history if change.id in self._in_store]
         rewritten = len(stored) < len(self._in_store)
@@ -92,7 +108,9 @@ class _Survey:
             stored += [change for change in history if change.id in reverts.undone_by]
             self._list_files(stored)
 
-        examiner = Examiner(self._mirror, self._repository.name, self._settings, reverts, keep)
+        examiner = Examiner(
+            self._mirror, self._repository.name, self._settings, reverts, keep, self._matches.requests
+        )
         limit = None if self._window.commits else self._window.limit
         found: dict[str, Finding] = {}
         count = len(wanted) if limit is None else _FIRST_BATCH
@@ -114,16 +132,25 @@ class _Survey:
         """Every change on the mined branch, ancestors first, then those named on other branches."""
         owner = self._repository.name.rpartition("/")[0]
         walk = Walk(self._commits, self._settings.long_lived_branches, owner)
-        changes = self._with_rebases_joined(list(walk.changes(self._mirror.head)))
+        changes = list(walk.changes(self._mirror.head))
         merged = {commit.id for change in changes for commit in (change.commit, *change.inner)}
         elsewhere = [name for name in self._named if name not in merged]
         merges_first = sorted(elsewhere, key=lambda name: -self._commits[name].committed)
         others = [change for name in merges_first for change in walk.changes(name)]
-        return changes + [change for change in others if _holds(change, elsewhere)]
+        others = [change for change in others if _holds(change, elsewhere)]
+        if self._archive:
+            every, head = changes + others, self._mirror.head
+            wanted = self._wanted(_newest_first(every))
+            self._matches = matched(self._archive, every, wanted, self._commits, head, self._in_store)
+            changes = [change for change in self._matches.changes if change.id in merged]
+            others = [change for change in self._matches.changes if change.id not in merged]
+        return self._with_rebases_joined(changes) + others
 
     def _with_rebases_joined(self, changes: list[Change]) -> list[Change]:
+        """Where no forge says which commits came together, they are told by their dates."""
+        unmatched = [change for change in changes if change.id not in self._matches.requests]
         runs = [
-            run for run in rebases.runs(changes) if not any(each.id in self._in_store for each in run[:-1])
+            run for run in rebases.runs(unmatched) if not any(each.id in self._in_store for each in run[:-1])
         ]
         files = changed_files(self._mirror.path, [each for run in runs for each in run], self._repository)
         whole = {change.id: change for run in runs if (change := rebases.joined(run, files))}
@@ -145,24 +172,41 @@ class _Survey:
         self._files |= changed_files(self._mirror.path, list(due.values()), self._repository)
 
     def _report(self, shown: list[str], settled: dict[str, Finding]) -> Mined:
+        from_git = {name: candidate for name in shown if (candidate := settled[name].candidate)}
+        if self._archive:
+            due = [name for name, found in from_git.items() if not (self._stands and self._stands(found))]
+            settled = settled | {name: retold(settled[name], self._archive, self._matches) for name in due}
         candidates = tuple(candidate for name in shown if (candidate := settled[name].candidate))
         if not self._window.commits:
             outside = sorted(self._in_store.intersection(settled).difference(shown))
             shown = shown + [name for name in outside if settled[name].reason == "reverted"]
         rows = [self._row(name, settled[name]) for name in shown]
-        return Mined(candidates, tuple(sorted(rows, key=lambda row: row.merged_at, reverse=True)))
+        ledger = tuple(sorted(rows, key=lambda row: row.merged_at, reverse=True))
+        return Mined(candidates, ledger, from_git, self._rewritten())
+
+    def _rewritten(self) -> tuple[str, ...]:
+        if not self._named:
+            return tuple(sorted(self._in_store - self._commits.keys()))
+        held = {commit.id for commit in reachable(self._commits, [self._mirror.head])}
+        return tuple(sorted(self._in_store - held))
 
     def _row(self, fix_commit: str, finding: Finding) -> LedgerRow:
         return LedgerRow(
             repo=self._repository.name,
             fix_commit=fix_commit,
-            outcome="skipped" if finding.reason else "candidate",
+            outcome=REASONS[finding.reason].outcome if finding.reason else "candidate",
             reason=finding.reason,
             detail=finding.detail,
             change_type=finding.change_type,
             merged_at=finding.change.merged_at,
             title=finding.title,
+            evidence=finding.notes,
         )
+
+
+def _newest_first(changes: Sequence[Change]) -> list[Change]:
+    # The sort is stable, so changes of one second stay in the order of their ancestry.
+    return sorted(changes, key=lambda change: change.commit.committed)[::-1]
 
 
 def _holds(change: Change, names: Sequence[str]) -> bool:

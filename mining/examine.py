@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fixmine.errors import Dropped
@@ -11,11 +11,12 @@ from fixmine.mining.blobs import Blobs
 from fixmine.mining.cleaning import clean_title
 from fixmine.mining.documentation import documentation
 from fixmine.mining.files import File, Files, diffs, kinds
+from fixmine.mining.forges.contract import Request
 from fixmine.mining.history import Change
 from fixmine.mining.identity import Identity
 from fixmine.mining.mirror import Mirror
 from fixmine.mining.reverts import Reverts
-from fixmine.mining.statements import statement_of, title_of
+from fixmine.mining.statements import Sources, statement_of, title_of
 from fixmine.records import Candidate, ChangeType
 from fixmine.settings import Mining
 
@@ -33,17 +34,29 @@ class Finding:
     detail: str = ""
     candidate: Candidate | None = None
     identity: Identity | None = None
+    sources: Sources | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Examiner:
     """With `keep` off, candidates come without their patches and statements."""
 
-    def __init__(self, mirror: Mirror, repo: str, settings: Mining, reverts: Reverts, keep: bool) -> None:
+    def __init__(
+        self,
+        mirror: Mirror,
+        repo: str,
+        settings: Mining,
+        reverts: Reverts,
+        keep: bool,
+        requests: Mapping[str, Request] | None = None,
+    ) -> None:
+        self._requests = requests or {}
         self._mirror = mirror
         self._repo = repo
         self._settings = settings
         self._reverts = reverts
         self._keep = keep
+        self._bots: dict[tuple[str, ...], str | None] = {}
         self._blobs = Blobs(mirror.objects)
         self._max_bytes = settings.max_patch_mb << 20
 
@@ -81,15 +94,18 @@ class Examiner:
 
     def _bot(self, change: Change) -> str | None:
         """A bot that presses the merge button, or tidies a person's branch, does not make it a bot's."""
-        matched = None
-        for commit in change.work:
-            names = (commit.author.lower(), commit.email.lower())
-            found = (
-                bot for bot in self._settings.bots for name in names if fnmatch.fnmatch(name, bot.lower())
-            )
-            if not (matched := next(found, None)):
-                return None
-        return matched
+        request = self._requests.get(change.id)
+        if request and request.author and (matched := self._bot_called(request.author)):
+            return matched
+        found = [self._bot_called(commit.author, commit.email) for commit in change.work]
+        return found[-1] if found and all(found) else None
+
+    def _bot_called(self, *names: str) -> str | None:
+        if names not in self._bots:
+            patterns = self._settings.bots
+            found = (bot for bot in patterns for name in names if fnmatch.fnmatch(name.lower(), bot.lower()))
+            self._bots[names] = next(found, None)
+        return self._bots[names]
 
     def _read(self, change: Change, diff: str | None, files: Sequence[File]) -> Finding:
         if diff is None:
@@ -110,6 +126,7 @@ class Examiner:
         signed = [line for each in code for line in each]
         known = identity.identify(parts, signed, clean_title(title), self._blobs)
         places = sum(part.diff.text.count("\n@@ -") for part, each in zip(source, code, strict=True) if each)
+        sources = Sources(told, entries, documentation(parts if self._keep else [], self._blobs))
         candidate = Candidate(
             repo=self._repo,
             base_commit=change.base,
@@ -119,12 +136,14 @@ class Examiner:
             patch="".join(part.diff.text for part in parts if self._keep and part.kind != "test"),
             test_patch="".join(part.diff.text for part in parts if self._keep and part.kind == "test"),
             patch_id=known.patch_id,
-            statement=statement_of(told, entries, documentation(parts, self._blobs)) if self._keep else "",
+            statement=statement_of(*sources) if self._keep else "",
             change_type=_change_type(told, entries, signed),
             difficulty=labels.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )
         known = known._replace(marks=known.marks | _lineage(change))
-        return Finding(change, title, candidate.change_type, candidate=candidate, identity=known)
+        return Finding(
+            change, title, candidate.change_type, candidate=candidate, identity=known, sources=sources
+        )
 
     def _entries(self, parts: Sequence[patches.Part]) -> Iterator[changelog.Entry]:
         for part in parts:

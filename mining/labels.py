@@ -13,6 +13,16 @@ _NAMES: dict[ChangeType, str] = {
     "refactor": r"refactor(ing|s)?|ref|clean-?up|cln|style",
     "other": r"chore|docs?|ci|build|tests?|deps|release",
 }
+# A forge's labels. One such as "docs" or "tests" names a part of a change, and says nothing of its type.
+_SCOPE = re.compile(
+    r"(?i)^(?::\w+:|\W)*(?:(?:type|kind|category|changelog|pr|[ct])\s*[:/ -]+\s*)?|(?::\w+:|\W)+$"
+)
+_LABELS: dict[ChangeType, str] = {
+    "bugfix": _NAMES["bugfix"] + r"|defect|crash|bug[ -]report|confirmed[ -]bug",
+    "performance": _NAMES["performance"] + r"|speed",
+    "feature": r"(new[ -])?feat(ures?)?([ -]request)?|enhancements?|improvement",
+    "refactor": r"refactor(ing|s)?|clean-?up|tech(nical)?[ -]debt",
+}
 _OPENINGS: dict[ChangeType, str] = {
     "bugfix": r"fix|bug|hotfix|correct|repair|prevent|avoid|handle|restore|ensure|guard|stop"
     r"|do ?n[o']t|never",
@@ -54,6 +64,17 @@ def change_type(
         or _first(_BEHAVIOUR, r"\b(?:{})\b", text)
         or _from_code(code)
     )
+
+
+def labelled(labels: Sequence[str]) -> ChangeType | None:
+    """The type that a forge's labels give, such as `bug`, `type: feature` or `kind/cleanup`."""
+    return _first(_LABELS, r"(?m)^(?:{})$", "\n".join(_SCOPE.sub("", label) for label in labels))
+
+
+def prefixed(title: str) -> ChangeType | None:
+    """The type that a conventional prefix gives."""
+    prefix = _PREFIX.match(title)
+    return _first(_NAMES, r"\A(?:{})\Z", prefix[1]) if prefix else None
 
 
 def _first(table: dict[ChangeType, str], form: str, text: str) -> ChangeType | None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from fixmine.mining import merges
 from fixmine.mining.changelog import Entry
 from fixmine.mining.cleaning import clean, clean_title, without_addresses
 from fixmine.mining.documentation import Documentation, Note
+from fixmine.mining.forges.stories import Story
 from fixmine.mining.history import Change
 
 # Subjects that speak of the work on a branch, not of the problem.
@@ -38,10 +40,20 @@ _FILLER = frozenset(
     )
 )
 # In characters.
-_NOTES_ROOM, _PAGES_ROOM = 1500, 800
+_NOTES_ROOM, _PAGES_ROOM, _LONGEST_POST = 1500, 800, 20_000
 # In distinct words.
 _THIN = 25
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
+# What an issue form writes for a field that was left blank.
+_BLANK_FIELD = re.compile(r"(?m)^#+ .*\s+_No response_\s*$")
+
+
+class Sources(NamedTuple):
+    """What git has to say about a change."""
+
+    change: Change
+    entries: Sequence[Entry]
+    documented: Documentation
 
 
 def title_of(change: Change) -> str:
@@ -58,8 +70,10 @@ def title_of(change: Change) -> str:
     return without_addresses(own[:300]).strip()
 
 
-def statement_of(change: Change, entries: Sequence[Entry], documented: Documentation) -> str:
-    """The title, the description and the changelog entries, then what commits and documentation add to those."""
+def statement_of(
+    change: Change, entries: Sequence[Entry], documented: Documentation, story: Story | None = None
+) -> str:
+    """Issues, title, description and changelog entries, then what commits and documentation add to those."""
     title = title_of(change)
     if wrapped := _WRAPPED.match(title):
         title = wrapped[1]
@@ -74,12 +88,22 @@ def statement_of(change: Change, entries: Sequence[Entry], documented: Documenta
         subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
         if not _CHORE.match(subject) or subject.startswith(title):
             more += ["" if _WORK.match(subject) else clean_title(subject), _without_chores(clean(rest))]
-    told = list(_without_repeats([clean_title(title), *texts]))
+    if reported := list(_without_repeats(list(_reported(story)))) if story else []:
+        # The commits may be a copy of the request, or of an earlier draft of it.
+        told = [*reported, *_without_repeats([clean_title(title), *texts], "\n".join(reported), loosely=True)]
+    else:
+        told = list(_without_repeats([clean_title(title), *texts]))
     told += _without_repeats(more, "\n".join(told), loosely=True)
     told += _documented(documented.notes, "\n".join(told))
     if len(_stems("\n".join(told))) < _THIN:
         told += _from_pages(documented.pages, "\n".join(told))
     return "\n\n".join(told)
+
+
+def _reported(story: Story) -> Iterator[str]:
+    for text in (*story.issues, story.request):
+        yield clean_title(text.title)
+        yield clean(_BLANK_FIELD.sub("", text.body[:_LONGEST_POST].replace("\r\n", "\n")))
 
 
 def _unsquash(body: str, message: str) -> list[str]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fixmine.cache import digest
 from fixmine.corpus.version import Standing
-from fixmine.mining.candidates import mine
+from fixmine.mining.candidates import Mined, mine
 from fixmine.mining.duplicates import Published
 from fixmine.mining.mirror import Mirror
-from fixmine.records import Harvest, Window
+from fixmine.records import Candidate, Harvest, Window
 from fixmine.settings import Repository
 from fixmine.validation.gates.secrets import fit_to_show
 from fixmine.validation.steps import Workshop
@@ -18,22 +19,27 @@ def shortlist(
 ) -> Harvest:
     """The window's candidates, and any that the review file names or named, less those published as they are."""
     published = [Published(task.fix_commit, task.patch_id) for task in standing]
-    mined = [mine(mirror, repository, window, workshop.settings.mining, published)]
+    made_from = {task.fix_commit: task.recipe for task in standing}
+
+    def recipe(from_git: Candidate) -> str:
+        # A forge's text is no part of it, so that no later edit, outage or lost cache can restate a task.
+        plain = workshop.recipe(from_git, repository)
+        return digest(plain, "forge") if repository.hosted else plain
+
+    def stands(from_git: Candidate) -> bool:
+        return made_from.get(from_git.fix_commit) == recipe(from_git)
+
+    def mined_in(window: Window) -> Mined:
+        return mine(mirror, repository, window, workshop.settings.mining, published, workshop.cache, stands)
+
+    mined = [mined_in(window)]
     reviewed = {
         *workshop.reviews.commits(repository.name),
         *(task.fix_commit for task in standing if task.review),
     }
     seen = {row.fix_commit for row in mined[0].ledger}
     if not window.commits and (outside := set(filter(None, map(mirror.resolve, reviewed))) - seen):
-        mined.append(
-            mine(
-                mirror,
-                repository,
-                Window(commits=tuple(sorted(outside))),
-                workshop.settings.mining,
-                published,
-            )
-        )
+        mined.append(mined_in(Window(commits=tuple(sorted(outside)))))
 
     rows = {row.fix_commit: row for part in reversed(mined) for row in part.ledger}
     candidates = {
@@ -42,7 +48,8 @@ def shortlist(
         for found in part.candidates
         if rows[found.fix_commit].outcome == "candidate"
     }
-    recipes = {commit: workshop.recipe(found, repository) for commit, found in candidates.items()}
+    from_git = {commit: found for part in mined for commit, found in part.from_git.items()}
+    recipes = {commit: recipe(from_git[commit]) for commit in candidates}
     done = {task.fix_commit for task in standing if task.recipe == recipes.get(task.fix_commit)}
     return Harvest(
         repo=repository.name,
@@ -57,4 +64,5 @@ def shortlist(
             if commit not in done
         ),
         recipes=recipes,
+        rewritten=mined[0].rewritten,
     )

@@ -4,6 +4,14 @@ import os
 import re
 
 from fixmine.errors import InputError
+from fixmine.settings import Forge
+
+
+def check_secrets(forge: Forge) -> None:
+    """Raise InputError if a variable that this forge needs is not set."""
+    for key, variable in (("token_env", forge.token_env), ("private_key_env", forge.private_key_env)):
+        if variable:
+            secret(variable, key)
 
 
 def secret(variable: str, key: str) -> str:

@@ -88,3 +88,49 @@ def test_faults_are_named(load, text, message):
 
 def test_a_name_is_the_same_however_its_accents_are_stored(load):
     assert load("[[repository]]\nurl = 'cafe\u0301'").repositories[0].name == "caf\u00e9"
+
+
+FORGE = "[[forge]]\nkind = 'github'\nurl = 'https://git.test'\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "hosted"),
+    [
+        ("url = 'https://GIT.test/acme/app.git'", ("acme/app", "ACME")),
+        ("url = 'git@git.test:other/app.git'", ("other/app", None)),
+        ("url = 'ssh://git@git.test:2222/acme/sub/app'", ("acme/sub/app", "ACME")),
+        ("url = '../app'\nproject = 'acme/app'", ("acme/app", "ACME")),
+        ("url = 'https://git.test/acme/app'\nforge = 'none'", None),
+        ("url = 'https://git.test:8443/acme/app'", None),
+        ("url = 'https://git.test.example/acme/app'", None),
+    ],
+)
+def test_a_repository_finds_its_forge(load, keys, hosted):
+    text = f"{FORGE}{FORGE}organization = 'acme'\ntoken_env = '$ACME'\n[[repository]]\n{keys}"
+    found = load(text).repositories[0].hosted
+    assert (found and (found.project, found.forge.token_env)) == hosted
+
+
+def test_a_typed_url_finds_its_forge_and_a_key_is_relative_to_the_file(load, tmp_path):
+    text = f"{FORGE}[forge.defaults]\nssh_key = 'deploy'"
+    [repository] = load(text, repos=["git@git.test:acme/app.git"]).repositories
+    assert (repository.hosted.project, repository.ssh_key) == ("acme/app", str(tmp_path / "conf/deploy"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (FORGE + "token_env = 'ghp_hunter2'", "never the secret"),
+        (FORGE + "token = 'hunter2'", "did you mean `token_env`?"),
+        (FORGE + "api_url = 'https://git.test/?private_token=hunter2'", "the address alone"),
+        (FORGE + "app_id = 1", "give all three"),
+        (FORGE + "python = '3.12'", "it belongs in [forge.defaults]"),
+        (FORGE + "include = 'a*'", "write it as a list"),
+        (FORGE + "[[repository]]\nurl = 'a'\nforge = 'github'", "add `project"),
+        ("[[repository]]\nurl = 'a'\nproject = 'acme/a'", "a needs a [[forge]]"),
+    ],
+)
+def test_faults_in_a_forge_are_named_and_no_secret_is_shown(load, text, message):
+    with pytest.raises(InputError) as refused:
+        load(text)
+    assert message in str(refused.value) and "hunter2" not in str(refused.value)

@@ -1,9 +1,14 @@
+import os
+from contextlib import closing
+
 import pytest
 
 from fixmine.mining.candidates import candidate_ledger, mine
+from fixmine.mining.forges import calls
 from fixmine.mining.mirror import Mirror
 from fixmine.records import Window
-from fixmine.settings import Mining, Repository
+from fixmine.settings import Forge, Mining, Repository
+from support.forge import TOKEN, ForgeServer
 from support.repos import Repo
 
 
@@ -56,3 +61,25 @@ def repo(tmp_path):
     project = Project(tmp_path / "project")
     project.commit("Start", {"README.md": "A project\n"})
     return project
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that a forge's client would have slept."""
+    slept = []
+    monkeypatch.setattr(calls, "sleep", slept.append)
+    return slept
+
+
+@pytest.fixture(params=["github", "gitlab"])
+def server(request, monkeypatch, waits):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("FORGE_TOKEN", TOKEN)
+    with closing(ForgeServer(request.param)) as started:
+        yield started
+
+
+@pytest.fixture
+def forge(server):
+    return Forge(kind=server.kind, url=server.url, token_env="FORGE_TOKEN", organisation="acme")

@@ -1,0 +1,91 @@
+"""One project's record at its forge, kept in the shared cache so that nothing is asked twice."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from fixmine.cache import Cache, digest
+from fixmine.mining.forges import open_forge, stories
+from fixmine.mining.forges.contract import ForgeError, Proposed, Refused, Request
+from fixmine.mining.forges.stories import Story
+from fixmine.mining.history import Change
+from fixmine.settings import Hosted
+
+# A commit's date comes from a person's clock.
+_SKEW = timedelta(days=1)
+_CATCH_UPS = 3
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Every request merged from `since` until the branch was at `head`, as each was first seen."""
+
+    since: datetime
+    head: str
+    requests: tuple[Request, ...] = ()
+    newest: datetime | None = None
+    etag: str = ""
+
+
+class Archive:
+    """A merged request is settled: what was once learnt of it is never asked again."""
+
+    def __init__(self, hosted: Hosted, cache: Cache) -> None:
+        self._client = open_forge(hosted.forge)
+        self._hosted = hosted
+        self._place = (hosted.forge.address, hosted.project.lower())
+        self._cache = cache
+
+    def listing(self, since: datetime, head: str) -> tuple[Listing | None, ForgeError | None]:
+        """The listing brought up to date; or, with the fault, the last one that goes back far enough."""
+        key, since = digest(self._place), since - _SKEW
+        last = self._cache.get("forge-requests", key, Listing)
+        usable = last if last and last.since <= since else None
+        try:
+            listing = self._caught_up(usable or Listing(since, head, last.requests if last else ()))
+        except Refused as error:
+            return usable, ForgeError(f"{error}; check `project`, and that the token may read its requests")
+        except ForgeError as error:
+            return usable, error
+        listing = replace(listing, head=head)
+        if listing != last:
+            self._cache.put("forge-requests", key, listing)
+        return listing, None
+
+    def commits(self, request: Request) -> list[Proposed]:
+        key = digest(self._place, request.post.number)
+        try:
+            return self._cache.remember(
+                "forge-commits", key, list[Proposed], lambda: self._client.commits(request)
+            )
+        except Refused as error:
+            # A request that has since been deleted must not hold up its change for ever.
+            if error.http_status in (404, 410):
+                return []
+            raise
+
+    def story(self, change: Change, request: Request | None) -> Story:
+        """What was written at the forge about a change, before it was made."""
+        messages = [commit.message for commit in (change.commit, *change.inner)]
+        if not request and not stories.references("\n".join(messages), self._hosted.project, self._place[0]):
+            return Story()
+
+        def gathered() -> Story:
+            written = [commit.authored for commit in change.work]
+            began = datetime.fromtimestamp(min(written, default=change.commit.committed), UTC)
+            return stories.gather(self._client, self._hosted, request, messages, began, change.merged_at)
+
+        key = digest(self._place, request.post.number if request else change.id)
+        return self._cache.remember("forge-story", key, Story, gathered)
+
+    def _caught_up(self, listing: Listing) -> Listing:
+        for _ in range(_CATCH_UPS):
+            merged = self._client.merged(self._hosted.project, listing.newest or listing.since, listing.etag)
+            if merged is None:
+                break
+            requests = {request.post.number: request for request in (*merged.requests, *listing.requests)}
+            ordered = tuple(requests[number] for number in sorted(requests))
+            listing = replace(listing, requests=ordered, newest=merged.newest, etag=merged.etag)
+            # A request that is updated while we read jumps to the first page, which is behind us.
+            if merged.pages == 1:
+                break
+        return listing

@@ -1,0 +1,219 @@
+"""What every forge's client does, with its real library against a loopback server."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from fixmine.cache import Cache
+from fixmine.errors import FixmineError, InputError
+from fixmine.mining.forges import open_forge
+from fixmine.mining.forges.archive import Archive
+from fixmine.mining.forges.contract import ForgeError, Refused, Wording
+from fixmine.mining.forges.discovery import with_discovered
+from fixmine.settings import Forge, Hosted, Repository, Settings
+from support.forge import TOKEN, Item, Project
+
+github_only = pytest.mark.parametrize("server", ["github"], indirect=True)
+DATE = {"Date": "Mon, 02 Jun 2025 00:00:00 GMT"}
+NOW = 1748822400
+
+
+def day(number):
+    return datetime(2025, 6, number, tzinfo=UTC)
+
+
+def merged(number, **keys):
+    keys = {"body": "Why", "commit": f"{number:040}"} | keys
+    return Item(number, f"Fix {number}", created=day(1), updated=day(number), closed=day(number), **keys)
+
+
+@pytest.fixture
+def app(server):
+    return server.projects.setdefault("acme/app", Project())
+
+
+def test_merged_requests_come_page_by_page_and_no_further_back_than_asked(server, forge, app):
+    for number in range(2, 10):
+        app.add(merged(number, how=("merge", "squash", "rebase")[number % 3]))
+    app.add(merged(10, commit=""))
+    client = open_forge(forge)
+    found = client.merged("acme/app", day(7))
+    assert [(each.post.number, int(each.commit)) for each in found.requests][:3] == [(9, 9), (8, 8), (7, 7)]
+    assert 2 not in [each.post.number for each in found.requests]
+    assert client.merged("acme/app", day(7), found.etag) is None
+
+
+def test_a_deleted_author_an_empty_body_and_a_bot(forge, app):
+    app.add(merged(3, author=None, body=None, labels=("bug",)))
+    app.add(merged(2, author="helper[bot]"))
+    orphan, automatic = open_forge(forge).merged("acme/app", day(1)).requests
+    assert (orphan.author, orphan.post.body, orphan.post.labels) == ("", "", ("bug",))
+    assert automatic.author.endswith("[bot]")
+
+
+def test_a_request_that_jumps_to_the_first_page_meanwhile_is_not_missed(server, forge, app):
+    for number in range(2, 8):
+        app.add(merged(number))
+    server.on_request = lambda _: len(server.log) == 2 and app.items[2].edit(day(20))
+    listing, fault = Archive(Hosted(forge, "acme/app", True), Cache()).listing(day(1), "head")
+    assert (fault, [each.post.number for each in listing.requests]) == (None, [2, 3, 4, 5, 6, 7])
+
+
+def test_later_wording_is_never_given(server, forge, app):
+    issue = app.add(Item(1, "First title", "First", day(1), day(1)))
+    for number, text in enumerate(["Second", "Third", "Fourth"], 1):
+        issue.edit(day(2 * number), body=text)
+    issue.edit(day(5), title="Solved")
+    issue.edit(day(9))
+    client = open_forge(forge)
+    post = client.issue("acme/app", 1)
+    assert client.wording(post, day(3)) == Wording(
+        "First title", "Second" if server.kind == "github" else None
+    )
+    assert client.wording(post, day(8)) == Wording("Solved", "Fourth")
+
+
+@github_only
+def test_a_deleted_revision_is_not_replaced_by_another(forge, app):
+    issue = app.add(Item(1, "Title", None, day(1), day(1)))
+    issue.edit(day(4), body="The fix")
+    client = open_forge(forge)
+    assert client.wording(client.issue("acme/app", 1), day(2)) == Wording("Title", None)
+
+
+@github_only
+def test_graphql_reports_limits_and_faults_with_the_status_200(server, forge, app, waits):
+    app.add(Item(1, "Title", "Body", day(1), day(5)))
+    client = open_forge(forge)
+    post = client.issue("acme/app", 1)
+    server.script = [(200, {}, []), (200, {"Retry-After": "9"}, {"errors": [{"type": "RATE_LIMITED"}]})]
+    assert (client.wording(post, day(2)), waits) == (Wording("Title", "Body"), [9])
+    server.broken["graphql"] = 200, {}, {"errors": [{"message": "Something went wrong"}]}
+    with pytest.raises(ForgeError):
+        client.wording(post, day(2))
+
+
+def test_a_transferred_issue_is_found_and_a_deleted_one_refused(server, forge, app):
+    app.add(Item(1, "Moved", "Body", day(1), day(1), moved_to=("acme/lib", 8)))
+    server.projects.setdefault("acme/lib", Project()).add(Item(8, "Moved", "Body", day(1), day(3)))
+    app.add(Item(2, "Gone", "", day(1), day(1), deleted=True))
+    client = open_forge(forge)
+    assert client.wording(client.issue("acme/app", 1), day(2)) == Wording("Moved", "Body")
+    with pytest.raises(Refused):
+        client.issue("acme/app", 2)
+
+
+SECONDARY = {"message": "You have exceeded a secondary rate limit."}
+SPENT = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(NOW + 40), **DATE}
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [
+        ([(403, SPENT, {"message": "API rate limit exceeded"})], [41]),
+        ([(429, {"RateLimit-Remaining": "0", "RateLimit-Reset": str(NOW + 5), **DATE}, b"Retry later")], [6]),
+        ([(403, {"Retry-After": "7"}, SECONDARY)], [7]),
+        ([(429, {"Retry-After": "Mon, 02 Jun 2025 00:00:30 GMT", **DATE}, b"")], [30]),
+        ([(403, {}, SECONDARY)] * 2, [60, 120]),
+        ([(502, {}, b"<html>"), (503, {"Retry-After": "3"}, b""), (500, {}, b"{")], [0.5, 3, 1]),
+    ],
+)
+def test_limits_and_faults_are_waited_out(server, forge, app, waits, replies, expected):
+    server.script = list(replies)
+    assert [each.path for each in open_forge(forge).projects("acme")] == ["acme/app"]
+    assert waits == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "words", "most"),
+    [
+        ((429, {"Retry-After": "3600"}, b""), "max_wait_seconds", 1),
+        ((429, {"Retry-After": "0"}, b""), "max_wait_seconds", 7),
+        ((401, {}, {"message": f"{TOKEN} was revoked"}), "revoked", 1),
+        ((500, {}, b""), "500", 12),
+        ((200, {}, b"<html>Sign in</html>"), "`url`", 5),
+    ],
+)
+def test_a_forge_that_stays_down_is_soon_left_alone(server, forge, waits, reply, words, most):
+    server.broken[""] = reply
+    client = open_forge(forge)
+    for _ in range(5):
+        with pytest.raises(ForgeError, match=words) as failed:
+            client.projects("acme")
+    assert len(server.log) == most and sum(waits) < 11
+    assert TOKEN not in str(failed.value) and "127.0.0.1" not in str(failed.value)
+
+
+def test_a_redirect_to_another_server_is_not_followed(server, forge):
+    server.script = [(301, {"Location": server.url.replace("127.0.0.1", "localhost") + "/api/other"}, b"")]
+    with pytest.raises(ForgeError, match="redirects"):
+        open_forge(forge).projects("acme")
+    assert len(server.log) == 1
+
+
+@pytest.mark.parametrize("value", ["", f"{TOKEN}\nmore"])
+def test_a_variable_without_a_token_is_named(forge, monkeypatch, value):
+    monkeypatch.setenv("FORGE_TOKEN", value)
+    with pytest.raises(InputError, match="FORGE_TOKEN") as refused:
+        open_forge(forge)
+    assert TOKEN not in str(refused.value)
+
+
+@github_only
+def test_an_app_renews_its_token_and_logs_none(server, app, monkeypatch, caplog):
+    caplog.set_level(logging.DEBUG)
+    key = rsa.generate_private_key(65537, 2048)
+    server.app_key = key.public_key()
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    forge = Forge(kind="github", url=server.url, app_id=7, installation_id=3, private_key_env="APP_KEY")
+    monkeypatch.setenv("APP_KEY", "not a key")
+    with pytest.raises(InputError, match="APP_KEY"):
+        open_forge(forge).token()
+    monkeypatch.setenv("APP_KEY", key.private_bytes(*form).decode())
+
+    server.token_life = timedelta(minutes=1)
+    expiring = open_forge(forge).token()
+    server.token_life = timedelta(hours=1)
+    lasting = open_forge(forge).token()
+    assert expiring != lasting == open_forge(forge).token()
+    server.tokens.clear()
+    assert open_forge(forge).projects("acme")
+    assert caplog.text and TOKEN not in caplog.text
+
+
+def names(settings):
+    return [each.name for each in settings.repositories]
+
+
+def test_discovery_follows_the_patterns_and_the_config_wins(server, forge):
+    server.projects = {f"acme/{name}": Project() for name in ("api", "App", "app-old", "apt", "web")}
+    server.projects |= {"acme/attic": Project(archived=True), "acme/again": Project(fork=True)}
+    keys = {"include": ["a*"], "exclude": ["acme/*-old"], "defaults": {"python": "3.12", "checks": ["lint"]}}
+    own = [
+        Repository(url="git@127.0.0.1:acme/app.git", name="mine", checks=()),
+        Repository(url="/x", project="acme/apt"),
+    ]
+    settings = Settings(forges=[forge.model_dump(exclude_unset=True) | keys], repositories=own)
+    found = with_discovered(settings, Cache())
+    assert [(each.name, each.hosted.project, each.python, each.checks) for each in found.repositories] == [
+        ("mine", "acme/app", "3.12", ()),
+        ("x", "acme/apt", "3.12", ("lint",)),
+        ("acme/api", "acme/api", "3.12", ("lint",)),
+    ]
+    assert with_discovered(found, Cache()) == found
+    everything = Settings(forges=[forge.model_copy(update={"archived": True, "forks": True, "clone": "ssh"})])
+    assert [each.url[:4] for each in with_discovered(everything, Cache()).repositories] == ["git@"] * 7
+
+
+def test_discovery_outlives_the_forge(server, forge, app, tmp_path):
+    settings = Settings(forges=[forge])
+    with pytest.raises(InputError, match="`organisation`"):
+        with_discovered(Settings(forges=[forge.model_copy(update={"organisation": "acne"})]), Cache())
+    assert names(with_discovered(settings, Cache())) == ["acme/app"]
+    server.broken[""] = 503, {}, b""
+    assert names(with_discovered(settings, Cache())) == ["acme/app"]
+    with pytest.raises(FixmineError, match="cannot list acme"):
+        with_discovered(settings, Cache(str(tmp_path / "empty")))
