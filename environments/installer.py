@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from fixmine.cache import Cache, digest
@@ -12,6 +13,7 @@ from fixmine.environments import toolchains
 from fixmine.environments.folders import made_once
 from fixmine.environments.lock import Toolchain
 from fixmine.environments.runtimes.contract import (
+    COMPILERS,
     EVERYDAY,
     TOOLCHAIN,
     TOOLS,
@@ -28,6 +30,8 @@ DOWNLOADS = "/downloads"
 
 # Each program, and its package.
 _EVERYDAY = {"git": "git", "less": "less", "make": "make", "ps": "procps-ng"}
+# From version 14, GCC refuses much of the C that older projects have.
+_COMPILERS = ("gcc 13.*", "gxx 13.*", "sysroot_{platform} 2.28.*")
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE",
@@ -68,6 +72,14 @@ class Installer:
             Mount(made_once("toolchains", digest(_EVERYDAY), _link_everyday), EVERYDAY),
             Mount(toolchains.install(toolchain, TOOLCHAIN), TOOLCHAIN),
         )
+
+    @cached_property
+    def compilers(self) -> tuple[Mount, ...]:
+        """C and C++ compilers, unless the system has its own. They are large, so only what compiles asks."""
+        if self.runtime.run(Command(("cc", "--version"))).status == 0:
+            return ()
+        specs = [spec.format(platform=toolchains.this_platform()) for spec in _COMPILERS]
+        return (Mount(toolchains.install(toolchains.solve(specs, self.cache), COMPILERS), COMPILERS),)
 
     def installed(self, key: str, make: Callable[[Path], None]) -> Path:
         """A folder of packages, made once. What an install compiles depends on the system that it sees."""

@@ -17,6 +17,7 @@ from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, TOOLS, Command, Mount
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
+from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.harness.job import Bounds, Job, Programs, Report
 from fixmine.validation.tally import Tally
@@ -121,6 +122,8 @@ class Bench(ExitStack):
         )
         packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
         mounts = [*tools, *packages, self._driver, Mount(program, PROGRAM)]
+        if self.lock.projects and snapshots.read(self.snapshot, _is_compiled):
+            mounts += self._installer.compilers
         if self._validating:
             shared = made_once(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
@@ -156,6 +159,10 @@ class Bench(ExitStack):
                 return report
         said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
         raise Dropped("runtime", f"the runtime failed twice: {said}", finished.stderr[-4000:])
+
+
+def _is_compiled(path: str) -> bool:
+    return path.endswith((".c", ".cc", ".cpp", ".cxx", ".pyx")) and classify(path) == "source"
 
 
 def allowance(job: Job) -> float:

@@ -12,6 +12,7 @@ DEPENDENCIES = "/opt/fixmine/dependencies"
 DRIVER = "/opt/fixmine/driver"
 # Programs that tests take for granted and small images lack. The system's own come first.
 EVERYDAY = "/opt/fixmine/everyday"
+COMPILERS = "/opt/fixmine/compilers"
 TASK = "/task"
 REPO = f"{TASK}/repo"
 # The user and group id that programs run as.
@@ -21,7 +22,7 @@ MAX_STDOUT, MAX_STDERR = 256 << 20, 64 << 10
 
 # All that a program sees of variables, besides those that its command adds.
 VARIABLES = {
-    "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin:{EVERYDAY}",
+    "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin:{EVERYDAY}:{COMPILERS}/bin",
     "HOME": "/home/tester",
     "USER": "tester",
     "LOGNAME": "tester",

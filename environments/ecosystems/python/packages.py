@@ -58,7 +58,8 @@ def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> P
             return
         with scratch() as task:
             (task / "pins.txt").write_text("\n".join(packages.pins))
-            access = with_mounts(Mount(task, TASK, "write"), Mount(prefix, "/prefix", "write"))
+            compilers = installer.compilers if packages.built_as_of else ()
+            access = with_mounts(Mount(task, TASK, "write"), Mount(prefix, "/prefix", "write"), *compilers)
             installer.run("start Python", [_UV, "venv", "--python", PYTHON, VENV], toolchain, access)
             argv = [_UV, "pip", "install", "--python", VENV, "--prefix", "/prefix", "--no-deps"]
             argv += ["--compile-bytecode", "-r", f"{TASK}/pins.txt"]

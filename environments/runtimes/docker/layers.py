@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from fixmine.cache import digest
 from fixmine.environments.folders import finished_name, scratch
-from fixmine.environments.runtimes.contract import REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
+from fixmine.environments.runtimes.contract import COMPILERS, REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.errors import Dropped, FixmineError
@@ -23,8 +23,8 @@ from fixmine.home import home
 # Under `localhost`, so that a name that is missing here is never pulled from a stranger.
 NAMESPACE = "localhost/fixmine"
 
-# The kinds of folder that many tasks share. What more of them share lies lower, and a toolchain above our tools.
-_TIERS = {"toolchains": 0, "dependencies": 2, "graders": 3, "drivers": 3}
+# The kinds of folder that many tasks share. What more of them share lies lower.
+_TIERS = {"toolchains": 0, "dependencies": 3, "graders": 4, "drivers": 4}
 _ACCOUNTS = {
     "/etc/passwd": f"tester:x:{TESTER}:{TESTER}::{VARIABLES['HOME']}:/bin/sh",
     "/etc/group": f"tester:x:{TESTER}:",
@@ -111,7 +111,7 @@ def _kind(mount: Mount) -> str:
 
 
 def _tier(mount: Mount) -> int:
-    return _TIERS[_kind(mount)] + (mount.target == TOOLCHAIN)
+    return _TIERS[_kind(mount)] + {COMPILERS: 1, TOOLCHAIN: 2}.get(mount.target, 0)
 
 
 def _part(mount: Mount, sealed: bool) -> Part:
