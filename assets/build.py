@@ -1,17 +1,22 @@
 """What every asset is given: one build's settings, store, cache and runtime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from fixmine.assets import basis
+from fixmine.assets.basis import DatedHarvest
 from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Standing
 from fixmine.errors import InputError
-from fixmine.records import Harvest, Window
+from fixmine.records import Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation import parallel
 from fixmine.validation.steps import Step, Workshop
+
+_READERS = 16
 
 
 def _silent(stage: str, done: int, total: int) -> None:
@@ -20,7 +25,10 @@ def _silent(stage: str, done: int, total: int) -> None:
 
 @dataclass
 class Build:
-    """`batch_size` is how many candidates one Dagster step takes; with none, it takes them all."""
+    """`batch_size` is how many candidates one Dagster step takes; with none, it takes them all.
+
+    A step that meets a passing fault runs up to `retries` more times, after `retry_seconds`, doubled each time.
+    """
 
     settings: Settings
     window: Window = field(default_factory=Window)
@@ -29,6 +37,8 @@ class Build:
     batch_size: int | None = None
     retry_errors: bool = False
     progress: parallel.Progress = _silent
+    retries: int = 0
+    retry_seconds: float = 30
 
     @cached_property
     def store(self) -> Store:
@@ -42,6 +52,10 @@ class Build:
     def workshop(self) -> Workshop:
         return Workshop(self.settings, self.cache, self.runtime, self.retry_errors)
 
+    @property
+    def names(self) -> list[str]:
+        return [repository.name for repository in self.settings.repositories]
+
     def repository(self, name: str) -> Repository:
         for repository in self.settings.repositories:
             if repository.name == name:
@@ -51,16 +65,27 @@ class Build:
     def standing(self, name: str) -> list[Standing]:
         """A repository's tasks in the latest version."""
         latest = self.store.latest()
-        return [task for task in latest.standing() if task.repo == name] if latest else []
+        return [task for task in basis.standing_in(latest, self.cache) if task.repo == name] if latest else []
 
     def output_key(self, *identifier: str) -> str:
         """Where in the cache an asset's value for this store is."""
         return digest(self.store.url, identifier)
 
-    def harvests(self) -> list[Harvest]:
-        """What was last found in each repository that has been mined for this store."""
-        keys = (self.output_key("validated_tasks", each.name) for each in self.settings.repositories)
-        return [harvest for key in keys if (harvest := self.cache.get("output", key, Harvest))]
+    def last_harvests(self, names: Iterable[str]) -> list[DatedHarvest]:
+        """What was last found in each of these repositories that has been mined for this store."""
+        cache, keys = self.cache, [self.output_key("validated_tasks", name) for name in names]
+        with ThreadPoolExecutor(_READERS) as pool:
+            return list(filter(None, pool.map(lambda key: cache.get("output", key, DatedHarvest), keys)))
+
+    def overtaken(self) -> list[str]:
+        """The repositories whose last harvest is behind what has been published of them."""
+        return basis.overtaken(self.store, self.cache, self.last_harvests(self.names))
+
+    def harvests(self) -> list[DatedHarvest]:
+        """The last harvests that may go into the next version."""
+        harvests = self.last_harvests(self.names)
+        behind = set(basis.overtaken(self.store, self.cache, harvests))
+        return [harvest for harvest in harvests if harvest.repo not in behind]
 
     def each(self, stage: str, keys: Sequence[str], step: Callable[[str], Step]) -> list[Step]:
         """Take a step for each of these cached records, several at a time."""

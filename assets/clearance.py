@@ -11,6 +11,10 @@ from fixmine.records import Harvest
 _REMEDY = "nothing was published, so run `fixmine build` or the publish_corpus job again"
 
 
+class Outdated(FixmineError):
+    """Another build has changed what the draft was made from. A new draft may be published."""
+
+
 def note_drafted(build: Build, draft: Draft, harvests: Sequence[Harvest]) -> None:
     build.cache.put("drafted", _key(build, draft), digest(harvests, build.settings))
 
@@ -26,9 +30,18 @@ def require(build: Build, draft: Draft) -> None:
     latest = build.store.latest()
     made_from = build.cache.get("drafted", _key(build, draft), str)
     if draft.parent != (latest.pin if latest else None):
-        raise FixmineError(f"the store has changed since the draft was made; {_REMEDY}")
+        raise Outdated(f"the store has changed since the draft was made; {_REMEDY}")
     if made_from != digest(build.harvests(), build.settings):
-        raise FixmineError(f"tasks or settings have changed since the draft was made; {_REMEDY}")
+        raise Outdated(f"tasks or settings have changed since the draft was made; {_REMEDY}")
+
+
+def note_taken(build: Build, harvests: Sequence[Harvest]) -> None:
+    build.cache.put("output", build.output_key("splits", "repositories"), [each.repo for each in harvests])
+
+
+def taken(build: Build) -> set[str]:
+    """The repositories whose harvests went into the last draft."""
+    return set(build.cache.get("output", build.output_key("splits", "repositories"), list[str]) or ())
 
 
 def _key(build: Build, draft: Draft) -> str:

@@ -7,6 +7,7 @@ import dagster as dg
 
 from fixmine.assets import clearance
 from fixmine.assets.build import Build
+from fixmine.assets.faults import discreet
 from fixmine.corpus import recent
 from fixmine.corpus.draft import Draft, looked_at
 from fixmine.corpus.publish import Provenance, publish
@@ -15,6 +16,7 @@ _TOOLS = ("fixmine", "dagster", "great-expectations", "pyarrow", "GitPython", "p
 
 
 @dg.asset(group_name="corpus", kinds={"parquet"})
+@discreet
 def corpus(build: dg.ResourceParam[Build], splits: Draft) -> dg.Output[str]:
     """A new, immutable version, if any task changed. The value is the latest version's pin, if there is one."""
     clearance.require(build, splits)

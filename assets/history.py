@@ -2,33 +2,43 @@
 
 import dagster as dg
 
+from fixmine.assets.basis import DatedHarvest, basis_now
 from fixmine.assets.build import Build
+from fixmine.assets.faults import discreet, try_again
 from fixmine.assets.partitions import REPOSITORIES, described
-from fixmine.errors import FixmineError
+from fixmine.errors import FixmineError, InputError
 from fixmine.mining.mirror import Mirror
-from fixmine.records import Harvest
+from fixmine.records import TRANSIENT
+from fixmine.redact import without_credentials
 from fixmine.validation.shortlist import shortlist
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
-def history(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> dg.Output[Harvest]:
+@discreet
+def history(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> dg.Output[DatedHarvest]:
     """Our own mirror of the repository, brought up to date. A failure is passed on, so that others go on."""
-    name = context.partition_key
+    name, basis = context.partition_key, basis_now(build.store)
     try:
         with Mirror.sync(build.repository(name)) as mirror:
-            return described(Harvest(name, mirror.head))
+            return described(DatedHarvest(name, mirror.head, basis=basis))
     except FixmineError as error:
-        context.log.warning(str(error))
-        return described(Harvest(name, failure=str(error)))
+        failure, lasting = without_credentials(str(error)), isinstance(error, InputError)
+    try_again(context.op_execution_context, build, [] if lasting else [failure])
+    context.log.warning(failure)
+    return described(DatedHarvest(name, failure=failure))
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
-def candidates(build: dg.ResourceParam[Build], history: Harvest) -> dg.Output[Harvest]:
+@discreet
+def candidates(
+    context: dg.AssetExecutionContext, build: dg.ResourceParam[Build], history: DatedHarvest
+) -> dg.Output[DatedHarvest]:
     """A ledger row for every change. Those to both source and tests go on, unless they are published as is."""
     if history.failure:
         return described(history)
     repository = build.repository(history.repo)
-    with Mirror.open(repository) as mirror:
-        return described(
-            shortlist(mirror, repository, build.window, build.standing(history.repo), build.workshop)
-        )
+    with Mirror.open(repository, history.head) as mirror:
+        found = shortlist(mirror, repository, build.window, build.standing(history.repo), build.workshop)
+    faults = (row.detail for row in found.ledger if row.reason in TRANSIENT)
+    try_again(context.op_execution_context, build, faults)
+    return described(history.followed_by(found))

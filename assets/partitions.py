@@ -1,6 +1,7 @@
 """One partition for each repository, and what its materializations show."""
 
 from collections import Counter
+from typing import TypeVar
 
 import dagster as dg
 
@@ -8,8 +9,10 @@ from fixmine.records import Harvest
 
 REPOSITORIES = dg.DynamicPartitionsDefinition(name="repositories")
 
+Found = TypeVar("Found", bound=Harvest)
 
-def described(harvest: Harvest, **more: int | str) -> dg.Output[Harvest]:
+
+def described(harvest: Found, **more: int | str) -> dg.Output[Found]:
     """A repository's state after a stage, with its funnel so far as metadata."""
     reasons = Counter(row.reason or row.outcome for row in harvest.ledger)
     funnel = "".join(f"\n| {reason} | {count} |" for reason, count in reasons.most_common())

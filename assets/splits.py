@@ -4,17 +4,20 @@ import dagster as dg
 
 from fixmine.assets import clearance
 from fixmine.assets.build import Build
+from fixmine.assets.faults import discreet
 from fixmine.assets.tasks import validated_tasks
 from fixmine.corpus.draft import Draft, assemble
 from fixmine.validation import expectations
 
 
 @dg.asset(deps=[validated_tasks], group_name="corpus", kinds={"parquet"})
+@discreet
 def splits(build: dg.ResourceParam[Build]) -> dg.Output[Draft]:
     """Earlier tasks and each repository's new ones, divided into working and holdout."""
     harvests = build.harvests()
     draft = assemble(build.store, build.cache, harvests, build.settings)
     clearance.note_drafted(build, draft, harvests)
+    clearance.note_taken(build, harvests)
     counts = {
         "tasks": draft.tasks,
         "added": draft.added,
@@ -28,6 +31,7 @@ def splits(build: dg.ResourceParam[Build]) -> dg.Output[Draft]:
 
 
 @dg.asset_check(asset=splits, blocking=True)
+@discreet
 def expectation_suite(build: dg.ResourceParam[Build], splits: Draft) -> dg.AssetCheckResult:
     """The Great Expectations suite. A draft that breaks it is not published."""
     findings = expectations.check(build.store, build.cache, splits) if splits.changed else []

@@ -125,7 +125,7 @@ def doctor(call: Invocation) -> int:
 @command("ui")
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, metavar="N")
 def ui(call: Invocation, port: int) -> None:
-    """Serve Dagster's UI on loopback, with this machine's runs, until Ctrl-C."""
+    """Serve Dagster's UI on loopback, and keep to the config's [schedule], until Ctrl-C."""
     from fixmine.config import DEFAULT
 
     settings = call.settings()
@@ -138,14 +138,16 @@ def ui(call: Invocation, port: int) -> None:
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}; give another --port") from None
 
+    from fixmine.pipelines.graph import schedules
     from fixmine.pipelines.instance import serve_ui
 
+    schedules(settings.schedule)
     url = f"http://127.0.0.1:{port}"
     if call.as_json:
         output.print_json({"url": url})
     else:
         output.say(f"Starting the UI at {url}; Ctrl-C stops it.")
-    if not settings.repositories:
+    if not settings.repositories and not settings.forges:
         output.say("warning: no config lists a repository, so none can be mined from the UI", err=True)
     serve_ui(settings, call.config or (DEFAULT if DEFAULT.exists() else None), port)
 

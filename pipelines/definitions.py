@@ -1,50 +1,44 @@
 """What Dagster loads. `$FIXMINE_CONFIG` and `$FIXMINE_STORE` stand for `--config` and `--store`."""
 
 import os
+from pathlib import Path
 
 import dagster as dg
 
-from fixmine.assets.build import Build
-from fixmine.assets.corpus import corpus
-from fixmine.assets.environments import environments
-from fixmine.assets.history import candidates, history
-from fixmine.assets.partitions import REPOSITORIES
-from fixmine.assets.splits import expectation_suite, splits
-from fixmine.assets.tasks import derived_tasks, validated_tasks
-from fixmine.pipelines.resources import ConfiguredBuild, cached_outputs
+from fixmine.config import load_settings
+from fixmine.errors import InputError
+from fixmine.pipelines.broker import celery_settings, uses_celery
+from fixmine.pipelines.executors import on_this_machine, on_workers
+from fixmine.pipelines.graph import definitions
+from fixmine.pipelines.jobs import BY_REPOSITORY, mine_repository, publish_corpus
+from fixmine.pipelines.resources import ConfiguredBuild
+from fixmine.pipelines.sensors import configured_repositories
 
-BY_REPOSITORY = [history, candidates, environments, derived_tasks, validated_tasks]
-
-mine_repository = dg.define_asset_job(
-    "mine_repository", BY_REPOSITORY, description="Take one repository from its history to validated tasks."
-)
-publish_corpus = dg.define_asset_job(
-    "publish_corpus", [splits, corpus], description="Split, check and publish every repository's tasks."
-)
-
-
-@dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
-def configured_repositories(
-    context: dg.SensorEvaluationContext, build: dg.ResourceParam[Build]
-) -> dg.SensorResult:
-    """Adds a partition for each repository in the config."""
-    known = context.instance.get_dynamic_partitions(REPOSITORIES.name or "")
-    new = [repository.name for repository in build.settings.repositories if repository.name not in known]
-    return dg.SensorResult(dynamic_partitions_requests=[REPOSITORIES.build_add_request(new)] if new else [])
+__all__ = [
+    "BY_REPOSITORY",
+    "configured_repositories",
+    "definitions",
+    "defs",
+    "mine_repository",
+    "publish_corpus",
+]
 
 
-def definitions(build: Build | ConfiguredBuild) -> dg.Definitions:
-    """The one pipeline. A step spreads its batch over the machine's cores by itself."""
-    return dg.Definitions(
-        assets=[*BY_REPOSITORY, splits, corpus],
-        asset_checks=[expectation_suite],
-        jobs=[mine_repository, publish_corpus],
-        sensors=[configured_repositories],
-        resources={"build": build, "io_manager": cached_outputs},
-        executor=dg.in_process_executor,
-    )
+def from_environment() -> dg.Definitions:
+    """Raises InputError if the config or the variables cannot work."""
+    config, store = os.environ.get("FIXMINE_CONFIG") or None, os.environ.get("FIXMINE_STORE") or None
+    settings = load_settings(Path(config) if config else None, store)
+    # By name, since Dagster shows and stores a resource's config, and a URL may hold a password.
+    store = dg.EnvVar("FIXMINE_STORE") if store else None
+    if not uses_celery():
+        return definitions(ConfiguredBuild(config=config, store=store), settings.schedule, on_this_machine)
+    celery_settings()
+    if not settings.cache:
+        raise InputError(
+            "workers pass their results through the cache; set `cache` to a URL that all can reach"
+        )
+    # A worker has a process for each core already.
+    return definitions(ConfiguredBuild(config=config, store=store, jobs=1), settings.schedule, on_workers)
 
 
-defs = definitions(
-    ConfiguredBuild(config=os.environ.get("FIXMINE_CONFIG"), store=os.environ.get("FIXMINE_STORE"))
-)
+defs = from_environment()

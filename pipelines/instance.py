@@ -20,6 +20,26 @@ _UNCAPTURED = {
     }
 }
 
+_NOT_INHERITED = ("FIXMINE_CONFIG", "FIXMINE_CELERY")
+_PLAIN = "telemetry:\n  enabled: false\n"
+# The bound is on tags, as a `fixmine build` that was killed leaves a run that would count for ever.
+SETTINGS = f"""{_PLAIN}
+concurrency:
+  runs:
+    max_concurrent_runs: -1
+    tag_concurrency_limits:
+      - key: fixmine/refresh
+        limit: 2
+      - key: dagster/backfill
+        limit: 2
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+      failure: 30
+"""
+
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
     """With telemetry off, and a partition for each repository."""
@@ -27,8 +47,10 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
     folder.mkdir(parents=True, exist_ok=True)
     # Two processes that both find no database would both create its tables.
     with FileLock(folder / "opening.lock"):
-        if not (folder / "dagster.yaml").exists():
-            (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        # Any other text is the user's own.
+        if not (path := folder / "dagster.yaml").exists() or path.read_text() in ("", _PLAIN):
+            (folder / "dagster.yaml.new").write_text(SETTINGS)
+            (folder / "dagster.yaml.new").replace(path)
         instance = dg.DagsterInstance.local_temp(str(folder), overrides=_UNCAPTURED)
         instance.add_dynamic_partitions(
             REPOSITORIES.name or "", [each.name for each in settings.repositories]
@@ -40,7 +62,7 @@ def serve_ui(settings: Settings, config: Path | None, port: int) -> NoReturn:
     """Become Dagster's web server and daemon, on loopback."""
     with open_instance(settings) as instance:
         folder = instance.root_directory
-    variables = {name: value for name, value in os.environ.items() if name != "FIXMINE_CONFIG"} | {
+    variables = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED} | {
         "DAGSTER_HOME": folder,
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "FIXMINE_HOME": str(home()),

@@ -1,29 +1,43 @@
 """The resources of the asset graph."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
 from fixmine.assets.build import Build
+from fixmine.assets.faults import discreet
+from fixmine.cache import Cache
 from fixmine.config import load_settings
+from fixmine.pipelines.repositories import with_known
 from fixmine.records import Window
+from fixmine.validation.parallel import default_jobs
 
 
 class ConfiguredBuild(dg.ConfigurableResource[Build]):
-    """A build from a config file, for runs that start in Dagster's UI."""
+    """A build from a config file, for the runs that Dagster starts. It is read anew for each."""
 
     config: str | None = None
     store: str | None = None
     runtime: str = "auto"
-    batch_size: int = 16
+    batch_size: int | None = None
     retry_errors: bool = False
+    jobs: int | None = None
 
+    @discreet
     def create_resource(self, context: dg.InitResourceContext) -> Build:
         settings = load_settings(Path(self.config) if self.config else None, self.store)
-        window = Window(settings.mining.since, settings.mining.until)
+        jobs = self.jobs or default_jobs()
         return Build(
-            settings, window, self.runtime, batch_size=self.batch_size, retry_errors=self.retry_errors
+            with_known(settings, Cache(settings.cache), time.time()),
+            Window(settings.mining.since, settings.mining.until),
+            self.runtime,
+            jobs,
+            # A batch smaller than that would leave cores idle.
+            self.batch_size or max(settings.schedule.batch_size, jobs),
+            self.retry_errors,
+            retries=settings.schedule.retries,
         )
 
 
@@ -33,9 +47,11 @@ class CachedOutputs(dg.IOManager):
     def __init__(self, build: Build) -> None:
         self._build = build
 
+    @discreet
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         self._build.cache.put("output", self._key(context), obj)
 
+    @discreet
     def load_input(self, context: dg.InputContext) -> Any:
         source = context.upstream_output
         assert source is not None

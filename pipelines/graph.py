@@ -1,0 +1,57 @@
+"""The one pipeline, put together for a build's resources."""
+
+import dagster as dg
+
+from fixmine.assets.build import Build
+from fixmine.assets.checks import recent_version, steady_yield
+from fixmine.assets.corpus import corpus
+from fixmine.assets.splits import expectation_suite, splits
+from fixmine.errors import InputError
+from fixmine.pipelines.executors import on_this_machine
+from fixmine.pipelines.jobs import (
+    BY_REPOSITORY,
+    check_corpus,
+    mine_repository,
+    publish_corpus,
+    refresh_corpus,
+)
+from fixmine.pipelines.resources import ConfiguredBuild, cached_outputs
+from fixmine.pipelines.sensors import configured_repositories, refreshes_sensor
+from fixmine.settings import Schedule
+
+
+def definitions(
+    build: Build | ConfiguredBuild,
+    schedule: Schedule | None = None,
+    executor: dg.ExecutorDefinition = on_this_machine,
+) -> dg.Definitions:
+    schedule = schedule or Schedule()
+    return dg.Definitions(
+        assets=[*BY_REPOSITORY, splits, corpus],
+        asset_checks=[expectation_suite, steady_yield, recent_version],
+        jobs=[refresh_corpus, mine_repository, publish_corpus, check_corpus],
+        schedules=schedules(schedule),
+        sensors=[configured_repositories, refreshes_sensor(schedule)],
+        resources={"build": build, "io_manager": cached_outputs},
+        executor=executor,
+    )
+
+
+def schedules(schedule: Schedule) -> list[dg.ScheduleDefinition]:
+    """The config's schedule, if it has one. Raises InputError if Dagster cannot keep it."""
+    if schedule.cron is None:
+        return []
+    try:
+        made = dg.ScheduleDefinition(
+            name="scheduled_refresh",
+            job=refresh_corpus,
+            cron_schedule=schedule.cron,
+            execution_timezone=schedule.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise InputError(
+            f"`cron` in [schedule] is {schedule.cron!r}, which names no time; write the minute, hour, day, "
+            'month and weekday, such as "0 3 * * 1" for Mondays at 03:00'
+        ) from None
+    return [made]
