@@ -91,7 +91,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
     "secrets": {"allow": ("path globs, path:line, or fingerprints from `fixmine explain`",)},
     "docker": {
         "base_image": ("under the toolchain",),
-        "registry": ("where `fixmine images push` sends task images", '"registry.example.com/evals"'),
+        "registry": ("where `fixmine images push` sends task images", "registry.example.com/evals"),
     },
     "split": {
         "holdout": ("share of the tasks, from 0 to 1",),
@@ -104,7 +104,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "drop_repositories": ("names of repositories whose tasks leave",),
     },
     "schedule": {
-        "cron": ("when a deployment refreshes every repository; unset: never", '"0 3 * * 1"'),
+        "cron": ("when a deployment refreshes every repository; unset: never", "0 3 * * 1"),
         "timezone": ("of `cron`",),
         "watch_minutes": ("how often it looks for new merges, to refresh at once; unset: never", 15),
         "retries": ("more tries after a fault of the runtime, the forge or the network",),

@@ -33,14 +33,12 @@ def load_settings(
     for entry in _tables(written, "repository"):
         if isinstance(entry.get("url"), str) and entry["url"].strip():
             entry["url"] = _located(entry["url"].strip(), beside)
-    for entry in (
-        *_tables(written, "repository"),
-        *(each.get("defaults") for each in _tables(written, "forge")),
-    ):
-        if isinstance(entry, dict) and isinstance(key := entry.get("ssh_key"), str) and key.strip():
+    defaults = [forge.get("defaults") for forge in _tables(written, "forge")]
+    for table in (*_tables(written, "repository"), *defaults):
+        if isinstance(table, dict) and isinstance(key := table.get("ssh_key"), str) and key.strip():
             if "\n" in key.strip():
                 raise InputError(f"{path}: `ssh_key` holds several lines; give the path of the key's file")
-            entry["ssh_key"] = _absolute(key.strip(), beside)
+            table["ssh_key"] = _absolute(key.strip(), beside)
     settings = validated(Settings, written, str(path))
     places = {
         "store": located_store(store, Path.cwd())

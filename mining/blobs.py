@@ -1,19 +1,51 @@
 """What mining asks about a file's content. Neighbouring changes share files, so answers are kept."""
 
-import functools
+import hashlib
+from collections import OrderedDict
+from collections.abc import Sequence
 
+from fixmine.diffs import Edit
 from fixmine.mining.files import Side
 from fixmine.mining.objects import Objects
+
+_KEPT_BYTES = 32 << 20
 
 
 class Blobs:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._utf8: set[str] = set()
-        self._read = functools.lru_cache(16)(objects.read)
+        self._kept: OrderedDict[str, bytes] = OrderedDict()
+        self._size = 0
 
     def read(self, side: Side) -> bytes:
-        return self._read(side.id) if side.is_blob else b""
+        if not side.is_blob:
+            return b""
+        if side.id in self._kept:
+            self._kept.move_to_end(side.id)
+            return self._kept[side.id]
+        return self._keep(side.id, self._objects.read(side.id))
+
+    def rewind(self, old: Side, new: Side, edits: Sequence[Edit]) -> None:
+        """Work out the old side from the new, which is quicker than asking git.
+
+        History is read newest first, so this is also the new side of the next change to the file.
+        """
+        if old.id in self._kept or not edits:
+            return
+        lines = self.read(new).split(b"\n", edits[-1].new_start + len(edits[-1].added))
+        for edit in reversed(edits):
+            start = edit.new_start - 1
+            removed = [line.removesuffix("\n").encode(errors="surrogateescape") for line in edit.removed]
+            lines[start : start + len(edit.added)] = removed
+        data = b"\n".join(lines)
+        name = hashlib.new(
+            "sha1" if len(old.id) == 40 else "sha256", b"blob %d\0" % len(data), usedforsecurity=False
+        )
+        name.update(data)
+        # It differs where the last line gained or lost its ending.
+        if name.hexdigest() == old.id:
+            self._keep(old.id, data)
 
     def size(self, side: Side) -> int:
         return self._objects.size(side.id) if side.is_blob else 0
@@ -27,3 +59,10 @@ class Blobs:
                 return False
         self._utf8 |= {old.id, new.id}
         return True
+
+    def _keep(self, name: str, data: bytes) -> bytes:
+        self._kept[name] = data
+        self._size += len(data)
+        while self._size > _KEPT_BYTES and len(self._kept) > 2:
+            self._size -= len(self._kept.popitem(last=False)[1])
+        return data

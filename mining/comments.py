@@ -97,8 +97,10 @@ def _is_escaped(source: bytes, position: int) -> bool:
 def same_code(path: str, old: bytes, new: bytes) -> bool:
     """Whether two versions of a file differ in comments and docstrings alone. False where it cannot tell."""
     if is_python(path):
-        before = _tokens(old)
-        return before is not None and before == _tokens(new)
+        before, after = (tree_sitter.Parser(_PYTHON).parse(source).root_node for source in (old, new))
+        return not (before.has_error or after.has_error) and _same_tokens(
+            [*before.children], [*after.children]
+        )
     return bool(_SLASHED.search(path)) and _without_comments(old) == _without_comments(new)
 
 
@@ -107,19 +109,31 @@ def _without_comments(source: bytes) -> list[bytes]:
     return [line.rstrip() for line in lines if line.strip()]
 
 
-def _tokens(source: bytes) -> list[tuple[int, bytes]] | None:
+def _same_tokens(old: list[tree_sitter.Node], new: list[tree_sitter.Node]) -> bool:
+    """Most of a file is untouched, so only the part whose text differs is taken apart."""
+    while True:
+        for end in (0, -1):
+            while old and new and _as_written(old[end]) == _as_written(new[end]):
+                del old[end], new[end]
+        if not (len(old) == len(new) == 1 and old[0].type == new[0].type in ("class_definition", "block")):
+            return _tokens(old) == _tokens(new)
+        old, new = list(old[0].children), list(new[0].children)
+
+
+def _as_written(node: tree_sitter.Node) -> tuple[str, int, bytes | None]:
+    return node.type, node.start_point.column, node.text
+
+
+def _tokens(nodes: list[tree_sitter.Node]) -> list[tuple[int, bytes | None]]:
     """Each token with its depth in the tree, since indentation is meaning and leaves no token."""
-    root = tree_sitter.Parser(_PYTHON).parse(source).root_node
-    if root.has_error:
-        return None
     tokens = []
-    stack = [(root, 0)]
+    stack = [(node, 0) for node in nodes]
     while stack:
         node, depth = stack.pop()
         if node.type == "comment" or _is_docstring(node):
             continue
-        if node.type == "string" or (depth and not node.child_count):
-            tokens.append((depth, source[node.start_byte : node.end_byte]))
+        if node.type == "string" or not node.child_count:
+            tokens.append((depth, node.text))
         else:
             stack.extend((child, depth + 1) for child in node.children)
     return tokens

@@ -22,8 +22,11 @@ class Identity(NamedTuple):
 
 def code_lines(part: Part, blobs: Blobs) -> list[str]:
     """The lines that a part removes and adds, signed, less comments, docstrings and blank lines."""
-    removed = _code(part, part.file.old, [(edit.old_start, edit.removed) for edit in part.edits], blobs)
-    added = _code(part, part.file.new, [(edit.new_start, edit.added) for edit in part.edits], blobs)
+    old, new = part.file
+    if old and new and part.kind == "source" and comments.is_python(old.path):
+        blobs.rewind(old, new, part.edits)
+    removed = _code(part, old, [(edit.old_start, edit.removed) for edit in part.edits], blobs)
+    added = _code(part, new, [(edit.new_start, edit.added) for edit in part.edits], blobs)
     lines = []
     for before, after in zip(removed, added, strict=True):
         if before != after:

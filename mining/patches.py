@@ -91,9 +91,11 @@ def _binary(file: File, text: str, blobs: Blobs) -> str:
 def _literal(data: bytes) -> Iterator[str]:
     yield f"literal {len(data)}\n"
     packed = zlib.compress(data)
-    for start in range(0, len(packed), len(_LENGTHS)):
-        row = packed[start : start + len(_LENGTHS)]
-        yield f"{_LENGTHS[len(row) - 1]}{base64.b85encode(row, pad=True).decode()}\n"
+    # Four bytes make five characters, and a row holds whole groups of them.
+    encoded, width = base64.b85encode(packed, pad=True).decode(), len(_LENGTHS)
+    for start in range(0, len(packed), width):
+        length = _LENGTHS[min(width, len(packed) - start) - 1]
+        yield f"{length}{encoded[start // 4 * 5 : (start + width) // 4 * 5]}\n"
     yield "\n"
 
 

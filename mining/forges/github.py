@@ -176,7 +176,10 @@ class GitHub:
         def send() -> Reply:
             reply = once()
             # An App's token can end early, and a new one is to be had for the asking.
-            return once() if reply.status == 401 and _installations.pop(self._installation, None) else reply
+            if reply.status != 401 or not self._key:
+                return reply
+            _installations.pop(self._installation, None)
+            return once()
 
         return self._caller.call(send, self.token())
 

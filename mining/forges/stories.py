@@ -71,7 +71,8 @@ def gather(
         own = _as_of(client, request.post, merged + _MOMENTS, merged, notes)
     named = references("\n".join([own.title, own.body, *messages]), hosted.project, hosted.forge.address)
     posts = list(_issues(client, hosted.project, request, named, notes))
-    issues, labels = [], []
+    issues: list[Text] = []
+    labels: list[str] = []
     for post in posts[:_MOST_ISSUES]:
         if post.confidential:
             notes.append(f"issue {post.number} is confidential, and was left out")
