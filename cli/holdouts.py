@@ -215,7 +215,7 @@ def show_log(call: Invocation) -> None:
     events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
     for path in damaged:
         output.say(f"warning: {store.url}/{path} is not an event, and is left out", err=True)
-    if not events:
+    if not events and not store.names():
         # A mistyped --store must not pass for an untouched holdout.
         store.version("latest")
     if call.as_json:

@@ -83,7 +83,8 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
     retiring, bindings = retirement.carry_out(named, earlier.values(), store.bindings())
     standing = earlier | {name: replace(earlier[name], split="working") for name in retiring}
 
-    states = repositories.states(parent and parent.manifest, harvests, settings)
+    manifest = parent.manifest if parent else None
+    states = repositories.states(manifest, harvests, settings)
     dropped = repositories.dropped(states, settings)
     ruled_out = roster.barred([*earlier.values(), *offered.values()], store.withdrawn_tasks(), dropped)
     ruled_out = _remakes(parent, sound, offers, earlier, rows) | ruled_out
@@ -136,7 +137,7 @@ def assemble(store: Store, cache: Cache, harvests: Sequence[Harvest], settings: 
         failures={h.repo: for_the_store(h.failure) for h in harvests if h.failure is not None},
         warnings=(
             *_warnings(parent, division, settings),
-            *repositories.warnings(parent and parent.manifest, states, settings),
+            *repositories.warnings(manifest, states, settings),
             *_retirement_notice(retired, named),
         ),
         canary=canary,

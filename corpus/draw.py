@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from fixmine.corpus import splits, tables
+from fixmine.corpus.phrases import counted
 from fixmine.corpus.retirement import members_of
 from fixmine.corpus.sampling import Allocation, cluster_of, margin_of_error, sample, stratum_of
 from fixmine.corpus.schema import CANARY_KEY, TASKS, Row
@@ -98,7 +99,7 @@ def draw(
     _check(version, size, split, filters)
     rows = list(version.rows(split, list(dict.fromkeys([*_MEMBER_COLUMNS, *_COLUMNS.values()]))))
     filters = _as_spelled(filters, rows, version, split)
-    funnel = [f"the {split} split of {version.name} has {_tasks(len(rows))}"]
+    funnel = [f"the {split} split of {version.name} has {counted(len(rows), 'task')}"]
     for option, passing in _sieves(filters, rows, version):
         rows = [row for row in rows if row["instance_id"] in passing]
         funnel.append(f"{option} leaves {len(rows)}")
@@ -110,7 +111,7 @@ def draw(
         remedies = [f"ask for --size {available} or less"] if available else []
         remedies += ["loosen the filters"] if filters.given() else []
         raise InputError(
-            f"cannot draw {_tasks(size)}, with {available} available: {', '.join(funnel)}; "
+            f"cannot draw {counted(size, 'task')}, with {available} available: {', '.join(funnel)}; "
             + (", or ".join(remedies) or "name the other --split, or another version")
         )
     drawn = sample(pool, size, seed, allocation)
@@ -200,7 +201,3 @@ def _option(name: str) -> str:
 
 def _some(values: Collection[str]) -> str:
     return ", ".join(sorted(values)[:40]) + (f" and {len(values) - 40} more" if len(values) > 40 else "")
-
-
-def _tasks(count: int) -> str:
-    return f"{count} task{'' if count == 1 else 's'}"
