@@ -50,7 +50,7 @@ class Change:
 
     def had(self, word: str) -> bool:
         """Whether the repository's source had this word anywhere before the fix."""
-        return word in self._base and bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._base))
+        return names(self._base, word)
 
     @cached_property
     def _base(self) -> str:
@@ -153,3 +153,8 @@ def _identity(statement: Statement) -> tuple[str, int, str]:
 
 def _code(outline: Outline) -> list[tuple[str, int, str]]:
     return list(map(_identity, outline.statements))
+
+
+def names(statement: str, name: str) -> bool:
+    """Whether the text has this name as a whole word."""
+    return name in statement and bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", statement))

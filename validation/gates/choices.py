@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fixmine.validation.gates.change import Change
+from fixmine.validation.gates.change import Change, names
 from fixmine.validation.revisions import Revision
 from fixmine.validation.syntax.outline import Splice, Text
 
@@ -30,11 +30,6 @@ def choices(change: Change, statement: str) -> list[Choice]:
     """Those that the statement leaves open."""
     kinds = (_private_names, _keys, _messages, _exceptions)
     return [choice for kind in kinds for choice in kind(change, statement)]
-
-
-def names(statement: str, name: str) -> bool:
-    """Whether the statement has this name as a whole word."""
-    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", statement))
 
 
 def _private_names(change: Change, statement: str) -> Iterator[Choice]:

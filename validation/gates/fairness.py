@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from fixmine.records import Task
 from fixmine.validation import lists
 from fixmine.validation.edited import edited_tests
-from fixmine.validation.gates.change import Change
-from fixmine.validation.gates.choices import Choice, choices, names
+from fixmine.validation.gates.change import Change, names
+from fixmine.validation.gates.choices import Choice, choices
 from fixmine.validation.gates.finding import Checked, Finding, noted
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import listed

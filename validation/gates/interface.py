@@ -8,8 +8,7 @@ from dataclasses import replace
 from fixmine import diffs
 from fixmine.environments.lock import Lock
 from fixmine.records import Task
-from fixmine.validation.gates.change import Change
-from fixmine.validation.gates.choices import names
+from fixmine.validation.gates.change import Change, names
 from fixmine.validation.gates.finding import noted
 from fixmine.validation.harness.policy import is_dependency_file
 from fixmine.validation.revisions import Revision
