@@ -87,6 +87,7 @@ def pull(
     images: Path | None = None,
 ) -> None:
     """Make a verified copy of one split that stands alone, in the form that a runner reads."""
+    from fixmine.corpus import log
     from fixmine.corpus.selection import read_selection
     from fixmine.exports import writer
 
@@ -95,7 +96,8 @@ def pull(
         raise InputError(
             f"the {form} format names no images; leave out --images, or give a runner's --format"
         )
-    version = call.store().version(spec).as_granted()
+    store = call.store()
+    version = store.version(spec).as_granted()
     chosen = read_selection(only, version, split) if only else None
     pulled = writer.pull(
         version,
@@ -106,6 +108,8 @@ def pull(
         base_image=call.settings().docker.base_image,
         pins=images,
     )
+    if unlogged := log.note(store, version, "pull", pulled.split, pulled.tasks, {"format": form}):
+        output.say(f"warning: {unlogged}", err=True)
     steps = []
     if runner and not images:
         build = ["fixmine", "images", "build", pulled.version, "--store", _word(pulled.store or out)]

@@ -21,7 +21,7 @@ from fixmine.environments.folders import SCRATCH_NAME, remove
 from fixmine.home import home
 from fixmine.leases import pausing_work
 
-_MADE_ONCE = r"[0-9a-f]{24}(\.partial)?"
+_MADE_ONCE = r"[0-9a-f]{24}(\.partial|\.old)?"
 _MIRROR = r".*-[0-9a-f]{16}\.git"
 _DOWNLOADS = "conda|conda-index|packages"
 _PRUNED = r"\.pruned-[0-9a-f]{32}"

@@ -2,13 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
+import tarfile
+from pathlib import Path
 
 import pytest
 
 from fixmine.corpus.schema import TASKS
 from fixmine.corpus.store import Problem, Store
 from fixmine.errors import FixmineError, InputError
-from support.tasks import build, make_tasks
+from fixmine.exports.parquet import pull
+from fixmine.validation import expectations
+from support.tasks import build, draft_of, make_tasks, tasks_in
 
 
 def test_a_store_gives_back_what_was_published(any_store, cache):
@@ -117,3 +121,28 @@ def test_reading_imports_nothing_heavy(store, cache):
         "print({'pandas', 'dagster', 'great_expectations'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, store.url], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).with_name("releases").glob("*.tar.xz")), ids=lambda p: p.name
+)
+def test_a_store_from_a_release_opens_whole_and_takes_a_next_version(archive, store, cache, tmp_path):
+    """Each was written by that release's code: two versions, of `make_tasks` 0 to 3 and then 4 and 5."""
+    with tarfile.open(archive) as packed:
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)
+        packed.extractall(store.url)
+    first, second = store.versions()
+    earlier = tasks_in(second)
+    assert (first.verify(), second.verify(), second.manifest.parent) == ([], [], first.pin)
+    assert len(earlier) == len(second.ledger()) == len(store.bindings()) == len(second.standing()) == 6
+    for row in second.rows("working"):
+        assert earlier[row["instance_id"]].task_hash == row["task_hash"]
+    assert Store(pull(second, tmp_path / "copy").store).version(second.pin).verify() == []
+    assert build(store, cache).pin == second.pin
+    new = make_tasks(cache, [6, 7])
+    assert [
+        each for each in expectations.check(store, cache, draft_of(store, cache, new)) if not each.passed
+    ] == []
+    third = build(store, cache, new)
+    assert (third.name, third.manifest.tasks, third.verify(), second.verify()) == ("v3", 8, [], [])
+    assert earlier.items() <= tasks_in(third).items()
