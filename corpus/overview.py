@@ -15,7 +15,7 @@ from fixmine.records import REASONS, SPLITS
 
 MAX_BARS = 500
 MAX_TASKS = 2000
-MAX_LINES = 8
+MAX_LINES = 12
 OUTCOMES = ("published", "rejected", "error", "skipped")
 _TITLE, _LINE, _STATEMENT = 160, 300, 600
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])", re.IGNORECASE)
@@ -33,7 +33,6 @@ class Dropout:
     outcome: str
     reason: str
     meaning: str
-    remedy: str
     changes: int
 
 
@@ -124,7 +123,7 @@ def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:
 
 def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[Dropout]:
     found = [
-        Dropout(outcome, reason, *(REASONS[reason][1:] if reason in REASONS else ("", "")), count)
+        Dropout(outcome, reason, REASONS[reason].meaning if reason in REASONS else "", count)
         for (outcome, reason), count in counts.items()
         if reason
     ]

@@ -160,7 +160,7 @@ def _around(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
     p_value = estimates.unpaired_test((before.resolved, before.tasks), (after.resolved, after.tasks))
     figures = f"Older tasks score {phrases.difference(gap, p_value)} against newer ones."
     if p_value >= SIGNIFICANCE:
-        reading = "Chance can explain that: no sign of contamination, and no proof that there is none."
+        reading = "Chance can explain that, though it does not rule out contamination."
     elif gap.value > 0:
         reading = "That is a sign that the model has seen older fixes, not proof: they may be easier."
     else:

@@ -51,6 +51,13 @@ def test_a_working_task_that_cites_a_commit_does_not_give_it_away(store, cache):
     assert all(text.lower() in page for text in (task.instance_id, "1000000", draft.canary))
 
 
+def test_the_card_and_the_report_carry_the_canary_and_are_the_same_each_time(store, cache):
+    draft = draft_of(store, cache, make_tasks(cache, range(4)))
+    for write in (lambda: pages.card("v1", draft), lambda: pages.report("v1", cache, draft)):
+        assert draft.canary
+        assert draft.canary in write() == write()
+
+
 def test_a_large_corpus_is_cut_and_says_so(store, cache, monkeypatch):
     monkeypatch.setattr(overview, "MAX_TASKS", 3)
     monkeypatch.setattr(overview, "MAX_BARS", 1)

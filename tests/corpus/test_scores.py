@@ -75,7 +75,7 @@ def test_a_resolved_task_bears_the_cost_of_the_failures(board):
     ("verdicts", "reading"),
     [
         ("r r r r r f f f f f", "a sign that the model has seen older fixes, not proof"),
-        ("r r f r f r f r f f", "no proof that there is none"),
+        ("r r f r f r f r f f", "does not rule out contamination"),
         ("f f f f f r r r r r", "Newer tasks do better"),
         ("r f r f r", "No task was merged after the cutoff"),
     ],
