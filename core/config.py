@@ -89,6 +89,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         hint = 'text goes in straight quotes, with / in paths: url = "../billing"'
         if at := re.search(r"line (\d+), column (\d+)", str(error)):
             found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+            if re.search(r"=\s*\d+[-/. ]\w+[-/. ]\d", text.split("\n")[int(at[1]) - 1]):
+                hint = "write a date as 2026-04-01, or put it in quotes"
             if not found.isascii():
                 hint = f"retype the {unicodedata.name(found, 'character').lower()} there; {hint}"
         raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None

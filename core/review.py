@@ -16,10 +16,6 @@ from fixmine.settings import Section, slug
 _ID = re.compile(r"(?:[a-z0-9_.-]+-)?[0-9a-f]{7,64}")
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _id(value: object) -> str:
     name = _lower(value)
     if not isinstance(name, str) or not _ID.fullmatch(name):
@@ -40,7 +36,7 @@ class Review(Section):
     """What a person says about one task."""
 
     id: Annotated[str, BeforeValidator(_id)]
-    decision: Annotated[Literal["accept", "reject"], BeforeValidator(_lower)] | None = None
+    decision: Annotated[Literal["accept", "reject"], BeforeValidator(lowered)] | None = None
     statement: _Text | None = None
     tags: Annotated[tuple[_Text, ...], AfterValidator(lambda tags: tuple(dict.fromkeys(tags)))] = ()
     note: Annotated[str, AfterValidator(str.strip)] = ""

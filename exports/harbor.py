@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-import yaml  # type: ignore[import-untyped, unused-ignore]
+import yaml
 
 from fixmine.exports.script import solution_script
 from fixmine.exports.staging import Stage

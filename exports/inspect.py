@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 
-import yaml  # type: ignore[import-untyped, unused-ignore]
+import yaml
 
 from fixmine.exports.script import solution_script
 from fixmine.exports.staging import Stage

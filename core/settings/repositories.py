@@ -161,7 +161,7 @@ class Repository(Defaults):
     @model_validator(mode="after")
     def _has_slug(self) -> Self:
         if not slug(self.name):
-            raise ValueError("give it a `name` with a letter or a digit in it")
+            raise ValueError("give it a `name` with a Latin letter or a digit in it")
         return self
 
     @property

@@ -17,7 +17,7 @@ _REMOTE_LOGIN = re.compile(r"(?i)https?://[^/\s@]+@(?!(localhost|127\.0\.0\.1|\[
 _TOKEN = re.compile(r"^(gh[pousr]|github_pat)_|(?=[A-Za-z]*\d)[A-Za-z0-9]{20}")
 
 
-def _lower(value: object) -> object:
+def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -109,10 +109,10 @@ End = Annotated[datetime, BeforeValidator(_end)]
 Filled = Annotated[str, AfterValidator(_filled)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
-GateMode = Annotated[Literal["reject", "flag", "off"], BeforeValidator(_lower)]
+GateMode = Annotated[Literal["reject", "flag", "off"], BeforeValidator(lowered)]
 Whole = Annotated[int, BeforeValidator(_number)]
 Amount = Annotated[float, BeforeValidator(_number)]
-Caseless = BeforeValidator(_lower)
+Caseless = BeforeValidator(lowered)
 PythonVersion = Annotated[str, BeforeValidator(_python)]
 NodeVersion = Annotated[str, BeforeValidator(_node)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]

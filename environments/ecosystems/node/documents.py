@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import yaml  # type: ignore[import-untyped, unused-ignore]
+import yaml
 
 Table = dict[str, Any]
 
