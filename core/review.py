@@ -12,12 +12,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from fixmine.config import read_toml, validated
 from fixmine.records import LedgerRow
 from fixmine.settings import Section, slug
+from fixmine.settings.values import lowered
 
 _ID = re.compile(r"(?:[a-z0-9_.-]+-)?[0-9a-f]{7,64}")
 
 
 def _id(value: object) -> str:
-    name = _lower(value)
+    name = lowered(value)
     if not isinstance(name, str) or not _ID.fullmatch(name):
         raise ValueError("write, in quotes, an instance id or at least 7 digits of the fix commit's hash")
     return name
