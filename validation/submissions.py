@@ -15,6 +15,7 @@ from fixmine.settings import Docker
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import VerdictName
 from fixmine.validation.kept import KeptBench
+from fixmine.validation.predictions import MAX_PATCH_MB
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def grade_patches(
 def grade_one(
     store: Store, spec: str, instance_id: str, patch: str, runtime: str, base_image: str | None = None
 ) -> Verdict:
+    if len(patch) > MAX_PATCH_MB << 20:
+        raise InputError(f"the patch is over the limit of {MAX_PATCH_MB} MB; leave generated files out of it")
     version = store.version(spec)
     task = find_task(version, instance_id)
     cache = Cache()

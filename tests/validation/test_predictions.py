@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import fixmine
 from fixmine.errors import InputError
 from fixmine.validation import predictions
 from fixmine.validation.predictions import Prediction, read_predictions
@@ -111,3 +112,8 @@ def test_a_file_past_the_limit_is_not_even_read(tmp_path, monkeypatch):
         file.truncate((predictions.MAX_FILE_MB << 20) + 1)
     with pytest.raises(InputError, match="grade it in parts"):
         read_predictions(tmp_path / "huge.jsonl", KNOWN)
+
+
+def test_a_patch_past_the_limit_is_refused_before_the_store_is_read(tmp_path):
+    with pytest.raises(InputError, match="over the limit of 20 MB"):
+        fixmine.grade(tmp_path, "latest", "any", "+" * (21 << 20))
