@@ -1,6 +1,10 @@
 telemetry:
   enabled: false
 
+# The dialog that asks for an e-mail address.
+nux:
+  enabled: false
+
 concurrency:
   runs:
     max_concurrent_runs: -1

@@ -24,6 +24,10 @@ _NOT_INHERITED = ("FIXMINE_CONFIG", "FIXMINE_CELERY")
 _PLAIN = "telemetry:\n  enabled: false\n"
 # The bound is on tags, as a `fixmine build` that was killed leaves a run that would count for ever.
 SETTINGS = f"""{_PLAIN}
+# The dialog that asks for an e-mail address.
+nux:
+  enabled: false
+
 concurrency:
   runs:
     max_concurrent_runs: -1

@@ -119,7 +119,9 @@ def _surviving(instance: dg.DagsterInstance, now: float) -> int:
 
 
 def _begun(context: dg.SensorEvaluationContext, build: Build, state: State, now: float) -> State:
-    asked = dg.RunsFilter(job_name=refresh_corpus.name, statuses=[dg.DagsterRunStatus.SUCCESS])
+    # Also one that failed, or a store that is away for a minute on Monday would cost the week its version.
+    statuses = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+    asked = dg.RunsFilter(job_name=refresh_corpus.name, statuses=statuses)
     requested = max((record.storage_id for record in context.instance.get_run_records(asked, 1)), default=0)
     state = refreshes.watching(state, build.names, build.settings.schedule, now)
     if state.unwatched:
