@@ -26,7 +26,8 @@ from fixmine.errors import FixmineError
 
 T = TypeVar("T")
 
-_UPLOADS = ".uploads"
+# SeaweedFS leaves a folder called `.uploads` out of its listings. Release 0.1.0 used that name.
+_UPLOADS, _EARLIER_UPLOADS = ".incoming", ".uploads"
 # Each holds a snapshot in memory.
 _STREAMS = 4
 
@@ -81,7 +82,8 @@ def no_publishing(files: Files, next_name: Callable[[], str], withdrawing: str) 
             _move_in(files, name, winner)
         elif not winner.over:
             break
-    files.clear(_UPLOADS)
+    for folder in (_UPLOADS, _EARLIER_UPLOADS):
+        files.clear(folder)
     yield
     files.write(path, _Claim(withdrawing=withdrawing, over=True).model_dump_json().encode())
 
@@ -185,7 +187,8 @@ def _put_aside(files: Files, upload: Upload, aside: str) -> None:
 
 def _move_in(files: Files, name: str, claim: _Claim) -> None:
     """Everyone who does this writes the same bytes, so it is safe to do twice, or at the same time."""
-    manifest, aside = f"{name}/{MANIFEST}", f"{_UPLOADS}/{claim.upload}"
+    folder = _UPLOADS if str(claim.upload).startswith(f"{name}-") else _EARLIER_UPLOADS
+    manifest, aside = f"{name}/{MANIFEST}", f"{folder}/{claim.upload}"
     try:
         if not files.is_file(manifest):
             _each(lambda pair: files.copy(f"{aside}/{pair[0]}", pair[1]), enumerate(claim.paths))

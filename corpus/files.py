@@ -17,7 +17,8 @@ from fixmine.buckets import Bucket, is_bucket
 from fixmine.errors import InputError
 from fixmine.redact import without_credentials
 
-_RIVALS = 4
+# Some servers make each loser wait a second.
+_RIVALS = 2
 
 
 class NotExclusive(OSError):
@@ -158,6 +159,7 @@ class _InBucket(Files):
         self._bucket = Bucket(url)
         self.folder = None
         self.url = self._bucket.url
+        self._probed = False
 
     def names(self, folder: str = "") -> list[str]:
         return self._bucket.names(folder)
@@ -188,7 +190,9 @@ class _InBucket(Files):
             self._bucket.remove(path)
 
     def probe(self) -> None:
-        """Several writers at once, as some servers ignore the condition, and some look before they write."""
+        """Two writers at once, as some servers ignore the condition, and some look before they write."""
+        if self._probed:
+            return
         name = f".probe-{uuid.uuid4().hex}"
         # Some servers make a bucket for whoever writes to it, so a mistyped name must be found first.
         self.names(name)
@@ -198,6 +202,7 @@ class _InBucket(Files):
                     raise NotExclusive
         finally:
             self.remove(name)
+        self._probed = True
 
 
 def _write_local(path: Path, data: bytes, *, exclusive: bool) -> None:

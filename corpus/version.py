@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import copy as shallow_copy
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import IO
 
 import pyarrow as pa
@@ -116,10 +117,15 @@ class Version:
         self.hash = hashlib.sha256(self.manifest_bytes).hexdigest()
         self.pin = f"{name}@{self.hash[:12]}"
         self.manifest = self._parse()
-        self.splits: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
+        self._held: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
 
     def __repr__(self) -> str:
         return f"<Version {self.pin}>"
+
+    @cached_property
+    def splits(self) -> tuple[SplitName, ...]:
+        """The splits that this reader has been given: a copy's one, or those that it is not forbidden."""
+        return tuple(split for split in self._held if not self._forbidden(split)) or self._held
 
     def as_granted(self) -> "Version":
         """The same version, less a card or a report that this reader has not been given."""
@@ -150,12 +156,12 @@ class Version:
 
     def task(self, instance_id: str) -> Task | None:
         """The task with this id. A holdout that this reader has not been given counts as empty."""
-        for split in self.splits:
+        for split in self._held:
             try:
                 if found := list(self.tasks(split, only={instance_id})):
                     return found[0]
             except Damaged as error:
-                if split == self.splits[0] or error.problem.what == "changed":
+                if split == self._held[0] or error.problem.what == "changed":
                     raise
         return None
 
@@ -164,7 +170,7 @@ class Version:
         columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "review", "dropped_tests"]
         return [
             Standing(**{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])})
-            for split in self.splits
+            for split in self._held
             for row in self.rows(split, columns)
         ]
 
@@ -207,7 +213,7 @@ class Version:
         expected = {
             f"{self.name}/{path}": listed[path] for path in listed if not self._copy or self._copy.holds(path)
         }
-        for split in self.splits:
+        for split in self._held:
             expected |= {object_path(split, name): name for name in self.manifest.objects[split]}
         problems = []
         if self._copy:
@@ -222,6 +228,13 @@ class Version:
                 problems.append(error.problem)
         return problems
 
+    def _forbidden(self, split: SplitName) -> bool:
+        try:
+            self._files.is_file(f"{self.name}/{table_path(split)}")
+        except PermissionError:
+            return True
+        return False
+
     def _withheld(self, page: str) -> bool:
         """Access may be granted by a policy, or by copying part of a store."""
         try:
@@ -233,9 +246,9 @@ class Version:
     def _table_path(self, split: SplitName) -> str:
         if split not in SPLITS:
             raise InputError(f"there is no split {split!r}; choose working or holdout")
-        if split not in self.splits:
+        if split not in self._held:
             raise InputError(
-                f"{self.store_url} is a copy of the {self.splits[0]} split alone; "
+                f"{self.store_url} is a copy of the {self._held[0]} split alone; "
                 f"pull the {split} split from the store that it came from"
             )
         return table_path(split)
