@@ -23,6 +23,10 @@ class Beating(dg.Executor):
         self._inner = inner
         self._seconds = seconds
 
+    def __getattr__(self, name: str) -> Any:
+        """An executor finds its own settings through the run's context, which holds this one."""
+        return getattr(self._inner, name)
+
     @property
     def retries(self) -> Any:
         return self._inner.retries
