@@ -66,7 +66,8 @@ class Archive:
     def story(self, change: Change, request: Request | None) -> Story:
         """What was written at the forge about a change, before it was made."""
         messages = [commit.message for commit in (change.commit, *change.inner)]
-        if not request and not stories.references("\n".join(messages), self._hosted.project, self._place[0]):
+        named = (stories.references(text, self._hosted.project, self._place[0]) for text in messages)
+        if not request and not any(named):
             return Story()
 
         def gathered() -> Story:
@@ -74,7 +75,9 @@ class Archive:
             began = datetime.fromtimestamp(min(written, default=change.commit.committed), UTC)
             return stories.gather(self._client, self._hosted, request, messages, began, change.merged_at)
 
-        key = digest(self._place, request.post.number if request else change.id)
+        # Another login may be shown an issue or an edit history that this one is not.
+        login = (self._hosted.forge.token_env, self._hosted.forge.installation_id)
+        key = digest(self._place, login, request.post.number if request else change.id)
         return self._cache.remember("forge-story", key, Story, gathered)
 
     def _caught_up(self, listing: Listing) -> Listing:
@@ -84,8 +87,9 @@ class Archive:
                 break
             requests = {request.post.number: request for request in (*merged.requests, *listing.requests)}
             ordered = tuple(requests[number] for number in sorted(requests))
+            changed = merged.newest != listing.newest
             listing = replace(listing, requests=ordered, newest=merged.newest, etag=merged.etag)
             # A request that is updated while we read jumps to the first page, which is behind us.
-            if merged.pages == 1:
+            if merged.pages == 1 or not changed:
                 break
         return listing

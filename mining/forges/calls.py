@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from time import sleep
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from fixmine.mining.forges.contract import ForgeError, Merged, Refused, Request
+from fixmine.mining.forges.contract import ForgeError, Merged, Proposed, Refused, Request
 from fixmine.redact import for_the_store
 
 TIMEOUT = 30
@@ -23,8 +23,15 @@ _LIMITED_TRIES = 6
 # What GitHub asks for after a secondary limit that names no time.
 _BLIND_WAIT = 60
 _FAULTS_IN_A_ROW = 3
+_LONG_AGO = "1970-01-01"
 
 Query = Mapping[str, str]
+
+
+class Dates(NamedTuple):
+    created: datetime
+    updated: datetime
+    closed: datetime | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class Caller:
                 if waited > self._max_wait or limits > _LIMITED_TRIES:
                     raise self._give_up(f"asks for a wait of {wait:.0f} s ({said}); see `max_wait_seconds`")
                 sleep(wait)
-            elif reply.status >= 500 and reply.status != 501:
+            elif reply.status == 408 or (reply.status >= 500 and reply.status != 501):
                 if not pauses:
                     self._faults += 1
                     if self._faults >= _FAULTS_IN_A_ROW:
@@ -108,14 +115,14 @@ class Caller:
 def pages(get: Callable[[Query, str], Reply], query: Query | None = None, etag: str = "") -> Iterator[Reply]:
     """Only the query of a `next` link is followed, so that the token never goes to another address."""
     asked = {"per_page": "100", **(query or {})}
-    while True:
+    earlier = []
+    while asked not in earlier:
+        earlier.append(asked)
         yield (reply := get(asked, etag))
         link = re.search(r'<([^>]*)>;\s*rel="next"', reply.headers.get("link", ""))
         following = dict(parse_qsl(urlsplit(link[1]).query)) if link else {}
         if not link and reply.headers.get("x-next-page"):
             following = {"page": reply.headers["x-next-page"]}
-        if asked | following == asked:
-            return
         asked, etag = asked | following, ""
 
 
@@ -129,7 +136,7 @@ def items(replies: Iterator[Reply]) -> Iterator[Any]:
 def merged_since(
     replies: Iterator[Reply], since: datetime, read: Callable[[Any], Request | None]
 ) -> Merged | None:
-    """Read a listing, which has the latest update first, as far back as `since`."""
+    """Read a listing as far back as `since`, or to its end if it does not have the latest update first."""
     requests: list[Request] = []
     updates: list[datetime] = []
     etags = []
@@ -137,12 +144,28 @@ def merged_since(
         if reply.status == 304:
             return None
         etags.append(reply.headers.get("etag", ""))
-        for item in items(iter([reply])):
-            updates.append(moment(item["updated_at"]))
-            requests += filter(None, [read(item)])
-        if updates and updates[-1] < since:
+        listed = list(items(iter([reply])))
+        requests += filter(None, map(read, listed))
+        page = [dates(item).updated for item in listed]
+        updates += page
+        if page and page == sorted(page, reverse=True) and page[-1] < min(since, updates[0]):
             break
-    return Merged(tuple(requests), max(updates, default=None), etags[0], len(etags))
+    newest = max(updates, default=None)
+    # The first page's tag speaks for the others only if whatever changes moves there.
+    tagged = len(etags) == 1 or not updates or newest == updates[0] > updates[-1]
+    return Merged(tuple(requests), newest, etags[0] if tagged else "", len(etags))
+
+
+def dates(item: Any) -> Dates:
+    """Both forges name them alike."""
+    created, closed = item.get("created_at") or _LONG_AGO, item.get("merged_at") or item.get("closed_at")
+    updated = item.get("updated_at") or closed or created
+    return Dates(moment(created), moment(updated), moment(closed) if closed else None)
+
+
+def proposed(commit: str, message: str | None, authored: str | None) -> Proposed:
+    subject = (message or "").strip().partition("\n")[0].strip()
+    return Proposed(commit, subject, moment(authored) if authored else None)
 
 
 def moment(text: str) -> datetime:
@@ -165,9 +188,9 @@ def _wait(reply: Reply, earlier: int) -> float | None:
         return None
     with contextlib.suppress(KeyError, ValueError):
         after = headers["retry-after"].strip()
-        return (
-            int(after) if after.isdigit() else max(1, parsedate_to_datetime(after).timestamp() - _now(reply))
-        )
+        if re.fullmatch(r"\d+(\.\d+)?", after):
+            return float(after)
+        return max(1, parsedate_to_datetime(after).timestamp() - _now(reply))
     if spent and headers.get("ratelimit-reset", "").isdigit():
         return max(0, int(headers["ratelimit-reset"]) - _now(reply)) + 1
     return float(_BLIND_WAIT << earlier)

@@ -18,6 +18,11 @@ class Refused(ForgeError):
         super().__init__(message)
         self.http_status = http_status
 
+    @property
+    def withheld(self) -> bool:
+        """Whether the thing is deleted or hidden. Any other refusal says nothing about it."""
+        return self.http_status in (403, 404, 410, 451)
+
 
 @dataclass(frozen=True)
 class Project:

@@ -43,7 +43,7 @@ def discovered(forge: Forge, cache: Cache) -> Iterator[Repository]:
         unwanted = (project.archived and not forge.archived) or (project.fork and not forge.forks)
         if unwanted or not _matches(project, forge.include) or _matches(project, forge.exclude):
             continue
-        url = project.ssh_url if forge.clone == "ssh" else project.https_url
+        url = project.ssh_url if forge.clone == "ssh" and project.ssh_url else project.https_url
         repository = Repository(url=url, name=project.path).on(forge, project.path, listed=True)
         if not (project.unused and _is_empty(repository)):
             yield repository

@@ -108,15 +108,20 @@ class GitHub:
             return Wording(title, max(before, key=lambda edit: edit[0])[1] if before else None)
 
     def _title(self, post: Post, when: datetime) -> str:
-        try:
-            events = list(self._items(f"/repos/{post.project}/issues/{post.number}/events"))
-        except Refused as error:
-            if error.http_status not in (404, 410):
-                raise
-            return post.title
+        events = self._events(post)
         renames = [(moment(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"]
         later = [rename for rename in renames if rename[0] > when]
         return str(min(later, key=lambda rename: rename[0])[1]) if later else post.title
+
+    def _events(self, post: Post) -> list[Any]:
+        """Either listing tells of renames, and the first is the shorter."""
+        for listing in ("events", "timeline"):
+            try:
+                return list(self._items(f"/repos/{post.project}/issues/{post.number}/{listing}"))
+            except Refused as error:
+                if error.http_status not in (404, 410):
+                    raise
+        return []
 
     def _edits(self, post: Post, since: datetime) -> list[tuple[datetime, str | None]] | None:
         """The body's revisions, unless none is later than `since`. None if GraphQL is closed to us."""
@@ -250,9 +255,7 @@ def _post(project: str, item: Any, is_request: bool) -> Post:
         item["title"],
         item.get("body") or "",
         tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ()),
-        moment(item["created_at"]),
-        moment(item["updated_at"]),
-        moment(item["closed_at"]) if item.get("closed_at") else None,
+        *calls.dates(item),
         is_request,
     )
 
@@ -263,14 +266,10 @@ def _request(project: str, item: Any) -> Request | None:
     user = item.get("user") or {}
     login = "" if user.get("login") in (None, "ghost") else user["login"]
     author = f"{login.removesuffix('[bot]')}[bot]" if user.get("type") == "Bot" else login
-    target = (item.get("base") or {}).get("ref") or ""
-    return Request(
-        _post(project, item, True), moment(item["merged_at"]), item["merge_commit_sha"] or "", target, author
-    )
+    commit, target = item.get("merge_commit_sha") or "", (item.get("base") or {}).get("ref") or ""
+    return Request(_post(project, item, True), moment(item["merged_at"]), commit, target, author)
 
 
 def _proposed(item: Any) -> Proposed:
-    date = (item["commit"].get("author") or {}).get("date")
-    return Proposed(
-        item["sha"], item["commit"]["message"].strip().partition("\n")[0].strip(), date and moment(date)
-    )
+    commit = item.get("commit") or {}
+    return calls.proposed(item["sha"], commit.get("message"), (commit.get("author") or {}).get("date"))

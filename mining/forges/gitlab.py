@@ -53,7 +53,7 @@ class GitLab:
         query = {"include_subgroups": "true", "with_shared": "false", "order_by": "id", "sort": "asc"}
         with self._caller.reading():
             listed = self._items(f"/groups/{quote(organisation, safe='')}/projects", query)
-            return [_project(item) for item in listed if item.get("repository_access_level") != "disabled"]
+            return [_project(item) for item in listed if _is_in_use(item)]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "merged", "order_by": "updated_at", "sort": "desc"}
@@ -80,7 +80,9 @@ class GitLab:
         with self._caller.reading():
             try:
                 notes = self._changes(post, moment)
-            except Refused:
+            except Refused as error:
+                if not error.withheld:
+                    raise
                 return Wording(post.title, post.body, known=False)
         titles = [note for note in notes if re.match(r"(<\w+>)*changed title", note)]
         edited = any(re.match(r"(<\w+>)*changed the description", note) for note in notes)
@@ -89,7 +91,7 @@ class GitLab:
     def _changes(self, post: Post, since: datetime) -> list[str]:
         """GitLab's own notes on what happened from then until we read the post, oldest first."""
         if not self._token:
-            raise Refused("GitLab shows notes only to those who log in", 401)
+            raise Refused("GitLab shows notes only to those who log in", 403)
         notes = [
             (moment(n["created_at"]), n["body"])
             for n in self._items(f"{_path(post)}/notes")
@@ -145,6 +147,13 @@ def _old_title(note: str) -> str | None:
     return html.unescape(re.sub(r"\{-|-\}", "", found[1]) if found[1] else re.sub(r"<[^>]*>", "", found[2]))
 
 
+def _is_in_use(project: Any) -> bool:
+    """A deleted project is listed for some weeks more, under a path that would make it a new repository."""
+    marked = project.get("marked_for_deletion_on") or project.get("marked_for_deletion_at")
+    deleted = marked and re.search(r"-(deleted|deletion_scheduled)-\d+$", project["path_with_namespace"])
+    return not deleted and project.get("repository_access_level") != "disabled"
+
+
 def _project(item: Any) -> Project:
     flags = (bool(item.get(key)) for key in ("archived", "forked_from_project", "empty_repo"))
     return Project(
@@ -153,22 +162,21 @@ def _project(item: Any) -> Project:
 
 
 def _post(project: str, item: Any, is_request: bool) -> Post:
-    closed = item.get("merged_at") or item.get("closed_at")
     return Post(
         project,
         item["iid"],
         item["title"],
         item.get("description") or "",
         tuple(item.get("labels") or ()),
-        moment(item["created_at"]),
-        moment(item["updated_at"]),
-        moment(closed) if closed else None,
+        *calls.dates(item),
         is_request,
         bool(item.get("confidential")),
     )
 
 
-def _request(project: str, item: Any) -> Request:
+def _request(project: str, item: Any) -> Request | None:
+    if item.get("state", "merged") != "merged":
+        return None
     post, user = _post(project, item, True), item.get("author") or {}
     login = "" if user.get("username") in (None, "ghost") else user["username"]
     return Request(
@@ -176,7 +184,7 @@ def _request(project: str, item: Any) -> Request:
         # Old and imported requests have no time of merging.
         post.closed or post.updated,
         # A fast-forward makes no merge commit.
-        item.get("merge_commit_sha") or item.get("squash_commit_sha") or item["sha"] or "",
+        item.get("merge_commit_sha") or item.get("squash_commit_sha") or item.get("sha") or "",
         item.get("target_branch") or "",
         f"{login}[bot]" if user.get("bot") or _BOT.match(login) else login,
         bool(item.get("squash_commit_sha")),
@@ -184,5 +192,4 @@ def _request(project: str, item: Any) -> Request:
 
 
 def _proposed(item: Any) -> Proposed:
-    subject = (item.get("message") or item["title"]).strip().partition("\n")[0].strip()
-    return Proposed(item["id"], subject, moment(item["authored_date"]) if item.get("authored_date") else None)
+    return calls.proposed(item["id"], item.get("message") or item.get("title"), item.get("authored_date"))

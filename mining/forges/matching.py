@@ -113,7 +113,7 @@ class Matcher:
 
 def _is_copy(commit: Commit, proposed: Proposed, last: Commit) -> bool:
     together = abs(last.committed - commit.committed) <= _ONE_REBASE
-    same_date = _seconds(proposed) == commit.authored
+    same_date = _seconds(proposed) in (None, commit.authored)
     return commit.id == proposed.id or (commit.subject == proposed.subject and (same_date or together))
 
 

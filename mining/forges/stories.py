@@ -65,12 +65,14 @@ def gather(
 ) -> Story:
     """The request as it was merged, and its issues as they stood when work on it `began`."""
     notes: list[str] = []
-    own = Text()
+    own, texts = Text(), list(messages)
     if request:
         began, merged = min(began, request.post.created), request.merged
         own = _as_of(client, request.post, merged + _MOMENTS, merged, notes)
-    named = references("\n".join([own.title, own.body, *messages]), hosted.project, hosted.forge.address)
-    posts = list(_issues(client, hosted.project, request, named, notes))
+        # A later edit may cost us the request's text, but an issue's number gives nothing away.
+        texts = [own.title, own.body, *messages, request.post.title, request.post.body]
+    named = [found for text in texts for found in references(text, hosted.project, hosted.forge.address)]
+    posts = list(_issues(client, hosted.project, request, list(dict.fromkeys(named)), notes))
     issues: list[Text] = []
     labels: list[str] = []
     for post in posts[:_MOST_ISSUES]:
@@ -103,6 +105,8 @@ def _issues(
         try:
             post = client.issue(place, number)
         except Refused as error:
+            if not error.withheld:
+                raise
             if error.http_status == 403 and place.lower() == project.lower():
                 raise ForgeError(f"{error}; let the token read the project's issues") from None
             notes.append(f"issue {number} is deleted or hidden ({error.http_status}), and was left out")
@@ -122,7 +126,10 @@ def _as_of(client: Client, post: Post, moment: datetime, merged: datetime, notes
         return Text(post.title, post.body)
     wording = client.wording(post, moment)
     name = f"{'request' if post.is_request else 'issue'} {post.number}"
-    if not wording.known and _closed_by_the_merge(post, merged):
+    if not wording.known and post.is_request:
+        # Its author knew the fix all along, and nearly every request is touched after its merge.
+        notes.append(f"{name} has no edit history to be had, and is used as it stands now")
+    elif not wording.known and _untouched_since(post, merged):
         notes.append(f"{name} has no edit history to be had, and is used as it stood at the merge")
     elif not wording.known:
         notes.append(f"{name} was updated later and has no edit history to be had; its body was left out")
@@ -133,9 +140,7 @@ def _as_of(client: Client, post: Post, moment: datetime, merged: datetime, notes
     return Text(wording.title or "", wording.body or "")
 
 
-def _closed_by_the_merge(post: Post, merged: datetime) -> bool:
-    """Whether the last thing that happened to a post was its closing, as the fix landed."""
-    closed = post.closed
-    return (
-        closed is not None and abs(post.updated - closed) <= _MOMENTS and abs(closed - merged) <= _CLOSING_LAG
-    )
+def _untouched_since(post: Post, merged: datetime) -> bool:
+    """Whether nothing has happened to a post since the fix landed, but for its closing."""
+    closed = post.closed if post.closed and merged < post.closed <= merged + _CLOSING_LAG else merged
+    return post.updated <= closed + _MOMENTS

@@ -46,6 +46,52 @@ def test_merged_requests_come_page_by_page_and_no_further_back_than_asked(server
     assert client.merged("acme/app", day(7), found.etag) is None
 
 
+def test_a_listing_in_another_order_is_read_to_its_end_each_time(server, forge, app):
+    server.sorts = False
+    archive = Archive(Hosted(forge, "acme/app", True), Cache())
+    for number in range(2, 9):
+        app.add(merged(number))
+    assert archive.listing(day(8), "head")[0].requests[-1].post.number == 8
+    app.add(merged(9))
+    assert archive.listing(day(8), "head")[0].requests[-1].post.number == 9
+    server.log.clear()
+    archive.listing(day(8), "head")
+    assert len(server.log) == 4
+
+
+def test_pages_that_lead_back_to_each_other_end(server, forge):
+    server.script = [(200, {"Link": f'<{server.url}/?page={page}>; rel="next"'}, []) for page in (2, 3, 2)]
+    assert (open_forge(forge).projects("acme"), len(server.log)) == ([], 3)
+
+
+def test_a_request_needs_few_fields(server, forge, app):
+    server.omitted = ("created_at", "updated_at", "closed_at", "labels", "user", "author", "base", "sha")
+    app.add(merged(3))
+    [request] = open_forge(forge).merged("acme/app", day(1)).requests
+    assert (request.merged, request.post.updated, int(request.commit)) == (day(3), day(3), 3)
+
+
+@pytest.mark.parametrize("server", ["gitlab"], indirect=True)
+def test_what_gitlab_lists_but_is_unmerged_or_deleted_is_left_out(server, forge):
+    closed = {"iid": 1, "title": "No", "state": "closed", "sha": "f" * 40}
+    deleted = {
+        "path_with_namespace": "acme/a-deletion_scheduled-7",
+        "http_url_to_repo": "x",
+        "marked_for_deletion_on": "2025-06-01",
+    }
+    server.script = [(200, {}, [closed]), (200, {}, [deleted])]
+    client = open_forge(forge)
+    assert (client.merged("acme/app", day(1)).requests, client.projects("acme")) == ((), [])
+
+
+@github_only
+def test_the_timeline_gives_the_earlier_title_too(server, forge, app):
+    app.add(Item(1, "First", "Body", day(1), day(1))).edit(day(4), title="Solved")
+    server.broken["events"] = 404, {}, b""
+    client = open_forge(forge)
+    assert client.wording(client.issue("acme/app", 1), day(2)) == Wording("First", "Body")
+
+
 def test_a_deleted_author_an_empty_body_and_a_bot(forge, app):
     app.add(merged(3, author=None, body=None, labels=("bug",)))
     app.add(merged(2, author="helper[bot]"))
@@ -117,6 +163,7 @@ SPENT = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(NOW + 40), **DAT
         ([(429, {"RateLimit-Remaining": "0", "RateLimit-Reset": str(NOW + 5), **DATE}, b"Retry later")], [6]),
         ([(403, {"Retry-After": "7"}, SECONDARY)], [7]),
         ([(429, {"Retry-After": "Mon, 02 Jun 2025 00:00:30 GMT", **DATE}, b"")], [30]),
+        ([(429, {"Retry-After": "1.5"}, b""), (408, {}, b"")], [1.5, 0.5]),
         ([(403, {}, SECONDARY)] * 2, [60, 120]),
         ([(502, {}, b"<html>"), (503, {"Retry-After": "3"}, b""), (500, {}, b"{")], [0.5, 3, 1]),
     ],
@@ -206,6 +253,12 @@ def test_discovery_follows_the_patterns_and_the_config_wins(server, forge):
     assert with_discovered(found, Cache()) == found
     everything = Settings(forges=[forge.model_copy(update={"archived": True, "forks": True, "clone": "ssh"})])
     assert [each.url[:4] for each in with_discovered(everything, Cache()).repositories] == ["git@"] * 7
+
+
+def test_a_project_with_no_ssh_address_is_cloned_over_https(server, forge, app):
+    server.omitted = ("ssh_url", "ssh_url_to_repo")
+    found = with_discovered(Settings(forges=[forge.model_copy(update={"clone": "ssh"})]), Cache())
+    assert found.repositories[0].url == f"{server.url}/acme/app.git"
 
 
 def test_discovery_outlives_the_forge(server, forge, app, tmp_path):

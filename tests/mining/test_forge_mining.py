@@ -13,7 +13,7 @@ from fixmine.records import Candidate, Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation.shortlist import shortlist
 from fixmine.validation.steps import Workshop
-from support.forge import Item, Project
+from support.forge import TOKEN, Item, Project
 
 github_only = pytest.mark.parametrize("server", ["github"], indirect=True)
 HOUR = timedelta(hours=1)
@@ -122,6 +122,47 @@ def test_without_a_history_only_what_is_older_than_the_merge_is_used(team, repo,
     assert len(team.rows[fix].evidence) == server.log.count("/api/graphql") == 2
 
 
+def test_without_a_history_a_request_touched_later_keeps_its_text_and_its_issue(team, repo, server):
+    server.broken["graphql|notes|closes_issues"] = 404, {}, {"message": "Not Found"}
+    issue = team.issue(1, "Totals are short", "Apples are miscounted.")
+    repo.commit("Start", {"src/total.py": "def total():\n    return 0\n"})
+    repo.fix("total")
+    fix = team.merged(2, "Count all", "Closes #1\n\nEmpty carts stay at nothing.", "rebase", count=2)
+    issue.edit(repo.now - timedelta(seconds=1))
+    team.project.items[2].edit(repo.now + HOUR)
+    statement = team.refresh()[fix].statement
+    assert "Apples" in statement and "Empty carts" in statement
+    assert sorted(note[:7] for note in team.rows[fix].evidence) == ["issue 1", "request"]
+
+
+def test_an_issue_linked_after_the_merge_is_found(team, repo, server):
+    server.broken["closes_issues"] = 404, {}, {"message": "Not Found"}
+    team.issue(1, "Totals are short", "Apples are miscounted.")
+    repo.fix("total")
+    fix = team.merged(2, "Count all", "As it was.")
+    team.project.items[2].edit(repo.now + HOUR, body="LATER. Closes #1")
+    statement = team.refresh()[fix].statement
+    assert "Apples" in statement and "LATER" not in statement
+
+
+def test_a_new_login_asks_again_for_what_was_hidden(team, repo, server, forge, monkeypatch):
+    issue = team.issue(1, "Totals are short", "Apples are miscounted.", deleted=True)
+    fix = repo.fix("total", "Count fruit\n\nFixes #1")
+    assert "Apples" not in team.refresh()[fix].statement
+    issue.deleted = False
+    monkeypatch.setenv("WIDER_TOKEN", TOKEN)
+    wider = Team(repo, server, forge.model_copy(update={"token_env": "WIDER_TOKEN"}))
+    assert "Apples" in wider.refresh()[fix].statement
+
+
+def test_a_rebase_is_joined_even_if_the_forge_gives_no_dates(team, repo):
+    base = repo.fix("old")
+    series = team.series(1)
+    request = team.project.items[1]
+    request.commits = [(name, None, subject) for name, _, subject in request.commits]
+    assert team.refresh()[series].base_commit == base
+
+
 def test_a_refresh_asks_once_and_restates_nothing_even_with_a_new_cache(team, repo, server, tmp_path):
     issue = team.issue(1, "Totals are short", "By one.")
     repo.fix("total")
@@ -137,7 +178,8 @@ def test_a_refresh_asks_once_and_restates_nothing_even_with_a_new_cache(team, re
 
 
 @pytest.mark.parametrize(
-    ("path", "status"), [("", 503), ("", 401), ("issues", 500), ("issues", 403), ("commits", 502)]
+    ("path", "status"),
+    [("", 503), ("", 401), ("issues", 500), ("issues", 403), ("issues", 422), ("commits", 502)],
 )
 def test_a_fault_is_an_error_that_the_next_build_mends(team, repo, server, path, status):
     repo.fix("old")

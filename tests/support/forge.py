@@ -68,6 +68,8 @@ class ForgeServer:
         self.page_size = 2
         self.script, self.broken, self.log = [], {}, []
         self.graphql = True
+        # What an older server, or a proxy, leaves undone: a listing's order, and some fields of each item.
+        self.sorts, self.omitted = True, ()
         self.app_key, self.token_life = None, timedelta(hours=1)
         self.on_request = lambda path: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -94,7 +96,10 @@ class ForgeServer:
         if path == "/api/graphql":
             return self._edits(json.loads(body)) if self.graphql else NOT_FOUND
         found = (self._github if self.kind == "github" else self._gitlab)(path, query)
-        return self._page(found, path, query, headers) if isinstance(found, list) else found
+        if not isinstance(found, list):
+            return found
+        found = [{key: each[key] for key in each if key not in self.omitted} for each in found]
+        return self._page(found, path, query, headers)
 
     def _grant(self, signed):
         jwt.decode(signed, self.app_key, algorithms=["RS256"], issuer="7")
@@ -114,6 +119,8 @@ class ForgeServer:
 
     def _requests(self, path, by_update):
         requests = [item for item in self.projects[path].items.values() if item.commit is not None]
+        if not self.sorts:
+            return requests
         return sorted(requests, key=lambda item: item.updated if by_update else item.created, reverse=True)
 
     def _github(self, path, query):
@@ -148,7 +155,7 @@ class ForgeServer:
                 {"sha": name, "commit": {"message": subject, "author": {"date": date}}}
                 for name, date, subject in item.commits
             ]
-        if found[4] == "/events":
+        if found[4] in ("/events", "/timeline"):
             return [{"event": "labeled", "created_at": _time(item.created)}] + [
                 {"event": "renamed", "created_at": _time(when), "rename": {"from": old, "to": item.title}}
                 for when, part, old in item.edits
