@@ -65,11 +65,6 @@ def references(tasks: Iterable[Task], base_image: str, pins_file: Path | None) -
     return {instance_id: pins[instance_id].reference for instance_id in names}
 
 
-def read_pins(path: Path) -> dict[str, str]:
-    """Each task's image as `registry/split@sha256:...`, by `instance_id`."""
-    return {instance_id: pin.reference for instance_id, pin in load_pins(path).items()}
-
-
 def load_pins(path: Path) -> dict[str, Pin]:
     try:
         # Given bytes, it knows UTF-8 and UTF-16, with or without their marks.

@@ -91,7 +91,7 @@ def test_pins_survive_an_editor(task, tmp_path, encoding):
     path = tmp_path / "images.json"
     images.write_pins(path, {task.instance_id: images.Pin(images.image_name(task, BASE), REFERENCE)})
     path.write_text(path.read_text(), encoding, newline="\r\n")
-    assert images.references([task], BASE, path) == images.read_pins(path) == {task.instance_id: REFERENCE}
+    assert images.references([task], BASE, path) == {task.instance_id: REFERENCE}
     with pytest.raises(InputError, match="pins another image"):
         images.references([replace(task, environment_id="other")], BASE, path)
     with pytest.raises(InputError, match="has no image for other"):
@@ -111,7 +111,7 @@ def test_pins_survive_an_editor(task, tmp_path, encoding):
 def test_bad_pins_are_refused(tmp_path, text):
     (tmp_path / "images.json").write_text(text)
     with pytest.raises(InputError, match="images push"):
-        images.read_pins(tmp_path / "images.json")
+        images.load_pins(tmp_path / "images.json")
 
 
 @pytest.mark.parametrize(
