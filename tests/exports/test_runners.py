@@ -221,8 +221,10 @@ LOADING = """
 import datasets, json, sys
 
 def load(arguments):
+    path, config, split = (*arguments, None, None)[:3]
     try:
-        return {split: list(rows["instance_id"]) for split, rows in datasets.load_dataset(*arguments).items()}
+        found = datasets.load_dataset(path, config, split=split)
+        return {name: list(rows["instance_id"]) for name, rows in ({split: found} if split else found).items()}
     except ValueError:
         return None
 
@@ -230,7 +232,7 @@ print(json.dumps([load(arguments) for arguments in json.loads(sys.argv[1])]))
 """
 
 
-def test_datasets_opens_versions_and_copies_and_the_holdout_only_when_asked(run, tmp_path):
+def test_datasets_opens_versions_and_copies_whole_or_by_split(run, tmp_path):
     cache = Cache()
 
     def published(name, numbers, share):
@@ -247,14 +249,16 @@ def test_datasets_opens_versions_and_copies_and_the_holdout_only_when_asked(run,
     chosen = ids(both, "holdout")["holdout"][:1]
     pull(both, tmp_path / "chosen", "parquet", "holdout", only=chosen)
     expected = {
-        ("both/v1",): ids(both, "working"),
+        ("both/v1",): ids(both, "working") | ids(both, "holdout"),
+        ("both/v1", None, "holdout"): ids(both, "holdout"),
+        ("both/v1", "working"): ids(both, "working"),
         ("both/v1", "holdout"): ids(both, "holdout"),
-        ("fenced/v1",): ids(fenced, "working"),
+        ("fenced/v1", None, "working"): ids(fenced, "working"),
         ("working/v1",): ids(working, "working"),
-        ("held/v1",): None,
+        ("held/v1",): ids(held, "holdout"),
         ("held/v1", "holdout"): ids(held, "holdout"),
         ("working/copy",): ids(both, "working"),
-        ("working/copy/v1",): ids(both, "working"),
+        ("working/copy/v1", None, "working"): ids(both, "working"),
         ("other/copy",): ids(working, "working"),
         ("holdout/copy",): ids(both, "holdout"),
         ("chosen",): {"holdout": chosen},
