@@ -1,15 +1,16 @@
 """What a version's report shows, in bounded size. The holdout enters by its counts alone."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from fixmine.cache import Cache
 from fixmine.corpus import charts, tables
 from fixmine.corpus.charts import Bar, Column
 from fixmine.corpus.draft import Draft, drafted
+from fixmine.corpus.masking import masker
 from fixmine.corpus.schema import Row
 from fixmine.records import REASONS, SPLITS
 
@@ -18,7 +19,6 @@ MAX_TASKS = 2000
 MAX_LINES = 12
 OUTCOMES = ("published", "rejected", "error", "skipped")
 _TITLE, _LINE, _STATEMENT = 160, 300, 600
-_HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])", re.IGNORECASE)
 _LISTED = [
     *("instance_id", "repo", "problem_statement", "change_type", "difficulty", "language", "merged_at"),
     *("changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
@@ -92,7 +92,10 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         rejected.append(refused / tried if tried else None)
     listed = [_listed(row) for row in tables.read(working, _LISTED, _chosen(dated))]
     listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
-    hide = _hider(cache, draft, [*draft.warnings, *(text for task in listed for text in _texts(task))])
+    texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
+    for task in listed:
+        texts[task.repo] += _texts(task)
+    mask = masker(cache, draft, texts)
     period, dates = charts.timeline([moment for moment, _, _ in dated])
     types: dict[str, Counter[str]] = defaultdict(Counter)
     strata: dict[str, Counter[str]] = defaultdict(Counter)
@@ -112,8 +115,8 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         dates=dates,
         coverage=charts.shares(coverage),
         rejected=charts.shares(rejected),
-        tasks=[_hidden(task, hide) for task in listed],
-        warnings=tuple(map(hide, draft.warnings)),
+        tasks=[_hidden(task, partial(mask, task.repo)) for task in listed],
+        warnings=tuple(mask("", warning) for warning in draft.warnings),
     )
 
 
@@ -189,17 +192,3 @@ def _hidden(task: Listed, hide: Callable[[str], str]) -> Listed:
         tags=tags,
         evidence=evidence,
     )
-
-
-def _hider(cache: Cache, draft: Draft, texts: Iterable[str]) -> Callable[[str], str]:
-    """A function that takes the hashes of the corpus's commits out of these texts.
-
-    A statement may cite a holdout's fix, its base, or a backport or revert of it.
-    """
-    cited = {found[:7].lower() for text in texts for found in _HASH.findall(text)}
-    known: set[str] = set()
-    sources = {key: ["fix_commit", "base_commit"] for key in draft.tables.values()}
-    for key, columns in ({**sources, draft.ledger: ["fix_commit"]} if cited else {}).items():
-        commits = (commit[:7] for row in tables.read(drafted(cache, key), columns) for commit in row.values())
-        known |= cited.intersection(commits)
-    return lambda text: _HASH.sub(lambda hit: "[commit]" if hit[0][:7].lower() in known else hit[0], text)

@@ -51,6 +51,15 @@ def test_a_working_task_that_cites_a_commit_does_not_give_it_away(store, cache):
     assert all(text.lower() in page for text in (task.instance_id, "1000000", draft.canary))
 
 
+def test_evidence_does_not_name_a_holdouts_tests(store, cache):
+    held = make_task(cache, 400, FAIL_TO_PASS=("a.py::test_x[1 (2)]", "a.py::test_y"))
+    evidence = ("Dropped a.py::test_x[1 (2)] and a.py::test_y.", "Dropped a.py::test_yield.")
+    draft = draft_of(store, cache, [make_task(cache, 1, evidence=evidence), held], split=CUTOFF)
+    page = pages.report("v1", cache, draft)
+    assert "Dropped [test] and [test]." in page
+    assert evidence[1] in page
+
+
 def test_the_card_and_the_report_carry_the_canary_and_are_the_same_each_time(store, cache):
     draft = draft_of(store, cache, make_tasks(cache, range(4)))
     for write in (lambda: pages.card("v1", draft), lambda: pages.report("v1", cache, draft)):
