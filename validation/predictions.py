@@ -12,10 +12,12 @@ from typing import Any
 from fixmine.config import read_text
 from fixmine.errors import InputError
 from fixmine.validation import spending
+from fixmine.validation.keys import field, has
 
 MAX_FILE_MB = 1024
 MAX_PATCH_MB = 20
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
+_NEEDED = ("instance_id", "model_patch")
 _COLON = re.compile(r"\s*:\s*")
 
 
@@ -73,8 +75,7 @@ def _line(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _with_spending(prediction: Prediction, written: dict[str, Any]) -> tuple[Prediction, list[str]]:
-    fields = {_key(name): value for name, value in written.items()}
+def _with_spending(prediction: Prediction, fields: dict[str, Any]) -> tuple[Prediction, list[str]]:
     faults = []
 
     def read(reader: Callable[[dict[str, Any]], float | None]) -> float | None:
@@ -98,9 +99,7 @@ def _records(text: str) -> Iterator[tuple[int, Any]]:
     position = next_at(0)
     while position < len(text):
         value, end = decode(text, position)
-        is_map = (
-            isinstance(value, dict) and value and not {"instance_id", "model_patch"} & set(map(_key, value))
-        )
+        is_map = _is_map(value)
         if not is_map and not isinstance(value, list):
             yield position, value
         else:
@@ -124,34 +123,43 @@ def _records(text: str) -> Iterator[tuple[int, Any]]:
         position = next_at(end)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+def _is_map(value: object) -> bool:
+    """Whether this is a map from ids, and not one prediction, whose keys may be the wrong ones."""
+    if not isinstance(value, dict) or any(has(value, name) for name in _NEEDED):
+        return False
+    # Every id has a hyphen in it.
+    return any("-" in name for name in value) or any(
+        isinstance(each, dict) and has(each, "model_patch")
+        for item in value.values()
+        for each in (item if isinstance(item, list) else [item])
+    )
 
 
 def _prediction(
-    written: Any, known: Collection[str], attempts: Counter[tuple[str, str]], model: str
+    fields: Any, known: Collection[str], attempts: Counter[tuple[str, str]], model: str
 ) -> Prediction:
-    if not isinstance(written, dict):
+    if not isinstance(fields, dict):
         raise ValueError("a prediction is an object with `instance_id` and `model_patch`")
-    fields = {_key(name): value for name, value in written.items()}
-    for name in ("instance_id", "model_patch"):
-        if name not in fields:
-            raise ValueError(f"`{name}` is missing; this prediction has {', '.join(written)}")
-    task = str(fields["instance_id"]).strip().lower()
+    for name in _NEEDED:
+        if not has(fields, name):
+            raise ValueError(
+                f"`{name}` is missing; this prediction has {', '.join(fields)[:200] or 'no key'}"
+            )
+    task = str(field(fields, "instance_id")).strip().lower()
     if task not in known:
         near = difflib.get_close_matches(task, known, n=1, cutoff=0.9)
         hint = f"did you mean {near[0]}?" if near else "check the version, or remove the prediction"
         raise ValueError(f"this version has no task {task[:100]!r}; {hint}")
-    patch = "" if fields["model_patch"] is None else fields["model_patch"]
+    patch = "" if (given := field(fields, "model_patch")) is None else given
     if not isinstance(patch, str):
         raise ValueError("`model_patch` must be the text of a diff, or null")
     if len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
         raise ValueError(f"the patch is larger than {MAX_PATCH_MB} MB; leave generated files out of it")
-    model = str(fields.get("model_name_or_path") or "").strip() or model
+    model = str(field(fields, "model_name_or_path") or "").strip() or model
     # JSON can spell half of a surrogate pair, which Parquet cannot hold.
     model = model.encode(errors="replace").decode()
     attempts[model, task] += 1
-    attempt = attempts[model, task] if fields.get("attempt") is None else str(fields["attempt"]).strip()
+    attempt = attempts[model, task] if (given := field(fields, "attempt")) is None else str(given).strip()
     if not re.fullmatch(r"\d{1,9}(\.0+)?", str(attempt)):
         raise ValueError(f"`attempt` is {attempt!r}; write a whole number")
     return Prediction(task, model, int(float(attempt)), patch)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from fixmine.validation.keys import field
+
 # In order of preference. A dot leads into a nested object.
 COST_KEYS = (
     "cost_usd",
@@ -60,7 +62,7 @@ def _stated(fields: Mapping[str, Any], keys: tuple[str, ...]) -> tuple[str, str]
     for key in keys:
         value: Any = fields
         for part in key.split("."):
-            value = value.get(part) if isinstance(value, Mapping) else None
+            value = field(value, part) if isinstance(value, Mapping) else None
         if value is not None and (text := str(value).strip().lower()[:100]):
             return key, text
     return "", ""

@@ -26,13 +26,25 @@ def read(tmp_path, content):
         "\ufeff\n" + LINES.replace("\n", "\r\n\r\n"),
         LINES.encode("utf-16"),
         LINES.replace("shop-", "SHOP-").replace("instance_id", "Instance_ID"),
+        LINES.replace("instance_id", "instanceId").replace("model_patch", "modelPatch"),
+        json.dumps({"predictions": [A, B]}),
         json.dumps([A, B], indent=2),
         json.dumps({each["instance_id"]: each for each in (A, B)}, indent=2),
         json.dumps({each["instance_id"]: {**each, "instance_id": None} for each in (A, B)}).replace(
             '"instance_id": null, ', ""
         ),
     ],
-    ids=["lines", "bom and blanks", "utf-16", "letter case", "list", "map", "map with no inner id"],
+    ids=[
+        "lines",
+        "bom and blanks",
+        "utf-16",
+        "letter case",
+        "camel case",
+        "wrapped",
+        "list",
+        "map",
+        "map with no inner id",
+    ],
 )
 def test_every_form_is_read_as_meant(tmp_path, content):
     expected = [
@@ -65,6 +77,10 @@ def test_a_map_may_repeat_a_key(tmp_path):
         (json.dumps({**A, "model_patch": 7}), "text of a diff"),
         (json.dumps({**A, "attempt": "first"}), "whole number"),
         (LINES + json.dumps({**A, "attempt": 1}), "line 3.*there twice"),
+        (
+            '{"id": "shop-0123456789ab", "patch": ""}',
+            "`instance_id` is missing; this prediction has id, patch",
+        ),
         ("[1]", "is an object"),
         (" \n", "no prediction"),
     ],
@@ -89,6 +105,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
         {"instance_cost": "5e-1", "duration": "0:01:30"},
         {"cost": None, "total_cost_usd": 0.5, "duration_ms": 90000},
         {"info": {"model_stats": {"instance_cost": 0.5}}, "elapsed": 90.0},
+        {"Info": {"modelStats": {"InstanceCost": 0.5}}, "durationMs": 90000},
         {"metrics": {"accumulated_cost": 0.5}, "duration_seconds": "90"},
     ],
 )
