@@ -10,6 +10,7 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
+from fixmine.cli.targets import check_outside_versions
 
 if TYPE_CHECKING:
     from fixmine.records import SplitName
@@ -25,6 +26,7 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
     from fixmine.validation.submissions import find_task
 
     options.check_writable(out, "--out", "name another folder")
+    check_outside_versions(out, "--out")
     version = call.store().version(spec)
     task = find_task(version, instance_id)
     check_out(version, task, out)
@@ -62,6 +64,7 @@ def grade(
     only: Path | None = None,
 ) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
+    from fixmine.corpus.results import RESULTS_FILE
     from fixmine.corpus.selection import read_selection
     from fixmine.environments.runtimes import check_runtime_name
     from fixmine.validation import campaign
@@ -70,6 +73,7 @@ def grade(
     check_runtime_name(runtime)
     options.check_home()
     options.check_writable(out, "--out", "name another folder")
+    check_outside_versions(out, "--out")
     version = call.store().version(spec)
     planned = campaign.plan(
         version, predictions, split, read_selection(only, version, split) if only else None
@@ -88,7 +92,7 @@ def grade(
     models: dict[str, Counter[str]] = {}
     for row in rows:
         models.setdefault(row["model_name_or_path"], Counter())[row["verdict"]] += 1
-    table = out / "results.parquet"
+    table = out / RESULTS_FILE
     if call.as_json:
         names = {"version": planned.version.name, "pin": planned.version.pin, "results": table.absolute()}
         verdicts = Counter(row["verdict"] for row in rows)

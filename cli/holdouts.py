@@ -11,6 +11,7 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
+from fixmine.cli.targets import check_outside_versions
 from fixmine.dates import parse_moment
 from fixmine.errors import FixmineError, InputError
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from fixmine.corpus.draw import Draw
     from fixmine.corpus.retirement import Plan
     from fixmine.corpus.sampling import Allocation
-    from fixmine.corpus.store import Store
     from fixmine.records import SplitName
 
 
@@ -72,7 +72,7 @@ def draw(
 
     store = call.store()
     version = store.version(spec)
-    _check_out(out, store)
+    _check_out(out)
     drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters))
     _save(out, drawing.drawn_file(version, drawn), force)
     warnings = [log.note(store, version, "draw", split, size, drawn.method)]
@@ -93,16 +93,11 @@ def draw(
         _show_draw(drawn, out)
 
 
-def _check_out(out: Path, store: "Store") -> None:
+def _check_out(out: Path) -> None:
     options.check_writable(out.parent, "the folder of --out", "give --out another path")
     if os.path.lexists(out) and not out.is_file():
         raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
-    if store.files.folder and out.resolve().parent.is_relative_to(store.files.folder):
-        first, *rest = out.resolve().relative_to(store.files.folder).parts
-        if rest and first in {"objects", *store.names()}:
-            raise InputError(
-                f"{out} is among the store's own files, which never change; give --out another path"
-            )
+    check_outside_versions(out, "--out")
 
 
 def _save(out: Path, data: bytes, force: bool) -> None:
@@ -140,23 +135,26 @@ def _show_draw(drawn: "Draw", out: Path) -> None:
 @click.argument("names", metavar="[ID]...", nargs=-1)
 @click.option("--only", type=Path, metavar="FILE", help="The tasks in a Parquet file's instance_id column.")
 @click.option("--exposed", is_flag=True, help="Every task whose fix is in a working task's snapshot.")
-@click.option("--reason", required=True, metavar="TEXT", help="Why, for the record.")
+@click.option("--reason", default="", metavar="TEXT", help="Why, for the record. Needed, but for --dry-run.")
 @click.option("--dry-run", is_flag=True, help="Say what would move, and record nothing.")
 def retire(
     call: Invocation, names: tuple[str, ...], only: Path | None, exposed: bool, reason: str, dry_run: bool
 ) -> None:
     """Have the next build move holdout tasks, with their clusters, to working. They never return."""
     from fixmine.corpus import retirement
+    from fixmine.corpus.selection import read_ids
 
     if not (names or only or exposed):
         raise InputError("no task is named; give ids, --only FILE or --exposed")
-    if not reason.strip():
-        raise InputError("--reason is blank; say why these tasks are no longer fit to measure with")
+    if not (reason.strip() or dry_run):
+        raise InputError(
+            "--reason is blank or missing; say why these tasks are no longer fit to measure with"
+        )
     store = call.store()
     version = store.version("latest")
     if store.copy_mark():
         raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
-    plan = retirement.plan(store, version, [*names, *(_ids_in(only) if only else ())], exposed)
+    plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
     if plan.already_working and not (plan.tasks or plan.already_retired):
         raise InputError(
             f"{plan.already_working[0]} is in working already, and nothing was retired; name holdout tasks"
@@ -166,26 +164,6 @@ def retire(
         output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
     else:
         output.say("\n".join(_told(plan, path and output.nearby(f"{store.url}/{path}"))))
-
-
-def _ids_in(path: Path) -> list[str]:
-    """Unlike a selection for `pull`, these may be from any version, and of both splits."""
-    import pyarrow as pa
-
-    from fixmine.corpus import tables
-    from fixmine.corpus.store import cause
-
-    wanted = "give --only a Parquet file with tasks in an instance_id column"
-    try:
-        with path.open("rb") as file:
-            ids = [str(row["instance_id"]) for row in tables.read(file, ["instance_id"])]
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {cause(error)}; {wanted}") from None
-    except (pa.ArrowException, ValueError):
-        raise InputError(f"{path} is not a Parquet table; {wanted}") from None
-    if not ids:
-        raise InputError(f"{path} names no task; {wanted}")
-    return ids
 
 
 def _told(plan: "Plan", path: str | None) -> Iterator[str]:

@@ -9,6 +9,7 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
+from fixmine.cli.targets import check_outside_versions
 from fixmine.dates import parse_moment
 from fixmine.errors import InputError
 
@@ -105,19 +106,16 @@ def _ordered(runs: list["Run"], baseline: str | None) -> list["Run"]:
 
 
 def _check_targets(out: Path | None, html: Path | None) -> None:
-    from fixmine.corpus.manifest import MANIFEST, REPORT
-
     if out:
         options.check_writable(out, "--out", "name another folder")
+        check_outside_versions(out, "--out")
     if html:
         options.check_writable(html.parent, "the folder of --html", "name another file")
+        check_outside_versions(html, "--html")
         if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
             raise InputError(
                 f"{html} is there already, and is not a page; give --html a name such as scores.html"
             )
-    for page in filter(None, (out and out / REPORT, html)):
-        if page.name == REPORT and page.exists() and page.with_name(MANIFEST).exists():
-            raise InputError(f"{page} is part of a version, which never changes; write the scores elsewhere")
 
 
 def _write(board: "Scoreboard", out: Path | None, html: Path | None) -> list[Path]:

@@ -105,7 +105,7 @@ def _entries(title: str, tasks: Sequence[Unanimous]) -> None:
         return
     entries = [task.entry for task in tasks if task.entry]
     held = sum(task.holdout for task in tasks)
-    private = f" ({held} in the holdout: keep those ids private)" if held else ""
+    private = f" (keep the ids private: {held} may be in the holdout)" if held else ""
     output.say(f"\n# {title}: {phrases.counted(len(tasks), 'task')}{private}. For the review file:")
     if entries:
         output.say("\n".join(entries[:_ENTRIES]).rstrip())

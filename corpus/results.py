@@ -1,7 +1,10 @@
 """The folder that `fixmine grade` writes, read back as one run for each model."""
 
+import codecs
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
@@ -9,13 +12,24 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import pyarrow as pa
-from pydantic import AfterValidator, BaseModel, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+)
 
 from fixmine.corpus import tables
+from fixmine.corpus.phrases import counted
 from fixmine.corpus.schema import TASKS, Row
-from fixmine.corpus.store import Store, cause
+from fixmine.corpus.store import Damaged, Store, Version, cause
 from fixmine.dates import parse_moment
 from fixmine.errors import FixmineError, InputError
+from fixmine.settings.values import lowered
 
 RESULTS_FILE = "results.parquet"
 RUN_FILE = "run.json"
@@ -51,7 +65,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class Attempt:
     """One row's verdict, and what the agent spent on it."""
 
-    verdict: VerdictName
+    verdict: Annotated[VerdictName, BeforeValidator(lowered)]
     attempt: int = 1
     cost_usd: _Amount | None = None
     seconds: _Amount | None = None
@@ -93,7 +107,7 @@ class Graded:
 class Conditions(BaseModel, frozen=True):
     """What `run.json` says that a comparison depends on."""
 
-    pin: str
+    pin: str = Field(validation_alias=AliasChoices("pin", "version"))
     runtime: str
     base_image: str | None = None
     limits: list[dict[str, int]] = []
@@ -142,10 +156,10 @@ def _read(path: Path, store: Callable[[], Store]) -> list[Run]:
         raise InputError(f"grading into {path} did not finish; run the same `fixmine grade` again")
     rows = _rows(table)
     conditions = _conditions(table.with_name(RUN_FILE)) if table.name == RESULTS_FILE else None
-    notes = _describe(rows, conditions, store) if any(row.get("repo") is None for row in rows) else ()
+    notes = _describe(rows, conditions, store) if any("repo" not in row for row in rows) else ()
     models: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        models[str(row.get("model_name_or_path") or _label(path))][str(row["instance_id"])].append(row)
+        models[str(row.get("model_name_or_path") or _label(path))][row["instance_id"]].append(row)
     return [
         Run(model, model, {name: _graded(table, tasks[name]) for name in sorted(tasks)}, conditions, notes)
         for model, tasks in models.items()
@@ -161,42 +175,73 @@ def _rows(table: Path) -> list[Row]:
             if lacking := [name for name in ("instance_id", "verdict") if name not in present]:
                 raise InputError(f"{table} has no {lacking[0]} column; {_WANTED}")
             wanted = [name for name in RESULTS.names if name in present and name not in ("log", "detail")]
-            rows = list(tables.read(file, wanted))
+            rows = list(map(_stated, tables.read(file, wanted)))
     except OSError as error:
         raise InputError(f"cannot read {table}: {cause(error)}; {_WANTED}") from None
     except (pa.ArrowException, ValueError):
         raise InputError(f"{table} is not a Parquet table; {_WANTED}") from None
     if not rows:
         raise InputError(f"{table} holds no result; grade some predictions first")
-    return rows
+    if any("instance_id" not in row for row in rows):
+        raise InputError(f"{table} has a row with no instance_id; {_WANTED}")
+    return [{**row, "instance_id": str(row["instance_id"]).strip().lower()} for row in rows]
+
+
+def _stated(row: Row) -> Row:
+    """Less its nulls, which some writers spell as NaN."""
+    return {key: value for key, value in row.items() if value is not None and not _is_nan(value)}
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _conditions(path: Path) -> Conditions | None:
     try:
-        return Conditions.model_validate_json(path.read_bytes())
+        return Conditions.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except (OSError, ValidationError):
         return None
 
 
 def _describe(rows: list[Row], conditions: Conditions | None, store: Callable[[], Store]) -> tuple[str, ...]:
-    """Add the tasks' columns to rows that lack them, or say why not."""
-    lack = "the results do not give each task's repository, type and date"
-    if conditions is None:
-        return (f"{lack}, and no {RUN_FILE} names their version; grade again for strata and --cutoff",)
+    """Add the tasks' columns to rows that lack them, and say what that leaves open."""
     ids = {row["instance_id"] for row in rows}
-    try:
-        version = store().version(conditions.pin)
-        splits = [split for split in version.splits if any(row.get("split") in (split, None) for row in rows)]
-        columns = ["instance_id", *TASK_COLUMNS]
-        known = {row["instance_id"]: row for split in splits for row in version.rows(split, columns, ids)}
-    except FixmineError:
-        known = {}
+    known: dict[str, Row] = {}
+    notes = []
+    with suppress(FixmineError):
+        if conditions:
+            known = _described(store().version(conditions.pin), ids, TASK_COLUMNS)
+        else:
+            known = _last_described(store(), ids)
     for row in rows:
-        row.update(
-            {key: value for key, value in known.get(row["instance_id"], {}).items() if not row.get(key)}
+        row.update({**known.get(row["instance_id"], {}), **row})
+    if known and not conditions:
+        notes.append(f"no {RUN_FILE} names the version, so each task is described as the store last had it")
+    if unknown := ids - known.keys():
+        notes.append(
+            f"the results do not give the repository, type and date of {counted(len(unknown), 'task')}; for strata "
+            f"and --cutoff, give --store the store that holds {conditions.pin if conditions else 'them'}"
         )
-    remedy = f"for strata and --cutoff, give --store the store that holds {conditions.pin}"
-    return () if ids <= known.keys() else (f"{lack}; {remedy}",)
+    return tuple(notes)
+
+
+def _last_described(store: Store, ids: set[str]) -> dict[str, Row]:
+    # Another version's `task_hash` would vouch for a pairing that it knows nothing of.
+    columns = [column for column in TASK_COLUMNS if column != "task_hash"]
+    known: dict[str, Row] = {}
+    for version in reversed(store.versions()):
+        if wanted := ids - known.keys():
+            known |= _described(version, wanted, columns)
+    return known
+
+
+def _described(version: Version, ids: Collection[str], columns: Sequence[str]) -> dict[str, Row]:
+    known: dict[str, Row] = {}
+    for split in version.splits:
+        # A reader may have been given one split alone.
+        with suppress(Damaged):
+            known |= {row["instance_id"]: row for row in version.rows(split, ["instance_id", *columns], ids)}
+    return known
 
 
 def _graded(table: Path, rows: list[Row]) -> Graded:
@@ -207,8 +252,9 @@ def _graded(table: Path, rows: list[Row]) -> Graded:
         )
     except ValidationError as error:
         fault = error.errors()[0]
+        value = "nothing" if fault["type"] == "missing" else f"{fault['input']!r:.60}"
         raise InputError(
-            f"{table} has {fault['input']!r:.60} in its {fault['loc'][0]} column: "
+            f"{table} has {value} in its {fault['loc'][0]} column: "
             f"{fault['msg'].replace('Input', 'it')}; {_WANTED}"
         ) from None
     if len({each.attempt for each in attempts}) < len(attempts):

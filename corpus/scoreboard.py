@@ -15,7 +15,10 @@ from fixmine.review import Review, Reviews, written
 
 @dataclass(frozen=True)
 class Unanimous:
-    """A task on which all runs agree. `entry` is for the review file, and empty if that has one already."""
+    """A task on which all runs agree. `entry` is for the review file, and empty if that has one already.
+
+    `holdout` is also true where the split is not known.
+    """
 
     instance_id: str
     holdout: bool

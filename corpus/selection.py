@@ -45,6 +45,14 @@ def read_selection(path: Path, version: Version, split: SplitName | None = None)
     return Selection(split, ids)
 
 
+def read_ids(path: Path) -> list[str]:
+    """A file's `instance_id` column, whatever versions and splits its tasks are from."""
+    ids = [row["instance_id"] for row in _read(path)]
+    if not ids:
+        raise InputError(f"{path} names no task; choose some, or leave out --only")
+    return ids
+
+
 def check_ids(ids: Collection[str], known: Container[str], where: str) -> None:
     """Raise InputError unless there are ids, and all are known."""
     if not ids:

@@ -129,12 +129,13 @@ def test_a_store_that_cannot_be_written_still_gives_a_draw(desk, store, held):
 
 def test_retiring(desk, store, held):
     assert desk("retire", "--reason", "why").refused("no task is named")
+    assert desk("retire", held[0]).refused("--reason is blank or missing")
     assert desk("retire", held[0], "--reason", " ").refused("--reason is blank")
     assert desk("retire", held[0], "shop-0000", "--reason", "why").refused("'shop-0000'")
     assert desk("retire", "--only", "absent", "--reason", "why").refused("cannot read absent")
     working = next(store.latest().tasks("working")).instance_id
     assert desk("retire", working, "--reason", "why").refused("in working already")
-    tried = desk("retire", "--exposed", "--reason", "why", "--dry-run", "--json").json
+    tried = desk("retire", "--exposed", "--dry-run", "--json").json
     assert (tried["retired"], store.files.names("retired")) == (sorted(held[:2]), [])
 
     draw(desk, 1, "--repo", "shop", "--change-type", "feature")

@@ -82,6 +82,11 @@ def test_predictions_that_all_miss_the_selection_are_refused(tasks):
         run(grading.grade, "v1 --predictions agent.json --only last.parquet --out out")
 
 
+def test_results_stay_out_of_a_version(tasks):
+    with pytest.raises(InputError, match="store's own files"):
+        run(grading.grade, "v1 --predictions gold --out corpus-store/v1/working/results")
+
+
 def test_cost_and_time_are_no_part_of_what_names_a_built_in_run(tasks):
     """A folder that was begun before predictions had those must still resume."""
     given = [{"instance_id": t.instance_id, "model": "empty", "attempt": 1, "patch": ""} for t in tasks]
@@ -116,7 +121,9 @@ def test_the_terminal_gives_the_answer_and_entries_to_paste(tmp_path):
         ("a --cutoff 01/02/2025", "YYYY-MM-DD"),
         ("a --baseline b", "choose from 'a'"),
         ("a --html a/results.parquet", "is not a page"),
-        ("a --out corpus-store/v1", "part of a version"),
+        ("a --out corpus-store/v1", "store's own files"),
+        ("a --out corpus-store/v1/working/scores", "store's own files"),
+        ("a --html corpus-store/objects/working/scores.html", "store's own files"),
         ("a --out a/run.json", "not a folder"),
     ],
 )

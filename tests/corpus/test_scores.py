@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from fixmine.corpus.scoreboard import scoreboard
 from fixmine.errors import InputError
 from fixmine.review import Reviews, read_reviews
 from support.results import rows_of, runs_in, task_id, write_results
-from support.tasks import START, build, make_tasks, tasks_in
+from support.tasks import START, build, make_tasks, row_of, tasks_in
 
 
 @pytest.fixture
@@ -175,11 +176,46 @@ def test_results_without_the_tasks_columns_take_them_from_the_store(store, cache
     assert f"give --store the store that holds {version.pin}" in bare.notes[0]
 
 
+def test_a_bare_table_with_no_run_file_is_described_by_the_store(store, cache, tmp_path):
+    tasks = make_tasks(cache, range(4))
+    build(store, cache, tasks, split={"holdout": 0.5})
+    latest = build(store, cache, rows=[row_of(tasks[0], "reverted")])
+    assert tasks[0].instance_id not in tasks_in(latest)
+    ids = [*(task.instance_id.upper() for task in tasks), "stranger-1"]
+    pq.write_table(pa.table({"instance_id": ids, "verdict": ["resolved"] * 5}), tmp_path / "bare.parquet")
+
+    def scored():
+        [run] = read_runs([tmp_path / "bare.parquet"], lambda: store)
+        assert {task.task_hash for task in run.tasks.values()} == {None}
+        return scoreboard([run], cutoff=START)
+
+    found = scored()
+    assert (found.runs[0].overall.tasks, found.runs[0].strata[0].score.tasks) == (5, 4)
+    assert (found.runs[0].cutoff.before.tasks, found.runs[0].cutoff.after.tasks) == (1, 3)
+    assert "date of 1 task" in found.notes[1]
+    for name in store.names():
+        shutil.rmtree(tmp_path / "store" / name / "holdout")
+    assert scored().runs[0].strata[0].score.tasks == 2
+
+
+def test_nulls_and_letter_case_in_another_tools_table(board):
+    [run] = board(rows_of("a", "rr r", verdict="Resolved ", attempt=None, cost_usd=float("nan"))).runs
+    assert (run.verdicts["resolved"], run.attempts_per_task, run.cost_usd) == (3, 2, None)
+
+
+def test_a_run_file_may_have_a_bom_and_a_version_for_its_pin(tmp_path):
+    a, b = (write_results(tmp_path / name, rows_of(name, "r")) for name in "ab")
+    (b / "run.json").write_text('{"version": "v2", "runtime": "sandbox"}', "utf-8-sig")
+    assert "v2 for b" in scoreboard(runs_in(a, b)).comparisons[0].warnings[0]
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ([], "holds no result"),
         (rows_of("a", "r", verdict="passed"), "'passed' in its verdict column"),
+        (rows_of("a", "r", verdict=None), "nothing in its verdict column"),
+        (rows_of("a", "r", instance_id=None), "a row with no instance_id"),
         (rows_of("a", "r", cost_usd=-1), "-1.0 in its cost_usd column"),
         (rows_of("a", "r") * 2, "twice"),
     ],
