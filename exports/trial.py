@@ -7,18 +7,31 @@ import docker
 
 from fixmine.environments.runtimes.contract import MAX_STDERR, Finished
 from fixmine.environments.runtimes.docker import archives, engine
+from fixmine.environments.runtimes.docker.runtime import kernel_limits
 from fixmine.exports.script import solution_script, test_script
 from fixmine.records import Task
+from fixmine.settings import Limits
 from fixmine.validation.submissions import Verdict
 
 SCRIPTS = "/run/fixmine"
+_USUAL_LIMITS = Limits()
 
 
 def run_in(
-    api: docker.APIClient, image: str, command: str, scripts: Mapping[str, str], user: str | None = None
+    api: docker.APIClient,
+    image: str,
+    command: str,
+    scripts: Mapping[str, str],
+    user: str | None = None,
+    limits: Limits = _USUAL_LIMITS,
 ) -> Finished:
     """Run shell text, which finds `scripts` by name in the folder `SCRIPTS`."""
-    host = {"NetworkMode": "none", "SecurityOpt": ["no-new-privileges"], "LogConfig": {"Type": "none"}}
+    host = {
+        "NetworkMode": "none",
+        "SecurityOpt": ["no-new-privileges"],
+        "LogConfig": {"Type": "none"},
+        **kernel_limits(limits.memory_mb, limits.processes),
+    }
     files = {f"{SCRIPTS}/{name}": text.encode() for name, text in scripts.items()}
     argv = ["/bin/sh", "-c", command]
     with (
@@ -37,7 +50,9 @@ def run_in(
 
 def grade_real_fix(api: docker.APIClient, image: str, task: Task, lock: bytes) -> Verdict:
     scripts = {"solve.sh": solution_script(task), "test.sh": test_script(task, lock)}
-    finished = run_in(api, image, f"sh {SCRIPTS}/solve.sh && sh {SCRIPTS}/test.sh", scripts)
+    finished = run_in(
+        api, image, f"sh {SCRIPTS}/solve.sh && sh {SCRIPTS}/test.sh", scripts, limits=task.limits
+    )
     if not finished.stdout.strip():
         said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
         return Verdict(task.instance_id, "infra", said, finished.stderr)

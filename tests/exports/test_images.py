@@ -9,6 +9,7 @@ import tarfile
 import time
 import uuid
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
 from conftest import unavailable
@@ -23,6 +24,7 @@ from fixmine.exports import images, pruning, registry, script
 from fixmine.exports.image_builder import checkout_last
 from fixmine.exports.parquet import pull
 from fixmine.exports.trial import SCRIPTS, run_in
+from fixmine.settings import Limits
 from support.tasks import make_task
 
 BASE = "debian:bookworm-slim"
@@ -112,6 +114,13 @@ def test_bad_pins_are_refused(tmp_path, text):
     (tmp_path / "images.json").write_text(text)
     with pytest.raises(InputError, match="images push"):
         images.load_pins(tmp_path / "images.json")
+
+
+def test_an_image_is_tried_within_the_limits_of_its_task():
+    api = MagicMock()
+    run_in(api, "image", "true", {}, limits=Limits(memory_mb=512, processes=4))
+    host = api.create_container.call_args.kwargs["host_config"]
+    assert (host["Memory"], host["MemorySwap"], host["PidsLimit"]) == (1 << 30, 1 << 30, 64)
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ class Docker:
             "SecurityOpt": ["no-new-privileges"],
             "LogConfig": {"Type": "none"},
             "CpusetCpus": ",".join(map(str, sorted(cores))),
-            "PidsLimit": command.processes * _THREADS_A_PROCESS,
+            **kernel_limits(command.memory_mb, command.processes),
             "Tmpfs": {_CORES: f"uid={TESTER},size=64k"} if cores else {},
             "Mounts": mounted,
         }
@@ -149,7 +149,6 @@ class Docker:
             room = (command.memory_mb + 64) << 20
             host["Tmpfs"]["/tmp"] = f"exec,mode=1777,size={room}"
             host["ShmSize"] = room
-            host["Memory"] = host["MemorySwap"] = (command.memory_mb + _SPARE_MB) << 20
         return {
             "entrypoint": ["/usr/bin/env", "-i", "/bin/sh", f"{_START}/start"],
             "user": f"{TESTER}:{TESTER}",
@@ -185,6 +184,12 @@ class Docker:
             clock.cancel()
             self._running.discard(container)
         return Finished(None if late.is_set() else status, bytes(stdout), stderr.decode(errors="replace"))
+
+
+def kernel_limits(memory_mb: int | None, processes: int) -> dict[str, int]:
+    """The part of a container's host settings that stands behind the grader's own limits."""
+    memory = dict.fromkeys(("Memory", "MemorySwap"), (memory_mb + _SPARE_MB) << 20) if memory_mb else {}
+    return {"PidsLimit": processes * _THREADS_A_PROCESS, **memory}
 
 
 def _volume(mount: Mount) -> dict[str, Any]:
