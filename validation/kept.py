@@ -96,6 +96,8 @@ def forget_oldest(parent: Path) -> None:
             try:
                 with suppress(BlockingIOError):
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove(folder.rename(folder.with_suffix(".old")))
+                    # A killed process may have left one, and a folder cannot be renamed onto it.
+                    remove(aside := folder.with_suffix(".old"))
+                    remove(folder.rename(aside))
             finally:
                 os.close(descriptor)

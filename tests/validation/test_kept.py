@@ -36,6 +36,7 @@ def test_the_oldest_trees_are_forgotten_unless_they_are_in_use(tmp_path, monkeyp
     monkeypatch.setattr(kept, "_MAX_FOLDERS", 1)
     for name in ("held", "old", "new"):
         (tmp_path / name).mkdir()
+    (tmp_path / "old.old" / "left").mkdir(parents=True)
     with kept.holding(tmp_path / "held"):
         for age, name in enumerate(("held", "old", "new")):
             os.utime(tmp_path / name, (age, age))
