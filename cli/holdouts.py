@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fixmine.corpus.draw import Draw
     from fixmine.corpus.retirement import Plan
     from fixmine.corpus.sampling import Allocation
+    from fixmine.corpus.store import Store
     from fixmine.records import SplitName
 
 
@@ -150,10 +151,8 @@ def retire(
         raise InputError(
             "--reason is blank or missing; say why these tasks are no longer fit to measure with"
         )
-    store = call.store()
+    store = _original(call)
     version = store.version("latest")
-    if store.copy_mark():
-        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
     plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
     if plan.already_working and not (plan.tasks or plan.already_retired):
         raise InputError(
@@ -164,6 +163,14 @@ def retire(
         output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
     else:
         output.say("\n".join(_told(plan, path and output.nearby(f"{store.url}/{path}"))))
+
+
+def _original(call: Invocation) -> "Store":
+    """A pulled copy has neither the log nor the retirements, and must not pass for an untouched holdout."""
+    store = call.store()
+    if store.copy_mark():
+        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
+    return store
 
 
 def _told(plan: "Plan", path: str | None) -> Iterator[str]:
@@ -188,7 +195,7 @@ def show_log(call: Invocation) -> None:
     """List the draws, pulls and retirements of the holdout, oldest first."""
     from fixmine.corpus import log, retirement
 
-    store = call.store()
+    store = _original(call)
     events, damaged = log.events(store)
     events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
     for path in damaged:

@@ -119,6 +119,8 @@ def test_the_log_has_uses_of_the_holdout_and_nothing_private(desk, store, held, 
     assert not any(private in ran.out for private in (*held, os.fspath(desk.path), "set.parquet"))
     assert "repo Shop" in desk("log").out
     assert desk("log", "--store", "typo").refused("no versions")
+    assert desk("pull", "latest", "--split", "holdout", "--out", "copy").status == 0
+    assert desk("log", "--store", "copy").refused("is a pulled copy")
 
 
 def test_a_store_that_cannot_be_written_still_gives_a_draw(desk, store, held):
