@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ import click
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 from fixmine.cli.targets import check_outside_versions
-from fixmine.dates import parse_moment
 from fixmine.errors import FixmineError, InputError
 
 if TYPE_CHECKING:
@@ -21,13 +19,6 @@ if TYPE_CHECKING:
     from fixmine.corpus.sampling import Allocation
     from fixmine.corpus.store import Store
     from fixmine.records import SplitName
-
-
-def _moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
-    try:
-        return None if value is None else parse_moment(value, end_of_day=option.name == "after")
-    except ValueError as error:
-        raise InputError(f"--{option.name}: {error}") from None
 
 
 def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
@@ -47,8 +38,8 @@ def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
     show_default=True,
     help="How the size is shared among strata.",
 )
-@click.option("--after", metavar="DATE", callback=_moment, help="Only tasks merged after this day.")
-@click.option("--before", metavar="DATE", callback=_moment, help="Only tasks merged before this day.")
+@click.option("--after", metavar="DATE", callback=options.moment, help="Only tasks merged after this day.")
+@click.option("--before", metavar="DATE", callback=options.moment, help="Only tasks merged before this day.")
 @_any_of("--repo", "NAME", "these repositories")
 @_any_of("--language", "NAME", "these languages")
 @_any_of("--change-type", "TYPE", "these change types")

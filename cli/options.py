@@ -59,9 +59,14 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
     return decorate
 
 
-def _moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
+def moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
+    """A date option's value. For some, a day means its end."""
     try:
-        return None if value is None else parse_moment(value, end_of_day=option.name == "until")
+        return (
+            None
+            if value is None
+            else parse_moment(value, end_of_day=option.name in ("until", "after", "cutoff"))
+        )
     except ValueError as error:
         raise InputError(f"--{option.name}: {error}") from None
 
@@ -69,10 +74,10 @@ def _moment(context: click.Context, option: click.Parameter, value: str | None) 
 since = click.option(
     "--since",
     metavar="DATE",
-    callback=_moment,
+    callback=moment,
     help="First day.  [default: 180 days before the newest commit]",
 )
-until = click.option("--until", metavar="DATE", callback=_moment, help="Last day.")
+until = click.option("--until", metavar="DATE", callback=moment, help="Last day.")
 runtime = click.option(
     "--runtime", type=click.Choice(["auto", "docker", "sandbox"]), default="auto", help="Where tests run."
 )

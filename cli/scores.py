@@ -10,7 +10,6 @@ import click
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 from fixmine.cli.targets import check_outside_versions
-from fixmine.dates import parse_moment
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +31,12 @@ _OTHER_NAMES = {"repository": "repo", "type": "change_type"}
 @click.option(
     "--k", multiple=True, metavar="N,...", help="For pass@k and pass^k.  [default: up to the attempts]"
 )
-@click.option("--cutoff", metavar="DATE", help="Compare tasks merged up to this day with later ones.")
+@click.option(
+    "--cutoff",
+    metavar="DATE",
+    callback=options.moment,
+    help="Compare tasks merged up to this day with later ones.",
+)
 @click.option("--baseline", metavar="NAME", help="The run to compare the others with.  [default: the first]")
 @click.option(
     "--out", type=Path, metavar="DIR", help="Write report.html, scores.json and suggested-reviews.toml."
@@ -43,7 +47,7 @@ def score(
     results: tuple[Path, ...],
     by: tuple[str, ...],
     k: tuple[str, ...],
-    cutoff: str | None,
+    cutoff: datetime | None,
     baseline: str | None,
     out: Path | None,
     html: Path | None,
@@ -57,11 +61,11 @@ def score(
     from fixmine.corpus.scoreboard import scoreboard
     from fixmine.review import read_reviews
 
-    groupings, ks, moment = _groupings(by), _ks(k), _moment(cutoff)
+    groupings, ks = _groupings(by), _ks(k)
     _check_targets(out, html)
     reviews = read_reviews(Path(call.settings().review))
     runs = _ordered(read_runs(results, call.store), baseline)
-    board = scoreboard(runs, groupings, ks, moment, reviews)
+    board = scoreboard(runs, groupings, ks, cutoff, reviews)
     written = _write(board, out, html)
     if call.as_json:
         output.print_json(board)
@@ -89,13 +93,6 @@ def _ks(written: tuple[str, ...]) -> list[int]:
     if wrong := [word for word in words if not re.fullmatch(r"[1-9][0-9]{0,8}", word)]:
         raise InputError(f"--k: {wrong[0]!r} is not a number of attempts; write it as 5, or as 1,5,10")
     return [int(word) for word in words]
-
-
-def _moment(cutoff: str | None) -> datetime | None:
-    try:
-        return None if cutoff is None else parse_moment(cutoff, end_of_day=True)
-    except ValueError as error:
-        raise InputError(f"--cutoff: {error}") from None
 
 
 def _ordered(runs: list["Run"], baseline: str | None) -> list["Run"]:
