@@ -21,6 +21,7 @@ from fixmine.cli import (
     versions,
 )
 from fixmine.errors import FixmineError
+from fixmine.home import home
 from fixmine.redact import without_credentials
 
 
@@ -67,5 +68,23 @@ def main() -> None:
         message, status = f"error: {error}", 1
     except click.Abort:
         message, status = "Stopped. Finished work is kept; run the same command to go on.", 130
+    except Exception as error:
+        if not (said := _disk_fault(error)):
+            raise
+        message, status = (
+            f"error: cannot write under {home()}: {said}; make room (`fixmine cache prune`), and run again",
+            1,
+        )
     output.say(without_credentials(message), err=True)
     sys.exit(status)
+
+
+def _disk_fault(error: BaseException | None) -> str | None:
+    """Dagster keeps its events in SQLite, and wraps that library's errors in several layers of its own."""
+    while error:
+        if getattr(error, "sqlite_errorname", "").startswith(
+            ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
+        ):
+            return str(error)
+        error = error.__cause__ or error.__context__
+    return None

@@ -21,7 +21,7 @@ def pull(
 
     With `only`, the table at the top has just those tasks, and the store is the folder `store` beside it.
     """
-    return writer.pull(version.as_granted(), out, "parquet", split, only=only)
+    return writer.pull(version, out, "parquet", split, only=only)
 
 
 def _write(export: Export, stage: Stage) -> None:

@@ -113,7 +113,7 @@ def pull(
     pins: Path | None = None,
 ) -> Pulled:
     """Write a split, or `only` these ids of it, into `out`: new, empty, or an earlier pull of the same."""
-    chosen = format_named(form)
+    chosen, version = format_named(form), version.as_granted()
     ids = set(version.table(split, ["instance_id"]).column(0).to_pylist())
     if only is not None:
         check_ids(only, ids, f"the {split} split of {version.pin}")

@@ -269,7 +269,8 @@ def test_no_finished_work_is_repeated(trials, builds):
 @pytest.mark.parametrize("builds", ["filled"], indirect=True)
 def test_a_full_disk_is_told_and_publishes_nothing(builds):
     *full_homes, full_store, _ = builds
-    assert [(each["status"] > 0, each["versions"]) for each in full_homes] == [(True, ["v1"])] * 2
+    assert [(each["status"], each["versions"]) for each in full_homes] == [(1, ["v1"])] * 2
+    assert [each["err"] for each in full_homes if "Traceback" in each["err"]] == []
     assert (full_store["status"], full_store["versions"]) == (1, ["v1"])
     assert "No space left on device; earlier versions are unharmed" in full_store["err"]
 
