@@ -1,0 +1,278 @@
+"""The sensors, ticked by hand against a real instance in which no run executes."""
+
+import threading
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+
+from fixmine.assets import clearance
+from fixmine.assets.build import Build
+from fixmine.cache import Cache
+from fixmine.errors import FixmineError, InputError
+from fixmine.pipelines import refreshes, repositories
+from fixmine.pipelines.executors import ALIVE_TAG, SILENCE_SECONDS, Beating
+from fixmine.pipelines.graph import definitions, schedules
+from fixmine.pipelines.refreshes import DAY, Progress, Refresh, State
+from fixmine.pipelines.sensors import configured_repositories, tick
+from fixmine.records import Harvest
+from fixmine.settings import Forge, Repository, Schedule, Settings
+from support import tasks
+
+Status = dg.DagsterRunStatus
+
+
+class Daemon:
+    """Does with a tick's result what Dagster's daemon does, but for executing the runs."""
+
+    def __init__(self, instance, build, heads):
+        self.instance, self.build, self.heads = instance, build, heads
+        # Behind the instance's clock, so that no run seems silent until a test catches up with that.
+        self.cursor, self.now, self.unfinished = None, int(time.time()) - 9 * DAY, {}
+
+    def tick(self, seconds=60):
+        """The repositories and other jobs that it starts runs for."""
+        self.now += seconds
+        context = dg.build_sensor_context(instance=self.instance, cursor=self.cursor)
+        result = tick(context, self.build, self.now)
+        self.cursor = result.cursor
+        for request in result.run_requests:
+            tags = {**request.tags, "dagster/partition": request.partition_key or ""}
+            run = self.instance.add_run(dg.DagsterRun(request.job_name, tags=tags))
+            self.unfinished[request.partition_key or request.job_name] = run
+        return [request.partition_key or request.job_name for request in result.run_requests]
+
+    def report(self, name, event):
+        run = self.unfinished[name]
+        self.instance.report_dagster_event(dg.DagsterEvent(f"PIPELINE_{event}", run.job_name), run.run_id)
+
+    def mined(self, *names, **fields):
+        for name in names:
+            harvest = Harvest(name, self.heads[name], **fields)
+            self.build.cache.put("output", self.build.output_key("validated_tasks", name), harvest)
+            self.report(name, "SUCCESS")
+
+    def published(self, but=None):
+        clearance.note_taken(self.build, [Harvest(name) for name in self.build.names if name != but])
+        self.report("publish_corpus", "SUCCESS")
+        assert self.tick(0) == ["check_corpus"]
+
+    def finish(self, *names, **fields):
+        self.mined(*names, **fields)
+        assert self.tick(0) == ["publish_corpus"]
+        self.published()
+
+    def ask(self, status=Status.SUCCESS):
+        self.instance.add_run(dg.DagsterRun("refresh_corpus", status=status))
+
+    def configure(self, *names, **schedule):
+        listed = [Repository(url=f"/{name}") for name in names]
+        self.build = Build(Settings(store=self.build.settings.store, repository=listed, schedule=schedule))
+
+
+@pytest.fixture
+def daemon(tmp_path, monkeypatch):
+    """Has refreshed `till` and `cart` once, and watches them every minute."""
+    heads = {"till": "a" * 40, "cart": "b" * 40}
+
+    def remote_head(repository):
+        if not heads.get(repository.name):
+            raise FixmineError("its host cannot be reached")
+        return heads[repository.name]
+
+    monkeypatch.setattr(repositories, "remote_head", remote_head)
+    with dg.DagsterInstance.ephemeral() as instance:
+        made = Daemon(instance, Build(Settings(store=str(tmp_path / "store"))), heads)
+        made.configure("till", "cart", watch_minutes=1)
+        assert made.tick() == ["till", "cart"]
+        made.finish("till", "cart")
+        yield made
+
+
+def test_only_a_moved_or_new_head_is_refreshed_and_an_unreachable_one_stops_nothing(daemon):
+    assert daemon.tick() == []
+    daemon.heads |= {"till": None, "cart": "c" * 40, "shelf": "d" * 40}
+    daemon.configure("till", "cart", "shelf", watch_minutes=1)
+    assert daemon.tick(30) == []
+    assert daemon.tick(30) == ["cart", "shelf"]
+
+
+def test_what_comes_during_a_refresh_makes_one_more(daemon):
+    daemon.ask()
+    assert daemon.tick() == ["till", "cart"]
+    daemon.mined("till")
+    daemon.ask()
+    daemon.ask()
+    assert daemon.tick() == []
+    daemon.finish("cart")
+    assert daemon.tick() == ["till", "cart"]
+    daemon.mined("till")
+    daemon.heads["till"] = "e" * 40
+    daemon.finish("cart")
+    assert daemon.tick() == ["till"]
+    daemon.finish("till")
+    assert daemon.tick() == []
+
+
+def test_with_no_watch_only_a_request_starts_a_refresh(daemon):
+    daemon.configure("till", "cart")
+    daemon.heads["till"] = "c" * 40
+    daemon.ask(Status.CANCELED)
+    assert daemon.tick(3600) == []
+    daemon.ask(Status.FAILURE)
+    assert daemon.tick() == ["till", "cart"]
+
+
+@pytest.mark.parametrize("event", ["FAILURE", "CANCELED", "START"])
+def test_run_that_fails_or_falls_silent_holds_up_no_version_and_is_tried_later(daemon, event):
+    daemon.ask()
+    daemon.tick()
+    daemon.mined("till")
+    daemon.report("cart", event)
+    if event == "START":
+        [record] = daemon.instance.get_run_records(dg.RunsFilter(statuses=[Status.STARTED]))
+        daemon.now = record.update_timestamp.timestamp()
+        assert "publish_corpus" not in daemon.tick(SILENCE_SECONDS - 1)
+    assert daemon.tick(2) == ["publish_corpus"]
+    daemon.published()
+    assert daemon.tick(59) == []
+    assert daemon.tick(2) == ["cart"]
+
+
+def test_passing_errors_are_tried_ever_less_often_until_they_pass(daemon):
+    rows = (tasks.row_of(tasks.make_task(daemon.build.cache, 1, "till"), "network"),)
+    daemon.heads["till"] = "c" * 40
+    assert daemon.tick() == ["till"]
+    for seconds in (60, 120, 240):
+        daemon.finish("till", ledger=rows)
+        assert (daemon.tick(seconds - 1), daemon.tick(1)) == ([], ["till"])
+    daemon.finish("till", ledger=(replace(rows[0], reason="environment"),))
+    assert daemon.tick(3600) == []
+
+
+def test_lost_publishing_is_tried_again_and_an_overtaken_repository_mined_again(daemon):
+    daemon.ask()
+    daemon.tick()
+    daemon.mined("till", "cart")
+    assert (daemon.tick(), daemon.tick()) == (["publish_corpus"], [])
+    daemon.report("publish_corpus", "FAILURE")
+    assert daemon.tick() == ["publish_corpus"]
+    daemon.published(but="cart")
+    assert daemon.tick() == ["cart"]
+
+
+def test_reset_cursor_starts_nothing_on_top_of_running_runs(daemon):
+    daemon.ask()
+    daemon.tick()
+    daemon.cursor = "typed by a person"
+    assert daemon.tick() == []
+    daemon.mined("till", "cart")
+    assert daemon.tick() == ["till", "cart"]
+
+
+def test_checks_run_daily_when_nothing_else_does(daemon):
+    assert [daemon.tick(seconds) for seconds in (DAY - 1, 1, 60)] == [[], ["check_corpus"], []]
+
+
+def test_removed_repository_loses_its_partition_once_its_run_has_ended(daemon):
+    def dropped():
+        context = dg.build_sensor_context(instance=daemon.instance, resources={"build": daemon.build})
+        return [each.partition_keys for each in configured_repositories(context).dynamic_partitions_requests]
+
+    daemon.instance.add_dynamic_partitions("repositories", ["till", "cart"])
+    daemon.ask()
+    daemon.tick()
+    daemon.configure("till")
+    assert dropped() == []
+    daemon.finish("till", "cart")
+    assert dropped() == [["cart"]]
+    assert "cart" not in daemon.cursor
+
+
+@pytest.mark.parametrize(
+    ("mining", "publishing", "move"),
+    [
+        ({"a": "running"}, [], "mine"),
+        ({"a": "failed", "b": "running"}, [], "wait"),
+        ({"a": "failed", "b": "cancelled"}, [], "publish"),
+        ({}, ["failed", "running"], "wait"),
+        ({}, ["failed", "succeeded"], "end"),
+        ({}, ["cancelled"], "end"),
+        ({}, ["failed"] * refreshes.PUBLISH_TRIES, "end"),
+    ],
+)
+def test_next_move(mining, publishing, move):
+    assert refreshes.next_move(Refresh("r", ("a", "b")), Progress(mining, publishing)) == move
+
+
+def test_look_at_500_heads_over_several_ticks_makes_one_refresh():
+    names = [f"acme/{n}" for n in range(500)]
+    state = refreshes.watching(State(), names, Schedule(watch_minutes=1), 60)
+    state = refreshes.watched(state, dict.fromkeys(names[:300], "a" * 40))
+    state = refreshes.watching(state, names, Schedule(watch_minutes=1), 600)
+    assert refreshes.begun(state, names, 0, "r", 600).refresh is None
+    state = refreshes.watched(state, dict.fromkeys(state.unwatched, "b" * 40) | {"acme/499": None})
+    assert refreshes.begun(state, names, 0, "r", 600).refresh == Refresh("r", tuple(names[:499]))
+
+
+def test_hosts_that_hang_use_up_one_tick_and_the_rest_wait_for_the_next(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(repositories, "remote_head", lambda repository: release.wait() and "a")
+    listed = [Repository(url=f"/{n}") for n in range(40)]
+    answers = repositories.heads_of(listed, 1)
+    release.set()
+    assert 0 < len(answers) < 40
+    assert all(answer.head is None and "no answer" in answer.fault for answer in answers.values())
+    assert [answer.head for answer in repositories.heads_of(listed, 600).values()] == ["a"] * 40
+
+
+def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypatch):
+    forge = Forge(kind="github", organisation="acme", defaults={"branch": "trunk"})
+    settings = Settings(forge=[Forge(kind="gitlab"), forge], repository=[Repository(url="/till")])
+    listing = ["acme/cart"]
+
+    def with_discovered(settings, cache):
+        found = [
+            Repository(url=f"https://github.com/{name}").on(forge, name, listed=True) for name in listing
+        ]
+        return settings.model_copy(update={"repositories": (*settings.repositories, *found)})
+
+    monkeypatch.setattr(repositories, "with_discovered", with_discovered)
+    first = with_discovered(settings, None)
+    assert repositories.with_known(settings, Cache(), 0) == first
+    listing.append("acme/shelf")
+    assert repositories.with_known(settings, Cache(), 599) == first
+    assert repositories.with_known(settings, Cache(), 600) == with_discovered(settings, None)
+
+
+def test_run_gives_signs_of_life_while_a_step_works(tmp_path):
+    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
+        run = instance.add_run(dg.DagsterRun("mine_repository"))
+        [before] = instance.get_run_records()
+
+        def execute(context, plan):
+            while ALIVE_TAG not in instance.get_run_by_id(run.run_id).tags:
+                time.sleep(0.01)
+            yield "event"
+
+        context = SimpleNamespace(instance=instance, run_id=run.run_id)
+        assert list(Beating(SimpleNamespace(execute=execute), 0.01).execute(context, None)) == ["event"]
+        assert instance.get_run_records()[0].update_timestamp > before.update_timestamp
+
+
+@pytest.mark.parametrize("cron", ["0 3 * * 1", "@weekly", "0 3 * * mon"])
+def test_schedule_is_on_and_asks_for_a_refresh(cron):
+    schedule = Schedule(cron=cron, timezone="europe/berlin")
+    made = definitions(Build(Settings()), schedule).resolve_schedule_def("scheduled_refresh")
+    assert (made.cron_schedule, made.execution_timezone) == (cron, "Europe/Berlin")
+    assert (made.job_name, made.default_status) == ("refresh_corpus", dg.DefaultScheduleStatus.RUNNING)
+    assert len(made.evaluate_tick(dg.build_schedule_context()).run_requests) == 1
+    assert schedules(Schedule()) == []
+
+
+@pytest.mark.parametrize("cron", ["61 3 * * 1", "0 3 30 2 *", "a b c d e", "*/0 * * * *"])
+def test_cron_that_names_no_time_is_refused(cron):
+    with pytest.raises(InputError, match=r"`cron` in \[schedule\]"):
+        schedules(Schedule(cron=cron))
