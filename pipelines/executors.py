@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 
@@ -54,7 +54,7 @@ class Beating(dg.Executor):
             heart.join()
 
 
-@dg.executor(name="in_process", config_schema=dg.in_process_executor.config_schema)
+@dg.executor(name="in_process", config_schema=cast(Any, dg.in_process_executor.config_schema))
 def on_this_machine(context: dg.InitExecutorContext) -> dg.Executor:
     """One step at a time, which spreads its batch over the machine's cores by itself."""
     create = dg.in_process_executor.executor_creation_fn

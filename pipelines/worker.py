@@ -65,6 +65,6 @@ class Bounded(Task):  # type: ignore[misc]
         self.backend.client.delete(f"fixmine-deliveries-{task_id}")
 
 
-app = make_app({"config_source": celery_settings()})
+app = make_app({"config_source": celery_settings()})  # type: ignore[no-untyped-call]
 app.steps["worker"].add(Renewal)
-execute_plan = create_task(app, base=Bounded)
+execute_plan = create_task(app, base=Bounded)  # type: ignore[no-untyped-call]
