@@ -14,14 +14,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / "pyproject.toml"
+# Source that is not installed.
+BESIDE = ("benchmarks",)
 
 
 def main(only: list[str]) -> int:
     folders = tomllib.loads(CONFIG.read_text())["tool"]["setuptools"]["package-dir"]
     with tempfile.TemporaryDirectory() as tree:
-        for package, folder in sorted(folders.items()):
+        for package, folder in sorted({**folders, **{name: name for name in BESIDE}}.items()):
             shutil.copytree(ROOT / folder, Path(tree, *package.split(".")))
-        packages = [f"--package=fixmine.{name}" for name in only] or ["--package=fixmine"]
+        packages = [f"--package=fixmine.{name}" for name in only] or [
+            f"--package={name}" for name in ("fixmine", *BESIDE)
+        ]
         cache = ROOT / ".mypy_cache" / "-".join(only)
         mypy = [sys.executable, "-m", "mypy", f"--config-file={CONFIG}", f"--cache-dir={cache}", *packages]
         checked = subprocess.run(mypy, cwd=tree, stdout=subprocess.PIPE, text=True)
