@@ -19,7 +19,7 @@ from fixmine.errors import FixmineError
 from fixmine.mining.mirror import Mirror
 from fixmine.records import SPLITS, Harvest, Task
 
-_GRADED_TASKS, _TIMES = 3, 3
+_GRADED_TASKS, _TIMES = 2, 2
 
 
 @dataclass(frozen=True)
