@@ -86,7 +86,7 @@ class Runtime(Protocol):
     @property
     def identity(self) -> str:
         """The name, and whatever else about it a result may depend on."""
-        ...
+        return self.name
 
     @property
     def enforced(self) -> dict[str, str]:
