@@ -9,6 +9,8 @@ import pytest
 from fixmine.corpus.store import Store
 from support.tasks import tasks_in
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -29,7 +31,6 @@ def first(module_home, tmp_path_factory):
     return folder, done.stdout
 
 
-@pytest.mark.slow
 def test_good_changes_are_published_and_the_others_dropped(first):
     folder, shown = first
     version = Store(folder / "demo-output" / "store").latest()
@@ -51,7 +52,6 @@ def test_good_changes_are_published_and_the_others_dropped(first):
     assert all(part in shown for part in ("changes seen", version.pin, "Statement", "To try next"))
 
 
-@pytest.mark.slow
 def test_second_demo_runs_no_test(first):
     again = demo(first[0])
     assert again.returncode == 0
@@ -59,7 +59,6 @@ def test_second_demo_runs_no_test(first):
     assert "\n0 test runs" in again.stdout
 
 
-@pytest.mark.slow
 def test_own_repository_has_a_store_of_its_own(first):
     folder = first[0]
     own = demo(folder, "demo-output/repositories/bookings")

@@ -11,6 +11,8 @@ from fixmine.corpus.store import Store
 from fixmine.settings import Limits, Settings
 from support.tasks import build, harvests_of, make_task, make_tasks, provenance, retire, row_of, withdraw_task
 
+pytestmark = pytest.mark.slow
+
 OPEN, HELD = {"holdout": 0}, {"holdout": 1}
 
 

@@ -11,6 +11,8 @@ from fixmine.corpus.selection import read_selection
 from fixmine.corpus.store import Store
 from support.tasks import START, build, make_task, make_tasks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(desk):

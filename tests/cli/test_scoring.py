@@ -18,6 +18,8 @@ from fixmine.validation.submissions import Verdict
 from support.results import rows_of, write_results
 from support.tasks import build, make_tasks
 
+pytestmark = pytest.mark.slow
+
 
 def run(command, line):
     return CliRunner().invoke(command, line.split(), catch_exceptions=False)

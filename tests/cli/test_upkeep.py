@@ -11,6 +11,8 @@ from fixmine.corpus.store import Store
 from fixmine.environments.folders import made_once, scratch
 from support.tasks import build, make_tasks
 
+pytestmark = pytest.mark.slow
+
 MB = 1_000_000
 WORKER = """
 import sys

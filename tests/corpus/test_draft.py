@@ -10,6 +10,8 @@ from fixmine.records import Harvest
 from fixmine.settings import Settings
 from support.tasks import build, draft_of, make_task, make_tasks, provenance, row_of, tasks_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tasks(store, cache):

@@ -24,6 +24,8 @@ from support.tasks import (
     withdraw_task,
 )
 
+pytestmark = pytest.mark.slow
+
 HELD = {"holdout": 1}
 
 

@@ -15,6 +15,8 @@ from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError
 from support.tasks import build, draft_of, make_task, make_tasks, provenance, tasks_in
 
+pytestmark = pytest.mark.slow
+
 KILLED_PUBLISHER = """
 import os, sys
 from fixmine.cache import Cache, from_json

@@ -14,6 +14,8 @@ from fixmine.exports.parquet import pull
 from fixmine.validation import expectations
 from support.tasks import build, draft_of, make_tasks, tasks_in
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_store_gives_back_what_was_published(any_store, cache):
     any_store.check_writable()

@@ -14,6 +14,8 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.exports.parquet import pull
 from support.tasks import build, make_task, make_tasks, row_of, tasks_in
 
+pytestmark = pytest.mark.slow
+
 REASON = "a key in a fixture"
 LEFT = {"manifest.json", "audit/splits.parquet", "withdrawn.json", "working/withdrawn.json"}
 

@@ -10,6 +10,8 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.exports.parquet import pull
 from support.tasks import build, make_tasks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def version(tmp_path):

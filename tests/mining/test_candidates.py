@@ -5,6 +5,8 @@ import pytest
 from fixmine.mining.candidates import Published
 from fixmine.settings import Mining
 
+pytestmark = pytest.mark.slow
+
 
 def published(repo):
     return [Published(each.fix_commit, each.patch_id) for each in repo.mine().candidates]

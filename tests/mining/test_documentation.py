@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.slow
+
 OLD = '''
 def export(rows):
     """Write the rows to a file, one on each line.

@@ -15,6 +15,8 @@ from fixmine.validation.shortlist import shortlist
 from fixmine.validation.steps import Workshop
 from support.forge import TOKEN, Item, Project
 
+pytestmark = pytest.mark.slow
+
 github_only = pytest.mark.parametrize("server", ["github"], indirect=True)
 HOUR = timedelta(hours=1)
 

@@ -1,4 +1,8 @@
+import pytest
+
 from fixmine.diffs import parse, touched
+
+pytestmark = pytest.mark.slow
 
 LINES = "".join(f"line_{number} = {number}\n" for number in range(30))
 

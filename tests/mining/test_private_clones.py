@@ -22,6 +22,8 @@ from fixmine.settings import Repository, Settings
 from support.forge import TOKEN, Project
 from support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 github_only = pytest.mark.parametrize("server", ["github"], indirect=True)
 
 
@@ -122,7 +124,6 @@ def sshd(tmp_path, monkeypatch):
             running.terminate()
 
 
-@pytest.mark.slow
 def test_ssh_with_a_named_key_or_an_agent(sshd, repo, tmp_path, monkeypatch):
     url, head = f"ssh://{getpass.getuser()}@127.0.0.1:{sshd}{repo.path}", repo.fix("total")
     with Mirror.sync(Repository(url=url, ssh_key=str(tmp_path / "user key"))) as mirror:

@@ -17,6 +17,8 @@ from fixmine.validation.steps import Workshop
 from support import tasks
 from support.broken_drafts import BROKEN, expectation_of
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -61,7 +63,6 @@ def test_sound_draft_is_published_with_analytics_off(build, monkeypatch):
     assert os.environ["GX_ANALYTICS_ENABLED"] == "false"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", BROKEN)
 def test_broken_draft_is_not_published(build, case, monkeypatch, tmp_path):
     draft = BROKEN[case](build.store, build.cache)
@@ -118,7 +119,6 @@ def test_sensor_adds_the_partitions_that_are_missing(tmp_path):
     assert [request.partition_keys for request in result.dynamic_partitions_requests] == [["till"]]
 
 
-@pytest.mark.slow
 def test_definitions_load_from_the_workspace(tmp_path):
     (tmp_path / "dagster.yaml").write_text((ROOT / "dagster.yaml").read_text())
     assert yaml.safe_load((tmp_path / "dagster.yaml").read_text())["telemetry"] == {"enabled": False}

@@ -21,6 +21,8 @@ from fixmine.records import Harvest
 from fixmine.settings import Forge, Repository, Schedule, Settings
 from support import tasks
 
+pytestmark = pytest.mark.slow
+
 Status = dg.DagsterRunStatus
 
 

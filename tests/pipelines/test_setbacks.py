@@ -21,6 +21,8 @@ from support import tasks
 from support.repos import Repo
 from support.services import free_port
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 PASSWORD = "planted-8c1f27"
 
@@ -85,7 +87,6 @@ def test_version_about_other_repositories_leaves_a_harvest_good(build):
     assert len(published(build)) == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("rival", "minings"), [("acme/other", 1), ("acme/billing", 2)])
 def test_build_that_another_beats_publishes_on_top_and_shows_warnings(build, monkeypatch, rival, minings):
     ours, theirs = tasks.make_task(build.cache, 50), tasks.make_tasks(build.cache, range(10), rival)
@@ -108,7 +109,6 @@ def test_build_that_another_beats_publishes_on_top_and_shows_warnings(build, mon
     assert any("has collapsed" in line for line in built.warnings) == (rival == "acme/billing")
 
 
-@pytest.mark.slow
 def test_passing_faults_are_tried_again_and_nothing_else_is(tmp_path, shop, warm_home, monkeypatch):
     repo = shop(tmp_path / "till")
     faults = {

@@ -8,6 +8,8 @@ from fixmine.validation.expectations import EXPECTATIONS, check
 from support.broken_drafts import BROKEN, expectation_of
 from support.tasks import build, draft_of, make_task, make_tasks, retire, withdraw_task
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(tmp_path):

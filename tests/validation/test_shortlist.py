@@ -14,6 +14,8 @@ from fixmine.validation.steps import Workshop
 from support.planted import BASE, FIX, MESSAGE
 from support.repos import Repo
 
+pytestmark = pytest.mark.slow
+
 
 class History:
     """One fix before the window, and one in it."""
