@@ -22,13 +22,13 @@ from fixmine.environments.runtimes.docker.layers import NAMESPACE, lasting
 from fixmine.environments.runtimes.docker.runtime import Docker
 from fixmine.errors import Dropped
 from fixmine.exports import checkout
-from fixmine.exports.images import driver_files, image_name
-from fixmine.exports.script import harness_command
+from fixmine.exports.images import image_name
 from fixmine.home import home
 from fixmine.records import Task
 from fixmine.validation.bench import Bench
 from fixmine.validation.grader import bounds_of
 from fixmine.validation.harness import image
+from fixmine.validation.inner import driver_files, harness_command
 
 _BASE_LABEL = f"{engine.LABEL}.base-id"
 _GIT_SETTINGS = "/opt/fixmine/gitconfig"
@@ -101,6 +101,9 @@ class Builder:
             "User": "tester",
             "WorkingDir": REPO,
             "Cmd": ["/bin/sh"],
+            # Runners keep a container up with `tail` or `sleep`. As the first process these ignore SIGTERM, and
+            # stopping each container would take the runner's whole grace period.
+            "StopSignal": "SIGKILL",
             "Labels": {
                 engine.LABEL: "task",
                 f"{engine.LABEL}.task": task.instance_id,

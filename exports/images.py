@@ -13,7 +13,7 @@ from fixmine.environments import ecosystems
 from fixmine.environments.runtimes.docker.layers import NAMESPACE
 from fixmine.errors import InputError
 from fixmine.records import Task
-from fixmine.validation.bench import program_files
+from fixmine.validation.inner import driver_files, program_files
 
 # Raise it when a change to `image_builder` alters what an image holds.
 _LAYOUT = 1
@@ -39,12 +39,6 @@ def image_name(task: Task, base_image: str) -> str:
     # The end of an id tells it from the repository's others.
     name = name if len(name) <= room else name[: room - 13] + name[-13:]
     return f"{NAMESPACE}/{task.split or 'working'}:{name}-{made_from}"
-
-
-def driver_files(folder: Path) -> dict[str, bytes]:
-    """A driver's source, by path. Compiled modules name this machine's folders, and are left out."""
-    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def references(tasks: Iterable[Task], base_image: str, pins_file: Path | None) -> dict[str, str]:

@@ -7,9 +7,10 @@ from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import REPO, TOOLS, VARIABLES
 from fixmine.records import Task
-from fixmine.validation.bench import PROGRAM, allowance, programs_for
+from fixmine.validation.bench import allowance, programs_for
 from fixmine.validation.grader import grading_job
 from fixmine.validation.harness.image import PRISTINE
+from fixmine.validation.inner import harness_command
 
 # No line of base64 can be this.
 _END = "END_OF_DATA"
@@ -64,9 +65,3 @@ def solution_script(task: Task) -> str:
         base64.encodebytes(task.patch.encode(errors="surrogateescape")).decode() + _END,
     ]
     return "\n".join(lines) + "\n"
-
-
-def harness_command(module: str, function: str) -> tuple[str, ...]:
-    """The command that calls a function of the grader's program in an image."""
-    start = f"import fixmine.validation.harness.{module} as m; m.{function}()"
-    return (f"{TOOLS}/bin/python", "-ISBXutf8", "-c", f'import sys; sys.path.insert(0, "{PROGRAM}"); {start}')

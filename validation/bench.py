@@ -2,31 +2,31 @@
 
 import functools
 import json
+import os
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
-from importlib import resources
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from fixmine import snapshots
+from fixmine import diffs, snapshots
 from fixmine.cache import digest, from_json
 from fixmine.environments.ecosystems import ECOSYSTEMS
+from fixmine.environments.ecosystems.contract import Driver
 from fixmine.environments.folders import made_once, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, TOOLS, Command, Mount
+from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, Command, Mount
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
 from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.harness.job import Bounds, Job, Programs, Report
+from fixmine.validation.harness.services import blamed
+from fixmine.validation.inner import harness_command, program_mount
 from fixmine.validation.tally import Tally
 
-PROGRAM = "/opt/fixmine/grader"
 BYTECODE = "/opt/fixmine/bytecode"
-_START = (
-    f"import sys; sys.path.insert(0, {PROGRAM!r}); import fixmine.validation.harness.program as p; p.main()"
-)
+_START = harness_command("program", "main")
 # The program holds its own limits, so this only has to outlast them.
 _GRACE_SECONDS = 1000
 _SERVICE_SECONDS = 120
@@ -63,8 +63,8 @@ class Bench(ExitStack):
         self._tally = tally or Tally()
         self._validating = validating
         self._repeats: Counter[str] = Counter()
-        self._driver = Mount(ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version).folder, DRIVER)
-        self.programs = programs_for(task, self.lock)
+        self._driver = ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version)
+        self.programs = _programs(self._driver, task, self.lock)
         self._installed: bool | None = None
 
     def carry_out(self, job: Job) -> Report:
@@ -91,16 +91,10 @@ class Bench(ExitStack):
         return self._installed
 
     def _on_installed(self, job: Job) -> Report:
-        job = replace(job, installed=self.install(job.bounds))
-        report = self._run(job)
-        return self._after_service_failure(job) if report.failed_at == "services" else report
-
-    def _after_service_failure(self, job: Job) -> Report:
-        """A patch is to blame only if the services start without it, and then again fail with it."""
-        unpatched = self._run(replace(job, patch="", services_only=bool(job.patch.strip())))
-        if unpatched.failed_at == "services":
-            raise Dropped("environment", unpatched.detail, unpatched.run.log)
-        return self._run(job) if job.patch.strip() else unpatched
+        report = blamed(replace(job, installed=self.install(job.bounds)), self._run)
+        if report.verdict == "infra":
+            raise Dropped("environment", report.detail, report.run.log)
+        return report
 
     @functools.cached_property
     def tree(self) -> Path:
@@ -117,12 +111,10 @@ class Bench(ExitStack):
                 "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
             )
         tools = self._installer.mounts(self.lock.toolchain)
-        program = made_once(
-            "graders", digest(program_files()), lambda folder: self._write_program(folder, tools)
-        )
         packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
-        mounts = [*tools, *packages, self._driver, Mount(program, PROGRAM)]
-        if self.lock.projects and snapshots.read(self.snapshot, _is_compiled):
+        program = program_mount(self._installer.runtime, tools)
+        mounts = [*tools, *packages, Mount(self._driver.folder, DRIVER), program]
+        if self._needs_compilers():
             mounts += self._installer.compilers
         if self._validating:
             shared = made_once(
@@ -131,17 +123,23 @@ class Bench(ExitStack):
             mounts.append(Mount(shared, BYTECODE, "cache"))
         return mounts
 
-    def _write_program(self, folder: Path, tools: tuple[Mount, ...]) -> None:
-        for name, text in program_files().items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, "utf-8")
-        compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", PROGRAM)
-        self._installer.runtime.run(Command(compile_it, (*tools, Mount(folder, PROGRAM, "write"))))
+    def _needs_compilers(self) -> bool:
+        if not (suffixes := self._driver.native_suffixes):
+            return False
+        repo = self.tree / "repo"
+        found = (
+            Path(folder, name)
+            for folder, _, names in os.walk(repo)
+            for name in names
+            if name.endswith(suffixes)
+        )
+        paths = [*(path.relative_to(repo).as_posix() for path in found), *diffs.touched(self._task.patch)]
+        return any(path.endswith(suffixes) and classify(path) == "source" for path in paths)
 
     def _run(self, job: Job, keep: bool = False) -> Report:
         limits = self._task.limits
         command = Command(
-            argv=(f"{TOOLS}/bin/python", "-ISB", "-c", _START),
+            argv=_START,
             mounts=(Mount(self.tree, TASK, "write" if keep else "throwaway"), *self.mounts),
             stdin=json.dumps(job, default=vars).encode(),
             directory=REPO,
@@ -161,10 +159,6 @@ class Bench(ExitStack):
         raise Dropped("runtime", f"the runtime failed twice: {said}", finished.stderr[-4000:])
 
 
-def _is_compiled(path: str) -> bool:
-    return path.endswith((".c", ".cc", ".cpp", ".cxx", ".pyx")) and classify(path) == "source"
-
-
 def allowance(job: Job) -> float:
     """The seconds after which the grader's program is taken for dead."""
     return job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS
@@ -172,21 +166,13 @@ def allowance(job: Job) -> float:
 
 def programs_for(task: Task, lock: Lock) -> Programs:
     """What the grader's program starts for this task."""
-    driver = asdict(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version))
-    del driver["folder"], driver["compiles"]
+    return _programs(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version), task, lock)
+
+
+def _programs(driver: Driver, task: Task, lock: Lock) -> Programs:
+    shared = {field.name for field in fields(Programs)}
     return Programs(
-        **driver,
+        **{name: value for name, value in vars(driver).items() if name in shared},
         services=tuple((service.start, service.ready) for service in lock.services),
         service_seconds=min(_SERVICE_SECONDS, task.limits.seconds),
     )
-
-
-@functools.cache
-def program_files() -> dict[str, str]:
-    """The source of the program that runs inside the runtime, by path."""
-    files = {"fixmine/__init__.py": "", "fixmine/validation/__init__.py": ""}
-    for name in ("diffs.py", "paths.py"):
-        files[f"fixmine/{name}"] = resources.files("fixmine").joinpath(name).read_text("utf-8")
-    for module in sorted(Path(__file__).with_name("harness").glob("*.py")):
-        files[f"fixmine/validation/harness/{module.name}"] = module.read_text("utf-8")
-    return files

@@ -1,4 +1,4 @@
-"""Make grading a task again quick: its installed tree is kept, and so are its compiled modules."""
+"""Install a task's tree once for deriving, validating and grading; and keep its compiled modules for grading."""
 
 import fcntl
 import os
@@ -9,14 +9,16 @@ from pathlib import Path
 
 from fixmine import snapshots
 from fixmine.cache import digest
-from fixmine.environments.ecosystems import ECOSYSTEMS
 from fixmine.environments.folders import made_once, remove
 from fixmine.environments.runtimes.contract import Mount
-from fixmine.validation.bench import BYTECODE, Bench, program_files
+from fixmine.validation.bench import BYTECODE, Bench
 from fixmine.validation.harness.job import Bounds, Job, Report
+from fixmine.validation.inner import code_id
 
 # Together they bound the disk that this takes.
 _MAX_FOLDERS, _MAX_SNAPSHOT_BYTES = 200, 16 << 20
+# A build meets many more trees than are ever graded, so it keeps only small ones.
+_MAX_VALIDATED_BYTES = 2 << 20
 _KIND = "trees"
 
 
@@ -26,7 +28,8 @@ class KeptBench(Bench):
     _is_warm = False
 
     def install(self, bounds: Bounds) -> bool:
-        if self._installed is not None or len(self.snapshot) > _MAX_SNAPSHOT_BYTES:
+        limit = _MAX_VALIDATED_BYTES if self._validating else _MAX_SNAPSHOT_BYTES
+        if self._installed is not None or len(self.snapshot) > limit:
             return super().install(bounds)
 
         def make(folder: Path) -> None:
@@ -44,11 +47,11 @@ class KeptBench(Bench):
 
     def carry_out(self, job: Job) -> Report:
         """Compiling ahead costs a run, so it waits until a task is graded for the second time."""
+        if self._validating:
+            return super().carry_out(job)
         self.install(job.bounds)
         was_warm, self._is_warm = self._is_warm, True
-        if not (
-            was_warm and job.selection and ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, "").compiles
-        ):
+        if not (was_warm and job.selection and self._driver.compiles):
             return super().carry_out(job)
         selection = replace(job.selection, bytecode=BYTECODE)
 
@@ -71,7 +74,12 @@ class KeptBench(Bench):
     def _key(self, *more: object) -> str:
         task, runtime = self._task, self._installer.runtime
         return digest(
-            task.snapshot_id, task.environment_id, self.programs, runtime.identity, program_files(), more
+            task.snapshot_id,
+            task.environment_id,
+            self.programs,
+            runtime.identity,
+            code_id(self._driver.folder),
+            more,
         )
 
 

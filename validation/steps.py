@@ -18,17 +18,18 @@ from fixmine.redact import for_the_store
 from fixmine.review import Reviews, read_reviews
 from fixmine.settings import Repository, Settings
 from fixmine.validation import lists
-from fixmine.validation.bench import Bench, Validating
+from fixmine.validation.bench import Validating
 from fixmine.validation.derive import derive
 from fixmine.validation.gates.secrets import without_secrets
 from fixmine.validation.grader import Grader
+from fixmine.validation.kept import KeptBench
 from fixmine.validation.prepare import prepare, rules
 from fixmine.validation.repeats import known_to_vary
 from fixmine.validation.tally import Tally
 from fixmine.validation.validate import validate
 
 # Raise a number when a change to that code can change its results. `run` is the code inside the runtime.
-METHODS = {"run": 1, "prepared": 1, "derived": 1, "validated": 1}
+METHODS = {"run": 2, "prepared": 1, "derived": 2, "validated": 1}
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class Workshop:
         def on_bench(afresh: bool) -> Task:
             lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
             validating = Validating(f"{kind} {METHODS['run']}", afresh)
-            with Bench(task, lock, snapshot, self.installer, self.tally, validating) as bench:
+            with KeptBench(task, lock, snapshot, self.installer, self.tally, validating) as bench:
                 return work(Grader(task, bench))
 
         return self._once(kind, task.fix_commit, (inputs, METHODS["run"]), on_bench)

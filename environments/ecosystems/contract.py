@@ -64,6 +64,8 @@ class Driver:
     selects: bool = True
     # Whether `test` keeps compiled modules in the folder that a selection names.
     compiles: bool = False
+    # A checkout with such source files needs C and C++ compilers for `setup`.
+    native_suffixes: tuple[str, ...] = ()
 
 
 class Ecosystem(Protocol):

@@ -123,6 +123,6 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
 
 
 def test_a_runtime_that_fails_twice_gives_infra(corpus, monkeypatch):
-    monkeypatch.setattr(bench, "_START", "raise SystemExit('broken')")
+    monkeypatch.setattr(bench, "_START", ("sh", "-c", "echo broken >&2; exit 1"))
     verdict = fixmine.grade(corpus[0].url, "v1", corpus[1][0].instance_id, corpus[1][0].patch)
     assert (verdict.verdict, verdict.detail) == ("infra", "the runtime failed twice: broken")

@@ -29,7 +29,7 @@ def test_which_refusals_stand(monkeypatch, raised, retry_errors, reason, tries):
         raise raised
 
     monkeypatch.setattr(steps, "open_runtime", lambda *_: SimpleNamespace(name="none", identity="none"))
-    monkeypatch.setattr(steps, "Bench", bench)
+    monkeypatch.setattr(steps, "KeptBench", bench)
     key = Cache().add("task", make_task(Cache(), 1))
     builds = [steps.Workshop(Settings(), Cache(), retry_errors=retry_errors).derive(key) for _ in range(2)]
     assert [step.refusal.reason for step in builds] == [reason] * 2

@@ -16,7 +16,7 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-from fixmine.validation.harness import image, program
+from fixmine.validation.harness import image, program, services
 from fixmine.validation.harness.job import Job, Report, Run, VerdictName
 from fixmine.validation.harness.stage import Stage
 from fixmine.validation.harness.supervisor import end_all, guard_self
@@ -62,13 +62,8 @@ def grade(order: Order) -> Report:
         with stage.pristine():
             return _as_tester(job, order)
 
-    job = replace(order.job, patch=image.take_patch(order.job.reference.paths), installed=facts.installed)
-    report = attempt(job)
-    if report.failed_at != "services":
-        return report
-    # A patch is to blame only if the services start without it, and then again fail with it.
-    unpatched = attempt(replace(job, patch="", services_only=True))
-    return replace(unpatched, verdict="infra") if unpatched.failed_at == "services" else attempt(job)
+    patch = image.take_patch(order.job.reference.paths)
+    return services.blamed(replace(order.job, patch=patch, installed=facts.installed), attempt)
 
 
 def _as_tester(job: Job, order: Order) -> Report:

@@ -8,10 +8,9 @@ and `done`. Console text is never read.
 
 import json
 import os
-import secrets
 import shutil
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +63,9 @@ def _ask_for_lines(selection: Selection) -> None:
 
 def _start(job: Job, selection: Selection, bounds: Bounds, events: "_Events") -> None:
     read_end, write_end = os.pipe()
-    canary = f"test_{secrets.token_hex(5)}" if selection.tests is not None else None
-    path = Path("/tmp", f".{secrets.token_hex(8)}")
-    path.write_text(json.dumps({**asdict(selection), "events": write_end, "canary": canary}))
+    canary = f"test_{os.urandom(5).hex()}" if selection.tests is not None else None
+    path = Path("/tmp", f".{os.urandom(8).hex()}")
+    path.write_text(json.dumps({**vars(selection), "events": write_end, "canary": canary}))
     listener = Listener(read_end, write_end, events.hear, events.excess)
     ended = supervise([*job.programs.test, str(path)], job.programs.variables, bounds, listener)
     os.close(read_end)

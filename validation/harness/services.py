@@ -5,12 +5,13 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from fixmine.validation.harness.job import Bounds, Programs
+from fixmine.validation.harness.job import Bounds, Job, Programs, Report
 from fixmine.validation.harness.supervisor import Watch, end_all, launch
 from fixmine.validation.harness.verdicts import stopped_because
 
@@ -40,6 +41,21 @@ def running(programs: Programs, bounds: Bounds) -> Iterator[None]:
                 log += f"$ {ready}\n{_tail(service.answers)}" if ready else ""
                 raise NotStarted(f"service {number} did not start: it {why}{last and f' ({last})'}", log)
         yield
+
+
+def blamed(job: Job, attempt: Callable[[Job], Report]) -> Report:
+    """The job's report, which is `infra` if a service does not start and the patch is not the cause.
+
+    A patch is to blame only if the services start without it, and then again fail with it.
+    """
+    report = attempt(job)
+    if report.failed_at != "services":
+        return report
+    is_patched = bool(job.patch.strip())
+    unpatched = attempt(replace(job, patch="", services_only=is_patched))
+    if unpatched.failed_at == "services":
+        return replace(unpatched, verdict="infra")
+    return attempt(job) if is_patched else unpatched
 
 
 class _Service:

@@ -13,7 +13,8 @@ from fixmine.environments.runtimes.contract import DEPENDENCIES, DRIVER, VARIABL
 from fixmine.errors import Dropped
 from fixmine.paths import is_test_module
 
-_COMPILED = ("c", "cc", "cpp", "cxx", "h", "hpp", "pyx", "pxd", "pxi", "rs", "f90")
+_C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
+_COMPILED = (*_C_SOURCES, ".h", ".hpp", ".pxd", ".pxi", ".rs", ".f90")
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "CMakeLists.txt", "Cargo.toml")
 _RUNNER_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 
@@ -80,7 +81,7 @@ class Python:
             test=(f"{VENV}/bin/python", f"{DRIVER}/run_tests.py", lock.directory, json.dumps(lock.test_args)),
             variables={"PATH": f"{VENV}/bin:{VARIABLES['PATH']}", "VIRTUAL_ENV": VENV, **lock.variables},
             setup_variables=version_variables(version),
-            build_inputs=(*_anywhere(_BUILD_FILES), *(f"*.{suffix}" for suffix in _COMPILED)),
+            build_inputs=(*_anywhere(_BUILD_FILES), *(f"*{suffix}" for suffix in _COMPILED)),
             runner_files=_anywhere(_RUNNER_FILES),
             runner_sections={
                 "pyproject.toml": ("tool.pytest",),
@@ -88,6 +89,7 @@ class Python:
                 "tox.ini": ("pytest",),
             },
             compiles=True,
+            native_suffixes=_C_SOURCES if lock.projects else (),
         )
 
 
