@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fixmine import diffs
@@ -11,6 +11,7 @@ from fixmine.errors import Dropped
 from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation import lists
+from fixmine.validation.budget import Budget
 from fixmine.validation.edited import edited_tests
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import Bounds, Report, Run, Selection, Stop, listed
@@ -20,13 +21,21 @@ from fixmine.validation.scope import Scope
 
 # Far enough that the year, month, day and weekday all differ.
 _DAYS_AHEAD = 402
-# A suite that has shrunk to this share of one that was too slow gets a try of its own.
-_CLEARLY_SMALLER = 0.75
 
 
 def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
     """The task with its lists of tests. The changed test files decide first, as most rejections need no more."""
     return _Deriver(grader, settings, cache).derive()
+
+
+@dataclass(frozen=True)
+class _Rest:
+    """The tests outside the changed files, and those of them that were left out for their time."""
+
+    after: Run
+    before: Run
+    is_whole: bool
+    slow: tuple[str, ...] = ()
 
 
 class _Deriver:
@@ -47,8 +56,8 @@ class _Deriver:
         edited = edited_tests(after.collected, self._scope.changed)
         if not (self._selects and self._scope.support) and not after.passed - before.passed:
             raise self._why_none(after, before, edited)
-        more_after, more_before, whole = self._the_rest(after) if self._selects else (Run(), Run(), True)
-        after, before = lists.joined(after, more_after), lists.joined(before, more_before)
+        rest = self._the_rest(after) if self._selects else _Rest(Run(), Run(), True)
+        after, before = lists.joined(after, rest.after), lists.joined(before, rest.before)
 
         unstarted = lists.never_started(after, before)
         at_base = self._passed_at_base(unstarted) if unstarted else set()
@@ -60,12 +69,13 @@ class _Deriver:
             found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
             raise self._why_none(after, before, edited)
+        dropped = dict.fromkeys(rest.slow, lists.SLOW) | found.dropped
         task = replace(
             task,
             FAIL_TO_PASS=tuple(sorted(found.fail_to_pass)),
             PASS_TO_PASS=tuple(sorted(found.pass_to_pass)),
-            test_scope="suite" if whole else "related",
-            dropped_tests=tuple(sorted(DroppedTest(*item) for item in found.dropped.items())),
+            test_scope="suite" if rest.is_whole else "related",
+            dropped_tests=tuple(sorted(DroppedTest(*item) for item in dropped.items())),
             evidence=(*task.evidence, *_evidence(found, before, unstarted & at_base)),
         )
         task = lists.without(task, dict.fromkeys(self._dated(task), lists.DATED_ID))
@@ -126,29 +136,29 @@ class _Deriver:
                 after.results.pop(test, None)
         return before
 
-    def _the_rest(self, first: Run) -> tuple[Run, Run, bool]:
+    def _the_rest(self, first: Run) -> _Rest:
         """The whole suite if it fits the budget, else the files that are named for the changed source."""
         task = self._task
         done = tuple(sorted({*map(_file, first.collected), *first.load_errors}))
-        budget = min(self._settings.suite_seconds, (task.limits.seconds - sum(first.seconds.values())) * 0.6)
-        bounds = replace(self._bounds, seconds=budget, patience=max(budget / 3, 1))
-        # Finding out that a suite is too slow takes the whole budget, so one task does it for the others.
+        seconds = min(self._settings.suite_seconds, (task.limits.seconds - sum(first.seconds.values())) * 0.6)
+        bounds = replace(self._bounds, seconds=seconds, patience=max(seconds / 3, 1))
         suite = digest(task.repo, task.limits, self._settings.suite_seconds, self._grader.bench.programs.test)
-        size, too_slow = self._scope.suite_size, self._cache.get("slow-size", suite, int)
-        if too_slow is None or size < too_slow * _CLEARLY_SMALLER:
-            after = self._run(task.patch, Selection(skip=done), bounds)
+        budget = Budget(self._cache, suite, self._scope.suite_size, seconds)
+        while (slow := budget.left_out) is not None:
+            selection = Selection(skip=(*done, *slow))
+            after = self._run(task.patch, selection, bounds)
             if after.started and not after.stop:
-                return (
-                    after,
-                    self._before(Selection(skip=done), after),
-                    set(after.collected) <= set(after.results),
-                )
-            if after.stop == "timeout" and len(after.stopped) <= 1:
-                self._cache.put("slow-size", suite, size)
+                budget.fitted(after)
+                here = [test for test in slow if _file(test) not in done and self._scope.has(_file(test))]
+                is_whole = set(after.collected) <= set(after.results)
+                return _Rest(after, self._before(selection, after), is_whole, tuple(here))
+            if after.stop != "timeout":
+                break
+            budget.overran(after)
         related = Selection(tuple(path for path in self._scope.related if path not in done))
         if related.files and (after := self._run(task.patch, related, bounds)).started and not after.stop:
-            return after, self._before(related, after), False
-        return Run(), Run(), False
+            return _Rest(after, self._before(related, after), False)
+        return _Rest(Run(), Run(), False)
 
     def _dated(self, task: Task) -> set[str]:
         suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))

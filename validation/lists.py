@@ -12,6 +12,7 @@ from fixmine.validation.harness.verdicts import stopped_because, what_happened
 VARIES = "its result varies from run to run"
 UNSTABLE_ID = "its id varies from run to run"
 DATED_ID = "its id holds the current date"
+SLOW = "the suite fits in `suite_seconds` only without its slowest tests"
 FAILS_WITH_FIX = "it does not pass with the real fix"
 
 

@@ -26,6 +26,9 @@ class Scope:
     def is_test(self, path: str) -> bool:
         return classify(path, self._task.rules.tests, self._task.rules.sources) == "test"
 
+    def has(self, test_file: str) -> bool:
+        return test_file in self._others
+
     @cached_property
     def readers(self) -> tuple[str, ...]:
         """Test files that name a changed fixture or helper, or whose snapshot it is."""

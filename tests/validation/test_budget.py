@@ -1,0 +1,67 @@
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.validation import lists
+from fixmine.validation.budget import Budget, slow_tests
+from fixmine.validation.harness.job import Run
+from support.planted import BASE, NOTHING, plant, published
+
+
+def overrun(quick, slow=(), hung=0, unreached=0):
+    """A run that was cut short after tests of these durations."""
+    seconds = {f"quick{n}": took for n, took in enumerate(quick)} | {
+        f"slow{n}": t for n, t in enumerate(slow)
+    }
+    stopped = dict.fromkeys([*(f"hung{n}" for n in range(hung)), "last"], "timeout")
+    results = dict.fromkeys(seconds, "passed") | dict.fromkeys(stopped, "failed")
+    collected = [*results, *(f"later{n}" for n in range(unreached))]
+    return Run(True, collected, results, seconds, stopped=stopped, stop="timeout")
+
+
+@pytest.mark.parametrize(
+    ("run", "left_out"),
+    [
+        (overrun([0.1] * 200, [15, 4], hung=1, unreached=100), {"slow0", "slow1", "hung0"}),
+        (overrun([0.1] * 200, [15, 4], hung=1, unreached=2000), None),
+        (overrun([0.1] * 600), None),
+        (overrun([0.1] * 20, [5] * 11), None),
+        (overrun([], [19] * 3), None),
+    ],
+    ids=["a slow tail", "too much else", "no slow test", "too many slow", "all slow"],
+)
+def test_a_few_slow_tests_are_left_out_only_if_the_rest_would_fit(run, left_out):
+    assert slow_tests(run, 60) == left_out
+
+
+def test_what_one_task_learns_holds_until_the_suite_is_clearly_smaller(tmp_path):
+    def budget(size=1000):
+        return Budget(Cache(str(tmp_path)), "0" * 64, size, 60)
+
+    budget().overran(overrun([0.1] * 200, [19, 19]))
+    assert budget().left_out == ("slow0", "slow1")
+    budget().fitted(Run(stopped={"hung": "timeout", "greedy": "out-of-memory"}))
+    assert budget().left_out == ("hung", "slow0", "slow1")
+    budget().overran(overrun([0.1] * 200, [19, 19]))
+    assert (budget().left_out, budget(800).left_out, budget(700).left_out) == (None, None, ())
+
+
+def test_tests_that_hang_in_one_commit_do_not_cost_the_others_their_suite(tmp_path):
+    first = Budget(Cache(str(tmp_path)), "0" * 64, 1000, 60)
+    first.overran(overrun([0.1] * 5, hung=2))
+    assert first.left_out is None
+    assert Budget(Cache(str(tmp_path)), "0" * 64, 1000, 60).left_out == ()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("module_home")
+def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_path):
+    many = "import pytest\n\n@pytest.mark.parametrize('n', range(100))\ndef test_quick(n): pass\n"
+    slow = (
+        "import time, pytest\n\n@pytest.mark.parametrize('n', range(3))\ndef test_slow(n): time.sleep(99)\n"
+    )
+    base = BASE | {"tests/test_many.py": many, "tests/test_slow.py": slow}
+    planted = plant(tmp_path, base, last="derive", validation={"suite_seconds": 12})
+    task = published(planted)
+    assert (task.test_scope, len(task.PASS_TO_PASS), NOTHING in task.PASS_TO_PASS) == ("suite", 101, True)
+    assert set(planted.dropped) == {f"tests/test_slow.py::test_slow[{n}]" for n in range(3)}
+    assert planted.dropped["tests/test_slow.py::test_slow[0]"] == lists.SLOW
