@@ -185,6 +185,30 @@ def test_a_version_from_tags_is_that_of_the_base(tmp_path, backend):
     assert ALSO in published(through_steps(repo, commit, last="derive")).PASS_TO_PASS
 
 
+def test_a_pytest_plugin_has_its_assertions_rewritten_as_if_it_were_installed(tmp_path):
+    plugin = "def check(left, right):\n    assert left == right\n"
+    files = {
+        "pyproject.toml": FLIT
+        + '[project.entry-points.pytest11]\nshop = "checks.plugin"\n[tool.flit.module]\nname = "checks"',
+        "src/checks/__init__.py": "",
+        "src/checks/plugin.py": plugin,
+    }
+    test = """
+        import pytest
+        from checks.plugin import check
+
+        def test_also():
+            with pytest.raises(AssertionError, match="assert 1 == 2"):
+                check(1, 2)
+    """
+    assert (
+        ALSO
+        in published(
+            plant(tmp_path, BASE | files, also(test), start=datetime(2024, 6, 1, tzinfo=UTC), last="derive")
+        ).PASS_TO_PASS
+    )
+
+
 def test_changes_share_an_environment_until_the_lock_differs(tmp_path):
     repo = Repo(tmp_path / "shop")
     repo.commit("Start", BASE)

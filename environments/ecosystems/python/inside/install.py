@@ -7,6 +7,7 @@ project's folder to its build tools, or to null if nothing builds it.
 from __future__ import annotations
 
 import configparser
+import csv
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import venv
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -29,6 +31,10 @@ import sys
 from {module} import {first}
 if __name__ == "__main__":
     sys.exit({function}())
+"""
+LOCATE = """import importlib.util, sys
+for spec in filter(None, map(importlib.util.find_spec, sys.argv[1:])):
+    spec.origin and print(spec.origin)
 """
 # Every Python that a test starts counts towards coverage, once the grader has asked for it.
 TRACE = "import os; os.path.exists({wanted!r}) and exec(open({tracer!r}).read(), {{'__name__': 'traced'}})"
@@ -104,15 +110,32 @@ def _copy_missing(source: Path, target: Path) -> None:
             shutil.copy(path, copy)
 
 
+def _entry_points(files: Iterable[Path]) -> configparser.ConfigParser:
+    points = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
+    points.optionxform = str  # type: ignore[assignment, method-assign]
+    points.read(files, encoding="utf-8")
+    return points
+
+
+def _list_plugins(prefix: Path) -> None:
+    """pytest rewrites a plugin's assertions if its record lists its code, and an install in place lists none."""
+    for file in (prefix / SITE).glob("*.dist-info/entry_points.txt"):
+        points = _entry_points([file])
+        if points.has_section("pytest11"):
+            names = {re.split(r"[.:\s]", target)[0] for target in points["pytest11"].values()}
+            found = subprocess.run([str(prefix / "bin/python"), "-Ic", LOCATE, *names], capture_output=True)
+            paths = (os.path.relpath(path, prefix / SITE) for path in found.stdout.decode().splitlines())
+            with file.with_name("RECORD").open("a", encoding="utf-8", newline="") as record:
+                csv.writer(record).writerows((path, "", "") for path in paths)
+
+
 def _write_scripts(unpacked: Path, prefix: Path) -> None:
     python = prefix / "bin/python"
     scripts = {
         path.name: path.read_bytes().replace(b"#!python", b"#!" + bytes(python), 1)
         for path in unpacked.glob("*.data/scripts/*")
     }
-    points = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
-    points.optionxform = str  # type: ignore[assignment, method-assign]
-    points.read(unpacked.glob("*.dist-info/entry_points.txt"), encoding="utf-8")
+    points = _entry_points(unpacked.glob("*.dist-info/entry_points.txt"))
     for section in {"console_scripts", "gui_scripts"}.intersection(points.sections()):
         for name, target in points[section].items():
             module, _, function = (part.strip() for part in target.partition("[")[0].partition(":"))
@@ -142,6 +165,7 @@ def main() -> None:
         else:
             roots += _plain_roots(project)
     (prefix / SITE / "checkout.pth").write_text("".join(f"{root}\n" for root in dict.fromkeys(roots)))
+    _list_plugins(prefix)
 
 
 if __name__ == "__main__":

@@ -52,13 +52,25 @@ def start() -> None:
         monitoring.set_events(tool, monitoring.events.LINE)
         return
 
+    import dis
+
+    # By identity, as code from two files can be equal. Holding it keeps its id from being used again.
+    follows: dict[int, tuple[bool, CodeType]] = {}
+
     def on_line(frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
             note(frame.f_code, frame.f_lineno)
         return on_line
 
     def on_call(frame: FrameType, event: str, argument: object) -> Any:
-        return on_line if path_of(frame.f_code) in wanted else None
+        code = frame.f_code
+        lines = wanted.get(path_of(code))
+        if lines is None:
+            return None
+        # Following every line of a large file that a fix barely touches would slow its tests several times.
+        if id(code) not in follows:
+            follows[id(code)] = any(line in lines for _, line in dis.findlinestarts(code)), code
+        return on_line if follows[id(code)][0] else None
 
     threading.settrace(on_call)
     sys.settrace(on_call)
