@@ -10,6 +10,7 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
+from fixmine.corpus.phrases import counted
 from fixmine.errors import FixmineError
 
 if TYPE_CHECKING:
@@ -54,17 +55,24 @@ def build(
     from fixmine.pipelines.run import run_build
     from fixmine.validation.parallel import default_jobs
 
-    progress = output.ProgressLine()
-    built = run_build(Build(settings, window, runtime, jobs or default_jobs(), None, retry_errors, progress))
+    line = output.ProgressLine()
+
+    def progress(stage: str, done: int, total: int) -> None:
+        if not line.begun:
+            output.note_runtime(runtime, work.workshop.installer.runtime.name)
+        line(stage, done, total)
+
+    work = Build(settings, window, runtime, jobs or default_jobs(), None, retry_errors, progress)
+    built = run_build(work)
     for warning in built.warnings:
-        output.say(f"warning: {warning}", err=True)
+        output.warn(warning)
     if call.as_json:
         output.print_json(_document(built))
     else:
         _show_funnel(built.ledger)
         _show_version(built, settings.store, time.monotonic() - started)
     for repo, failure in built.draft.failures.items():
-        output.say(f"error: {repo}: {failure}", err=True)
+        output.error(f"{repo}: {failure}")
     if built.pin is None and not built.draft.failures:
         hint = (
             "`fixmine explain COMMIT` says why"
@@ -118,7 +126,7 @@ def candidates(
         )
         _show_funnel(rows)
     for repo, failure in failures.items():
-        output.say(f"error: {repo}: {failure}", err=True)
+        output.error(f"{repo}: {failure}")
     return 1 if failures else 0
 
 
@@ -132,7 +140,7 @@ def _funnel(rows: Sequence["LedgerRow"]) -> list[tuple[str, str, int]]:
 def _show_funnel(rows: Sequence["LedgerRow"]) -> None:
     for repo in dict.fromkeys(row.repo for row in rows):
         own = [row for row in rows if row.repo == repo]
-        output.say(f"\n{repo}: {output.counted(len(own), 'change')} seen")
+        output.say(f"\n{repo}: {counted(len(own), 'change')} seen")
         lines = []
         for outcome, reason, count in _funnel(own):
             tried = [
@@ -155,8 +163,8 @@ def _show_version(built: "Built", store: str, seconds: float) -> None:
             if built.pin != draft.parent
             else f"No task changed; the latest is {built.pin}"
         )
-        output.say(f"\n{news}: {output.counted(draft.tasks, 'task')} ({sizes}) in {output.nearby(store)}")
-    output.say(f"{output.counted(built.test_runs, 'test run')} in {output.duration(seconds)}")
+        output.say(f"\n{news}: {counted(draft.tasks, 'task')} ({sizes}) in {output.nearby(store)}")
+    output.say(f"{counted(built.test_runs, 'test run')} in {output.duration(seconds)}")
 
 
 def _document(built: "Built") -> dict[str, object]:

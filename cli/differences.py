@@ -8,6 +8,7 @@ import click
 
 from fixmine.cli import output
 from fixmine.cli.options import Invocation, command
+from fixmine.corpus.phrases import counted
 
 if TYPE_CHECKING:
     from fixmine.corpus.differences import Comparability, Difference, Naming, RepositoryChange
@@ -95,19 +96,19 @@ def _task_rows(found: "Difference", kind: str) -> Iterator[tuple[str, ...]]:
         if alike[_SHOWN:]:
             yield f"and {len(alike) - _SHOWN} more", "", reason, "--json lists them"
     for rest in (each for each in found.unnamed if each.change == kind):
-        yield output.counted(rest.tasks, "task"), rest.split, rest.reason, f"--split {rest.split} names them"
+        yield counted(rest.tasks, "task"), rest.split, rest.reason, f"--split {rest.split} names them"
 
 
 def _repository_row(change: "RepositoryChange") -> tuple[str, ...]:
     heads = " -> ".join((head or "")[:12] for head in change.heads)
-    lost = output.counted(max(change.rewritten), "published task")
+    lost = counted(max(change.rewritten), "published task")
     told = "; ".join(_EVENTS[event].format(heads=heads, lost=lost) for event in change.events)
     return change.repo, f"{change.tasks[0]} -> {change.tasks[1]} tasks", told
 
 
 def _advice(scores: "Comparability") -> str:
     sizes = f"{scores.sizes[0]} -> {scores.sizes[1]} tasks"
-    shared = output.counted(scores.shared or 0, "task")
+    shared = counted(scores.shared or 0, "task")
     return {
         "yes": f"comparable: both have the same {shared}" if scores.shared else "empty in both",
         "partly": f"not comparable as totals ({sizes}); compare on the {shared} that both have unchanged",

@@ -1,5 +1,6 @@
 """`checkout` and `grade`."""
 
+import json
 import shlex
 from collections import Counter
 from functools import partial
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixmine.cli import options, output
+from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
-from fixmine.cli.targets import check_outside_versions
+from fixmine.corpus.phrases import counted
 
 if TYPE_CHECKING:
     from fixmine.records import SplitName
@@ -25,8 +26,7 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
     from fixmine.exports.checkout import check_out
     from fixmine.validation.submissions import find_task
 
-    options.check_writable(out, "--out", "name another folder")
-    check_outside_versions(out, "--out")
+    targets.check_out_folder(out)
     version = call.store().version(spec)
     task = find_task(version, instance_id)
     check_out(version, task, out)
@@ -64,30 +64,26 @@ def grade(
     only: Path | None = None,
 ) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
-    from fixmine.corpus.results import RESULTS_FILE
+    from fixmine.corpus.results import RESULTS_FILE, RUN_FILE
     from fixmine.corpus.selection import read_selection
-    from fixmine.environments.runtimes import check_runtime_name
     from fixmine.validation import campaign
     from fixmine.validation.parallel import default_jobs
 
-    check_runtime_name(runtime)
-    options.check_home()
-    options.check_writable(out, "--out", "name another folder")
-    check_outside_versions(out, "--out")
+    targets.check_home()
+    targets.check_out_folder(out)
     version = call.store().version(spec)
     planned = campaign.plan(
         version, predictions, split, read_selection(only, version, split) if only else None
     )
     for warning in planned.warnings:
-        output.say(f"warning: {warning}", err=True)
+        output.warn(warning)
     if planned.left_out:
         outside = f"not in {only}" if only else f"not {split}"
-        output.say(
-            f"warning: {output.counted(planned.left_out, 'prediction')} left out as {outside}", err=True
-        )
+        output.warn(f"{counted(planned.left_out, 'prediction')} left out as {outside}")
     progress = output.ProgressLine()
     report, docker = partial(progress, "grading"), call.settings().docker
     results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
+    output.note_runtime(runtime, json.loads((out / RUN_FILE).read_bytes())["runtime"])
     rows = results.select(["model_name_or_path", "verdict", "detail"]).to_pylist()
     models: dict[str, Counter[str]] = {}
     for row in rows:
@@ -104,7 +100,7 @@ def grade(
         )
         output.say(f"{model}: {counts['resolved']} of {counts.total() - counts['infra']} resolved{others}")
     if faults := [row["detail"] for row in rows if row["verdict"] == "infra"]:
-        output.say(f"warning: {faults[0]}; run the same command to grade the `infra` ones again", err=True)
+        output.warn(f"{faults[0]}; run the same command to grade the `infra` ones again")
     output.say(f"Wrote {table} for {planned.version.pin}")
     folder = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     output.say(f"Next: `fixmine score {folder}` gives intervals; name a second folder to compare the two.")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixmine.cli import options, output
+from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
-from fixmine.cli.targets import check_outside_versions
+from fixmine.corpus.phrases import counted
 from fixmine.errors import FixmineError, InputError
 
 if TYPE_CHECKING:
@@ -72,11 +72,11 @@ def draw(
     with suppress(FixmineError):
         if split == "holdout" and (spoiled := retirement.retired_ids(store).intersection(drawn.ids)):
             warnings.append(
-                f"{output.counted(len(spoiled), 'drawn task')} left the holdout by `fixmine retire` after "
+                f"{counted(len(spoiled), 'drawn task')} left the holdout by `fixmine retire` after "
                 f"{version.name} was made; draw from a version that was built since"
             )
     for warning in filter(None, warnings):
-        output.say(f"warning: {warning}", err=True)
+        output.warn(warning)
     if call.as_json:
         about = {"version": version.name, "pin": version.pin, "split": split, "size": size, **drawn.method}
         found = {"available": drawn.available, "margin_of_error": drawn.margin_of_error}
@@ -86,10 +86,10 @@ def draw(
 
 
 def _check_out(out: Path) -> None:
-    options.check_writable(out.parent, "the folder of --out", "give --out another path")
+    targets.check_writable(out.parent, "the folder of --out", "give --out another path")
     if os.path.lexists(out) and not out.is_file():
         raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
-    check_outside_versions(out, "--out")
+    targets.check_outside_versions(out, "--out")
 
 
 def _save(out: Path, data: bytes, force: bool) -> None:
@@ -113,7 +113,7 @@ def _show_draw(drawn: "Draw", out: Path) -> None:
     rows = [(s.repo, s.change_type, s.tasks, s.available, s.drawn) for s in drawn.strata]
     total = ("all", "", sum(stratum.tasks for stratum in drawn.strata), drawn.available, size)
     output.table([("repository", "change type", "tasks", "available", "drawn"), *rows, total])
-    tasks = output.counted(size, f"{drawn.split} task")
+    tasks = counted(size, f"{drawn.split} task")
     output.say(f"\nDrew {tasks} of {drawn.pin} with seed {drawn.seed} to {output.nearby(str(out))}")
     output.say(
         f"A resolved rate on them has a margin of error of up to {drawn.margin_of_error * 100:.1f} "
@@ -169,14 +169,14 @@ def _told(plan: "Plan", path: str | None) -> Iterator[str]:
     yield from (f"{name}  (in a cluster with one of those)" for name in plan.related)
     for state, names in (("retired", plan.already_retired), ("in working", plan.already_working)):
         if names:
-            yield f"Already {state}: {output.counted(len(names), 'task')}."
+            yield f"Already {state}: {counted(len(names), 'task')}."
     if not plan.tasks:
         yield "There is nothing to retire."
         return
-    move = f"{output.counted(len(plan.tasks), 'task')} to working, leaving {plan.holdout_left} in the holdout"
+    move = f"{counted(len(plan.tasks), 'task')} to working, leaving {plan.holdout_left} in the holdout"
     yield f"The next `fixmine build` moves {move}." if path else f"This would move {move}."
     if plan.newly_exposed:
-        more = output.counted(plan.newly_exposed, "more holdout task")
+        more = counted(plan.newly_exposed, "more holdout task")
         yield f"Their snapshots then expose {more}; `--exposed` retires every exposed task."
     yield f"To take this back before that build, delete {path}" if path else "Nothing was recorded."
 
@@ -190,7 +190,7 @@ def show_log(call: Invocation) -> None:
     events, damaged = log.events(store)
     events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
     for path in damaged:
-        output.say(f"warning: {store.url}/{path} is not an event, and is left out", err=True)
+        output.warn(f"{store.url}/{path} is not an event, and is left out")
     if not events and not store.names():
         # A mistyped --store must not pass for an untouched holdout.
         store.version("latest")

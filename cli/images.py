@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixmine.cli import options, output
+from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
+from fixmine.corpus.phrases import counted
 from fixmine.errors import FixmineError, InputError
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def build(
     from fixmine.validation.parallel import default_jobs, each
 
     started = time.monotonic()
-    options.check_home()
+    targets.check_home()
     settings, version = call.settings().docker, call.store().version(spec)
     tasks = _chosen(version, split, ids, only)
     cache = Cache()
@@ -106,11 +107,11 @@ def build(
         output.print_json({"version": version.name, "pin": version.pin, **figures, "images": made})
     else:
         new, spent = sum(one.new for one in made), output.duration(time.monotonic() - started)
-        output.say(f"{output.counted(len(names), 'image')} for {version.pin}, {new} new, in {spent}")
+        output.say(f"{counted(len(names), 'image')} for {version.pin}, {new} new, in {spent}")
         output.say(f"{shared} MiB shared, and {own} MiB a task beyond that: {whole} MiB a task all told")
     for one in made:
         if one.error:
-            output.say(f"error: {one.instance_id}: {one.error}", err=True)
+            output.error(f"{one.instance_id}: {one.error}")
     return int(any(one.error for one in made))
 
 
@@ -146,7 +147,7 @@ def push(
     address = registries.check_address(settings.registry if registry is None else registry)
     tasks = _chosen(version, split, ids, only)
     names = {task.instance_id: image_name(task, settings.base_image) for task in tasks}
-    options.check_writable(out.parent, "the folder of --out", "name another file")
+    targets.check_writable(out.parent, "the folder of --out", "name another file")
     try:
         pins = load_pins(out) if out.exists() else {}
     except InputError:
@@ -162,7 +163,7 @@ def push(
         missing = [instance_id for instance_id, name in names.items() if not engine.image_id(api, name)]
     if missing:
         raise InputError(
-            f"there is no image for {output.counted(len(missing), 'task')}, such as {missing[0]}; "
+            f"there is no image for {counted(len(missing), 'task')}, such as {missing[0]}; "
             f"run `fixmine images build {version.name} --split {tasks[0].split}` first"
         )
     progress = output.ProgressLine()
@@ -177,7 +178,7 @@ def push(
             {"version": version.name, "pin": version.pin, "out": out.absolute(), "images": pushed}
         )
     else:
-        output.say(f"Pushed {output.counted(len(names), 'image')} of {version.pin}. The digests are in {out}")
+        output.say(f"Pushed {counted(len(names), 'image')} of {version.pin}. The digests are in {out}")
 
 
 @command("prune")
@@ -217,7 +218,7 @@ def prune(call: Invocation, spec: str | None, split: "SplitName | None", whole: 
         if not found:
             output.say("Nothing to remove")
     for name, why in stay.items():
-        output.say(f"error: {name} stays: {why}", err=True)
+        output.error(f"{name} stays: {why}")
     return int(bool(stay))
 
 

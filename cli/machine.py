@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixmine.cli import options, output
+from fixmine.cli import output, targets
 from fixmine.cli.options import Invocation, command
 from fixmine.errors import FixmineError, InputError
 
@@ -36,7 +36,7 @@ def init(call: Invocation, repos: tuple[str, ...], no_detect: bool) -> None:
         data = config_text(repositories, store, detected).encode()
     except UnicodeEncodeError:
         raise InputError("a path is not UTF-8, so TOML cannot hold it; rename it or link to it") from None
-    options.check_writable(folder, "the config's folder", "give --config another place")
+    targets.check_writable(folder, "the config's folder", "give --config another place")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
@@ -67,7 +67,7 @@ def _detections(entries: Sequence[dict[str, str]], folder: Path) -> Iterator[tup
             with Mirror.sync(Repository(url=url, name=entry["name"])) as mirror:
                 yield entry["name"], detect(mirror.tree(mirror.head), mirror.date_of(mirror.head))
         except (FixmineError, OSError) as error:
-            output.say(f"warning: {error}", err=True)
+            output.warn(str(error))
 
 
 def _entries(repos: Sequence[str], folder: Path) -> Iterator[dict[str, str]]:
@@ -93,7 +93,7 @@ def _as_written(typed: str, place: str, folder: Path) -> str:
     if not os.path.isabs(place):
         public = without_credentials(place).partition("?")[0]
         if public != place:
-            output.say(f"warning: {public} is written without the credential or query it had", err=True)
+            output.warn(f"{public} is written without the credential or query it had")
         return public
     if os.path.isabs(os.path.expanduser(typed)):
         return place
@@ -105,7 +105,7 @@ def _as_written(typed: str, place: str, folder: Path) -> str:
 @command("doctor")
 def doctor(call: Invocation) -> int:
     """Say what this machine can and cannot do, with remedies. Downloads what a first build would."""
-    from fixmine.cli.health import Doctor
+    from fixmine.cli.doctor import Doctor
 
     findings = []
     for finding in Doctor(call).findings():
@@ -130,7 +130,7 @@ def ui(call: Invocation, port: int) -> None:
 
     settings = call.settings()
     call.store().names()
-    options.check_home()
+    targets.check_home()
     with socket.socket() as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -148,7 +148,7 @@ def ui(call: Invocation, port: int) -> None:
     else:
         output.say(f"Starting the UI at {url}; Ctrl-C stops it.")
     if not settings.repositories and not settings.forges:
-        output.say("warning: no config lists a repository, so none can be mined from the UI", err=True)
+        output.warn("no config lists a repository, so none can be mined from the UI")
     serve_ui(settings, call.config or (DEFAULT if DEFAULT.exists() else None), port)
 
 

@@ -1,5 +1,7 @@
 """The `fixmine` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -54,6 +56,10 @@ def main() -> None:
     """Exit 0: done. 1: the work failed. 2: bad usage or input. Either way, one message and no traceback."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    # Dagster and Great Expectations make a million objects that last. By default Python searches them for
+    # cycles over and over as they are imported, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))

@@ -1,7 +1,6 @@
 """The options that commands share."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +11,6 @@ import click
 
 from fixmine.dates import parse_moment
 from fixmine.errors import InputError
-from fixmine.home import home
 
 if TYPE_CHECKING:
     from fixmine.corpus.store import Store
@@ -85,15 +83,3 @@ jobs = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Tasks at a time.  [default: the cores]"
 )
 SPLIT = click.Choice(["working", "holdout"], case_sensitive=False)
-
-
-def check_writable(folder: Path, what: str, remedy: str) -> None:
-    """Refuse a folder that cannot be made or written, before any work is done."""
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        why = "cannot be written" if nearest.is_dir() else "is not a folder"
-        raise InputError(f"cannot use {folder} as {what}: {nearest} {why}; {remedy}")
-
-
-def check_home() -> None:
-    check_writable(home(), "fixmine's cache", "set FIXMINE_HOME to another folder")

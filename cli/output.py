@@ -26,6 +26,21 @@ def say(text: str = "", *, err: bool = False) -> None:
     click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", writable), err=err)
 
 
+def warn(text: str) -> None:
+    say(f"warning: {text}", err=True)
+
+
+def error(text: str) -> None:
+    """A fault that the command has gone on from."""
+    say(f"error: {text}", err=True)
+
+
+def note_runtime(asked: str, opened: str) -> None:
+    """Say so if `--runtime auto` has passed over Docker."""
+    if asked == "auto" and opened == "sandbox":
+        say("note: tests run in the sandbox, as Docker cannot be used; `fixmine doctor` says why", err=True)
+
+
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Aligned columns, with numbers to the right."""
     listed = list(rows)
@@ -35,10 +50,6 @@ def table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     for row in listed:
         cells = (f"{cell!s:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
         say((indent + "  ".join(cells)).rstrip())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def nearby(place: str) -> str:
@@ -54,10 +65,11 @@ class ProgressLine:
     """One line for each stage: rewritten in place on a terminal, and repeated now and then in a log."""
 
     def __init__(self) -> None:
+        self.begun = False
         self._started = self._shown = 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        now = time.monotonic()
+        self.begun, now = True, time.monotonic()
         if done == 0:
             self._started = now
         spent = now - self._started

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from fixmine.cache import Cache
-from fixmine.cli.options import check_home, check_writable
+from fixmine.cli.targets import check_home, check_writable
 from fixmine.corpus.splits import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixmine.cli import options, output
+from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
-from fixmine.cli.targets import check_outside_versions
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,11 +103,10 @@ def _ordered(runs: list["Run"], baseline: str | None) -> list["Run"]:
 
 def _check_targets(out: Path | None, html: Path | None) -> None:
     if out:
-        options.check_writable(out, "--out", "name another folder")
-        check_outside_versions(out, "--out")
+        targets.check_out_folder(out)
     if html:
-        options.check_writable(html.parent, "the folder of --html", "name another file")
-        check_outside_versions(html, "--html")
+        targets.check_writable(html.parent, "the folder of --html", "name another file")
+        targets.check_outside_versions(html, "--html")
         if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
             raise InputError(
                 f"{html} is there already, and is not a page; give --html a name such as scores.html"

@@ -1,10 +1,29 @@
-"""Where a command may write files that name holdout tasks."""
+"""Where a command may write."""
 
 import os
 import re
 from pathlib import Path
 
 from fixmine.errors import InputError
+from fixmine.home import home
+
+
+def check_writable(folder: Path, what: str, remedy: str) -> None:
+    """Refuse a folder that cannot be made or written, before any work is done."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        why = "cannot be written" if nearest.is_dir() else "is not a folder"
+        raise InputError(f"cannot use {folder} as {what}: {nearest} {why}; {remedy}")
+
+
+def check_home() -> None:
+    check_writable(home(), "fixmine's cache", "set FIXMINE_HOME to another folder")
+
+
+def check_out_folder(out: Path) -> None:
+    """Refuse a folder for `--out` that cannot be written, or is no place for the names of holdout tasks."""
+    check_writable(out, "--out", "name another folder")
+    check_outside_versions(out, "--out")
 
 
 def check_outside_versions(path: Path, option: str) -> None:

@@ -11,6 +11,7 @@ import click
 
 from fixmine.cli import output
 from fixmine.cli.options import Invocation, command
+from fixmine.corpus.phrases import counted
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def withdraw(call: Invocation, spec: str, reason: str | None, tasks: tuple[str, 
     name, place = plan.version.name, output.nearby(store.url)
     if not yes:
         _confirm(
-            f"Delete the {output.counted(plan.version.manifest.tasks, 'task')} of {name} from {place} for good?"
+            f"Delete the {counted(plan.version.manifest.tasks, 'task')} of {name} from {place} for good?"
         )
     deleted = withdrawal.withdraw(store, plan)
     holders = withdrawal.holders(store, plan)
@@ -64,7 +65,7 @@ def withdraw(call: Invocation, spec: str, reason: str | None, tasks: tuple[str, 
         return
     output.say(f"Withdrew {name} from {place}: {plan.withdrawal.reason}")
     now = f"The latest version is {latest.name}." if latest else "No version is left."
-    output.say(f"Deleted {output.counted(deleted, 'file')}. {now}")
+    output.say(f"Deleted {counted(deleted, 'file')}. {now}")
     if barred:
         output.say(f"Never to be published again: {', '.join(barred)}")
     else:
@@ -147,7 +148,7 @@ def cache(
         f"{'Would free' if dry_run else 'Freed'} {_in_units(pruned.freed)}, leaving {_in_units(pruned.left)}."
     )
     if pruned.in_use:
-        output.say(f"Spared {output.counted(pruned.in_use, 'item')} that running work may need.")
+        output.say(f"Spared {counted(pruned.in_use, 'item')} that running work may need.")
 
 
 def _documents(kinds: Sequence["Usage"]) -> list[dict[str, object]]:

@@ -8,6 +8,7 @@ import click
 
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
+from fixmine.corpus.phrases import counted
 from fixmine.errors import FixmineError, InputError
 from fixmine.exports import FORMATS
 
@@ -65,7 +66,7 @@ def verify(call: Invocation, spec: str) -> None:
         output.say(f"{version.pin} is whole: every file matches the manifest.")
     if problems:
         listed = "; ".join(f"{problem.path} is {problem.what}" for problem in problems[:10])
-        raise FixmineError(f"{version.name} is damaged in {output.counted(len(problems), 'file')}: {listed}")
+        raise FixmineError(f"{version.name} is damaged in {counted(len(problems), 'file')}: {listed}")
 
 
 @command("pull")
@@ -109,7 +110,7 @@ def pull(
         pins=images,
     )
     if unlogged := log.note(store, version, "pull", pulled.split, pulled.tasks, {"format": form}):
-        output.say(f"warning: {unlogged}", err=True)
+        output.warn(unlogged)
     steps = []
     if runner and not images:
         build = ["fixmine", "images", "build", pulled.version, "--store", _word(pulled.store or out)]
@@ -121,7 +122,7 @@ def pull(
     if call.as_json:
         output.print_json({**vars(pulled), "version": version.name, "pin": pulled.version, "next": commands})
         return
-    tasks = output.counted(pulled.tasks, f"{pulled.split} task")
+    tasks = counted(pulled.tasks, f"{pulled.split} task")
     place = pulled.folder if runner else pulled.table
     output.say(f"Pulled {tasks} of {pulled.version} to {output.nearby(str(place))}")
     if commands:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fixmine.cli import health
+from fixmine.cli import doctor as examination
 from fixmine.config import load_settings
 from fixmine.errors import Dropped
 from fixmine.settings import Overrides, Repository, Section, Settings
@@ -201,7 +201,7 @@ def test_doctor_with_no_network_store_or_repository(desk, monkeypatch):
     def solve(specs, cache):
         raise Dropped("network", "no answer from https://me:hunter2@mirror.example.com")
 
-    monkeypatch.setattr(health.toolchains, "solve", solve)
+    monkeypatch.setattr(examination.toolchains, "solve", solve)
     (desk.path / "fixmine.toml").write_text('[[repository]]\nurl = "gone"')
     ran = desk("doctor", "--store", "fixmine.toml")
     assert ran.status == 1

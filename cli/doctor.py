@@ -13,8 +13,10 @@ from typing import Literal
 
 from fixmine.cache import Cache
 from fixmine.cli import output, preflight
-from fixmine.cli.options import Invocation, check_home
+from fixmine.cli.options import Invocation
+from fixmine.cli.targets import check_home
 from fixmine.config import DEFAULT
+from fixmine.corpus.phrases import counted
 from fixmine.corpus.splits import check_split_settings
 from fixmine.environments import toolchains
 from fixmine.environments.ecosystems.python import packages
@@ -147,7 +149,9 @@ class Doctor:
         store = self._call.store()
         store.check_writable()
         preflight.check_cache(self._settings)
-        return f"{output.nearby(store.url)} can be written, and has {output.counted(len(store.versions()), 'version')}"
+        return (
+            f"{output.nearby(store.url)} can be written, and has {counted(len(store.versions()), 'version')}"
+        )
 
     def _discover(self, forge: Forge) -> str:
         # An empty cache, since the last good listing would hide a fault.
