@@ -28,10 +28,12 @@ class DatedHarvest(Harvest):
     """A harvest, and the store as it was before the repository was fetched."""
 
     basis: Basis = field(default_factory=Basis)
+    # The cache keys of the candidates that it began with.
+    shortlist: tuple[str, ...] = ()
 
     def followed_by(self, harvest: Harvest) -> "DatedHarvest":
         """What the next stage made of this one."""
-        return DatedHarvest(**{**vars(harvest), "basis": self.basis})
+        return DatedHarvest(**{**vars(harvest), "basis": self.basis, "shortlist": self.shortlist})
 
 
 def basis_now(store: Store) -> Basis:

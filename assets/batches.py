@@ -1,12 +1,13 @@
 """Fan a repository's candidates out in batches, so that an executor can spread them, and gather them again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import dagster as dg
 
 from fixmine.assets.basis import DatedHarvest
 from fixmine.assets.build import Build
+from fixmine.assets.crew import Work
 from fixmine.assets.faults import discreet, try_again
 from fixmine.records import TRANSIENT
 from fixmine.validation.steps import Step, advanced
@@ -38,14 +39,13 @@ def in_batches(build: dg.ResourceParam[Build], harvest: DatedHarvest) -> list[dg
 
 
 def worked(
-    context: dg.OpExecutionContext, build: Build, batch: Batch, stage: str, step: Callable[[str], Step]
+    context: dg.OpExecutionContext, build: Build, batch: Batch, stage: str, step: Work, *later: Work
 ) -> Batch:
-    """The batch, after a step for each of its tasks."""
-    before = build.workshop.tally.test_runs
-    steps = build.each(f"{batch.repo}: {stage}", batch.keys, step)
+    """The batch, after a step for each of its tasks. A job that is free may begin the `later` steps."""
+    steps = build.each(f"{batch.repo}: {stage}", batch.keys, step, *later)
     refusals = (step.refusal for step in steps if step.refusal)
     try_again(context, build, (refusal.detail for refusal in refusals if refusal.reason in TRANSIENT))
-    return replace(batch, steps=tuple(steps), test_runs=build.workshop.tally.test_runs - before)
+    return replace(batch, steps=tuple(steps), test_runs=build.new_test_runs())
 
 
 def gathered(build: Build, batches: Sequence[Batch]) -> DatedHarvest:

@@ -1,12 +1,14 @@
 """What every asset is given: one build's settings, store, cache and runtime."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from fixmine.assets import basis
 from fixmine.assets.basis import DatedHarvest
+from fixmine.assets.crew import Crew, Work
 from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Standing
@@ -39,6 +41,8 @@ class Build:
     progress: parallel.Progress = _silent
     retries: int = 0
     retry_seconds: float = 30
+    _crew: Crew | None = field(default=None, init=False, repr=False)
+    _test_runs: int = field(default=0, init=False, repr=False)
 
     @cached_property
     def store(self) -> Store:
@@ -87,11 +91,31 @@ class Build:
         behind = set(basis.overtaken(self.store, self.cache, harvests))
         return [harvest for harvest in harvests if harvest.repo not in behind]
 
-    def each(self, stage: str, keys: Sequence[str], step: Callable[[str], Step]) -> list[Step]:
-        """Take a step for each of these cached records, several at a time."""
+    @contextmanager
+    def by(self, crew: Crew) -> Iterator[None]:
+        """For a run whose steps are all in this process: the crew's jobs may go on to the next stage."""
+        self._crew = crew
+        try:
+            yield
+        finally:
+            self._crew = None
+
+    def each(self, stage: str, keys: Sequence[str], step: Work, *later: Work) -> list[Step]:
+        """Take a step for each of these cached records, several at a time. `later` are the steps after it."""
         if not keys:
             return []
-        runtime = self.workshop.installer.runtime
-        return parallel.each(
-            keys, step, self.jobs, runtime, lambda done: self.progress(stage, done, len(keys))
-        )
+        # A machine with no runtime fails here, once.
+        _ = self.workshop.installer
+
+        def report(done: int) -> None:
+            self.progress(stage, done, len(keys))
+
+        if self._crew:
+            return self._crew.each(keys, [step, *later], report)
+        with Crew(self.workshop, self.jobs) as crew:
+            return crew.each(keys, [step], report)
+
+    def new_test_runs(self) -> int:
+        """How many test processes have been started since this was last asked."""
+        before, self._test_runs = self._test_runs, self.workshop.tally.test_runs
+        return self._test_runs - before

@@ -1,5 +1,7 @@
 """An environment and a snapshot for each candidate."""
 
+from functools import partial
+
 import dagster as dg
 
 from fixmine.assets.basis import DatedHarvest
@@ -16,11 +18,10 @@ from fixmine.records import Task
 def prepare_batch(context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batch: Batch) -> Batch:
     if not batch.keys:
         return batch
-    repository = build.repository(batch.repo)
+    repository, workshop = build.repository(batch.repo), build.workshop
     with Mirror.open(repository, batch.head) as mirror:
-        return worked(
-            context, build, batch, "environments", lambda key: build.workshop.prepare(key, repository, mirror)
-        )
+        prepare = partial(workshop.prepare, repository=repository, mirror=mirror)
+        return worked(context, build, batch, "environments", prepare, workshop.derive, workshop.validate)
 
 
 @dg.op

@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
+from fixmine.assets.build import Build
+from fixmine.corpus import recent
 from fixmine.records import LedgerRow
 
 # How many of a repository's newest candidates are set against those before them.
@@ -12,6 +14,20 @@ _WINDOWS = (10, 20, 40)
 _LEAST_PAST = 10
 # With hundreds of repositories, a laxer bound would have some of them warn by bad luck in every refresh.
 _CHANCE = 0.002
+
+
+def yield_warnings(build: Build) -> list[str]:
+    """A line for each of the build's repositories whose yield has collapsed."""
+    # A collapse makes no version, so the latest version's ledger alone would not show it.
+    ledger, mined = recent.ledger(build.store, build.cache), set(build.names)
+    return collapses((row for row in ledger if row.repo in mined), build.settings.schedule.yield_drop)
+
+
+def age_warnings(build: Build) -> list[str]:
+    """A line if the store's latest version is stale."""
+    latest, days = build.store.latest(), build.settings.schedule.stale_days
+    line = latest and staleness(latest.name, latest.manifest.created_at, datetime.now(UTC), days)
+    return [line] if line else []
 
 
 def collapses(ledger: Iterable[LedgerRow], drop: float) -> list[str]:

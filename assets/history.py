@@ -6,11 +6,11 @@ from fixmine.assets.basis import DatedHarvest, basis_now
 from fixmine.assets.build import Build
 from fixmine.assets.faults import discreet, try_again
 from fixmine.assets.partitions import REPOSITORIES, described
+from fixmine.assets.shortlists import shortlisted
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining.mirror import Mirror
 from fixmine.records import TRANSIENT
 from fixmine.redact import without_credentials
-from fixmine.validation.shortlist import shortlist
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
@@ -36,9 +36,7 @@ def candidates(
     """A ledger row for every change. Those to both source and tests go on, unless they are published as is."""
     if history.failure:
         return described(history)
-    repository = build.repository(history.repo)
-    with Mirror.open(repository, history.head) as mirror:
-        found = shortlist(mirror, repository, build.window, build.standing(history.repo), build.workshop)
+    found = shortlisted(build, history)
     faults = (row.detail for row in found.ledger if row.reason in TRANSIENT)
     try_again(context.op_execution_context, build, faults)
-    return described(history.followed_by(found))
+    return described(found)

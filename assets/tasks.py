@@ -12,7 +12,7 @@ from fixmine.assets.partitions import REPOSITORIES, described
 @dg.op
 @discreet
 def derive_batch(context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batch: Batch) -> Batch:
-    return worked(context, build, batch, "deriving tests", build.workshop.derive)
+    return worked(context, build, batch, "deriving tests", build.workshop.derive, build.workshop.validate)
 
 
 @dg.op

@@ -1,0 +1,71 @@
+"""The threads that take a repository's candidates through their steps."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import Self
+
+from fixmine.validation.steps import Step, Workshop
+
+Work = Callable[[str], Step]
+
+
+class Crew:
+    """Jobs that outlast a stage, so that one with nothing left to do there starts on the next.
+
+    `on_step` hears how many jobs are busy, each time that a step leaves a task.
+    """
+
+    def __init__(self, workshop: Workshop, jobs: int, on_step: Callable[[int], None] | None = None) -> None:
+        self._workshop = workshop
+        self._jobs = jobs
+        self._on_step = on_step
+        self._pool = ThreadPoolExecutor(jobs)
+        self._ahead: dict[tuple[Work, str], Future[Step]] = {}
+        self._unfinished: set[Future[Step]] = set()
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def each(self, keys: Sequence[str], steps: Sequence[Work], report: Callable[[int], None]) -> list[Step]:
+        """The first step's results, in the keys' order. The other steps are queued for later calls to collect."""
+        try:
+            futures = [self._ahead.pop((steps[0], key), None) or self._queued(key, steps) for key in keys]
+            report(0)
+            for done, future in enumerate(as_completed(futures), 1):
+                future.result()
+                report(done)
+        except BaseException:
+            self._stop()
+            raise
+        return [future.result() for future in futures]
+
+    def _queued(self, key: str, steps: Sequence[Work]) -> Future[Step]:
+        with self._lock:
+            future = self._pool.submit(self._taken, key, steps)
+            self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
+    def _taken(self, key: str, steps: Sequence[Work]) -> Step:
+        step = steps[0](key)
+        if step.task and steps[1:]:
+            self._ahead[steps[1], step.task] = self._queued(step.task, steps[1:])
+        if step.task and self._on_step:
+            with self._lock:
+                others = len(self._unfinished) - 1
+            self._on_step(min(self._jobs, others))
+        return step
+
+    def _stop(self) -> None:
+        """Whatever is still running is ended at once."""
+        with self._lock:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+        if not all(future.done() for future in list(self._unfinished)):
+            with self._workshop.installer.runtime.interrupted():
+                self._pool.shutdown()
+        self._pool.shutdown()

@@ -1,0 +1,79 @@
+"""Run the jobs in this process, round after round, until every repository's tasks are in the store."""
+
+import dagster as dg
+
+from fixmine.assets import clearance
+from fixmine.assets.basis import DatedHarvest
+from fixmine.assets.build import Build
+from fixmine.assets.crew import Crew
+from fixmine.assets.partitions import REPOSITORIES
+from fixmine.corpus.publish import Superseded
+from fixmine.errors import FixmineError
+from fixmine.pipelines.graph import definitions
+from fixmine.pipelines.instance import open_instance
+from fixmine.pipelines.jobs import mine_repository, publish_corpus
+from fixmine.pipelines.preload import Preload
+from fixmine.records import Harvest
+from fixmine.redact import without_credentials
+
+# The events are all in Dagster's own log, which `fixmine ui` shows.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+# Each round that is lost is one that another build has won, so this many can publish at once.
+_ROUNDS = 8
+
+
+def run_jobs(build: Build) -> list[DatedHarvest]:
+    """Mine each repository in a run of its own, so that one's failure is not the others'; then publish.
+
+    Returns what those runs found.
+    """
+    defs = definitions(build)
+    mining, publishing = (defs.resolve_job_def(job.name) for job in (mine_repository, publish_corpus))
+    names, found = build.names, {}
+    with open_instance(build.settings) as instance:
+        for _ in range(_ROUNDS):
+            with Preload(build.workshop.tally) as preload:
+                for name in names:
+                    with Crew(build.workshop, build.jobs, preload.if_a_core_is_free) as crew, build.by(crew):
+                        _mine(build, mining, instance, name)
+                    found |= {harvest.repo: harvest for harvest in build.last_harvests([name])}
+            if not build.overtaken() and _published(build, publishing, instance):
+                return list(found.values())
+            names = build.overtaken()
+    raise Superseded(build.store.url)
+
+
+def _mine(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance, name: str) -> None:
+    # The UI's sensor drops the partitions that its own config lacks.
+    instance.add_dynamic_partitions(REPOSITORIES.name or "", [name])
+    result = job.execute_in_process(_QUIET, instance, partition_key=name, raise_on_error=False)
+    if not result.success:
+        failed = Harvest(name, failure=_failure(result))
+        build.cache.put("output", build.output_key("validated_tasks", name), failed)
+
+
+def _published(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance) -> bool:
+    """False if another build came in between, so that some of this one's work is not in the store."""
+    result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
+    if broken := [check.description for check in result.get_asset_check_evaluations() if not check.passed]:
+        raise FixmineError(f"nothing was published, as the new table breaks an expectation: {broken[0]}")
+    if result.success:
+        return clearance.taken(build).issuperset(build.names)
+    errors = (event.step_failure_data.error for event in result.get_step_failure_events())
+    lost = (Superseded.__name__, clearance.Outdated.__name__)
+    if any(error and error.cause and error.cause.cls_name in lost for error in errors):
+        return False
+    raise FixmineError(_failure(result))
+
+
+def _failure(result: dg.ExecuteInProcessResult) -> str:
+    failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    error = next(filter(None, failures), None)
+    if error is None or error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        raise KeyboardInterrupt
+    error = error.cause or error
+    message = without_credentials(error.message.strip())
+    # Our own errors are written for people; any other keeps its name and points to the trace.
+    if message.startswith("fixmine."):
+        return message.partition(": ")[2]
+    return f"{message} (`fixmine ui` shows the trace, in run {result.run_id[:8]})"

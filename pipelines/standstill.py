@@ -1,0 +1,85 @@
+"""Find out, without starting Dagster, that a build would do nothing.
+
+The repositories are fetched, and the assets' own functions make the shortlists and the draft. No step is taken
+and nothing is published here: at the first sign of work, or of a fault, the assets run.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from fixmine.assets.basis import DatedHarvest, basis_now, overtaken
+from fixmine.assets.build import Build
+from fixmine.assets.shortlists import shortlisted, tooling
+from fixmine.cache import digest
+from fixmine.corpus.draft import Draft, assemble
+from fixmine.environments.toolchains import this_platform
+from fixmine.errors import FixmineError
+from fixmine.mining.mirror import Mirror
+from fixmine.records import TRANSIENT, Candidate, Task
+
+
+@dataclass(frozen=True)
+class _Finished:
+    """A store's last `fixmine build`. It has a `runtime` if it had any candidate to work on."""
+
+    inputs: str
+    runtime: str | None
+
+
+def note_finished(build: Build, harvests: list[DatedHarvest]) -> None:
+    """Keep what a build that has ended found these harvests under."""
+    runtime = build.workshop.installer.runtime.identity if any(h.shortlist for h in harvests) else None
+    build.cache.put("finished", digest(build.store.url), _Finished(_inputs(build, harvests), runtime))
+    # What it has published is an input to mining, so the shortlists that are kept are out of date.
+    for harvest in harvests:
+        if harvest.tasks and not build.repository(harvest.repo).hosted:
+            shortlisted(build, harvest)
+
+
+def unchanged_draft(build: Build) -> Draft | None:
+    """The draft that the assets would make, if they would work on no candidate and publish no version."""
+    finished = build.cache.get("finished", digest(build.store.url), _Finished)
+    if finished is None:
+        return None
+    lasts = build.last_harvests(build.names)
+    if finished.inputs != _inputs(build, lasts) or [last.repo for last in lasts] != build.names:
+        return None
+    with suppress(FixmineError, OSError):
+        if any(last.failure or _has_moved(build, last) for last in lasts):
+            return None
+        harvests = []
+        for last in lasts:
+            if not (harvest := _repeated(build, last, finished)):
+                return None
+            harvests.append(harvest)
+        draft = assemble(build.store, build.cache, harvests, build.settings)
+        # A version that another machine published meanwhile may have tasks that the shortlists did not know.
+        if not draft.changed and not overtaken(build.store, build.cache, harvests):
+            return draft
+    return None
+
+
+def _inputs(build: Build, harvests: list[DatedHarvest]) -> str:
+    return digest(build.settings, build.window, build.workshop.reviews, harvests, tooling(), this_platform())
+
+
+def _has_moved(build: Build, last: DatedHarvest) -> bool:
+    with Mirror.sync(build.repository(last.repo)) as mirror:
+        return mirror.head != last.head
+
+
+def _repeated(build: Build, last: DatedHarvest, finished: _Finished) -> DatedHarvest | None:
+    """The next harvest, if each of its candidates would only meet the end that it met in the last."""
+    found = shortlisted(build, DatedHarvest(last.repo, last.head, basis=basis_now(build.store)))
+    if not set(found.tasks) <= set(last.shortlist):
+        return None
+    if found.tasks and build.workshop.installer.runtime.identity != finished.runtime:
+        return None
+    due = {build.cache.need("candidate", key, Candidate).fix_commit for key in found.tasks}
+    ends = {row.fix_commit: row for row in last.ledger if row.fix_commit in due}
+    ledger = tuple(ends.get(row.fix_commit, row) for row in found.ledger)
+    if any(row.reason in TRANSIENT or (build.retry_errors and row.outcome == "error") for row in ledger):
+        return None
+    # Tasks that were proven, and that the corpus refused: too old, say, or related to both splits.
+    keys = (key for key in last.tasks if due and build.cache.need("task", key, Task).fix_commit in due)
+    return replace(found, ledger=ledger, tasks=tuple(keys))
