@@ -12,8 +12,6 @@ from fixmine.validation.harness.job import Run
 _CLEARLY_SMALLER = 0.75
 # A test is slow if it takes this share of the budget. No more than this share of the tests is left out.
 _SLOW, _FEW = 0.05, 0.05
-# The others must leave room for a busier machine.
-_ROOMY = 0.75
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def slow_tests(run: Run, seconds: float) -> set[str] | None:
 
 def _others_fit(run: Run, seconds: float) -> bool:
     quick = [took for took in run.seconds.values() if took <= _SLOW * seconds]
-    return sum(quick) * len(run.collected) <= _ROOMY * seconds * len(quick)
+    return sum(quick) * len(run.collected) <= seconds * len(quick)
 
 
 class Budget:
@@ -42,17 +40,22 @@ class Budget:
 
     def __init__(self, cache: Cache, key: str, size: int, seconds: float) -> None:
         self._cache, self._key, self._size = cache, key, size
-        self.seconds = seconds
+        self._seconds = seconds
         known = cache.get("overrun", key, Overrun)
         # The tests to leave out; None if the suite is not worth a try.
         self.left_out = known.slow if known and size >= known.size * _CLEARLY_SMALLER else ()
 
+    @property
+    def allowed(self) -> float:
+        """The seconds for the next try. A suite that should fit is not given up because the machine is busy."""
+        return self._seconds * (2 if self.left_out else 1)
+
     def overran(self, run: Run) -> None:
         """Learn from a run that did not end in time. A suite is thinned once."""
-        slow = None if self.left_out else slow_tests(run, self.seconds)
+        slow = None if self.left_out else slow_tests(run, self._seconds)
         self.left_out = tuple(sorted(slow)) if slow else None
         # Tests that hang in one commit say nothing of another.
-        if slow or len(run.stopped) <= 1 or not _others_fit(run, self.seconds):
+        if slow or len(run.stopped) <= 1 or not _others_fit(run, self._seconds):
             self._remember()
 
     def fitted(self, run: Run) -> None:

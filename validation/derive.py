@@ -140,13 +140,14 @@ class _Deriver:
         """The whole suite if it fits the budget, else the files that are named for the changed source."""
         task = self._task
         done = tuple(sorted({*map(_file, first.collected), *first.load_errors}))
-        seconds = min(self._settings.suite_seconds, (task.limits.seconds - sum(first.seconds.values())) * 0.6)
+        room = (task.limits.seconds - sum(first.seconds.values())) * 0.6
+        seconds = min(self._settings.suite_seconds, room)
         bounds = replace(self._bounds, seconds=seconds, patience=max(seconds / 3, 1))
         suite = digest(task.repo, task.limits, self._settings.suite_seconds, self._grader.bench.programs.test)
         budget = Budget(self._cache, suite, self._scope.suite_size, seconds)
         while (slow := budget.left_out) is not None:
             selection = Selection(skip=(*done, *slow))
-            after = self._run(task.patch, selection, bounds)
+            after = self._run(task.patch, selection, replace(bounds, seconds=min(budget.allowed, room)))
             if after.started and not after.stop:
                 budget.fitted(after)
                 here = [test for test in slow if _file(test) not in done and self._scope.has(_file(test))]

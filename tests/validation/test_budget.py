@@ -38,7 +38,7 @@ def test_what_one_task_learns_holds_until_the_suite_is_clearly_smaller(tmp_path)
         return Budget(Cache(str(tmp_path)), "0" * 64, size, 60)
 
     budget().overran(overrun([0.1] * 200, [19, 19]))
-    assert budget().left_out == ("slow0", "slow1")
+    assert (budget().left_out, budget().allowed, budget(700).allowed) == (("slow0", "slow1"), 120, 60)
     budget().fitted(Run(stopped={"hung": "timeout", "greedy": "out-of-memory"}))
     assert budget().left_out == ("hung", "slow0", "slow1")
     budget().overran(overrun([0.1] * 200, [19, 19]))
