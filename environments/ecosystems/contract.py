@@ -1,6 +1,6 @@
 """What fixmine needs to know of a language."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -32,6 +32,14 @@ class Subject:
         data = self.tree.read(path)
         encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         return data.decode(encoding, "replace").replace("\r\n", "\n")
+
+
+@dataclass
+class Detected:
+    """`keys` are values for a repository's table; `facts` are what no key sets."""
+
+    keys: dict[str, object] = field(default_factory=dict)
+    facts: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,10 @@ class Ecosystem(Protocol):
 
     def language(self, subject: Subject) -> str: ...
 
+    def detect(self, subject: Subject) -> Detected:
+        """What `lock` would choose for those of these tests that are its own. Nothing is fetched or run."""
+        ...
+
     def lock(self, subject: Subject, installer: Installer) -> Locked:
         """An environment that has been seen to install."""
         ...
@@ -86,3 +98,8 @@ class Ecosystem(Protocol):
         ...
 
     def driver(self, lock: Lock, version: str) -> Driver: ...
+
+
+def anywhere(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A driver's globs for these names, in any folder."""
+    return (*names, *(f"*/{name}" for name in names))

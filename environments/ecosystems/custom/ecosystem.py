@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fixmine.environments import toolchains
-from fixmine.environments.ecosystems.contract import Driver, Locked, Subject
+from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject
 from fixmine.environments.ecosystems.custom import dependencies, go, manifests
 from fixmine.environments.ecosystems.custom.commands import Commands
 from fixmine.environments.ecosystems.custom.named import named_files
@@ -54,6 +54,10 @@ class Custom:
         found = (_LANGUAGES.get(Path(path).suffix[1:].lower()) for path in sorted(subject.sources))
         counts = Counter(filter(None, found))
         return counts.most_common(1)[0][0] if counts else "other"
+
+    def detect(self, subject: Subject) -> Detected:
+        """Nothing: the config says it all."""
+        return Detected()
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
         said = subject.overrides

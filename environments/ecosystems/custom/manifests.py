@@ -3,6 +3,7 @@
 import fnmatch
 import re
 
+from fixmine.environments.ecosystems.contract import anywhere
 from fixmine.snapshots import Tree
 
 _NAMES = (
@@ -19,7 +20,7 @@ _NAMES = (
     *("package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "pnpm-workspace.yaml"),
     *("deno.json", "deno.lock", "bun.lock", "pyproject.toml", "requirements*.txt", "uv.lock", "poetry.lock"),
 )
-GLOBS = (*_NAMES, *(f"*/{name}" for name in _NAMES))
+GLOBS = anywhere(_NAMES)
 
 _MANIFEST = re.compile("|".join(map(fnmatch.translate, GLOBS)))
 _NOT_OURS = re.compile(r"(^|/)(testdata|_*fixtures_*|src/test|node_modules|vendor)/")

@@ -6,12 +6,8 @@ import re
 from collections.abc import Sequence
 
 from fixmine.environments.ecosystems.contract import Subject
-from fixmine.environments.ecosystems.node.scripts import (
-    Step,
-    dependencies_of,
-    inside,
-    manifest_of,
-)
+from fixmine.environments.ecosystems.node.scripts import Step, dependencies_of
+from fixmine.environments.ecosystems.node.workspace import joined, manifest_of
 
 _COMPILERS = re.compile(
     r"(tsc|ttsc|tspc|babel|swc|tsup|tsdown|tshy|zshy|rollup|esbuild|unbuild|webpack|microbundle|peggy|pegjs)\b"
@@ -30,7 +26,7 @@ def is_build(subject: Subject, step: Step) -> bool:
         return False
     if command == "tsc":
         return not re.search(
-            r'(?m)^[^/]*"noEmit":\s*true', subject.text(inside(step.directory, "tsconfig.json"))
+            r'(?m)^[^/]*"noEmit":\s*true', subject.text(joined(step.directory, "tsconfig.json"))
         )
     scripted = any(map(_BUILD_SCRIPT.fullmatch, step.scripts))
     return scripted or bool(_COMPILERS.match(command) or re.search(r"\b(build|compile)\b", command))
@@ -58,20 +54,20 @@ def _lacks_entry(subject: Subject, folder: str) -> bool:
     entry = manifest.get("exports") or manifest.get("main") or {}
     entry = entry.get(".", entry) if isinstance(entry, dict) else entry
     files = re.findall(r'(?<!"types": )"([^"]+)"(?!:)', json.dumps(entry))
-    return bool(files) and not any(_exists(subject, inside(folder, file)) for file in files)
+    return bool(files) and not any(_exists(subject, joined(folder, file)) for file in files)
 
 
 def _imports_output(subject: Subject, package: str) -> bool:
     name = manifest_of(subject, package).get("name")
     for path in subject.tests:
         for target in re.findall(r"""(?:from|require\(|import\()\s*["']([^"']+)""", subject.text(path)):
-            place = inside(posixpath.dirname(path), target) if target.startswith(".") else None
+            place = joined(posixpath.dirname(path), target) if target.startswith(".") else None
             if (target == name or place == package) and _lacks_entry(subject, package):
                 return True
             output = re.match(
                 r"(dist|lib|build|out|cjs|esm)\b", (place or "").removeprefix(package).lstrip("/")
             )
-            if output and not _exists(subject, inside(package, output[0])):
+            if output and not _exists(subject, joined(package, output[0])):
                 return True
     return False
 

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fixmine.environments.ecosystems.contract import Driver
+from fixmine.environments.ecosystems.contract import Driver, anywhere
+from fixmine.environments.ecosystems.node.commands import MANAGER
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DEPENDENCIES, DRIVER, REPO, TOOLCHAIN, VARIABLES
+from fixmine.environments.runtimes.contract import DRIVER, REPO, TOOLCHAIN, VARIABLES
 
 _INSIDE = Path(__file__).with_name("inside")
 _RUNNER_FILES = (
@@ -17,14 +18,14 @@ _RUNNER_FILES = (
 _VARIABLES = {"CI": "true", "NO_COLOR": "1", "NO_UPDATE_NOTIFIER": "1", "NEXT_TELEMETRY_DISABLED": "1"}
 
 
-def driver(lock: Lock, version: str) -> Driver:
+def driver(lock: Lock) -> Driver:
     """Any patch can change what a build makes, so each run of the tests builds, and there is no `setup`."""
     plan = lock.details["plan"]
     suites = [{**suite, "arguments": [*suite["arguments"], *lock.test_args]} for suite in plan["suites"]]
     folders = dict.fromkeys([*(suite["directory"] for suite in suites), lock.directory, ""])
     programs = [f"{Path(REPO, folder)}/node_modules/.bin" for folder in folders]
     # The repository's programs come after the toolchain's, so that none stands in for Node.
-    path = [f"{TOOLCHAIN}/bin", f"{DEPENDENCIES}/manager/bin", *programs, VARIABLES["PATH"]]
+    path = [f"{TOOLCHAIN}/bin", f"{MANAGER}/bin", *programs, VARIABLES["PATH"]]
     return Driver(
         folder=_INSIDE,
         setup=(),
@@ -32,11 +33,7 @@ def driver(lock: Lock, version: str) -> Driver:
         variables={"PATH": ":".join(path), **_VARIABLES, **lock.variables},
         setup_variables={},
         build_inputs=(),
-        runner_files=(
-            *_RUNNER_FILES,
-            *(f"*/{name}" for name in _RUNNER_FILES),
-            *_named_files(plan["suites"]),
-        ),
+        runner_files=(*anywhere(_RUNNER_FILES), *_named_files(plan["suites"])),
         runner_sections={"package.json": ("jest", "mocha", "scripts.test")},
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
-from fixmine.environments.ecosystems.contract import Driver, Locked, Subject
+from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject
 from fixmine.environments.ecosystems.node import driver, managers, packages, runners, versions, workspace
 from fixmine.environments.ecosystems.node.locking import Locker
 from fixmine.environments.installer import Installer
@@ -46,10 +46,25 @@ class Node:
         typed = _count(_TYPESCRIPT, code or subject.tests)
         return "typescript" if typed else "javascript"
 
+    def detect(self, subject: Subject) -> Detected:
+        tests = tuple(filter(_SCRIPT.fullmatch, subject.tests))
+        project = describe(subject.tree, subject.date) if tests else {}
+        if not project:
+            return Detected()
+        found = workspace.find(replace(subject, tests=tests))
+        plan = runners.plan_for(found)
+        keys: dict[str, object] = {"node": project["node"], "test": runners.summary(plan)}
+        if plan["build"] and all(step["directory"] == found.root for step in plan["build"]):
+            keys["build"] = " && ".join(step["command"] for step in plan["build"])
+        fact = f"Node in {project.get('directory', '.')}, with {project['manager']}"
+        fact += f"; its version from {project['node_source']}"
+        fact += f"; workspaces: {project['workspaces']}" if "workspaces" in project else ""
+        return Detected(keys, [fact])
+
     def lock(self, subject: Subject, installer: Installer) -> Locked:
         found = workspace.find(subject)
         # First, as a change with no runner needs no install.
-        plan = runners.plan(subject, found.root, found.tested(), [found.path(each) for each in found.members])
+        plan = runners.plan_for(found)
         locked = Locker(found, installer).lock()
         lock = replace(
             locked.lock,
@@ -63,7 +78,7 @@ class Node:
         return packages.mounts(lock, installer)
 
     def driver(self, lock: Lock, version: str) -> Driver:
-        return driver.driver(lock, version)
+        return driver.driver(lock)
 
 
 def describe(tree: Tree, date: datetime) -> dict[str, str]:

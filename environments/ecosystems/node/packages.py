@@ -29,10 +29,6 @@ class Contents:
     unbuilt: tuple[str, ...]
 
 
-def commands_for(lock: Lock, installer: Installer) -> Commands:
-    return Commands(Manager(**lock.details["manager"]), lock.toolchain, installer)
-
-
 def key(lock: Lock) -> str:
     """All that an install depends on. How the tests run is no part of it."""
     details = {name: lock.details.get(name) for name in ("manager", "kept", "patch_package")}
@@ -44,7 +40,7 @@ def mounts(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
     tree = _installed(lock, installer) / "repo"
     paths = (joined(lock.directory, folder, "node_modules") for folder in _manifests(lock.files))
     modules = (Mount(tree / path, f"{REPO}/{path}", "throwaway") for path in paths if (tree / path).is_dir())
-    return (*modules, commands_for(lock, installer).program())
+    return (*modules, _commands(lock, installer).program())
 
 
 def contents(lock: Lock, installer: Installer) -> Contents:
@@ -66,9 +62,13 @@ def resolve(commands: Commands, directory: str, files: Mapping[str, str], moment
     return commands.installer.cache.remember("resolved", asked, str, resolved)
 
 
+def _commands(lock: Lock, installer: Installer) -> Commands:
+    return Commands(Manager(**lock.details["manager"]), lock.toolchain, installer)
+
+
 def _installed(lock: Lock, installer: Installer) -> Path:
     def fill(folder: Path) -> None:
-        commands, manifests = commands_for(lock, installer), _manifests(lock.files)
+        commands, manifests = _commands(lock, installer), _manifests(lock.files)
         tree, inside = Mount(folder / "repo", REPO, "write"), joined(REPO, lock.directory)
         root = tree.source / lock.directory
         _write(commands, tree.source, lock.directory, lock.files)

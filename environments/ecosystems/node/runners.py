@@ -14,10 +14,10 @@ from fixmine.environments.ecosystems.node.scripts import (
     Step,
     command_steps,
     dependencies_of,
-    manifest_of,
     script_steps,
     table_of,
 )
+from fixmine.environments.ecosystems.node.workspace import Workspace, manifest_of
 from fixmine.errors import Dropped
 
 _RUNNERS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha", "ts-mocha": "mocha"}
@@ -65,6 +65,12 @@ class _Suite:
     variables: dict[str, str] = field(default_factory=dict)
     node_arguments: tuple[str, ...] = ()
     wrapper: str | None = None
+
+
+def plan_for(workspace: Workspace) -> dict[str, Any]:
+    """The plan for the packages that a change is tested in."""
+    members = [workspace.path(each) for each in workspace.members]
+    return plan(workspace.subject, workspace.root, workspace.tested(), members)
 
 
 def plan(subject: Subject, root: str, tested: Sequence[str], workspaces: Sequence[str]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 
 from fixmine.environments.ecosystems.node import ranges
-from fixmine.environments.ecosystems.node.documents import from_json, table
+from fixmine.environments.ecosystems.node.documents import table
 from fixmine.environments.ecosystems.node.managers import Manager
-from fixmine.environments.ecosystems.node.workspace import Workspace, above, joined
+from fixmine.environments.ecosystems.node.workspace import Workspace, above, joined, manifest_of
 
 _OLDEST = 10
 _NAMES = ("dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron", "jod", "krypton", "lithium")
@@ -101,7 +101,7 @@ def _pins(workspace: Workspace) -> Iterator[tuple[str, str]]:
         for name, pattern in _PINS.items():
             if found := re.search(pattern, subject.text(joined(folder, name))):
                 yield name, found[1]
-        if volta := table(from_json(subject.text(joined(folder, "package.json"))).get("volta")).get("node"):
+        if volta := table(manifest_of(subject, folder).get("volta")).get("node"):
             yield "volta", str(volta)
 
 

@@ -71,7 +71,7 @@ def at(subject: Subject, root: str) -> Workspace:
     waiting = ["", *members]
     while waiting:
         folder = waiting.pop()
-        manifests[folder] = _manifest(subject, joined(root, folder))
+        manifests[folder] = manifest_of(subject, joined(root, folder))
         waiting += [
             local
             for local in local_paths(folder, manifests[folder])
@@ -107,7 +107,8 @@ def above(path: str) -> Iterator[str]:
         yield path
 
 
-def _manifest(subject: Subject, folder: str) -> Table:
+def manifest_of(subject: Subject, folder: str) -> Table:
+    """Empty if the folder has no package.json that can be read."""
     return from_json(subject.text(joined(folder, "package.json")))
 
 
@@ -115,7 +116,7 @@ def _package(subject: Subject, path: str) -> str | None:
     """A manifest that is a fixture, or that only sets the module type, makes no package."""
     holders = [folder for folder in above(path) if joined(folder, "package.json") in subject.tree.entries]
     for folder in holders:
-        manifest = _manifest(subject, folder)
+        manifest = manifest_of(subject, folder)
         runs_tests = "test" in table(manifest.get("scripts"))
         if classify(joined(folder, "package.json")) == "test":
             if runs_tests and manifest.get("devDependencies") and not re.search(r"(?i)fixture", folder):
@@ -138,7 +139,7 @@ def _root(subject: Subject, folder: str) -> str:
 
 def _members(subject: Subject, root: str) -> tuple[str, ...]:
     declared = from_yaml(subject.text(joined(root, "pnpm-workspace.yaml"))).get("packages")
-    declared = declared or _manifest(subject, root).get("workspaces")
+    declared = declared or manifest_of(subject, root).get("workspaces")
     globs = strings(table(declared).get("packages") or declared)
     wanted = [_pattern(glob) for glob in globs if not glob.startswith("!")]
     unwanted = [_pattern(glob[1:]) for glob in globs if glob.startswith("!")]

@@ -1,11 +1,13 @@
 """The Python ecosystem, put together."""
 
 import json
+from dataclasses import replace
 
-from fixmine.environments.ecosystems.contract import Driver, Locked, Subject
-from fixmine.environments.ecosystems.python import packages, versions
+from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject
+from fixmine.environments.ecosystems.python import declared, packages, versions
 from fixmine.environments.ecosystems.python.locking import Locker
 from fixmine.environments.ecosystems.python.packages import PYTHON, VENV
+from fixmine.environments.ecosystems.python.pins import LOCK_FILES
 from fixmine.environments.ecosystems.python.projects import INSIDE, Projects, version_variables
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
@@ -33,6 +35,20 @@ class Python:
 
     def language(self, subject: Subject) -> str:
         return "python"
+
+    def detect(self, subject: Subject) -> Detected:
+        tests = tuple(path for path in subject.tests if path.endswith(".py"))
+        if not tests:
+            return Detected()
+        folders = Projects(replace(subject, tests=tests)).tested()
+        python = versions.choices(folders[0])[0]
+        found = declared.sources(folders[0], declared.for_running(folders[0]), python)
+        lock = next((name for name in LOCK_FILES if folders[0].has(name)), "each change's date")
+        places = ", ".join(folder.path or "." for folder in folders[:10])
+        return Detected(
+            {"python": python, **{key: value for key, value in vars(found).items() if value}},
+            [f"Python in {places}, tested with pytest; versions from {lock}"],
+        )
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
         projects = Projects(subject)

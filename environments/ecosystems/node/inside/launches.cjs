@@ -17,7 +17,7 @@ const traced = (job) => (job.tracing ? ["trace_process.cjs"] : []);
 
 function runner(name, suite, job) {
   const found = installed(name, path.join(job.root, suite.directory));
-  if (!found) throw new Error(`${name} is not installed; add it to the repository's \`packages\` setting`);
+  if (!found) throw new Error(`${name} is not installed; set \`test\` to a runner that the repository depends on`);
   return { ...found, start: [process.execPath, ...suite.node_arguments, found.program] };
 }
 
