@@ -21,7 +21,16 @@ from fixmine.validation.syntax.javascript_nodes import (
     parts_of,
     value_of,
 )
-from fixmine.validation.syntax.outline import Definition, Kind, ancestors, field, lines_of, text_of, walk
+from fixmine.validation.syntax.outline import (
+    Definition,
+    Kind,
+    ancestors,
+    field,
+    is_private,
+    lines_of,
+    text_of,
+    walk,
+)
 
 _EXPORTS = re.compile(r"(module\.)?exports(\.[\w$]+)?")
 _PATH = re.compile(r"[\w$]+(\.#?[\w$]+)+")
@@ -79,7 +88,7 @@ def _exports(statement: Node) -> Iterator[Definition]:
             listed = clause.named_children if clause.type in ("export_clause", "namespace_export") else []
             for each in (each for each in listed if each.type != "comment"):
                 name = text_of(field(each, "alias") or field(each, "name") or each)
-                yield Definition(name, "export", _is_private(name), lines_of(each), name)
+                yield Definition(name, "export", is_private(name), lines_of(each), name)
         if any(child.type == "default" for child in statement.children):
             yield Definition("default", "export", False, range(0), "default")
     elif statement.type == "expression_statement":
@@ -164,7 +173,7 @@ def _assigned(statement: Node) -> Iterator[Definition]:
             if home and is_factory:
                 owners = [home, *owners[1:]]
         found = _definition(node, "".join(f"{owner}." for owner in owners), name)
-        yield replace(found, private=True) if any(map(_is_private, owners)) else found
+        yield replace(found, private=True) if any(map(is_private, owners)) else found
 
 
 def _definition(node: Node, owner: str, name: str) -> Definition:
@@ -189,7 +198,7 @@ def _definition(node: Node, owner: str, name: str) -> Definition:
     return Definition(
         qualified=owner + name,
         kind=kind,
-        private=by_keyword or _is_private(name),
+        private=by_keyword or is_private(name),
         lines=lines_of(node),
         signature=_on_one_line(signature),
         parameters=tuple(_parameters(inner)),
@@ -248,7 +257,3 @@ def _summary(node: Node) -> str:
         return ""
     prose = re.sub(r"(?m)^[ \t]*\*", "", comment[3:-2]).strip()
     return " ".join(re.split(r"\n\s*\n|(?:^|\s)@\w", prose)[0].split())
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith(("_", "#")) and not name.endswith("__")

@@ -62,8 +62,7 @@ class Definition:
     @property
     def is_internal(self) -> bool:
         """Whether it is private in its own right and not only with its class, and yet a test could use it."""
-        by_name = self.name.startswith(("_", "#")) and not self.name.endswith("__")
-        return self.reachable and (self.by_keyword or by_name)
+        return self.reachable and (self.by_keyword or is_private(self.name))
 
 
 @dataclass(frozen=True)
@@ -150,6 +149,10 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
         if splice.end <= limit:
             data, limit = data[: splice.start] + splice.text.encode() + data[splice.end :], splice.start
     return data.decode()
+
+
+def is_private(name: str) -> bool:
+    return name.startswith(("_", "#")) and not name.endswith("__")
 
 
 def by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:

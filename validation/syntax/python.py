@@ -17,6 +17,7 @@ from fixmine.validation.syntax.outline import (
     Word,
     by_name,
     field,
+    is_private,
     lines_of,
     replacing,
     text_of,
@@ -175,14 +176,14 @@ def _definitions(block: Node, owner: str, private: bool) -> Iterator[Definition]
             )
             if name.isidentifier():
                 signature = f"{name}: {annotation}" if annotation else name
-                hidden = private or _is_private(name)
+                hidden = private or is_private(name)
                 yield Definition(
                     owner + name, "attribute" if owner else "value", hidden, lines_of(node), signature
                 )
         elif node.type == "import_from_statement" and not owner:
             for imported in node.children_by_field_name("name"):
                 name = text_of(field(imported, "alias") or imported)
-                yield Definition(name, "export", _is_private(name), lines_of(imported), name)
+                yield Definition(name, "export", is_private(name), lines_of(imported), name)
         elif node.type in ("if_statement", "try_statement", "block") or node.type.endswith("_clause"):
             yield from _definitions(node, owner, private)
 
@@ -211,7 +212,7 @@ def _definition(node: Node, decorated: Node, owner: str, private: bool) -> Defin
     return Definition(
         qualified=owner + name,
         kind="class" if node.type == "class_definition" else "function",
-        private=private or _is_private(name),
+        private=private or is_private(name),
         lines=lines_of(decorated),
         signature=" ".join([*marks, signature]),
         parameters=tuple(found[0] for found in parameters if found and found[0]),
@@ -239,8 +240,4 @@ def _attributes(method: Node, owner: str, private: bool) -> Iterator[Definition]
         target = field(node, "left") if node.type == "assignment" else None
         if target and text_of(field(target, "object")) == "self":
             name = text_of(field(target, "attribute"))
-            yield Definition(owner + name, "attribute", private or _is_private(name), lines_of(node), name)
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
+            yield Definition(owner + name, "attribute", private or is_private(name), lines_of(node), name)
