@@ -3,6 +3,7 @@
 Finding out that a suite is too slow takes the whole budget, so one task does it for the others.
 """
 
+import itertools
 from dataclasses import dataclass
 
 from fixmine.cache import Cache
@@ -28,6 +29,13 @@ def slow_tests(run: Run, seconds: float) -> set[str] | None:
     slow = {*list(run.stopped)[:-1], *(test for test, took in run.seconds.items() if took > _SLOW * seconds)}
     is_few = 0 < len(slow) <= _FEW * len(run.results)
     return slow if is_few and _others_fit(run, seconds) else None
+
+
+def first_within(run: Run, seconds: float) -> tuple[str, ...]:
+    """The tests that passed in the first so many seconds of a run."""
+    passed = run.passed
+    ends = zip(run.seconds, itertools.accumulate(run.seconds.values()), strict=True)
+    return tuple(test for test, end in ends if end <= seconds and test in passed)
 
 
 def _others_fit(run: Run, seconds: float) -> bool:

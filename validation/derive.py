@@ -11,7 +11,7 @@ from fixmine.errors import Dropped
 from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation import lists
-from fixmine.validation.budget import Budget
+from fixmine.validation.budget import Budget, first_within
 from fixmine.validation.edited import edited_tests
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import Bounds, Report, Run, Selection, Stop, listed
@@ -52,11 +52,15 @@ class _Deriver:
 
     def derive(self) -> Task:
         task = self._task
-        after, before = self._first_look()
+        first = self._first_choice()
+        after, before = self._first_look(first)
         edited = edited_tests(after.collected, self._scope.changed)
+        edited |= self._scope.made_from_fixtures(after.collected)
         if not (self._selects and self._scope.support) and not after.passed - before.passed:
             raise self._why_none(after, before, edited)
-        rest = self._the_rest(after) if self._selects else _Rest(Run(), Run(), True)
+        rest = (
+            self._the_rest(after, set(map(_file, first.skip))) if self._selects else _Rest(Run(), Run(), True)
+        )
         after, before = lists.joined(after, rest.after), lists.joined(before, rest.before)
 
         unstarted = lists.never_started(after, before)
@@ -107,8 +111,24 @@ class _Deriver:
         run.results = {test: status for test, status in run.results.items() if _file(test) in ours}
         return run
 
-    def _first_look(self) -> tuple[Run, Run]:
-        selection = Selection((self._scope.files or self._scope.readers) if self._selects else None)
+    def _first_choice(self) -> Selection:
+        """The changed test files; and from files that make a test of each fixture, those of the changed ones."""
+        if not self._selects:
+            return Selection()
+        scope = self._scope
+        whole = scope.files or scope.readers
+        others = tuple(path for path in scope.walkers if path not in whole)
+        collected = self._collected(others) if others else []
+        cases = scope.cases(collected)
+        in_part = set(map(_file, cases))
+        skip = tuple(test for test in collected if _file(test) in in_part and test not in cases)
+        return Selection((*whole, *sorted(in_part)), skip=skip)
+
+    def _collected(self, files: tuple[str, ...]) -> list[str]:
+        """The ids in these files, with the fix and on another date. No test runs."""
+        return self._grader.run(self._task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run.collected
+
+    def _first_look(self, selection: Selection) -> tuple[Run, Run]:
         if selection.files == ():
             return Run(), Run()
         after = self._run(self._task.patch, selection, self._bounds if self._selects else self._grader.bounds)
@@ -136,10 +156,13 @@ class _Deriver:
                 after.results.pop(test, None)
         return before
 
-    def _the_rest(self, first: Run) -> _Rest:
-        """The whole suite if it fits the budget, else the files that are named for the changed source."""
+    def _the_rest(self, first: Run, in_part: set[str]) -> _Rest:
+        """The whole suite if it fits the budget, else the files that are named for the changed source.
+
+        `in_part` are the files of which only some tests have run.
+        """
         task = self._task
-        done = tuple(sorted({*map(_file, first.collected), *first.load_errors}))
+        done = tuple(sorted({*map(_file, first.collected), *first.load_errors} - in_part))
         room = (task.limits.seconds - sum(first.seconds.values())) * 0.6
         seconds = min(self._settings.suite_seconds, room)
         bounds = replace(self._bounds, seconds=seconds, patience=max(seconds / 3, 1))
@@ -156,18 +179,31 @@ class _Deriver:
             if after.stop != "timeout":
                 break
             budget.overran(after)
-        related = Selection(tuple(path for path in self._scope.related if path not in done))
-        if related.files and (after := self._run(task.patch, related, bounds)).started and not after.stop:
-            return _Rest(after, self._before(related, after), False)
-        return _Rest(Run(), Run(), False)
+        return self._related(tuple(sorted({*self._scope.related, *in_part}.difference(done))), bounds)
+
+    def _related(self, files: tuple[str, ...], bounds: Bounds) -> _Rest:
+        """If even these are too slow, as many of their first tests as take a quarter of the time."""
+        selection, seconds = Selection(files), bounds.seconds / 4
+        after = self._run(self._task.patch, selection, bounds) if files else Run()
+        if after.stop == "timeout" and (tests := first_within(after, seconds)):
+            selection = listed(tests)
+            after = Run(
+                True,
+                list(tests),
+                dict.fromkeys(tests, "passed"),
+                {test: after.seconds[test] for test in tests},
+            )
+        if not after.started or after.stop:
+            return _Rest(Run(), Run(), False)
+        return _Rest(after, self._before(selection, after), False)
 
     def _dated(self, task: Task) -> set[str]:
         suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))
         if not suspects or not self._selects:
             return set()
-        later = self._grader.run(task.patch, Selection(listed(suspects).files, days_ahead=_DAYS_AHEAD)).run
-        loaded = set(map(_file, later.collected))
-        return {test for test in set(suspects) - set(later.collected) if _file(test) in loaded}
+        later = self._collected(listed(suspects).files or ())
+        loaded = set(map(_file, later))
+        return {test for test in set(suspects) - set(later) if _file(test) in loaded}
 
     def _why_none(self, after: Run, before: Run, edited: set[str]) -> Dropped:
         own = {part.partition(".")[0] for path in diffs.touched(self._task.patch) for part in path.split("/")}

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from fixmine import diffs, snapshots
@@ -9,6 +10,10 @@ from fixmine.paths import classify, is_test_module
 from fixmine.records import Task
 from fixmine.validation.revisions import revisions
 from fixmine.validation.syntax import LANGUAGES, outline
+
+_ROOTS = {"test", "tests", "testing", "__tests__", "spec", "src", "lib", "packages"}
+_PARTS_OF_A_CASE = {"input", "output", "expected", "actual", "before", "after", "in", "out", "good", "bad"}
+_PARAMETER = re.compile(r"\[(?:[\w./-]*/)?([\w-]+)(?:\.\w+)?\]$")
 
 
 class Scope:
@@ -40,6 +45,33 @@ class Scope:
             if (any(stem in text for stem in stems) or f"{posixpath.basename(path)}.snap" in names)
             and _holds_tests(path, text)
         )
+
+    @cached_property
+    def walkers(self) -> tuple[str, ...]:
+        """Test files that name a folder above a changed fixture, and so may make a case of each file in it."""
+        folders = {name for path in self.support for name in path.split("/")[:-1]} - _ROOTS
+        named = re.compile(rf"""["'`/](?:{"|".join(map(re.escape, sorted(folders)))})["'`/]""")
+        found = (path for path, text in self._others.items() if folders and named.search(text))
+        return tuple(
+            sorted({*self.readers, *(path for path in found if _holds_tests(path, self._others[path]))})
+        )
+
+    def cases(self, tests: Iterable[str]) -> set[str]:
+        """The tests, among these, whose names hold that of a changed fixture."""
+        named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, self._case_names))})(?!\w)")
+        return {test for test in tests if self._case_names and named.search(test.partition("::")[2])}
+
+    def made_from_fixtures(self, tests: Iterable[str]) -> set[str]:
+        """The tests, among these, whose one parameter is a changed fixture. The change has as good as edited them."""
+        parameters = {test: found[1] for test in tests if (found := _PARAMETER.search(test))}
+        return {test for test, name in parameters.items() if name in self._case_names}
+
+    @cached_property
+    def _case_names(self) -> list[str]:
+        """A case is called after its file, or after the folder that it has to itself."""
+        parts = ((folder, name.partition(".")[0]) for folder, name in map(posixpath.split, self.support))
+        names = {posixpath.basename(folder) if stem in _PARTS_OF_A_CASE else stem for folder, stem in parts}
+        return sorted(names - {""})
 
     @cached_property
     def related(self) -> tuple[str, ...]:

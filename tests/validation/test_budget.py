@@ -4,7 +4,7 @@ from fixmine.cache import Cache
 from fixmine.validation import lists
 from fixmine.validation.budget import Budget, slow_tests
 from fixmine.validation.harness.job import Run
-from support.planted import BASE, NOTHING, plant, published
+from support.planted import BASE, FIX, NOTHING, plant, published
 
 
 def overrun(quick, slow=(), hung=0, unreached=0):
@@ -65,3 +65,28 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_
     assert (task.test_scope, len(task.PASS_TO_PASS), NOTHING in task.PASS_TO_PASS) == ("suite", 101, True)
     assert set(planted.dropped) == {f"tests/test_slow.py::test_slow[{n}]" for n in range(3)}
     assert planted.dropped["tests/test_slow.py::test_slow[0]"] == lists.SLOW
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("module_home")
+def test_a_changed_case_is_found_in_a_file_that_is_too_slow_to_run_whole(tmp_path):
+    walker = """
+        import pathlib, time, pytest
+        from shop import total
+
+        CASES = sorted((pathlib.Path(__file__).parent / "functional").rglob("*.txt"))
+
+        @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+        def test_case(path):
+            time.sleep(0.2)
+            *prices, expected = map(int, path.read_text().split())
+            assert total(prices) == expected
+    """
+    base = (
+        BASE | {"tests/test_walk.py": walker} | {f"tests/functional/a/empty_{n}.txt": "0" for n in range(99)}
+    )
+    fix = {"shop.py": FIX["shop.py"], "tests/functional/t/two_prices.txt": "2 3 5"}
+    task = published(plant(tmp_path, base, fix, last="derive", validation={"suite_seconds": 5}))
+    assert (task.FAIL_TO_PASS, task.test_scope) == (("tests/test_walk.py::test_case[two_prices]",), "related")
+    assert "tests/test_walk.py::test_case[empty_0]" in task.PASS_TO_PASS
+    assert len(task.PASS_TO_PASS) < 10
