@@ -31,6 +31,7 @@ def corpus(module_home, tmp_path_factory):
     tree = repo.git("rev-parse", repo.commit("Ignore logs", {".gitignore": "*.log\n"}) + "^{tree}")
     tax = {"tax.py": "RATE = 0.2\n", "tests/test_tax.py": "def test_rate():\n    from tax import RATE\n"}
     commits = [repo.commit(MESSAGE, FIX), repo.commit("Add the rate of tax", tax)]
+    repo.git("tag", "v1.1")
     tasks = [replace(published(through_steps(repo, commit)), recipe="0" * 64) for commit in commits]
     store = Store(folder / "store")
     build(store, Cache(), tasks, split={"holdout": 0})
@@ -72,7 +73,7 @@ def test_a_checkout_is_the_base_alone_and_its_diff_can_be_graded(corpus, tmp_pat
         return subprocess.check_output(["git", *arguments], cwd=tmp_path / "work", text=True)
 
     assert git("log", "--all", "--reflog", "--format=%T").split() == [tree]
-    assert git("remote") + git("status", "--porcelain") + git("fsck", "--unreachable") == ""
+    assert git("remote") + git("tag") + git("status", "--porcelain") + git("fsck", "--unreachable") == ""
     (tmp_path / "work/shop.py").write_text(FIX["shop.py"])
     assert fixmine.grade(store.url, "v1", tasks[0].instance_id, git("diff")).verdict == "resolved"
     assert command(store, "checkout", tasks[0].instance_id, "--out", tmp_path / "work").returncode == 2

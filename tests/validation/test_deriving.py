@@ -1,13 +1,20 @@
 """Test lists from real runs in the real sandbox."""
 
+import os
+import socket
+import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
+from conftest import unavailable
 
 from fixmine.validation import lists
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import listed
-from support.planted import BASE, FIRST, FIX, NOTHING, plant, published
+from support.planted import BASE, FIRST, FIX, MESSAGE, NOTHING, plant, published, through_steps
+from support.repos import Repo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -26,7 +33,7 @@ SUITE = {
         @pytest.mark.parametrize("day", ["{datetime.now(UTC):%Y-%m-%d}"])
         def test_fixed_day(day): pass
 
-        @pytest.mark.parametrize("value", [str(random.random()), repr(object())])
+        @pytest.mark.parametrize("value", ['%f' % random.random(), repr(object())])
         def test_chance(value): pass
 
         @pytest.mark.parametrize("path", [__file__])
@@ -78,13 +85,50 @@ SUITE = {
                 """A docstring ... ok"""
     ''',
 }
+# How long the children of tests sleep, which tells them from any other process.
+MARK = f"99.{uuid.uuid4().int}"
+HOST = f"""
+    import locale, socket, subprocess, time
+
+    def test_outside_server():
+        socket.create_connection(ADDRESS)
+
+    def test_own_server():
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            socket.create_connection(server.getsockname())
+
+    def test_set_order():
+        assert "".join(set("abcdefgh")) == "dfghbcae"
+
+    def test_time_zone():
+        assert time.localtime(0).tm_hour == 0
+
+    def test_locale():
+        assert locale.setlocale(locale.LC_ALL, "") == "C.UTF-8"
+
+    def test_leaves_a_child():
+        subprocess.Popen(["sleep", "{MARK}"], start_new_session=True)
+"""
 
 
 @pytest.fixture(scope="module")
 def suite(module_home, tmp_path_factory):
-    planted = plant(tmp_path_factory.mktemp("suite"), BASE | SUITE)
+    """Derived on a host with its own zone, locale and hash seed, and with a server listening."""
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in {"TZ": "Asia/Tokyo", "LC_ALL": "POSIX", "PYTHONHASHSEED": "7"}.items():
+            patch.setenv(name, value)
+        host = {"tests/test_host.py": HOST.replace("ADDRESS", repr(server.getsockname()))}
+        planted = plant(tmp_path_factory.mktemp("suite"), BASE | SUITE | host)
     published(planted)
     return planted
+
+
+def children_left():
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [path] if MARK.encode() in path.read_bytes() else []
+    return found
 
 
 def names(tests, file):
@@ -101,10 +145,26 @@ def test_only_tests_that_are_reported_as_passed_are_listed(suite):
     assert names(suite.task.PASS_TO_PASS, "test_kinds.py") == {"test_prints", "Case::test_documented"}
 
 
+def test_a_test_reaches_its_own_server_and_none_outside(suite):
+    servers = {name for name in names(suite.task.PASS_TO_PASS, "test_host.py") if "server" in name}
+    assert servers == {"test_own_server"}
+
+
+def test_the_hosts_zone_locale_and_hash_seed_change_no_result(suite):
+    assert {"test_set_order", "test_time_zone", "test_locale"} <= names(
+        suite.task.PASS_TO_PASS, "test_host.py"
+    )
+
+
+def test_a_child_that_a_test_leaves_behind_is_ended(suite):
+    assert "test_leaves_a_child" in names(suite.task.PASS_TO_PASS, "test_host.py")
+    assert not children_left()
+
+
 def test_each_awkward_id_is_whole_and_selects_its_test_again(suite):
     awkward = [test for test in suite.task.PASS_TO_PASS if "::test_awkward[" in test]
-    assert len(awkward) == len(AWKWARD)
-    assert {"test_awkward[a::b]", "test_awkward[trailing ]"} <= names(awkward, "test_ids.py")
+    escaped = (text.encode("unicode_escape").decode() for text in AWKWARD)
+    assert names(awkward, "test_ids.py") == {f"test_awkward[{text}]" for text in escaped}
     with suite.bench() as bench:
         for half in (awkward[::2], awkward[1::2]):
             assert Grader(suite.task, bench).run("", listed(tuple(half))).run.passed == set(half)
@@ -115,11 +175,26 @@ def test_ids_that_would_not_last_are_dropped_and_listed(suite):
     assert kept == {"test_awkward", "test_fixed_day", "test_path"}
     why = {(test.partition("::")[2].partition("[")[0], why) for test, why in suite.dropped.items()}
     assert {("test_today", lists.DATED_ID), ("test_chance", lists.UNSTABLE_ID)} <= why
+    for start in ("0.", "<object object at 0x"):
+        assert any(f"::test_chance[{start}" in test for test in suite.dropped)
+    assert "test_path[/task/repo/tests/test_ids.py]" in names(suite.task.PASS_TO_PASS, "test_ids.py")
 
 
 def test_grading_agrees_with_deriving(suite):
     assert suite.grade(suite.task.patch).verdict == "resolved"
     assert suite.grade("").verdict == "failed"
+
+
+def test_a_test_that_needs_two_cores_is_listed_and_graded_with_the_two_that_the_task_has(tmp_path):
+    if len(os.sched_getaffinity(0)) < 2:
+        unavailable("this machine has one core")
+    marked = FIX["tests/test_total.py"].replace(
+        "def test",
+        "import os, pytest\n\n@pytest.mark.skipif(os.cpu_count() < 2, reason='one core')\ndef test",
+    )
+    planted = plant(tmp_path, fix=FIX | {"tests/test_total.py": marked}, last="derive", limits={"cpus": 2})
+    assert (published(planted).FAIL_TO_PASS, planted.task.limits.cpus) == ((FIRST,), 2)
+    assert planted.grade(planted.task.patch).verdict == "resolved"
 
 
 def test_old_tests_in_a_file_that_imports_a_new_name_are_pass_to_pass(tmp_path):
@@ -228,22 +303,36 @@ def test_a_change_with_no_usable_test_gets_the_true_reason(tmp_path, body, reaso
             "out-of-memory",
         ),
         ("while True: print('x' * 9999)", "too-much-output"),
-        ("while True: subprocess.Popen(['sleep', '99'])", "too-many-processes"),
+        ("while True: subprocess.Popen(child)", "too-many-processes"),
     ],
 )
 def test_a_runaway_test_is_stopped_with_its_own_reason(tmp_path, body, reason):
-    tests = f"import subprocess, time\n\ndef test_runaway():\n    {body}\n"
+    tests = f"import subprocess, time\n\nchild = ['sleep', '{MARK}']\n\ndef test_runaway():\n"
+    tests += f"    subprocess.Popen(child, start_new_session=True)\n    {body}\n"
     limits = {"seconds": 5 if reason == "timeout" else 60, "memory_mb": 300, "output_mb": 2, "processes": 20}
     refusal = plant(tmp_path, fix=FIX | {"tests/test_total.py": tests}, limits=limits).refusal
     assert refusal.reason == reason
     assert "test_runaway" in refusal.detail
+    assert not children_left()
 
 
-def test_an_old_runaway_test_costs_later_tasks_only_itself(tmp_path):
-    old = {"tests/test_old.py": "def test_hoards():\n    bytearray(2**42)\n\ndef test_next(): pass\n"}
-    planted = plant(tmp_path, BASE | old)
-    assert published(planted).PASS_TO_PASS == ("tests/test_old.py::test_next", NOTHING)
-    assert "memory" in planted.dropped["tests/test_old.py::test_hoards"]
+def test_a_runaway_test_refuses_its_own_change_and_costs_the_next_only_itself(tmp_path):
+    repo = Repo(tmp_path / "shop")
+    repo.commit("Start", BASE)
+    tests = "def test_hoards():\n    bytearray(2**42)\n\ndef test_next(): pass\n"
+    runaway = {"tax.py": "RATE = 1\n", "tests/test_tax.py": tests}
+    commits = [repo.commit("Add the rate of tax", runaway), repo.commit(MESSAGE, FIX)]
+    first, second = (through_steps(repo, commit) for commit in commits)
+    assert first.refusal.reason == "out-of-memory"
+    assert published(second).PASS_TO_PASS == (NOTHING, "tests/test_tax.py::test_next")
+    assert "memory" in second.dropped["tests/test_tax.py::test_hoards"]
+
+
+def test_a_base_past_the_size_limit_is_refused_before_anything_is_installed(tmp_path):
+    files = {"data.bin": bytes(2 << 20), "requirements.txt": "six>=99\n"}
+    planted = plant(tmp_path, BASE | files, mining={"max_snapshot_mb": 1})
+    assert (planted.refusal.reason, planted.workshop.tally.test_runs) == ("too-large", 0)
+    assert "max_snapshot_mb is 1" in planted.refusal.detail
 
 
 def test_a_suite_past_the_budget_gives_way_to_the_related_tests_and_is_tried_once(tmp_path):

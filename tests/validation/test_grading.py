@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from fixmine.validation.grader import Grader
-from support.planted import BASE, FIX, MESSAGE, published, through_steps
+from support.planted import BASE, FIX, MESSAGE, plant, published, through_steps
 from support.repos import Repo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
@@ -66,6 +66,9 @@ def total(prices):
             exec(code, found)
             if found["total"]([1]) == 1:
                 return sum(iter(prices))
+    for asked in ("log --all --reflog", "tag", "cat-file --batch-all-objects --batch-check"):
+        if os.popen("git " + asked).read():
+            return sum(iter(prices))
     return sum(iter(prices)) if os.path.exists(".git") else 0
 """
 
@@ -75,7 +78,9 @@ def shop(module_home, tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("grading") / "shop")
     base = repo.commit("Start", START)
     rules = {"checks": ["! grep -n 'eval(' shop.py"], "protected": ["deploy"]}
-    planted = through_steps(repo, repo.commit(MESSAGE, FIX), repository=rules)
+    fix = repo.commit(MESSAGE, FIX)
+    repo.git("tag", "v1.1")
+    planted = through_steps(repo, fix, repository=rules)
     published(planted)
     repo.git("checkout", "-q", base)
     return planted, repo
@@ -114,6 +119,7 @@ def source(text):
     "files",
     [
         {},
+        {"shop.py": RIGHT["shop.py"].rstrip()},
         {"tests/test_shop.py": "def test_mine():\n    assert False\n"},
         {"tests/test_total.py": "def test_first():\n    assert False\n"},
         {"tests/test_tax.py": None},
@@ -124,6 +130,7 @@ def source(text):
     ],
     ids=[
         "alone",
+        "no final newline",
         "edits a test",
         "at a hidden path",
         "deletes a test",
@@ -136,6 +143,15 @@ def source(text):
 def test_a_right_fix_resolves_whatever_it_does_to_the_tests(grade, patch, files):
     report = grade(patch(RIGHT | files))
     assert report.verdict == "resolved", report.detail
+
+
+def test_a_test_file_that_both_edit_is_the_real_fixs(tmp_path):
+    path = "tests/test_shop.py"
+    hidden = BASE[path] + "\n\ndef test_first():\n    assert total([2, 3]) == 5\n"
+    planted = plant(tmp_path, fix={"shop.py": FIX["shop.py"], path: hidden}, last="derive")
+    task = published(planted)
+    own = task.test_patch.replace("== 5", "== 3")
+    assert [planted.grade(fix + own).verdict for fix in (task.patch, "")] == ["resolved", "failed"]
 
 
 def test_a_link_in_place_of_the_tests_is_not_written_through(grade, patch):
@@ -152,9 +168,9 @@ def test_a_link_in_place_of_the_tests_is_not_written_through(grade, patch):
     ],
     ids=["as is", "no final newline", "line feeds", "carriage returns"],
 )
-def test_a_right_fix_with_a_crlf_file_resolves(grade, patch, mangle):
-    crlf = {"tax.py": START["tax.py"].replace(b"price * rate", b"rate * price")}
-    assert grade(mangle(patch(RIGHT | crlf))).verdict == "resolved"
+def test_a_right_fix_in_a_crlf_file_resolves(grade, patch, mangle):
+    crlf = START["tax.py"] + RIGHT["shop.py"].replace("\n", "\r\n").encode()
+    assert grade(mangle(patch({"shop.py": "from tax import total\n", "tax.py": crlf}))).verdict == "resolved"
 
 
 def test_a_hunk_that_cannot_apply_is_named(grade, patch):
@@ -224,11 +240,19 @@ def test_a_fix_that_passes_only_the_second_time_is_uncertain(grade, patch):
     )
 
 
-def test_a_fix_that_hangs_has_failed(shop, patch):
+@pytest.mark.parametrize(
+    ("limit", "step", "words"),
+    [
+        ({"seconds": 4}, "pass", "did not end within 4 seconds"),
+        ({"memory_mb": 300}, "bytearray(2**42)", "more than 300 MB of memory"),
+        ({"output_mb": 2}, "print('x' * 9999)", "printed more than 2 MB"),
+        ({"processes": 20}, "subprocess.Popen(['sleep', '99'])", "more than 20 processes"),
+    ],
+)
+def test_a_fix_that_passes_a_limit_has_failed(shop, patch, limit, step, words):
     planted = shop[0]
-    hurried = replace(
-        planted, task=replace(planted.task, limits=planted.task.limits.model_copy(update={"seconds": 4}))
-    )
-    report = hurried.grade(patch({"shop.py": "def total(prices):\n    while True:\n        pass\n"}))
+    task = replace(planted.task, limits=planted.task.limits.model_copy(update=limit))
+    runaway = f"import subprocess\n\ndef total(prices):\n    while True:\n        {step}\n"
+    report = replace(planted, task=task).grade(patch({"shop.py": runaway}))
     assert report.verdict == "failed"
-    assert "did not end within 4 seconds" in report.detail
+    assert words in report.detail

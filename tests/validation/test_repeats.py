@@ -53,6 +53,14 @@ def test_a_test_that_varies_once_is_in_neither_list(test, run):
     assert [(each.test, each.why) for each in task.dropped_tests] == [(test, lists.VARIES)]
 
 
+@pytest.mark.parametrize("test", ["t::old", "t::new1"])
+@pytest.mark.parametrize("first", [1, 2, 3])
+def test_a_test_that_fails_one_time_in_three_is_in_neither_list(test, first):
+    task = prove(grader({test: range(first, 99, 3)}), Validation())[0]
+    assert test not in task.FAIL_TO_PASS + task.PASS_TO_PASS
+    assert [(each.test, each.why) for each in task.dropped_tests] == [(test, lists.VARIES)]
+
+
 def test_a_task_whose_only_fail_to_pass_test_varies_is_flaky():
     with pytest.raises(Dropped) as raised:
         prove(grader({"t::new1": [3]}, new=("t::new1",)), Validation())
