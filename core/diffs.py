@@ -4,17 +4,20 @@ The grader's program imports this module, so it uses the standard library alone.
 """
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+# Changed lines, with git's remark on any that has no ending.
+_RUN = re.compile(r"\n((?:[-+].*\n?(?:\\ .*\n?)?)+)")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 
 
 def split_lines(text: str) -> list[str]:
     """Lines with their endings, counted as git counts them."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+    return io.StringIO(text, newline="\n").readlines()
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,12 @@ class FileDiff:
     @property
     def edits(self) -> list[Edit]:
         """The changed lines. A binary patch has none."""
-        return [edit for hunk in re.split(r"(?m)^(?=@@ -)", self.text)[1:] for edit in _edits(hunk)]
+        return [edit for hunk in _sections(self.text, "@@ -") for edit in _edits(hunk)]
 
 
 def parse(patch: str) -> list[FileDiff]:
     """The files of a patch in git's format. Their texts, joined, are the patch."""
-    return [
-        _file(text) for text in re.split(r"(?m)^(?=diff --git )", patch) if text.startswith("diff --git ")
-    ]
+    return [_file(text) for text in _sections(patch, "diff --git ")]
 
 
 def touched(patch: str) -> set[str]:
@@ -62,8 +63,19 @@ def touched(patch: str) -> set[str]:
     return {path for file in parse(patch) for path in file.paths}
 
 
+def added_lines(edits: Iterable[Edit]) -> list[int]:
+    """The numbers of the lines that these edits add, in the new file."""
+    return [edit.new_start + offset for edit in edits for offset in range(len(edit.added))]
+
+
+def _sections(text: str, opening: str) -> list[str]:
+    """The text from each line that starts with `opening` to the next."""
+    pieces = f"\n{text}".split(f"\n{opening}")[1:]
+    return [f"{opening}{piece}\n" for piece in pieces[:-1]] + [opening + piece for piece in pieces[-1:]]
+
+
 def _file(text: str) -> FileDiff:
-    header = re.split(r"(?m)^(?:@@ -|GIT binary patch)", text, maxsplit=1)[0]
+    header = text.partition("\n@@ -")[0].partition("\nGIT binary patch")[0]
     if moved := re.search(r"(?m)^(rename|copy) from (.*)\n\1 to (.*)$", header):
         return FileDiff(_unquote(moved[2]) if moved[1] == "rename" else None, _unquote(moved[3]), text)
     names = header.partition("\n")[0].removeprefix("diff --git ")
@@ -84,20 +96,21 @@ def _unquote(name: str) -> str:
 
 
 def _edits(hunk: str) -> Iterator[Edit]:
-    head, *lines = split_lines(re.sub(r"\n\\ [^\n]*\n?", "\0\n", hunk))
-    starts = _HUNK.match(head)
+    starts = _HUNK.match(hunk)
     if not starts:
         return
     # A side with no lines gives the number of the line before it.
-    old = int(starts[1]) + (not any(line[0] in " -" for line in lines))
-    new = int(starts[2]) + (not any(line[0] in " +" for line in lines))
-    removed: list[str] = []
-    added: list[str] = []
-    for line in [*lines, " "]:
-        if line[0] in "+-":
-            (added if line[0] == "+" else removed).append(line[1:].removesuffix("\0\n"))
-            continue
-        if removed or added:
-            yield Edit(old, new, tuple(removed), tuple(added))
-        old, new = old + len(removed) + 1, new + len(added) + 1
-        removed, added = [], []
+    old = int(starts[1]) + ("\n " not in hunk and "\n-" not in hunk)
+    new = int(starts[2]) + ("\n " not in hunk and "\n+" not in hunk)
+    position = hunk.find("\n") + 1
+    for run in _RUN.finditer(hunk):
+        context, position = hunk.count("\n", position, run.start(1)), run.end()
+        removed: list[str] = []
+        added: list[str] = []
+        for line in split_lines(run[1]):
+            if line[0] != "\\":
+                (side := added if line[0] == "+" else removed).append(line[1:])
+            else:
+                side[-1] = side[-1].removesuffix("\n")
+        yield Edit(old + context, new + context, tuple(removed), tuple(added))
+        old, new = old + context + len(removed), new + context + len(added)

@@ -1,6 +1,5 @@
 """What mining asks about a file's content. Neighbouring changes share files, so answers are kept."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 
@@ -33,19 +32,15 @@ class Blobs:
         """
         if old.id in self._kept or not edits:
             return
+        # A last line that gains or loses its ending is left to git.
+        if not all(line.endswith("\n") for line in edits[-1].removed + edits[-1].added):
+            return
         lines = self.read(new).split(b"\n", edits[-1].new_start + len(edits[-1].added))
         for edit in reversed(edits):
             start = edit.new_start - 1
             removed = [line.removesuffix("\n").encode(errors="surrogateescape") for line in edit.removed]
             lines[start : start + len(edit.added)] = removed
-        data = b"\n".join(lines)
-        name = hashlib.new(
-            "sha1" if len(old.id) == 40 else "sha256", b"blob %d\0" % len(data), usedforsecurity=False
-        )
-        name.update(data)
-        # It differs where the last line gained or lost its ending.
-        if name.hexdigest() == old.id:
-            self._keep(old.id, data)
+        self._keep(old.id, b"\n".join(lines))
 
     def size(self, side: Side) -> int:
         return self._objects.size(side.id) if side.is_blob else 0

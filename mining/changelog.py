@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fixmine.diffs import Edit
+from fixmine.diffs import Edit, added_lines
 
 _LOG = re.compile(
     r"(?i)(?:.*/)?(?:changes|change[_-]?log|history|news|release[_-]?notes|releases|whats_?new)"
@@ -38,7 +38,7 @@ def entries(path: str, content: str, edits: Sequence[Edit]) -> list[Entry]:
     if not _LOG.fullmatch(path):
         is_new = len(edits) == 1 and "".join(edits[0].added) == content
         return [_fragment(path, content.replace("\r", ""))] if is_new else []
-    added = {edit.new_start + offset for edit in edits for offset in range(len(edit.added))}
+    added = set(added_lines(edits))
     removed = _words(" ".join(line for edit in edits for line in edit.removed))
     lines = content.replace("\r", "").split("\n")[: max(added, default=0) + 50]
     return [

@@ -28,6 +28,10 @@ def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
+def parse_python(source: bytes) -> tree_sitter.Node:
+    return tree_sitter.Parser(_PYTHON).parse(source).root_node
+
+
 def code_of(line: str, path: str) -> str:
     """One line less its comment and its ending, as far as the line alone can tell."""
     if is_python(path):
@@ -97,7 +101,7 @@ def _is_escaped(source: bytes, position: int) -> bool:
 def same_code(path: str, old: bytes, new: bytes) -> bool:
     """Whether two versions of a file differ in comments and docstrings alone. False where it cannot tell."""
     if is_python(path):
-        before, after = (tree_sitter.Parser(_PYTHON).parse(source).root_node for source in (old, new))
+        before, after = parse_python(old), parse_python(new)
         return not (before.has_error or after.has_error) and _same_tokens(
             [*before.children], [*after.children]
         )

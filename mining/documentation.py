@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import tree_sitter
-import tree_sitter_python
 
-from fixmine.diffs import Edit
+from fixmine.diffs import Edit, added_lines
 from fixmine.mining import changelog, comments
 from fixmine.mining.blobs import Blobs
 from fixmine.mining.patches import Part
 
-_PYTHON = tree_sitter.Language(tree_sitter_python.language())
 _PAGE = re.compile(r"(?i)(?:(?:.*/)?(?:docs?|documentation)/.*|readme)\.(?:mdx?|rst|adoc)")
 _FOR_MAINTAINERS = re.compile(r"(?i)contribut|develop|internal|architect|design|hacking|releas|\badrs?\b")
 _FIELD = re.compile(r"(?::\w[^:`]*:(?!`)|\.\. [\w-]+::|\*{0,2}\w+(?: \(.*\))?: |\w+ : )")
@@ -45,7 +43,7 @@ def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
     pages: list[str] = []
     for part in parts:
         old, new = part.file
-        added = [edit.new_start + offset for edit in part.edits for offset in range(len(edit.added))]
+        added = added_lines(part.edits)
         if not new or not added:
             continue
         if part.kind == "source" and comments.is_python(new.path):
@@ -101,7 +99,7 @@ def _docstrings(source: bytes) -> Iterator[tuple[str, str]]:
             if node.type == "class_definition":
                 yield from within(block, f"{prefix}{name}.")
 
-    return within(tree_sitter.Parser(_PYTHON).parse(source).root_node, "")
+    return within(comments.parse_python(source), "")
 
 
 def _items(docstring: str) -> list[str]:
@@ -134,7 +132,7 @@ def _plain(item: str) -> str:
 
 def _paragraphs(page: str, edits: Sequence[Edit]) -> Iterator[str]:
     """The paragraphs of prose that are mostly new lines."""
-    added = {edit.new_start + offset for edit in edits for offset in range(len(edit.added))}
+    added = set(added_lines(edits))
     page = re.sub(
         r"(?ms)^(`{3,}|~{3,}).*?^\1", lambda code: "\n" * code[0].count("\n"), page.replace("\r", "")
     )

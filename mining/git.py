@@ -1,6 +1,7 @@
 """Start git through GitPython, with nothing of the user's that could change a result."""
 
 import contextlib
+import fcntl
 import os
 import selectors
 import shutil
@@ -14,6 +15,10 @@ from typing import IO, Any, NamedTuple
 from fixmine.errors import FixmineError, InputError
 
 _CHUNK = 1 << 16
+# The most that Linux lets anyone's pipe hold.
+_PIPE = 1 << 20
+# Or glibc hands memory back after each diff, and git spends a third of its time on getting it again.
+_ROOMY = {"MALLOC_TOP_PAD_": str(32 << 20)}
 
 _ISOLATED = {
     "HOME": os.devnull,
@@ -82,6 +87,11 @@ class Process:
                     else:
                         self._errors = (self._errors + data)[-_CHUNK:]
 
+    def run_ahead(self) -> None:
+        """Let it work on while its reader is busy, on a system whose pipes can grow."""
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, _PIPE)
+
     @property
     def errors(self) -> str:
         return self._errors.decode(errors="replace").strip()
@@ -122,7 +132,8 @@ def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Ite
     with tempfile.TemporaryFile() as given:
         given.writelines(os.fsencode(f"{line}\n") for line in lines)
         given.seek(0)
-        with contextlib.closing(Process(args, git_dir, stdin=given)) as process:
+        with contextlib.closing(Process(args, git_dir, stdin=given, variables=_ROOMY)) as process:
+            process.run_ahead()
             yield from process.chunks()
             if process.wait() and "unable to read" in process.errors:
                 raise InputError(

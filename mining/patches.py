@@ -16,7 +16,7 @@ from fixmine.paths import Kind
 
 _LENGTHS = string.ascii_uppercase + string.ascii_lowercase
 _BODY = re.compile(r"(?m)^(?:--- |Binary files )")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _needs_binary(file: File, text: str, blobs: Blobs) -> bool:
     body = _BODY.search(text)
     if not body or not file.sides[-1].is_blob:
         return False
-    if body[0] != "--- " or _NOT_TEXT.search(text):
+    if body[0] != "--- " or "\0" in text or (not text.isascii() and _NOT_UTF8.search(text)):
         return True
     return bool(file.old and file.new and not blobs.are_utf8(file.old, file.new))
 

@@ -51,7 +51,7 @@ class _Earlier:
     """The changes so far, under each name by which a revert can call them."""
 
     def __init__(self, files: Files) -> None:
-        self._files = files
+        self._contents = {name: _content(listed) for name, listed in files.items()}
         self._by_hash: dict[str, list[tuple[str, Change]]] = {}
         self._by_name: dict[str | int, Change] = {}
         self._by_content: dict[frozenset[File], Change] = {}
@@ -62,7 +62,7 @@ class _Earlier:
         for name in (title, _unnumbered(title), merges.pull_request(change.commit.message)):
             if name:
                 self._by_name[name] = change
-        if content := self._content(change):
+        if content := self._contents.get(change.id):
             self._by_content[content] = change
 
     def undone_by(self, change: Change, title: str) -> list[Change]:
@@ -99,17 +99,18 @@ class _Earlier:
 
     def _share_source(self, *changes: Change) -> bool:
         first, second = (
-            {side.path for file in self._content(change) for side in file.sides if side.kind == "source"}
-            for change in changes
+            {side.path for file in files for side in file.sides if side.kind == "source"}
+            for files in (self._contents.get(change.id, ()) for change in changes)
         )
         return bool(first & second)
 
-    def _content(self, change: Change) -> frozenset[File]:
-        files = self._files.get(change.id, ())
-        return frozenset(file for file in files if any(side.kind != "other" for side in file.sides))
-
     def _inverse(self, change: Change) -> Change | None:
-        return self._by_content.get(frozenset(File(file.new, file.old) for file in self._content(change)))
+        files = self._contents.get(change.id, ())
+        return self._by_content.get(frozenset(File(file.new, file.old) for file in files))
+
+
+def _content(files: Sequence[File]) -> frozenset[File]:
+    return frozenset(file for file in files if any(side and side.kind != "other" for side in file))
 
 
 def _title(commit: Commit) -> str:

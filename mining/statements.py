@@ -157,9 +157,14 @@ def _from_pages(pages: Sequence[str], told: str) -> Iterator[str]:
             yield paragraph
 
 
+def _words(text: str) -> list[str]:
+    """In lower case, less a conventional prefix."""
+    return re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", text).lower())
+
+
 def _stems(text: str) -> set[str]:
-    words = re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", text).lower())
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words if word not in _FILLER}
+    words = (word for word in _words(text) if word not in _FILLER)
+    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
 
 
 def _is_new(text: str, told: str) -> bool:
@@ -176,7 +181,7 @@ def _without_repeats(texts: Sequence[str], told: str = "", loosely: bool = False
         # Code may repeat a line on purpose, so a text that holds some is kept or dropped whole.
         has_code = _CODE.search(text)
         for paragraph in [text] if has_code else text.split("\n\n"):
-            words = " ".join(re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", paragraph).lower()))
+            words = " ".join(_words(paragraph))
             said = " ".join(re.findall(r"\w+", told.lower()))
             if (
                 words

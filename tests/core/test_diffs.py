@@ -21,6 +21,8 @@ def test_only_a_line_feed_ends_a_line(text):
         ("@@ -1,3 +1,3 @@\n a\n-b\r\n+c\r\n d\n", [Edit(2, 2, ("b\r\n",), ("c\r\n",))]),
         ("@@ -0,0 +1 @@\n+a\n", [Edit(1, 1, (), ("a\n",))]),
         ("@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+a\n", [Edit(1, 1, ("a",), ("a\n",))]),
+        ("@@ -1 +0,0 @@ def f():\n-a\0\n", [Edit(1, 1, ("a\0\n",), ())]),
+        ("@@ -1,2 +1 @@\n-a\n b\n\\ No newline at end of file\n", [Edit(1, 1, ("a\n",), ())]),
         ("@@ -1,2 +1,2 @@\n--- a\n b\n+c\n", [Edit(1, 1, ("-- a\n",), ()), Edit(3, 2, (), ("c\n",))]),
     ],
 )

@@ -142,6 +142,17 @@ def test_each_skipped_change_has_its_reason(repo):
     assert repo.mine().ledger[-1].title == "a"
 
 
+def test_a_fix_has_one_identity_whatever_is_mined_with_it(repo):
+    """Older versions of a file are worked out from newer ones, and each of these moves a docstring."""
+    versions = ['"""A."""\nx = 1\n', 'y = 1\n"""B.\nC"""', 'y = 2\n"""B.\nD"""\n', "", 'z = 1\r\n"""E"""']
+    fixes = [
+        repo.commit("Fix", {"src/a.py": text.encode(), "tests/test_a.py": f"a({number})\n"})
+        for number, text in enumerate(versions)
+    ]
+    alone = [repo.mine(commits=(fix,)).candidates[0] for fix in reversed(fixes)]
+    assert list(repo.mine().candidates) == alone
+
+
 BEFORE = 'type A = int\nQ = \'"""\'\ndef f[T](x):\n    """One.\n\n    Two.\n    """\n    run(\n        """\n'
 BEFORE += '        select\n        """\n    )\n    if x:\n        g("#a")  # why\n    h()\n'
 
