@@ -1,5 +1,6 @@
 """What a version's report shows, in bounded size. The holdout enters by its counts alone."""
 
+import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ MAX_TASKS = 2000
 MAX_LINES = 12
 OUTCOMES = ("published", "rejected", "error", "skipped")
 _TITLE, _LINE, _STATEMENT = 160, 300, 600
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
 _LISTED = [
     *("instance_id", "repo", "problem_statement", "change_type", "difficulty", "language", "merged_at"),
     *("changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
@@ -170,7 +172,10 @@ def _listed(row: Row) -> Listed:
 
 
 def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "…"
+    """Not inside a word, as half of a holdout's test would not be known for one, and masked."""
+    if len(text) <= most:
+        return text
+    return (text[: most + 1].rstrip(_IN_A_WORD) or text)[:most] + "…"
 
 
 def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:

@@ -60,6 +60,19 @@ def test_evidence_does_not_name_a_holdouts_tests(store, cache):
     assert evidence[1] in page
 
 
+def test_a_line_is_not_cut_inside_a_holdouts_test(store, cache):
+    held = make_task(cache, 400, FAIL_TO_PASS=("a.py::test_refunds_round_half_even",))
+    evidence = tuple(f"{'x' * length} {held.FAIL_TO_PASS[0]}, and more" for length in range(262, 284, 2))
+    draft = draft_of(store, cache, [make_task(cache, 1, evidence=evidence), held], split=CUTOFF)
+    assert "test_refunds" not in pages.report("v1", cache, draft)
+
+
+def test_a_working_task_that_follows_a_holdout_fix_does_not_show_its_base(store, cache):
+    held = make_task(cache, 400)
+    draft = draft_of(store, cache, [make_task(cache, 1, base_commit=held.fix_commit), held], split=CUTOFF)
+    assert held.fix_commit[:7] not in pages.report("v1", cache, draft) + pages.card("v1", draft)
+
+
 def test_the_card_and_the_report_carry_the_canary_and_are_the_same_each_time(store, cache):
     draft = draft_of(store, cache, make_tasks(cache, range(4)))
     for write in (lambda: pages.card("v1", draft), lambda: pages.report("v1", cache, draft)):
