@@ -21,6 +21,11 @@ def _public_part(found: re.Match[str]) -> str:
     return f"{found[1]}{found[2].partition(':')[0]}@" if "ssh" in found[1].lower() else found[1]
 
 
+def as_one_line(text: str) -> str:
+    """What a person typed, fit to keep: no credential, and no byte that would not survive JSON."""
+    return without_credentials(" ".join(text.encode(errors="replace").decode().split()))
+
+
 def for_the_store(text: str) -> str:
     """A log or an error, fit to publish: no URL, and no path under a home folder."""
     text = _URL.sub("<url>", text).replace(str(home()), "$FIXMINE_HOME")

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import get_args
 
@@ -11,11 +11,11 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from fixmine.corpus import splits, tables
-from fixmine.corpus.phrases import counted
+from fixmine.corpus.phrases import counted, some
 from fixmine.corpus.retirement import members_of
 from fixmine.corpus.sampling import Allocation, cluster_of, margin_of_error, sample, stratum_of
 from fixmine.corpus.schema import CANARY_KEY, TASKS, Row
-from fixmine.corpus.splits import Member
+from fixmine.corpus.splits import MEMBER_COLUMNS, Member
 from fixmine.corpus.store import Version
 from fixmine.errors import InputError
 from fixmine.records import ChangeType, Difficulty, SplitName
@@ -23,7 +23,6 @@ from fixmine.records import ChangeType, Difficulty, SplitName
 # In a drawn file's metadata.
 DRAW_KEY = "fixmine.draw"
 
-_MEMBER_COLUMNS = [field.name for field in fields(Member)]
 # The column that each filter by value looks at.
 _COLUMNS = {
     "repo": "repo",
@@ -97,13 +96,13 @@ def draw(
     """Exactly `size` tasks, no two from one cluster. Raises InputError if there are not that many."""
     filters = filters or Filters()
     _check(version, size, split, filters)
-    rows = list(version.rows(split, list(dict.fromkeys([*_MEMBER_COLUMNS, *_COLUMNS.values()]))))
+    rows = list(version.rows(split, list(dict.fromkeys([*MEMBER_COLUMNS, *_COLUMNS.values()]))))
     filters = _as_spelled(filters, rows, version, split)
     funnel = [f"the {split} split of {version.name} has {counted(len(rows), 'task')}"]
     for option, passing in _sieves(filters, rows, version):
         rows = [row for row in rows if row["instance_id"] in passing]
         funnel.append(f"{option} leaves {len(rows)}")
-    pool = [Member(**{name: row[name] for name in _MEMBER_COLUMNS}) for row in rows]
+    pool = [Member(**{name: row[name] for name in MEMBER_COLUMNS}) for row in rows]
     available = len(set(map(cluster_of, pool)))
     if available < len(pool):
         funnel.append(f"one from each cluster leaves {available}")
@@ -160,7 +159,7 @@ def _as_spelled(filters: Filters, rows: Sequence[Row], version: Version, split: 
                 if not (found := _matching(word, known)):
                     raise InputError(
                         f"{_option(name)} {word.strip()!r} is not in the {split} split of {version.name}; "
-                        + (f"choose from {_some(known)}" if known else f"no task there has a {name}")
+                        + (f"choose from {some(known, 40)}" if known else f"no task there has a {name}")
                     )
                 chosen |= found
         filters = replace(filters, **{name: tuple(sorted(chosen))})  # type: ignore[arg-type]
@@ -197,7 +196,3 @@ def _matching(word: str, known: Collection[str]) -> set[str]:
 
 def _option(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def _some(values: Collection[str]) -> str:
-    return ", ".join(sorted(values)[:40]) + (f" and {len(values) - 40} more" if len(values) > 40 else "")

@@ -1,5 +1,6 @@
 """Figures as the terminal and the reports write them."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from fixmine.corpus.estimates import CONFIDENCE, Estimate
@@ -7,6 +8,11 @@ from fixmine.corpus.estimates import CONFIDENCE, Estimate
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def some(names: Collection[str], most: int) -> str:
+    """The first few in order, and how many more there are."""
+    return ", ".join(sorted(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def amount(value: float) -> str:

@@ -1,16 +1,16 @@
 """A person's decision to move tasks from holdout to working, which the next build carries out."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fixmine.cache import from_json
 from fixmine.corpus import log, splits
-from fixmine.corpus.splits import Binding, Member
+from fixmine.corpus.splits import MEMBER_COLUMNS, Binding, Member
 from fixmine.corpus.store import Store, Version, cause
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS
-from fixmine.redact import without_credentials
+from fixmine.redact import as_one_line
 
 RETIRED = "retired"
 
@@ -51,8 +51,7 @@ class Plan:
 
 def members_of(version: Version | None) -> dict[str, Member]:
     """A version's tasks by id, as far as the splits care."""
-    columns = [field.name for field in fields(Member)]
-    rows = (row for split in SPLITS for row in version.rows(split, columns)) if version else ()
+    rows = (row for split in SPLITS for row in version.rows(split, MEMBER_COLUMNS)) if version else ()
     return {row["instance_id"]: Member(**row) for row in rows}
 
 
@@ -119,8 +118,9 @@ def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = F
 
 def record(store: Store, version: Version, tasks: Iterable[str], reason: str) -> str:
     """Keep a decision in the store, and return its path there."""
-    said = without_credentials(" ".join(reason.split())).encode(errors="replace").decode()
-    decision = Retirement(datetime.now(UTC), version.pin, log.account(), said, tuple(sorted(tasks)))
+    decision = Retirement(
+        datetime.now(UTC), version.pin, log.account(), as_one_line(reason), tuple(sorted(tasks))
+    )
     try:
         return log.append(store, RETIRED, decision.at, decision)
     except OSError as error:

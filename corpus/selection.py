@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from fixmine.corpus import tables
+from fixmine.corpus.phrases import some
 from fixmine.corpus.schema import Row
 from fixmine.corpus.store import Version, cause
 from fixmine.errors import InputError
@@ -95,5 +96,4 @@ def _split_of(rows: list[Row], path: Path) -> SplitName | None:
 
 
 def _listed(names: Collection[str]) -> str:
-    first = sorted(names)[:3]
-    return ", ".join(map(repr, first)) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return some([repr(name) for name in names], 3)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 from fixmine.cache import digest
@@ -29,6 +29,9 @@ class Member:
     def age(self) -> tuple[datetime, str]:
         """Sorts the oldest first."""
         return self.merged_at, self.instance_id
+
+
+MEMBER_COLUMNS = tuple(field.name for field in fields(Member))
 
 
 @dataclass(frozen=True, order=True)

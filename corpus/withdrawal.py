@@ -18,7 +18,7 @@ from fixmine.corpus.store import WITHDRAWN_TASKS, Store, cause
 from fixmine.corpus.version import WITHDRAWAL_MARKS, Damaged, Version, Withdrawal, Withdrawn
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS
-from fixmine.redact import without_credentials
+from fixmine.redact import as_one_line
 
 _KEPT = (MANIFEST, BINDINGS_FILE, *WITHDRAWAL_MARKS)
 
@@ -53,8 +53,7 @@ def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ())
         raise InputError(
             f"{store.url} is a pulled copy of {copy.pin}; delete it, and give --store the store that it came from"
         )
-    # A byte that is no character would not survive JSON.
-    said = without_credentials(" ".join((reason or "").encode(errors="replace").decode().split()))
+    said = as_one_line(reason or "")
     if not said and not version.withdrawal:
         raise InputError(
             "say why with --reason TEXT; all who ask for the version will read it, so quote no secret"
