@@ -8,6 +8,7 @@ from fixmine.mining.forges import calls
 from fixmine.mining.mirror import Mirror
 from fixmine.records import Window
 from fixmine.settings import Forge, Mining, Repository
+from fixmine.snapshots import pack
 from support.forge import TOKEN, ForgeServer
 from support.repos import Repo
 
@@ -45,6 +46,10 @@ class Project(Repo):
 
     def outcomes(self, *args, **options):
         return {row.fix_commit: row.reason or "candidate" for row in self.mine(*args, **options).ledger}
+
+    def snapshot(self, commit):
+        with Mirror.sync(Repository(url=str(self.path))) as mirror:
+            return pack(mirror.tree(commit))
 
     def assert_reproduces(self, candidate):
         file = self.path.parent / "change.patch"

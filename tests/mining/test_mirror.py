@@ -52,7 +52,7 @@ def test_bad_input_is_named_and_nothing_is_written(repo, tmp_path, home, check):
         (at(tmp_path), "not a git repository"),
         (at(repo.path / "README.md"), "not a git repository"),
         (at(repo.path / "src"), "give its root"),
-        (at(Repo(tmp_path / "empty").path), "empty repository"),
+        (at(Repo(tmp_path / "empty").path), "empty repository; commit to it"),
         (at(repo.path, branch="mian"), "no branch 'mian'.*main"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -101,15 +101,17 @@ def test_an_unreachable_host_is_not_bad_input(monkeypatch):
     assert failure.value.status == 1
 
 
-def test_the_default_branch_is_mined_whatever_is_checked_out(tmp_path):
-    repo = Repo(tmp_path / "app", branch="trunk")
-    trunk = repo.commit("Start")
+def test_the_default_branch_is_mined_whatever_is_checked_out(repo, tmp_path):
+    repo.git("branch", "-m", "trunk")
+    trunk = repo.fix("a")
     repo.git("clone", "-q", "--bare", ".", "../bare.git")
     repo.git("checkout", "-qb", "topic")
-    topic = repo.commit("Work")
+    topic = repo.fix("b")
     repo.git("worktree", "add", "-q", "--detach", "../detached")
-    assert {Mirror.sync(at(tmp_path / name)).head for name in ("app", "bare.git", "detached")} == {trunk}
     assert Mirror.sync(at(repo.path, branch="topic")).head == topic
+    for name in "project", "bare.git", "detached":
+        repo.path = tmp_path / name
+        assert repo.outcomes() == {trunk: "candidate"}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")

@@ -1,14 +1,38 @@
 import pytest
 
+import fixmine
+from fixmine import snapshots
+from fixmine.cache import Cache
+from fixmine.corpus.schema import task_from_row
+from fixmine.corpus.store import Store
 from fixmine.diffs import parse, touched
+from support.repos import Repo
+from support.tasks import build, make_task
 
 pytestmark = pytest.mark.slow
 
 LINES = "".join(f"line_{number} = {number}\n" for number in range(30))
 
 
+def tree_through_a_store(repo, candidate, folder):
+    """The tree that a published row and its snapshot give, with no help from the repository."""
+    cache, store = Cache(), Store(folder / "store")
+    base = cache.add_blob(repo.snapshot(candidate.base_commit))
+    task = make_task(cache, 1, patch=candidate.patch, test_patch=candidate.test_patch, snapshot_id=base)
+    version = build(store, cache, [task], split={"holdout": 0})
+    (task,) = map(task_from_row, fixmine.load(store.url, "v1").to_pylist())
+    copy = Repo(folder / "copy")
+    snapshots.unpack(version.object(task, task.snapshot_id), copy.path)
+    for patch in task.patch, task.test_patch:
+        (folder / "row.patch").write_bytes(patch.encode())
+        copy.git("apply", "../row.patch")
+    copy.git("add", "-A")
+    return copy.git("write-tree")
+
+
 def test_tests_are_told_from_source_by_whole_names(repo):
     names = ["src/appTestCases/input.txt", "src/contest.py", "src/latest/api.py", "CHANGES.md"]
+    repo.commit("Add", dict.fromkeys(names[1:], "a = 0\n"))
     repo.commit("Fix", dict.fromkeys(names, "a = 1\n"))
     (candidate,) = repo.mine().candidates
     assert (touched(candidate.test_patch), touched(candidate.patch)) == ({names[0]}, set(names[1:]))
@@ -26,7 +50,7 @@ def test_the_base_is_where_main_stood_at_the_merge(repo):
     repo.assert_reproduces(candidate)
 
 
-def test_awkward_files_are_reproduced_exactly(repo):
+def test_awkward_files_are_reproduced_exactly(repo, tmp_path):
     latin = b"# caf\xe9\n" + LINES.encode()
     before = {"src/crlf.py": b"a = 1\r\n", "src/latin.py": latin, "src/run.sh": "run\n", "src/old.py": LINES}
     before |= {"src/é out.py": "moved = 1\n" * 9 + "end", "tests/in.bin": b"\1\0" * 99, "src/empty.py": ""}
@@ -40,32 +64,61 @@ def test_awkward_files_are_reproduced_exactly(repo):
     (repo.path / "src/run.sh").chmod(0o755)
     repo.commit("Fix", {**after, "test/a.py": "a()\n", "src/caf\udce9.py": "b = 1\n"})
     candidate = repo.mine().candidates[0]
+    assert tree_through_a_store(repo, candidate, tmp_path) == repo.git("rev-parse", "HEAD^{tree}")
     repo.assert_reproduces(candidate)
     assert {path.partition("/")[0] for path in touched(candidate.patch)} == {"src"}
     assert {path.partition("/")[0] for path in touched(candidate.test_patch)} == {"test", "tests"}
     assert "GIT binary patch" in {file.path: file.text for file in parse(candidate.patch)}["src/latin.py"]
 
 
-def test_submodules_and_lfs_pointers_are_kept_as_they_are(repo):
-    (repo.path / "src/vendor").mkdir(parents=True)
-    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},src/vendor")
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
-    repo.write({"tests/big.bin": pointer})
+def test_submodules_and_lfs_pointers_are_kept_as_they_are(repo, tmp_path, monkeypatch):
+    def pointer(digit):
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digit * 64}\nsize 9\n"
+
+    library = Repo(tmp_path / "library")
+    library.commit("Start", {"lib.py": "A = 1\n"})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "../library", "src/vendor")
+    attributes = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
+    repo.commit("Add", {".gitattributes": attributes, "tests/big.bin": pointer("a")})
+    newer = library.commit("Move on", {"lib.py": "A = 2\n"})
+    repo.git("-C", "src/vendor", "pull", "-q")
+    repo.write({"tests/big.bin": pointer("b")})
     repo.fix("a")
-    (candidate,) = repo.mine().candidates
-    assert "src/vendor" in touched(candidate.patch)
+    (tmp_path / ".gitconfig").write_text('[filter "lfs"]\nprocess = false\nrequired\n')
+    monkeypatch.setenv("HOME", str(tmp_path))
+    candidate = repo.mine().candidates[0]
+    assert f"+Subproject commit {newer}\n" in candidate.patch
+    assert f"+oid sha256:{'b' * 64}\n" in candidate.test_patch
+    snapshots.unpack(repo.snapshot(candidate.base_commit), tmp_path / "base")
+    assert (tmp_path / "base/tests/big.bin").read_text() == pointer("a")
+    assert list((tmp_path / "base/src/vendor").iterdir()) == []
     repo.assert_reproduces(candidate)
 
 
-def test_no_setting_or_attribute_changes_a_result(repo, tmp_path, monkeypatch):
-    repo.commit("Attributes", {".gitattributes": "tests export-ignore\n*.py -diff export-subst eol=crlf\n"})
+def test_no_attribute_changes_a_patch_or_a_snapshot(repo, tmp_path):
+    files = {"src/a.py": b"VERSION = '$Format:%H$'\n", "tests/test_a.py": b"a()\n"}
+    attributes = "tests export-ignore\nsrc/a.py export-subst\n*.py text eol=crlf -diff\n"
+    plain = Repo(tmp_path / "plain")
+    repo.write({".gitattributes": attributes})
+    for each in repo, plain:
+        each.commit("Add", files)
+        each.commit("Fix", {path: data + b"b()\n" for path, data in files.items()})
+    candidate = repo.mine().candidates[0]
+    assert candidate.patch == plain.git("diff", "--full-index", "HEAD^", "src") + "\n"
+    assert candidate.test_patch == plain.git("diff", "--full-index", "HEAD^", "tests") + "\n"
+    assert snapshots.read(repo.snapshot(candidate.base_commit), lambda path: path.endswith(".py")) == files
+
+
+def test_no_setting_of_the_users_changes_a_result(repo, tmp_path, monkeypatch):
     fix = repo.fix("a")
-    expected = repo.mine()
-    assert "+def a():\n" in expected.candidates[0].patch
+    expected = repo.mine(), repo.snapshot(fix)
     repo.git("replace", fix, f"{fix}^")
-    (tmp_path / ".gitconfig").write_text("[diff]\nnoprefix\nexternal = false\n[core]\nautocrlf\nabbrev = 5\n")
+    config = "[diff]\nnoprefix\nexternal = false\n[core]\nautocrlf\nabbrev = 5\n"
+    for path in tmp_path / ".gitconfig", repo.path / ".git/config":
+        with path.open("a") as file:
+            file.write(config)
     variables = {"HOME": tmp_path, "FIXMINE_HOME": tmp_path / "other", "GIT_DIR": tmp_path / "none"}
     variables |= {"GIT_DIFF_OPTS": "-u9", "GIT_OBJECT_DIRECTORY": tmp_path, "GIT_CONFIG_COUNT": "x"}
-    for name, value in variables.items():
+    for name, value in (variables | {"GIT_EXTERNAL_DIFF": "false"}).items():
         monkeypatch.setenv(name, str(value))
-    assert repo.mine() == expected
+    assert (repo.mine(), repo.snapshot(fix)) == expected

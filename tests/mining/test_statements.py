@@ -75,6 +75,35 @@ def test_any_text_is_cleaned_without_a_trace(pieces):
     assert not set(clean("".join(pieces))) & set("\x01\x02\x03")
 
 
+PROBLEM = "Export drops empty rows.\n\n## How to reproduce\n\n```python\nassert export([[]]) == [[]]\n```"
+DIFF = "--- a/src/a.py\n+++ b/src/a.py\n@@ -1 +1 @@\n-    return 0\n+    return 1"
+FORM = """<!-- Describe the problem,
+and link the issue. -->
+Export drops empty rows since 1a2b3c4d (#11). See https://github.com/acme/app/issues/3
+
+- [x] I added tests
+- [ ] I updated the docs
+
+Closes #3
+
+Signed-off-by: Dev <dev@example.com>
+Co-authored-by: Dev <dev@example.com>"""
+
+
+@pytest.mark.parametrize(
+    ("description", "told"),
+    [
+        (f"{PROBLEM}\n\n## How I fixed it\n\nThe filter now tests for None.", PROBLEM),
+        (f"{PROBLEM}\n\n```diff\n{DIFF}\n```\n\n{DIFF}", PROBLEM),
+        (FORM, "Export drops empty rows."),
+    ],
+    ids=["account", "diff", "form"],
+)
+def test_a_statement_keeps_the_problem_and_nothing_that_leads_to_the_fix(repo, description, told):
+    repo.fix("a", f"Keep blank lines (#12)\n\n{description}")
+    assert repo.mine().candidates[0].statement == f"Keep blank lines\n\n{told}"
+
+
 def test_a_merge_tells_its_commits_and_its_changelog_entry(repo):
     log = "Version 2\n---------\n\n{}-   An old entry. {}\n"
     repo.commit("Log", {"CHANGES.rst": log.format("", "")})
