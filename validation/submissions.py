@@ -60,7 +60,7 @@ def grade_patches(
 def grade_one(
     store: Store, spec: str, instance_id: str, patch: str, runtime: str, base_image: str | None = None
 ) -> Verdict:
-    if len(patch) > MAX_PATCH_MB << 20:
+    if len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
         raise InputError(f"the patch is over the limit of {MAX_PATCH_MB} MB; leave generated files out of it")
     version = store.version(spec)
     task = find_task(version, instance_id)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject
+from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject, anywhere
 from fixmine.environments.ecosystems.python import declared, packages, versions
 from fixmine.environments.ecosystems.python.locking import Locker
 from fixmine.environments.ecosystems.python.packages import PYTHON, VENV
@@ -97,8 +97,8 @@ class Python:
             test=(f"{VENV}/bin/python", f"{DRIVER}/run_tests.py", lock.directory, json.dumps(lock.test_args)),
             variables={"PATH": f"{VENV}/bin:{VARIABLES['PATH']}", "VIRTUAL_ENV": VENV, **lock.variables},
             setup_variables=version_variables(version),
-            build_inputs=(*_anywhere(_BUILD_FILES), *(f"*{suffix}" for suffix in _COMPILED)),
-            runner_files=_anywhere(_RUNNER_FILES),
+            build_inputs=(*anywhere(_BUILD_FILES), *(f"*{suffix}" for suffix in _COMPILED)),
+            runner_files=anywhere(_RUNNER_FILES),
             runner_sections={
                 "pyproject.toml": ("tool.pytest",),
                 "setup.cfg": ("tool:pytest",),
@@ -107,7 +107,3 @@ class Python:
             compiles=True,
             native_suffixes=_C_SOURCES if lock.projects else (),
         )
-
-
-def _anywhere(names: tuple[str, ...]) -> tuple[str, ...]:
-    return (*names, *(f"*/{name}" for name in names))
