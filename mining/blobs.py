@@ -1,9 +1,12 @@
 """What mining asks about a file's content. Neighbouring changes share files, so answers are kept."""
 
+from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import accumulate
 
 from fixmine.diffs import Edit
+from fixmine.mining import comments
 from fixmine.mining.files import Side
 from fixmine.mining.objects import Objects
 
@@ -16,6 +19,7 @@ class Blobs:
         self._utf8: set[str] = set()
         self._kept: OrderedDict[str, bytes] = OrderedDict()
         self._size = 0
+        self._quote_lines: dict[str, list[int]] = {}
 
     def read(self, side: Side) -> bytes:
         if not side.is_blob:
@@ -41,6 +45,15 @@ class Blobs:
             removed = [line.removesuffix("\n").encode(errors="surrogateescape") for line in edit.removed]
             lines[start : start + len(edit.added)] = removed
         self._keep(old.id, b"\n".join(lines))
+        if not any('"""' in line or "'''" in line for edit in edits for line in edit.removed + edit.added):
+            self._quote_lines[old.id] = _before(edits, self._quotes(new))
+
+    def docstrings(self, side: Side, wanted: Sequence[int]) -> set[int]:
+        """As `comments.docstrings`, with no scan where none of the lines is in a triple-quoted string."""
+        quotes = self._quotes(side)
+        if any(bisect_left(quotes, line) % 2 or line in quotes for line in wanted):
+            return comments.docstrings(self.read(side), wanted)
+        return set()
 
     def size(self, side: Side) -> int:
         return self._objects.size(side.id) if side.is_blob else 0
@@ -55,9 +68,23 @@ class Blobs:
         self._utf8 |= {old.id, new.id}
         return True
 
+    def _quotes(self, side: Side) -> list[int]:
+        if side.id not in self._quote_lines:
+            self._quote_lines[side.id] = comments.quote_lines(self.read(side))
+        return self._quote_lines[side.id]
+
     def _keep(self, name: str, data: bytes) -> bytes:
         self._kept[name] = data
         self._size += len(data)
         while self._size > _KEPT_BYTES and len(self._kept) > 2:
-            self._size -= len(self._kept.popitem(last=False)[1])
+            oldest, dropped = self._kept.popitem(last=False)
+            self._size -= len(dropped)
+            self._quote_lines.pop(oldest, None)
         return data
+
+
+def _before(edits: Sequence[Edit], lines: Sequence[int]) -> list[int]:
+    """The numbers that these unchanged lines had before the edits."""
+    ends = [edit.new_start + len(edit.added) for edit in edits]
+    shifts = [0, *accumulate(len(edit.removed) - len(edit.added) for edit in edits)]
+    return [line + shifts[bisect_right(ends, line)] for line in lines]

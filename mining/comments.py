@@ -50,12 +50,9 @@ def may_be_docstring(line: str) -> bool:
 def docstrings(source: bytes, wanted: Sequence[int]) -> set[int]:
     """Which of these ascending line numbers lie in a triple-quoted string that is a statement by itself."""
     lines: set[int] = set()
-    last, counted = 1, 0
-    for start, end in _triple_quoted(source):
-        first = last + source.count(b"\n", counted, start)
+    for first, last, start, end in _numbered(source):
         if first > wanted[-1]:
             break
-        last, counted = first + source.count(b"\n", start, end), end
         held = wanted[bisect_left(wanted, first) : bisect_right(wanted, last)]
         if not held:
             continue
@@ -66,6 +63,20 @@ def docstrings(source: bytes, wanted: Sequence[int]) -> set[int]:
         if alone and not continued and _STATEMENT_END.match(source, end):
             lines.update(held)
     return lines
+
+
+def quote_lines(source: bytes) -> list[int]:
+    """The first and the last line of each triple-quoted string. Lines without such quotes have no say in it."""
+    return [number for first, last, _, _ in _numbered(source) for number in (first, last)]
+
+
+def _numbered(source: bytes) -> Iterator[tuple[int, int, int, int]]:
+    """Each triple-quoted string's first and last line, and its start and end."""
+    last, counted = 1, 0
+    for start, end in _triple_quoted(source):
+        first = last + source.count(b"\n", counted, start)
+        last, counted = first + source.count(b"\n", start, end), end
+        yield first, last, start, end
 
 
 def _triple_quoted(source: bytes) -> Iterator[tuple[int, int]]:

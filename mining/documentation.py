@@ -47,8 +47,8 @@ def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
         if not new or not added:
             continue
         if part.kind == "source" and comments.is_python(new.path):
-            if comments.docstrings(source := blobs.read(new), added):
-                notes += _notes(new.path, blobs.read(old) if old else b"", source, removed)
+            if blobs.docstrings(new, added):
+                notes += _notes(new.path, blobs.read(old) if old else b"", blobs.read(new), removed)
         elif part.kind == "other" and _is_user_page(new.path):
             pages += _paragraphs(blobs.read(new).decode(errors="replace"), part.edits)
     return Documentation(tuple(notes), tuple(page for page in pages if _words(page) not in removed))

@@ -42,7 +42,7 @@ def _code(
     if not side or not numbers:
         return [[] for _ in runs]
     scan = part.kind == "source" and comments.is_python(side.path)
-    prose = comments.docstrings(blobs.read(side), numbers) if scan else set()
+    prose = blobs.docstrings(side, numbers) if scan else set()
     kept = (
         [line for number, line in enumerate(lines, start) if number not in prose] for start, lines in runs
     )

@@ -1,11 +1,13 @@
 """Divide a change's diff into the fix and its tests, as text that reproduces the tree exactly."""
 
 import base64
+import math
 import re
 import string
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fixmine import diffs
 from fixmine.diffs import FileDiff
@@ -19,14 +21,40 @@ _BODY = re.compile(r"(?m)^(?:--- |Binary files )")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
+class _Literal(NamedTuple):
+    """One side of a binary patch. Spelling it out is slow, and its length is known without that."""
+
+    size: int
+    packed: bytes
+
+    @property
+    def length(self) -> int:
+        rows = math.ceil(len(self.packed) / len(_LENGTHS))
+        return len(f"literal {self.size}\n\n") + 5 * math.ceil(len(self.packed) / 4) + 2 * rows
+
+    def lines(self) -> Iterator[str]:
+        yield f"literal {self.size}\n"
+        # Four bytes make five characters, and a row holds whole groups of them.
+        encoded, width = base64.b85encode(self.packed, pad=True).decode(), len(_LENGTHS)
+        for start in range(0, len(self.packed), width):
+            length = _LENGTHS[min(width, len(self.packed) - start) - 1]
+            yield f"{length}{encoded[start // 4 * 5 : (start + width) // 4 * 5]}\n"
+        yield "\n"
+
+
 @dataclass(frozen=True)
 class Part:
-    """One file's share of a change."""
+    """One file's share of a change. Of a binary patch, `diff` holds the header alone."""
 
     kind: Kind
     file: File
     diff: FileDiff
     edits: tuple[diffs.Edit, ...]
+    literals: tuple[_Literal, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return self.diff.text + "".join(line for literal in self.literals for line in literal.lines())
 
     @property
     def lines(self) -> int:
@@ -49,10 +77,11 @@ def divide(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> li
             _check_size(size, file, blobs, max_bytes)
             pieces = [(half, _whole_file(half, blobs)) for half in halves]
         for piece, text in pieces:
+            literals: tuple[_Literal, ...] = ()
             if _needs_binary(piece, text, blobs):
                 _check_size(size, piece, blobs, max_bytes)
-                text = _binary(piece, text, blobs)
-            size += len(text)
+                text, literals = _binary(piece, text, blobs)
+            size += len(text) + sum(literal.length for literal in literals)
             if size > max_bytes:
                 raise past_size(max_bytes)
             side = piece.sides[-1]
@@ -60,7 +89,7 @@ def divide(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> li
             if any(test.startswith(f"{side.path}/") or side.path.startswith(f"{test}/") for test in tests):
                 kind = "test"
             rewritten = FileDiff(piece.old and piece.old.path, piece.new and piece.new.path, text)
-            parts.append(Part(kind, piece, rewritten, tuple(rewritten.edits)))
+            parts.append(Part(kind, piece, rewritten, tuple(rewritten.edits), literals))
     return parts
 
 
@@ -82,21 +111,10 @@ def _needs_binary(file: File, text: str, blobs: Blobs) -> bool:
     return bool(file.old and file.new and not blobs.are_utf8(file.old, file.new))
 
 
-def _binary(file: File, text: str, blobs: Blobs) -> str:
+def _binary(file: File, text: str, blobs: Blobs) -> tuple[str, tuple[_Literal, ...]]:
     header = _BODY.split(text, maxsplit=1)[0]
-    forward, backward = ("".join(_literal(blobs.read(side) if side else b"")) for side in reversed(file))
-    return f"{header}GIT binary patch\n{forward}{backward}"
-
-
-def _literal(data: bytes) -> Iterator[str]:
-    yield f"literal {len(data)}\n"
-    packed = zlib.compress(data)
-    # Four bytes make five characters, and a row holds whole groups of them.
-    encoded, width = base64.b85encode(packed, pad=True).decode(), len(_LENGTHS)
-    for start in range(0, len(packed), width):
-        length = _LENGTHS[min(width, len(packed) - start) - 1]
-        yield f"{length}{encoded[start // 4 * 5 : (start + width) // 4 * 5]}\n"
-    yield "\n"
+    contents = (blobs.read(side) if side else b"" for side in reversed(file))
+    return f"{header}GIT binary patch\n", tuple(_Literal(len(data), zlib.compress(data)) for data in contents)
 
 
 def _whole_file(file: File, blobs: Blobs) -> str:

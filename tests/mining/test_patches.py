@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 import fixmine
@@ -6,6 +8,7 @@ from fixmine.cache import Cache
 from fixmine.corpus.schema import task_from_row
 from fixmine.corpus.store import Store
 from fixmine.diffs import parse, touched
+from fixmine.settings import Mining
 from support.repos import Repo
 from support.tasks import build, make_task
 
@@ -69,6 +72,13 @@ def test_awkward_files_are_reproduced_exactly(repo, tmp_path):
     assert {path.partition("/")[0] for path in touched(candidate.patch)} == {"src"}
     assert {path.partition("/")[0] for path in touched(candidate.test_patch)} == {"test", "tests"}
     assert "GIT binary patch" in {file.path: file.text for file in parse(candidate.patch)}["src/latin.py"]
+
+
+@pytest.mark.parametrize(("size", "outcome"), [(805_000, "candidate"), (815_000, "too-large")])
+def test_a_binary_file_counts_for_the_text_that_it_becomes(repo, size, outcome):
+    repo.write({"tests/noise.bin": random.Random(0).randbytes(size)})
+    fix = repo.fix("a")
+    assert repo.outcomes(settings=Mining(max_patch_mb=1)) == {fix: outcome}
 
 
 def test_submodules_and_lfs_pointers_are_kept_as_they_are(repo, tmp_path, monkeypatch):
