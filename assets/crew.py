@@ -13,13 +13,13 @@ Work = Callable[[str], Step]
 class Crew:
     """Jobs that outlast a stage, so that one with nothing left to do there starts on the next.
 
-    `on_step` hears how many jobs are busy, each time that a step leaves a task.
+    `meanwhile` is called on the thread that waits, after each step, with the number of jobs that are still busy.
     """
 
-    def __init__(self, workshop: Workshop, jobs: int, on_step: Callable[[int], None] | None = None) -> None:
+    def __init__(self, workshop: Workshop, jobs: int, meanwhile: Callable[[int], None] | None = None) -> None:
         self._workshop = workshop
         self._jobs = jobs
-        self._on_step = on_step
+        self._meanwhile = meanwhile
         self._pool = ThreadPoolExecutor(jobs)
         self._ahead: dict[tuple[Work, str], Future[Step]] = {}
         self._unfinished: set[Future[Step]] = set()
@@ -39,6 +39,8 @@ class Crew:
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
                 report(done)
+                if self._meanwhile:
+                    self._meanwhile(self._busy())
         except BaseException:
             self._stop()
             raise
@@ -55,17 +57,16 @@ class Crew:
         step = steps[0](key)
         if step.task and steps[1:]:
             self._ahead[steps[1], step.task] = self._queued(step.task, steps[1:])
-        if step.task and self._on_step:
-            with self._lock:
-                others = len(self._unfinished) - 1
-            self._on_step(min(self._jobs, others))
         return step
+
+    def _busy(self) -> int:
+        return min(self._jobs, sum(not future.done() for future in list(self._unfinished)))
 
     def _stop(self) -> None:
         """Whatever is still running is ended at once."""
         with self._lock:
             self._pool.shutdown(wait=False, cancel_futures=True)
-        if not all(future.done() for future in list(self._unfinished)):
+        if self._busy():
             with self._workshop.installer.runtime.interrupted():
                 self._pool.shutdown()
         self._pool.shutdown()

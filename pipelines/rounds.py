@@ -1,5 +1,9 @@
 """Run the jobs in this process, round after round, until every repository's tasks are in the store."""
 
+import importlib
+import os
+from functools import partial
+
 import dagster as dg
 
 from fixmine.assets import clearance
@@ -12,9 +16,9 @@ from fixmine.errors import FixmineError
 from fixmine.pipelines.graph import definitions
 from fixmine.pipelines.instance import open_instance
 from fixmine.pipelines.jobs import mine_repository, publish_corpus
-from fixmine.pipelines.preload import Preload
 from fixmine.records import Harvest
 from fixmine.redact import without_credentials
+from fixmine.validation.parallel import default_jobs
 
 # The events are all in Dagster's own log, which `fixmine ui` shows.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -32,15 +36,24 @@ def run_jobs(build: Build) -> list[DatedHarvest]:
     names, found = build.names, {}
     with open_instance(build.settings) as instance:
         for _ in range(_ROUNDS):
-            with Preload(build.workshop.tally) as preload:
-                for name in names:
-                    with Crew(build.workshop, build.jobs, preload.if_a_core_is_free) as crew, build.by(crew):
-                        _mine(build, mining, instance, name)
-                    found |= {harvest.repo: harvest for harvest in build.last_harvests([name])}
+            for name in names:
+                with Crew(build.workshop, build.jobs, partial(_preload, build)) as crew, build.by(crew):
+                    _mine(build, mining, instance, name)
+                found |= {harvest.repo: harvest for harvest in build.last_harvests([name])}
             if not build.overtaken() and _published(build, publishing, instance):
                 return list(found.values())
             names = build.overtaken()
     raise Superseded(build.store.url)
+
+
+def _preload(build: Build, busy: int) -> None:
+    """Import Great Expectations, which takes seconds, while tests are running and a core is free.
+
+    Not on a thread of its own: Dagster would meet SQLAlchemy's modules half imported.
+    """
+    if 0 < busy < default_jobs() and build.workshop.tally.test_runs:
+        os.environ["GX_ANALYTICS_ENABLED"] = "false"
+        importlib.import_module("great_expectations")
 
 
 def _mine(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance, name: str) -> None:
