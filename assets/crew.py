@@ -23,7 +23,7 @@ class Crew:
         self._pool = ThreadPoolExecutor(jobs)
         self._ahead: dict[tuple[Work, str], Future[Step]] = {}
         self._unfinished: set[Future[Step]] = set()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
         return self
@@ -34,7 +34,9 @@ class Crew:
     def each(self, keys: Sequence[str], steps: Sequence[Work], report: Callable[[int], None]) -> list[Step]:
         """The first step's results, in the keys' order. The other steps are queued for later calls to collect."""
         try:
-            futures = [self._ahead.pop((steps[0], key), None) or self._queued(key, steps) for key in keys]
+            # All at once, so that none waits behind a later step.
+            with self._lock:
+                futures = [self._ahead.pop((steps[0], key), None) or self._queued(key, steps) for key in keys]
             report(0)
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
