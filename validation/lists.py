@@ -14,6 +14,11 @@ UNSTABLE_ID = "its id varies from run to run"
 DATED_ID = "its id holds the current date"
 SLOW = "the suite fits in `suite_seconds` only without its slowest tests"
 FAILS_WITH_FIX = "it does not pass with the real fix"
+# What the clients of databases and brokers say. The bare words also come from a test's own server.
+_NO_SERVER = re.compile(
+    r"connection to server (at|on)|could not connect to server|Can't connect to (local )?(MySQL )?server"
+    r"|Error 111 connecting to|ServerSelectionTimeoutError"
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,9 @@ def why_none(
     absent = set(named) - own
     if absent:
         return Dropped("environment", f"its tests import {min(absent)!r}, which is not installed", after.log)
+    if refused := next(filter(_NO_SERVER.search, errors[: len(unloaded) + len(failing)]), None):
+        detail = f"its tests need a server; list it in `services`: {refused.splitlines()[0][:200]}"
+        return Dropped("environment", detail, after.log)
     if lacking := re.search(r"fixture '(\w+)' not found", after.log):
         return Dropped(
             "environment", f"its tests use a fixture {lacking[1]!r} that nothing provides", after.log

@@ -52,9 +52,8 @@ def prepare(
             "or add `junit` to run your own commands",
         )
     locked = ecosystem.lock(subject, installer)
-    lock = replace(
-        locked.lock, services=tuple(Service(each.start, each.ready) for each in repository.services)
-    )
+    services = tuple(Service(each.start, each.ready) for each in repository.services)
+    lock = replace(locked.lock, services=services or locked.lock.services)
     return Task(
         instance_id=candidate.instance_id,
         repo=candidate.repo,

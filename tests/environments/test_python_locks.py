@@ -103,6 +103,14 @@ def test_an_old_pytest_gets_a_python_that_it_runs_on(tmp_path):
     )
 
 
+def test_a_python_under_which_a_plugin_does_not_load_is_passed_over(tmp_path):
+    base = {name: text for name, text in BASE.items() if name != ".python-version"}
+    base |= {"tox.ini": "[tox]\nenvlist = py312\n[testenv]\ndeps = pytest-freezegun\n  freezegun"}
+    planted = plant(tmp_path, base, start=datetime(2025, 1, 6, tzinfo=UTC), last="derive")
+    assert published(planted).FAIL_TO_PASS == (FIRST,)
+    assert "No module named 'distutils'" in planted.task.evidence[0]
+
+
 def test_overrides_win(tmp_path):
     chosen = {"python": "3.11", "packages": ["six==1.12.0"], "variables": {"MODE": "a b; $c"}}
     test = "import os, six, sys\n\ndef test_also():\n"

@@ -1,6 +1,7 @@
 """The Python ecosystem, put together."""
 
 import json
+import re
 from dataclasses import replace
 
 from fixmine.environments.ecosystems.contract import Detected, Driver, Locked, Subject, anywhere
@@ -62,7 +63,9 @@ class Python:
         )
 
     def _first_that_installs(self, projects: Projects, pythons: list[str], installer: Installer) -> Locked:
+        """A Python under which the runner loads too; failing that, the first under which anything installs."""
         failures: list[tuple[str, Dropped]] = []
+        installed: list[Locked] = []
         for python in pythons:
             try:
                 locked = Locker(projects, python, installer).lock()
@@ -72,7 +75,12 @@ class Python:
                 failures.append((python, failure))
                 continue
             passed_over = (f"Python {tried} was passed over: {why.detail}" for tried, why in failures)
-            return Locked(locked.lock, (*passed_over, *locked.notes))
+            installed.append(Locked(locked.lock, (*passed_over, *locked.notes)))
+            if len(pythons) == 1 or not (fault := _runner_fault(locked.lock, projects.subject, installer)):
+                return installed[-1]
+            failures.append((python, Dropped("environment", f"pytest does not load: {fault}")))
+        if installed:
+            return installed[0]
         python, first = failures[0]
         raise Dropped("environment", f"with Python {python}, {first.detail}", first.log)
 
@@ -107,3 +115,15 @@ class Python:
             compiles=True,
             native_suffixes=_C_SOURCES if lock.projects else (),
         )
+
+
+def _runner_fault(lock: Lock, subject: Subject, installer: Installer) -> str:
+    """pytest or a plugin may depend on the project under test, which is not there yet. That is no fault."""
+    fault = packages.runner_fault(lock.packages, lock.toolchain, installer)
+    missing = re.search(r"No module named '(\w+)", fault)
+    own = (
+        {part.removesuffix(".py") for path in subject.tree.entries for part in path.split("/")}
+        if missing
+        else ()
+    )
+    return "" if missing and missing[1] in own else fault

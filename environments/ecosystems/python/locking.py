@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from fixmine.environments import toolchains
 from fixmine.environments.ecosystems.contract import Locked
-from fixmine.environments.ecosystems.python import declared, implied, packages, tox
+from fixmine.environments.ecosystems.python import ci_services, declared, implied, packages, tox
 from fixmine.environments.ecosystems.python.files import Folder, dig, strings
 from fixmine.environments.ecosystems.python.pins import pins
 from fixmine.environments.ecosystems.python.projects import Described, Projects, describe
@@ -28,8 +28,8 @@ class Locker:
         self._subject = projects.subject
         self._python = python
         self._installer = installer
-        specs = [f"python {python}.*", "tzdata", *self._subject.overrides.conda]
-        self._toolchain = toolchains.solve(specs, installer.cache)
+        self._specs = [f"python {python}.*", "tzdata", *self._subject.overrides.conda]
+        self._toolchain = toolchains.solve(self._specs, installer.cache)
         self._described: dict[str, Described] = {}
         self._extras_taken: set[tuple[str, str]] = set()
         self._requirements: list[Requirement] = []
@@ -57,7 +57,10 @@ class Locker:
         checkers = implied.for_checks(self._subject.checks, self._offered(tested[0]))
         self._take(Wanted([*map(Requirement, runner), *checkers]))
 
+        servers = self._servers(names)
         resolved, notes = self._resolve(home, tested)
+        if servers.conda:
+            notes += (f"As in the repository's workflows, the tests get {' and '.join(servers.conda)}.",)
         names_of_files = ("-o", "python_files=test*.py *_test.py *_tests.py")
         lock = Lock(
             ecosystem="python",
@@ -66,11 +69,19 @@ class Locker:
             packages=resolved,
             projects=tuple(Project(path, found.build) for path, found in sorted(self._described.items())),
             directory=home.path,
-            variables=variables | self._subject.overrides.variables,
+            services=servers.services,
+            variables=servers.variables | variables | self._subject.overrides.variables,
             test_args=(names_of_files if implied.uses_unittest_names(home) else ())
             + self._subject.overrides.test_args,
         )
         return Locked(lock, notes)
+
+    def _servers(self, names: list[str]) -> ci_services.Wanted:
+        """Those that CI starts join the toolchain, unless the config lists services of its own."""
+        servers = ci_services.wanted(self._subject, () if self._subject.overrides.services else names)
+        if servers.conda:
+            self._toolchain = toolchains.solve([*self._specs, *servers.conda], self._installer.cache)
+        return servers
 
     def _describe(self, folder: Folder) -> Described:
         if folder.path not in self._described:

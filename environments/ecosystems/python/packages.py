@@ -14,15 +14,21 @@ from fixmine.cache import digest
 from fixmine.environments.ecosystems.python import index
 from fixmine.environments.ecosystems.python.requirements import name_of
 from fixmine.environments.folders import scratch
-from fixmine.environments.installer import Access, Installer
+from fixmine.environments.installer import Access, Installer, cause
 from fixmine.environments.lock import Packages, Toolchain
-from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, TOOLS, Mount
+from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, TOOLS, Command, Mount
 from fixmine.errors import Dropped
 from fixmine.redact import without_credentials
 
 PYTHON = f"{TOOLCHAIN}/bin/python"
 VENV = f"{TASK}/venv"
 _UV = f"{TOOLS}/bin/uv"
+_LOAD_PYTEST = """import glob, os, site
+site.addsitedir(glob.glob("/prefix/lib/python*/site-packages")[0])
+os.chdir("/tmp")
+import pytest
+pytest.main(["--collect-only"])
+"""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,20 @@ def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> P
             installer.run("install the dependencies", argv, toolchain, access)
 
     return installer.installed(digest(packages, toolchain), fill)
+
+
+def runner_fault(packages: Packages, toolchain: Toolchain, installer: Installer) -> str:
+    """Why pytest and its plugins do not load under this Python, though they installed; or nothing."""
+
+    def ask() -> str:
+        prefix = Mount(install(packages, toolchain, installer), "/prefix")
+        command = Command(
+            (PYTHON, "-IB", "-c", _LOAD_PYTEST), (*installer.mounts(toolchain), prefix), seconds=120
+        )
+        finished = installer.runtime.run(command)
+        return cause(finished.stderr) if "Traceback" in finished.stderr and finished.status else ""
+
+    return installer.cache.remember("runner", digest(packages, toolchain), str, ask)
 
 
 def with_mounts(*mounts: Mount, **variables: str) -> Access:
