@@ -2,24 +2,24 @@
 
 import dagster as dg
 
-from fixmine.assets import health
 from fixmine.assets.build import Build
 from fixmine.assets.corpus import corpus
 from fixmine.assets.faults import discreet
+from fixmine.assets.health import age_warnings, yield_warnings
 
 
 @dg.asset_check(asset=corpus)
 @discreet
 def steady_yield(build: dg.ResourceParam[Build]) -> dg.AssetCheckResult:
     """No repository's share of published candidates has collapsed against its own past."""
-    return _result(health.yield_warnings(build))
+    return _result(yield_warnings(build))
 
 
 @dg.asset_check(asset=corpus)
 @discreet
 def recent_version(build: dg.ResourceParam[Build]) -> dg.AssetCheckResult:
     """There is a version, and it is no older than `stale_days`."""
-    return _result(health.age_warnings(build) if build.store.latest() else ["the corpus has no version"])
+    return _result(age_warnings(build) if build.store.latest() else ["the corpus has no version"])
 
 
 def _result(warnings: list[str]) -> dg.AssetCheckResult:

@@ -27,7 +27,7 @@ class _Finished:
 
 
 def note_finished(build: Build, harvests: list[DatedHarvest]) -> None:
-    """Keep what a build that has ended found these harvests under."""
+    """Note the inputs from which a build made these harvests, for the next one to compare with its own."""
     runtime = build.workshop.installer.runtime.identity if any(h.shortlist for h in harvests) else None
     build.cache.put("finished", digest(build.store.url), _Finished(_inputs(build, harvests), runtime))
     # What it has published is an input to mining, so the shortlists that are kept are out of date.
