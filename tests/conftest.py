@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,11 +10,47 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 ENGINE = os.environ.setdefault("FIXMINE_TEST_ENGINE", os.environ.get("DOCKER_HOST", ""))
 os.environ["DOCKER_HOST"] = "unix:///no/engine"
 
+# With Dagster and Great Expectations loaded, the collector's usual pace costs more than many tests do.
+gc.set_threshold(50_000)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 # What costs downloads, and holds no result of any test run.
-SHARED = ("toolchains", "dependencies", "downloads", "graders", "cache/toolchain", "cache/resolved")
+SHARED = ("toolchains", "dependencies", "downloads", "graders", "layers", "cache/toolchain", "cache/resolved")
+
+# Workers take modules in order, and one of these at the end would leave the others idle. Those that wait for the
+# same downloads or images, or mostly sleep, lie apart.
+LONGEST = (
+    "test_demo.py",
+    "test_publishing.py",
+    "test_node_runners.py",
+    "test_images.py",
+    "test_workers.py",
+    "test_faults.py",
+    "test_custom.py",
+    "test_daemon.py",
+    "test_deriving.py",
+    "test_runners.py",
+    "test_building.py",
+    "test_python_locks.py",
+    "test_gates.py",
+    "test_docker.py",
+    "test_node_installs.py",
+    "test_packaging.py",
+    "test_s3.py",
+    "test_grading.py",
+    "test_runtimes.py",
+    "test_services.py",
+    "test_campaign.py",
+    "test_expectations.py",
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def unavailable(reason):

@@ -15,6 +15,7 @@ import pytest
 
 import fixmine
 from fixmine.environments.runtimes.sandbox import Sandbox
+from support.planted import UNGATED
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +89,7 @@ def test_first_build(life):
     assert first.funnel == {"published": 1, "no-source": 1}
     assert first.test_runs > 0
     assert "shop: validating 1/1" in first.err
+    assert first.err.count("note: tests run in the sandbox") == 1
 
 
 @pytest.mark.parametrize("which", ["second", "elsewhere"])
@@ -115,7 +117,9 @@ def test_failed_repository_stops_no_other_and_keeps_its_tasks(life, module_desk)
 
 def test_new_merge_is_all_that_runs(life, module_desk):
     repo = module_desk.project("busy")
-    at = ["build", "busy", "--store", "busy-store", "--json"]
+    gates = "".join(f'{gate} = "off"\n' for gate in UNGATED)
+    (module_desk.path / "ungated.toml").write_text(f"{CONFIG}[gates]\n{gates}")
+    at = ["build", "busy", "--store", "busy-store", "--config", "ungated.toml", "--json"]
     module_desk.fix(repo)
     assert module_desk(*at).json["version"] == "v1"
     merge_a_feature(repo)

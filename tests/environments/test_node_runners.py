@@ -172,9 +172,10 @@ it(`is in ${new Date().getFullYear()}`, () => {});
 describe("total", () => { it("adds", () => {}); });
 """
 BROKEN = 'describe("half", () => { it("made", () => {}); JSON.parse("{"); });\n'
-TSCONFIG = {
-    "compilerOptions": {"outDir": "dist", "module": "commonjs", "target": "es2020", "noEmitOnError": True}
-}
+# Reading the declarations of a browser, and of every installed package, would be most of each build.
+FEW_TYPES = {"lib": ["es5"], "types": []}
+EMIT = {"outDir": "dist", "module": "commonjs", "target": "es2020", "noEmitOnError": True}
+TSCONFIG = {"compilerOptions": EMIT | FEW_TYPES}
 PROJECTS = {
     "vitest": ("vitest --coverage --bail 1", "ts"),
     "jest": ("jest --coverage --bail", "js"),

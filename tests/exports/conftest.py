@@ -16,6 +16,10 @@ weak-grader = "off"
 over-strict = "off"
 secret = "off"
 
+[validation]
+repeats = 1
+suspect_repeats = 2
+
 [split]
 holdout = 0
 """

@@ -155,6 +155,12 @@ def test_an_agent_can_run_the_tests_in_a_login_shell(verdicts):
 
 
 @pytest.mark.slow
+def test_a_runner_need_not_wait_for_a_container_to_stop(engine, small_images):
+    stops = {engine.inspect_image(name)["Config"]["StopSignal"] for name in small_images.values()}
+    assert stops == {"SIGKILL"}
+
+
+@pytest.mark.slow
 def test_forced_passes_do_not_resolve(verdicts):
     hide = "echo conftest.py >> .gitignore; cp conftest.py /task"
     assert verdicts("python", FORCE_PASSES, TEST, hide, TEST) == ["policy", "failed"]

@@ -5,6 +5,7 @@ for each build, and writes down what each one did and left. The tests read that.
 """
 
 import gc
+import importlib
 import json
 import os
 import random
@@ -86,6 +87,7 @@ class Site:
                     os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
                 self._become_a_build(point, log.open("w", buffering=1))
             except SystemExit as ended:
+                (self.path / "modules").write_text("\n".join(sys.modules))
                 os._exit(ended.code or 0)
             except BaseException:
                 traceback.print_exc()
@@ -178,15 +180,22 @@ def filled(root):
     yield site.build()
 
 
-def run_trials(root, with_mounts):
-    import great_expectations  # noqa: F401
-
-    import fixmine.cli.main
-    import fixmine.pipelines.run  # noqa: F401
-
+def import_all(modules):
+    gc.disable()
+    for name in modules:
+        # Some are made by other modules, and have no file.
+        with suppress(ImportError):
+            importlib.import_module(name)
     gc.freeze()
+    gc.enable()
+
+
+def run_trials(root, with_mounts):
+    import_all(["great_expectations", "fixmine.cli.main", "fixmine.pipelines.run"])
     trials = {"clean": Site(root, "clean").build()}
     if trials["clean"]["status"] == 0:
+        # Also what a build imports late, which each fork would otherwise import again.
+        import_all((root / "clean/modules").read_text().split())
         # Dagster's databases are slow to make.
         shutil.copytree(root / "clean/home/dagster", root / "home/dagster")
         site, counts = Site(root, "killed"), Counter(stage for stage, _ in trials["clean"]["events"])

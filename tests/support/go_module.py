@@ -44,6 +44,8 @@ CONFIG = {
     "install": 'go mod download && go build -o "$DEPENDENCIES/bin/junit" ./tools/junit',
     "test": "sh run-tests.sh",
     "junit": "report.xml",
+    # Optimising and vetting Go's own library would be most of the test.
+    "variables": {"GOFLAGS": "-vet=off '-gcflags=all=-N -l -dwarf=false'"},
 }
 
 _CONVERTER = """
