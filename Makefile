@@ -1,4 +1,5 @@
 PYTHON ?= python3
+COMPILE := --compile-bytecode
 BIN := .venv/bin
 
 export GX_ANALYTICS_ENABLED := false
@@ -12,7 +13,7 @@ demo: .venv/installed
 	@$(BIN)/python -m demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --dist loadscope
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
 quick: .venv/installed-dev
 	$(BIN)/pytest -n auto -m "not slow"
@@ -27,7 +28,7 @@ install: .venv/installed
 unexport REPO
 
 # uv installs in a fifth of pip's time, but does not read pip's index settings; pip is the fallback.
-install-with = $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -e '$(1)' \
+install-with = $(BIN)/uv pip install --quiet --python $(BIN)/python $(COMPILE) -e '$(1)' \
 	|| $(BIN)/python -m pip install --quiet -e '$(1)'
 
 $(BIN)/uv:
