@@ -36,7 +36,7 @@ class Crew:
         try:
             # All at once, so that none waits behind a later step.
             with self._lock:
-                futures = [self._ahead.pop((steps[0], key), None) or self._queued(key, steps) for key in keys]
+                futures = [self._begun(key, steps) for key in keys]
             report(0)
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
@@ -47,6 +47,10 @@ class Crew:
             self._stop()
             raise
         return [future.result() for future in futures]
+
+    def _begun(self, key: str, steps: Sequence[Work]) -> Future[Step]:
+        early = self._ahead.pop((steps[0], key), None)
+        return early or self._queued(key, steps)
 
     def _queued(self, key: str, steps: Sequence[Work]) -> Future[Step]:
         with self._lock:

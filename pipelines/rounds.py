@@ -33,7 +33,8 @@ def run_jobs(build: Build) -> list[DatedHarvest]:
     """
     defs = definitions(build)
     mining, publishing = (defs.resolve_job_def(job.name) for job in (mine_repository, publish_corpus))
-    names, found = build.names, {}
+    names = build.names
+    found: dict[str, DatedHarvest] = {}
     with open_instance(build.settings) as instance:
         for _ in range(_ROUNDS):
             for name in names:
