@@ -39,6 +39,9 @@ def prepare(
         tests=tuple(sorted(diffs.touched(candidate.test_patch))),
         overrides=repository.overrides,
         checks=repository.checks,
+        added_to_tests="".join(
+            line for file in diffs.parse(candidate.test_patch) for edit in file.edits for line in edit.added
+        ),
     )
     ecosystem = next((each for each in ECOSYSTEMS.values() if each.claims(subject)), None)
     if ecosystem is None:

@@ -23,6 +23,8 @@ class Subject:
     tests: tuple[str, ...]
     overrides: Overrides
     checks: tuple[str, ...] = ()
+    # The lines that it adds to the tests.
+    added_to_tests: str = ""
 
     def text(self, path: str) -> str:
         """A file's text, or nothing if there is no such file."""

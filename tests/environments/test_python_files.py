@@ -27,9 +27,9 @@ class Files:
         return self.files[path]
 
 
-def folder(files, day="2024-03-01"):
+def folder(files, day="2024-03-01", added=""):
     date = datetime.fromisoformat(day).replace(tzinfo=UTC)
-    return Folder(Subject(Files(files), date, "1.0", (), (), Overrides()))
+    return Folder(Subject(Files(files), date, "1.0", (), (), Overrides(), added_to_tests=added))
 
 
 @pytest.mark.parametrize(
@@ -50,6 +50,23 @@ def folder(files, day="2024-03-01"):
 )
 def test_the_python_that_a_repository_asks_for(files, best):
     assert versions.choices(folder(files))[0] == best
+
+
+@pytest.mark.parametrize(
+    ("added", "first"),
+    [
+        ("@skipIf(version_info < (3, 12), 'new')", ["3.12", "3.11"]),
+        ("@pytest.mark.skipif(\n    not PY313_PLUS, reason='new')", ["3.13", "3.11"]),
+        ("@unittest.skipUnless(sys.version_info[:2] >= (3, 12), 'new')", ["3.12", "3.11"]),
+        ("@pytest.mark.skipif(sys.version_info >= (3, 10), reason='gone')", ["3.9", "3.11"]),
+        ("@skipIf(version_info < (3, 9), 'old news')", ["3.11", "3.10"]),
+        ("@skipIf(version_info < (3, 15), 'far ahead')", ["3.11", "3.10"]),
+        ("@skipIf(PY312_PLUS, 'one')\n@skipUnless(PY312_PLUS, 'other')", ["3.11", "3.10"]),
+        ("if sys.version_info < (3, 12): pass", ["3.11", "3.10"]),
+    ],
+)
+def test_a_python_that_would_skip_the_new_tests_comes_second(added, first):
+    assert versions.choices(folder({}, added=added))[:2] == first
 
 
 def test_python_two_is_refused_by_name():

@@ -21,6 +21,14 @@ _PINS = {
     "Pipfile": r"""python_(?:full_)?version\s*=\s*["']3\.(\d+)""",
     "environment.yml": r"(?m)^\s*-\s*python\s*==?\s*3\.(\d+)",
 }
+# `skipif(sys.version_info < (3, 12))`, `skipUnless(PY312_PLUS)` and their like.
+_GUARD = re.compile(
+    r"skip(?P<kind>if|If|Unless)\(\s*(?P<negated>not )?"
+    r"(?:[\w.]*version_info(?:\[:2\])? *(?P<sign><|>=) *\(3, *(?P<minor>\d+)[,)]"
+    r"|[\w.]*PY_?3_?(?P<named>\d+)_(?:PLUS|OR_(?:LATER|GREATER|NEWER))\b)"
+)
+# A project takes up a Python from about its first alpha.
+_EARLY = timedelta(days=365)
 
 
 def released(minor: int) -> date:
@@ -40,15 +48,34 @@ def choices(folder: Folder, at_most: int = 99) -> list[str]:
         raise Dropped(
             "environment", f"it needs Python {required[0]}, and the oldest that fixmine runs is 3.{OLDEST}"
         )
-    if pinned := [minor for minor in _pinned(folder) if minor in allowed]:
-        return [f"3.{pinned[0]}"]
+    pinned = [minor for minor in _pinned(folder) if minor in allowed][:1]
     allowed = [minor for minor in allowed if minor <= at_most] or allowed[:1]
+    usual = pinned or _usual(folder, allowed, day)
+    # Under any other Python, the tests that the change adds would be skipped.
+    wanted = [
+        m for m in allowed if released(m) - _EARLY <= day and _runs_on(folder.subject.added_to_tests, m)
+    ]
+    nearest = sorted(wanted, key=lambda minor: abs(minor - usual[0]))[:1]
+    first = [] if _runs_on(folder.subject.added_to_tests, usual[0]) else nearest
+    return [f"3.{minor}" for minor in dict.fromkeys([*first, *usual])]
+
+
+def _usual(folder: Folder, allowed: list[int], day: date) -> list[int]:
     out = [minor for minor in allowed if released(minor) <= day] or allowed[:1]
     # With no word from the repository, a Python that packages have had a year to catch up with.
     settled = [minor for minor in out if released(minor) + timedelta(days=365) <= day] or out[:1]
     best = max(_tested(folder).intersection(out) or settled)
     others = [minor for minor in reversed(out) if minor < best] or [minor for minor in out if minor > best]
-    return [f"3.{minor}" for minor in (best, *others[:2])]
+    return [best, *others[:2]]
+
+
+def _runs_on(tests: str, minor: int) -> bool:
+    """Whether none of these tests is skipped for this version of Python."""
+    for guard in _GUARD.finditer(tests):
+        holds = (minor >= int(guard["minor"] or guard["named"])) != (guard["sign"] == "<")
+        if (holds != bool(guard["negated"])) != (guard["kind"] == "Unless"):
+            return False
+    return True
 
 
 def newest_for(pins: Iterable[str]) -> int:
