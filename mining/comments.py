@@ -13,10 +13,11 @@ import tree_sitter_python
 
 _PYTHON = tree_sitter.Language(tree_sitter_python.language())
 _STRINGS = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
-_BEFORE_HASH = re.compile(rf"""(?:[^#"']+|{_STRINGS})*+(?=#)""")
+# Atomic groups, as a possessive repeat of a group loses its place before Python 3.11.5.
+_BEFORE_HASH = re.compile(rf"""(?>(?:[^#"']+|{_STRINGS})*)(?=#)""")
 _LONE_STRING = re.compile(rf"\s*[rRuU]?(?:{_STRINGS})")
 _ONE_LINER = re.compile(r'\s*(?:async def|def|class) .*:\s*[rRuU]?["\']')
-_TO_TRIPLE = re.compile(rf"""(?:[^#"'\n]+|(?!\"\"\"|''')(?:{_STRINGS}))*+(\"\"\"|''')""".encode())
+_TO_TRIPLE = re.compile(rf"""(?>(?:[^#"'\n]+|(?!\"\"\"|''')(?:{_STRINGS}))*)(\"\"\"|''')""".encode())
 _STATEMENT_END = re.compile(rb"[ \t\r]*(?:#[^\n]*)?(?:\Z|\n(?!\s*[)\],.%+]))")
 _SLASHED = re.compile(r"\.([cm]?[jt]sx?|go|rs|[ch](pp|c)?|java|proto)$")
 _SLASH_TOKENS = re.compile(
