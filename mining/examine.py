@@ -9,6 +9,7 @@ from fixmine.errors import Dropped
 from fixmine.mining import changelog, identity, labels, merges, patches
 from fixmine.mining.blobs import Blobs
 from fixmine.mining.cleaning import clean_title
+from fixmine.mining.cosmetic import cosmetic
 from fixmine.mining.documentation import documentation
 from fixmine.mining.files import File, Files, diffs, kinds
 from fixmine.mining.forges.contract import Request
@@ -121,6 +122,8 @@ class Examiner:
         if not identity.changes_code(source, code, self._blobs):
             where = _listed([part.file for part in source])
             raise Dropped("no-source", f"changes only comments or docstrings in {where}")
+        if what := cosmetic(source, code, self._blobs):
+            raise Dropped("no-source", f"changes only {what} in {_listed([part.file for part in source])}")
         told = self._reverts.restores.get(change.id, change)
         title, entries = title_of(change), list(self._entries(parts))
         signed = [line for each in code for line in each]

@@ -172,3 +172,22 @@ def test_comments_and_docstrings_are_not_source(repo, old, new, outcome):
     repo.commit("Add", {"src/a.py": BEFORE})
     change = repo.commit("Edit", {"src/a.py": BEFORE.replace(old, new), "tests/test_a.py": "f()\n"})
     assert repo.outcomes()[change] == outcome
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("x = f('a', b)\n", 'x = f(\n    "a",\n    b,\n)\n', "no-source"),
+        ('__version__ = "1.0"\n', '__version__ = "1.1"\n', "no-source"),
+        ("x = (a)\n", "x = (a,)\n", "candidate"),
+        ("x = 'a b'\n", "x = 'ab'\n", "candidate"),
+        ("x = (a + b) * c\n", "x = a + (b * c)\n", "candidate"),
+        ("if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", "candidate"),
+        ("x = f(a\n", "x = f(a)\n", "candidate"),
+        ("x = 1\n", 'x = 1\n__version__ = "1.1"\n', "candidate"),
+    ],
+)
+def test_layout_and_version_numbers_are_not_source(repo, old, new, outcome):
+    repo.commit("Add", {"src/app.py": old})
+    change = repo.commit("Tidy", {"src/app.py": new, "tests/test_app.py": "def test_app(): pass\n"})
+    assert repo.outcomes()[change] == outcome
