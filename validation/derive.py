@@ -179,13 +179,16 @@ class _Deriver:
             if after.stop != "timeout":
                 break
             budget.overran(after)
-        return self._related(tuple(sorted({*self._scope.related, *in_part}.difference(done))), bounds)
+        return self._related(tuple(sorted({*self._scope.related, *in_part}.difference(done))), bounds, suite)
 
-    def _related(self, files: tuple[str, ...], bounds: Bounds) -> _Rest:
+    def _related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
         """If even these are too slow, as many of their first tests as take a quarter of the time."""
-        selection, seconds = Selection(files), bounds.seconds / 4
+        selection, key, seconds = Selection(files), digest(suite, files), bounds.seconds / 4
+        if self._cache.get("slow-files", key, bool):
+            bounds = replace(bounds, seconds=seconds)
         after = self._run(self._task.patch, selection, bounds) if files else Run()
         if after.stop == "timeout" and (tests := first_within(after, seconds)):
+            self._cache.put("slow-files", key, True)
             selection = listed(tests)
             after = Run(
                 True,
