@@ -27,6 +27,7 @@ _PARTS = ("build", "candidates", "growth")
 @click.option("--jobs", type=click.IntRange(1), default=2)
 @click.option("--runtime", type=click.Choice(["sandbox", "docker"]), default="sandbox")
 @click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Just this part; may be repeated.")
+@click.option("--graded", type=click.IntRange(1), default=2, help="How many tasks to time grading on.")
 @click.option("--commits", type=click.IntRange(1), default=1000, help="The smaller history of `growth`.")
 @click.option("--rows", type=click.IntRange(10), default=5000, help="The smaller corpus of `growth`.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each measure.")
@@ -37,6 +38,7 @@ def main(
     jobs: int,
     runtime: str,
     only: tuple[str, ...],
+    graded: int,
     commits: int,
     rows: int,
     as_json: bool,
@@ -48,7 +50,7 @@ def main(
     window = (*(("--since", since) if since else ()), *(("--limit", str(limit)) if limit else ()))
     source = repository if is_remote(repository) else os.path.abspath(repository)
     folder = Path(tempfile.mkdtemp(prefix="fixmine-benchmark-"))
-    subject = Subject(source, window, jobs, runtime, folder)
+    subject = Subject(source, window, jobs, runtime, folder, graded)
     # In a folder with no config, from which this package can still be imported.
     os.environ["FIXMINE_HOME"] = str(folder / "home")
     os.environ["PYTHONPATH"] = os.pathsep.join([*filter(None, [os.environ.get("PYTHONPATH")]), os.getcwd()])

@@ -4,7 +4,7 @@ import json
 import os
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,23 +14,23 @@ from benchmarks.floor import plain_runs
 from fixmine.assets.build import Build
 from fixmine.config import load_settings
 from fixmine.corpus.store import Store
-from fixmine.environments.installer import Installer
 from fixmine.errors import FixmineError
 from fixmine.mining.mirror import Mirror
 from fixmine.records import SPLITS, Harvest, Task
 
-_GRADED_TASKS, _TIMES = 2, 2
+_TIMES = 2
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A repository, the options that choose its window, and a folder to work in."""
+    """A repository, the options that choose its window, and a folder to work in. `graded` counts tasks."""
 
     repository: str
     window: tuple[str, ...]
     jobs: int
     runtime: str
     folder: Path
+    graded: int = 2
 
     @property
     def store(self) -> Path:
@@ -56,7 +56,12 @@ def building(subject: Subject) -> Iterator[Line]:
     # A change that got no list of tests adds nothing to the floor, whatever it cost us.
     rows = [published.get(task.instance_id, task) for task in derived]
     installer = build.workshop.installer
-    floor = sum((cost for task in rows for cost in plain_runs(task, installer, build.cache)), Cost())
+    graded = list(published.values())[: subject.graded]
+    plain = {
+        task.instance_id: plain_runs(task, installer, build.cache, _TIMES if task in graded else 0)
+        for task in rows
+    }
+    floor = sum((cost for costs in plain.values() for cost in costs[:2]), Cost())
     listed = statistics.mean(len(task.FAIL_TO_PASS + task.PASS_TO_PASS) for task in rows)
     tried = sum(task.wrong_patches_tried for task in published.values())
     spent = sum(built["seconds"].values())
@@ -71,7 +76,7 @@ def building(subject: Subject) -> Iterator[Line]:
     refresh, said = fixmine(*command)
     runs = f"{json.loads(said)['test_runs']} test runs"
     yield Line("refresh with nothing new", refresh, cold, "the cold build", 0.05, (runs,))
-    yield _grading(subject, list(published.values())[:_GRADED_TASKS], installer)
+    yield _grading(subject, graded, plain)
 
 
 def mining(subject: Subject) -> Iterator[Line]:
@@ -84,13 +89,13 @@ def mining(subject: Subject) -> Iterator[Line]:
     yield Line("candidates, whole history", ours, plain, "git log --numstat", 3, (note,))
 
 
-def _grading(subject: Subject, tasks: Sequence[Task], installer: Installer) -> Line:
+def _grading(subject: Subject, tasks: Sequence[Task], plain_costs: Mapping[str, Sequence[Cost]]) -> Line:
     ours, plain = Cost(), Cost()
     for task in tasks:
         # The first two calls are the ones that make it warm.
         ours += min([_graded(subject, task) for _ in range(2 + _TIMES)][2:], key=lambda cost: cost.wall)
-        plain += min(plain_runs(task, installer, installer.cache, _TIMES)[2:], key=lambda cost: cost.wall)
-    note = f"`fixmine.grade` of the real fix of {len(tasks)} tasks; the best of {_TIMES} on each side"
+        plain += min(plain_costs[task.instance_id][2:], key=lambda cost: cost.wall)
+    note = f"`fixmine.grade` of real fixes ({len(tasks)}); the best of {_TIMES} on each side"
     return Line("grading one patch, warm", ours, plain, "its tests, run plainly", 1.3, (note,))
 
 

@@ -1,0 +1,20 @@
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.floor import plain_runs
+from fixmine.errors import FixmineError
+from support.planted import BASE, FIX, plant, published
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
+
+
+def test_the_floor_runs_the_listed_files_before_and_after_the_fix_and_refuses_to_time_a_failure(tmp_path):
+    planted = plant(tmp_path, BASE, FIX, last="derive")
+    task, workshop = published(planted), planted.workshop
+    costs = plain_runs(task, workshop.installer, workshop.cache, again=1)
+    assert [cost.cpu > 0 for cost in costs] == [True] * 3
+    with pytest.raises(FixmineError, match="does not run"):
+        plain_runs(
+            replace(task, PASS_TO_PASS=("tests/test_gone.py::test_it",)), workshop.installer, workshop.cache
+        )
