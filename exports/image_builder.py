@@ -9,7 +9,6 @@ from pathlib import Path
 
 import docker
 from docker.errors import APIError
-from filelock import FileLock
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.version import Version
@@ -18,12 +17,11 @@ from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import engine
 from fixmine.environments.runtimes.docker.archives import Part
-from fixmine.environments.runtimes.docker.layers import NAMESPACE, lasting
+from fixmine.environments.runtimes.docker.layers import lasting
 from fixmine.environments.runtimes.docker.runtime import Docker
 from fixmine.errors import Dropped
 from fixmine.exports import checkout
 from fixmine.exports.images import image_name
-from fixmine.home import home
 from fixmine.records import Task
 from fixmine.validation.bench import Bench
 from fixmine.validation.grader import bounds_of
@@ -117,18 +115,20 @@ class Builder:
         """They are taken in the image, whose layers may be from another install of the same lock."""
         if not folders:
             return parent
-        tag = digest("seals", parent, folders)[:24]
-        (home() / "layers").mkdir(parents=True, exist_ok=True)
-        with FileLock(home() / "layers" / f"{tag}.lock"), engine.faults("seal the installed packages"):
-            if found := engine.image_id(self._api, f"{NAMESPACE}/layer:{tag}"):
-                return found
+
+        def seal(name: str) -> str:
             command = [*harness_command("image", "survey"), *folders]
             host = {"NetworkMode": "none", "SecurityOpt": ["no-new-privileges"], "CapDrop": ["ALL"]}
-            with engine.container(self._api, parent, command=command, user="0", host_config=host) as name:
-                self._api.start(name)
-                if status := self._api.wait(name)["StatusCode"]:
+            with engine.container(
+                self._api, parent, command=command, user="0", host_config=host
+            ) as container:
+                self._api.start(container)
+                if status := self._api.wait(container)["StatusCode"]:
                     raise Dropped("runtime", f"cannot seal the installed packages: status {status}")
-                return str(self._api.commit(name, f"{NAMESPACE}/layer", tag)["Id"])
+                return self._layers.commit(container, name, {})
+
+        with engine.faults("seal the installed packages"):
+            return self._layers.once(digest("seals", parent, folders), seal)
 
     def _drop_if_nameless(self, image_id: str) -> None:
         with engine.faults("remove the image that was replaced"), suppress(APIError):

@@ -26,7 +26,7 @@ class Revision:
     @cached_property
     def added_lines(self) -> set[int]:
         """Numbers in `after`."""
-        return {edit.new_start + offset for edit in self.diff.edits for offset in range(len(edit.added))}
+        return set(diffs.added_lines(self.diff.edits))
 
     @cached_property
     def removed_lines(self) -> set[int]:

@@ -56,7 +56,7 @@ class Layers:
     def environment(self, mounts: Sequence[Mount], sealed: bool = False) -> str:
         """The id of an image with the tester's account and those of the mounts that are `lasting`."""
         with engine.faults("make the environment's image"):
-            image = self._once(digest(self.base, _ACCOUNTS), self._add_account)
+            image = self.once(digest(self.base, _ACCOUNTS), self._add_account)
             for _, tier in itertools.groupby(sorted(filter(lasting, mounts), key=_tier), _tier):
                 image = self._with(image, [_part(mount, sealed) for mount in tier])
             return image
@@ -65,13 +65,14 @@ class Layers:
         """The id of a new image, called `name`, that is `parent` with one more layer."""
         with engine.faults("make an image"), engine.container(self.api, parent, **_IDLE) as container:
             archives.copy_in(self.api, container, parts)
-            return self._commit(container, name, config)
+            return self.commit(container, name, config)
 
     def _with(self, parent: str, parts: Sequence[Part]) -> str:
         key = digest(parent, [(finished_name(part.source), part.target, part.owner) for part in parts])
-        return self._once(key, lambda name: self.add(parent, parts, name, {}))
+        return self.once(key, lambda name: self.add(parent, parts, name, {}))
 
-    def _once(self, key: str, make: Callable[[str], str]) -> str:
+    def once(self, key: str, make: Callable[[str], str]) -> str:
+        """The id of the layer with this key. The first time, `make` is given its name."""
         name = f"{NAMESPACE}/layer:{key[:24]}"
         if found := engine.image_id(self.api, name):
             return found
@@ -88,7 +89,7 @@ class Layers:
                 (folder / str(number)).write_text("\n".join([*others, account, ""]))
                 parts.append(Part(folder / str(number), path))
             archives.copy_in(self.api, container, parts, folders=[VARIABLES["HOME"]])
-            return self._commit(container, name, {})
+            return self.commit(container, name, {})
 
     def _text(self, container: str, path: str) -> str:
         try:
@@ -96,7 +97,7 @@ class Layers:
         except APIError:
             return ""
 
-    def _commit(self, container: str, name: str, config: Mapping[str, Any]) -> str:
+    def commit(self, container: str, name: str, config: Mapping[str, Any]) -> str:
         repository, _, tag = name.rpartition(":")
         conf = {**config, "Labels": {engine.LABEL: "layer", **config.get("Labels", {})}}
         return str(self.api.commit(container, repository, tag, conf=conf)["Id"])
