@@ -49,7 +49,7 @@ def build(
     settings = call.settings(repos)
     window = preflight.window(settings, since, until, commits, limit)
     settings = preflight.with_forges(settings, typed=bool(repos))
-    preflight.check_build(settings, window, typed=bool(repos))
+    preflight.check_build(settings, window, runtime, typed=bool(repos))
 
     from fixmine.assets.build import Build
     from fixmine.pipelines.run import run_build

@@ -105,7 +105,7 @@ def _as_written(typed: str, place: str, folder: Path) -> str:
 @command("doctor")
 def doctor(call: Invocation) -> int:
     """Say what this machine can and cannot do, with remedies. Downloads what a first build would."""
-    from fixmine.cli.doctor import Doctor
+    from fixmine.cli.health import Doctor
 
     findings = []
     for finding in Doctor(call).findings():

@@ -9,6 +9,8 @@ from datetime import timedelta
 
 import click
 
+from fixmine.corpus.phrases import counted as counted
+
 # Seconds between lines of progress in a log file.
 _INTERVAL = 10
 

@@ -7,6 +7,7 @@ from fixmine.cache import Cache
 from fixmine.cli.targets import check_home, check_writable
 from fixmine.corpus.splits import check_split_settings
 from fixmine.corpus.store import Store
+from fixmine.environments.runtimes import check_runtime_name
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining.duplicates import Published
 from fixmine.mining.forges.credentials import check_secrets
@@ -88,7 +89,8 @@ def check_cache(settings: Settings) -> None:
         raise InputError(f"cannot open the cache {settings.cache}: {error}; {remedy}") from None
 
 
-def check_build(settings: Settings, window: Window, *, typed: bool) -> None:
+def check_build(settings: Settings, window: Window, runtime: str, *, typed: bool) -> None:
+    check_runtime_name(runtime)
     check_split_settings(settings.split)
     Store(settings.store).check_writable()
     check_cache(settings)

@@ -22,7 +22,9 @@ from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.harness.job import Bounds, Job, Programs, Report
 from fixmine.validation.harness.services import blamed
+from fixmine.validation.inner import PROGRAM as PROGRAM
 from fixmine.validation.inner import harness_command, program_mount
+from fixmine.validation.inner import program_files as program_files
 from fixmine.validation.tally import Tally
 
 BYTECODE = "/opt/fixmine/bytecode"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fixmine.cli import doctor as examination
+from fixmine.cli import health as examination
 from fixmine.config import load_settings
 from fixmine.errors import Dropped
 from fixmine.settings import Overrides, Repository, Section, Settings

@@ -61,7 +61,7 @@ def scope_of(node: Node) -> str:
     return ".".join(reversed(names))
 
 
-def _is_reporting(node: Node) -> bool:
+def is_reporting(node: Node) -> bool:
     """Whether it raises, warns or logs."""
     return node.type == "raise_statement" or bool(_REPORTS.fullmatch(callee(node)))
 
@@ -79,7 +79,7 @@ def role_of(string: Node) -> Role:
         return "key"
     if _TAKES_CODE.fullmatch(called) or re.match(r"(?i)\w?[rb]\w?['\"]", text_of(string)):
         return "code"
-    return "message" if any(map(_is_reporting, ancestors(string))) else "plain"
+    return "message" if any(map(is_reporting, ancestors(string))) else "plain"
 
 
 def is_key_argument(node: Node) -> bool:

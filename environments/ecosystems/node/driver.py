@@ -18,7 +18,7 @@ _RUNNER_FILES = (
 _VARIABLES = {"CI": "true", "NO_COLOR": "1", "NO_UPDATE_NOTIFIER": "1", "NEXT_TELEMETRY_DISABLED": "1"}
 
 
-def driver(lock: Lock) -> Driver:
+def driver(lock: Lock, version: str) -> Driver:
     """Any patch can change what a build makes, so each run of the tests builds, and there is no `setup`."""
     plan = lock.details["plan"]
     suites = [{**suite, "arguments": [*suite["arguments"], *lock.test_args]} for suite in plan["suites"]]

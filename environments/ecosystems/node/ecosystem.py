@@ -78,7 +78,7 @@ class Node:
         return packages.mounts(lock, installer)
 
     def driver(self, lock: Lock, version: str) -> Driver:
-        return driver.driver(lock)
+        return driver.driver(lock, version)
 
 
 def describe(tree: Tree, date: datetime) -> dict[str, str]:

@@ -40,7 +40,7 @@ def mounts(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
     tree = _installed(lock, installer) / "repo"
     paths = (joined(lock.directory, folder, "node_modules") for folder in _manifests(lock.files))
     modules = (Mount(tree / path, f"{REPO}/{path}", "throwaway") for path in paths if (tree / path).is_dir())
-    return (*modules, _commands(lock, installer).program())
+    return (*modules, commands_for(lock, installer).program())
 
 
 def contents(lock: Lock, installer: Installer) -> Contents:
@@ -62,13 +62,13 @@ def resolve(commands: Commands, directory: str, files: Mapping[str, str], moment
     return commands.installer.cache.remember("resolved", asked, str, resolved)
 
 
-def _commands(lock: Lock, installer: Installer) -> Commands:
+def commands_for(lock: Lock, installer: Installer) -> Commands:
     return Commands(Manager(**lock.details["manager"]), lock.toolchain, installer)
 
 
 def _installed(lock: Lock, installer: Installer) -> Path:
     def fill(folder: Path) -> None:
-        commands, manifests = _commands(lock, installer), _manifests(lock.files)
+        commands, manifests = commands_for(lock, installer), _manifests(lock.files)
         tree, inside = Mount(folder / "repo", REPO, "write"), joined(REPO, lock.directory)
         root = tree.source / lock.directory
         _write(commands, tree.source, lock.directory, lock.files)

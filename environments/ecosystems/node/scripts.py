@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from fixmine.environments.ecosystems.contract import Subject
-from fixmine.environments.ecosystems.node.documents import table
+from fixmine.environments.ecosystems.node import documents
 from fixmine.environments.ecosystems.node.workspace import joined, manifest_of
 
-_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _MANY_SCRIPTS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently")
 _COMMAND = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|\$\([^)]*\)|[<>]&|[^;&|()\n])+""")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ def command_steps(
 ) -> Iterator[Step]:
     """A command's simple commands, with the scripts that it calls written out."""
     for text in map(str.strip, _COMMAND.findall(command)):
-        words, variables = _shell_words(text), dict(inherited)
+        words, variables = shell_words(text), dict(inherited)
         exported = words[:1] == ["export"]
-        while words and (_ASSIGNMENT.fullmatch(words[0]) or words[0] in ("cross-env", "env", "export", "do")):
-            if (assigned := _ASSIGNMENT.fullmatch(words.pop(0))) and (
+        while words and (ASSIGNMENT.fullmatch(words[0]) or words[0] in ("cross-env", "env", "export", "do")):
+            if (assigned := ASSIGNMENT.fullmatch(words.pop(0))) and (
                 value := re.sub(r"\$\{?\w+\}?", "", assigned[2]).strip()
             ):
                 variables[assigned[1]] = value
@@ -60,7 +60,7 @@ def command_steps(
         if not words:
             continue
         if words[0] == "cd" and words[1:]:
-            folder = joined(folder, words[1])
+            folder = inside(folder, words[1])
         elif words[0] == "cross-env-shell" or words[:2] in (["sh", "-c"], ["bash", "-c"]):
             yield from command_steps(
                 subject, folder, " ".join(words[1:]).removeprefix("-c"), variables, above
@@ -77,7 +77,7 @@ def _called(words: list[str], scripts: dict[str, str], above: tuple[str, ...]) -
     if words[0] in _MANY_SCRIPTS:
         globs = [re.sub(r"^(npm|pnpm|yarn)(:| run | )", "", word) for word in words[1:]]
         return [(name, "") for glob in globs for name in scripts if fnmatchcase(name, glob)]
-    start = next((at for at, word in enumerate(words) if word in _MANAGERS), None)
+    start = next((at for at, word in enumerate(words) if word in MANAGERS), None)
     if words[:2] == ["node", "--run"]:
         start = 1
     if start is None or re.search(r" (-r|--recursive|--workspaces?|-ws|--filter)\b", " ".join(words)):
@@ -88,8 +88,9 @@ def _called(words: list[str], scripts: dict[str, str], above: tuple[str, ...]) -
     return [(name, shlex.join(more))] if name in scripts and name not in above else []
 
 
-def table_of(subject: Subject, folder: str, key: str = "scripts") -> dict[str, str]:
-    return {name: str(text) for name, text in table(manifest_of(subject, folder).get(key)).items()}
+def table_of(subject: Subject, folder: str, table: str = "scripts") -> dict[str, str]:
+    found = documents.table(manifest_of(subject, folder).get(table))
+    return {name: str(text) for name, text in found.items()}
 
 
 def dependencies_of(subject: Subject, folder: str) -> list[str]:
@@ -97,7 +98,11 @@ def dependencies_of(subject: Subject, folder: str) -> list[str]:
     return [name for key in keys for name in table_of(subject, folder, key)]
 
 
-def _shell_words(text: str) -> list[str]:
+def shell_words(text: str) -> list[str]:
     with suppress(ValueError):
         return shlex.split(re.sub(r"\$\([^)]*\)|`[^`]*`", "", text))
     return text.split()
+
+
+def inside(folder: str, path: str) -> str:
+    return joined(folder, path)
