@@ -1,8 +1,13 @@
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 
+from fixmine.environments import toolchains
 from fixmine.environments.ecosystems.python.ci_services import Wanted, wanted
+from fixmine.environments.ecosystems.python.locking import Locker
+from fixmine.environments.ecosystems.python.projects import Projects
+from fixmine.errors import Dropped
 from support.node_trees import subject
 from support.planted import plant, published
 
@@ -64,6 +69,41 @@ def test_no_server_is_started_without_cause(text, packages):
 def test_a_name_that_is_shell_text_reaches_no_command():
     text = WORKFLOW.replace("orders-test", 'x"; $(reboot)')
     assert "reboot" not in repr(wanted(subject({PATH: text}), ["psycopg"]))
+
+
+def test_no_other_form_of_a_password_reaches_the_lock():
+    more = "          DB_SECRET: hunter2\n          DB_URI: postgres://db/x?password=hunter2&ssl=0\n"
+    found = wanted(subject({PATH: WORKFLOW + more}), ["psycopg"])
+    assert found.variables["DB_URI"] == "postgres://localhost/x?password=unused&ssl=0"
+    assert "hunter2" not in repr(found)
+
+
+def test_redis_is_sent_no_password():
+    more = "          REDIS_PASSWORD: hunter2\n          REDIS_URL: redis://:hunter2@cache/0\n"
+    told = wanted(subject({PATH: WORKFLOW + more}), ["redis"]).variables
+    assert (told["REDIS_PASSWORD"], told["REDIS_URL"]) == ("", "redis://:@localhost/0")
+
+
+def test_a_step_for_another_database_does_not_send_the_tests_there():
+    step = "      - env:\n          DATABASE_URL: mysql://root@maria/orders\n          DB_PORT: 3306\n"
+    with_it, without = (wanted(subject({PATH: text}), ["psycopg"]) for text in (WORKFLOW + step, WORKFLOW))
+    assert with_it == without
+
+
+def test_nested_lists_are_never_written_out():
+    text = WORKFLOW.replace('["5433:5432"]', '[["5433:5432"]]')
+    assert wanted(subject({PATH: text}), ["psycopg"]).services[0].ready.endswith("-p 5432")
+
+
+def test_a_server_that_does_not_fit_the_toolchain_is_done_without(monkeypatch):
+    def solve(specs, cache):
+        if "postgresql" in specs:
+            raise Dropped("environment", "conda-forge cannot supply it")
+        return ()
+
+    monkeypatch.setattr(toolchains, "solve", solve)
+    locker = Locker(Projects(subject({PATH: WORKFLOW})), "3.7", SimpleNamespace(cache=None))
+    assert locker._servers(["psycopg"]) == Wanted()
 
 
 @pytest.mark.slow

@@ -13,7 +13,8 @@ from fixmine.environments.lock import Service
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _PLAIN = re.compile(r"[\w.:/@?=&+-]{1,200}")
-_PASSWORD = "unused"
+_SECRET = re.compile(r"PASS|PWD|SECRET|TOKEN")
+_OTHER_DATABASE = re.compile(r"(?i)(django\.db\.backends\.)?(mysql|mariadb|mssql|oracle|mongodb)\b")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class _Server:
     clients: str
     variables: str
     service: Callable[[str, Mapping[str, str]], Service]
+    # What stands in for a password. A Redis that has none refuses a client that sends one.
+    password: str = ""
 
 
 def _postgres(port: str, settings: Mapping[str, str]) -> Service:
@@ -58,6 +61,7 @@ _SERVERS = (
         r"psycopg.*|asyncpg|pg8000",
         r"(TEST_)?(POSTGRES(QL)?_|PG|DB_|DATABASE_)\w+",
         _postgres,
+        "unused",
     ),
     _Server("redis", "redis-server", "6379", r"(aio|django-)?redis", r"(TEST_)?REDIS_\w+", _redis),
 )
@@ -70,11 +74,15 @@ def wanted(subject: Subject, packages: Collection[str]) -> Wanted:
         if not any(re.fullmatch(server.clients, name) for name in packages):
             continue
         for host, container, told in _containers(subject):
-            if str(container.get("image")).partition(":")[0].rpartition("/")[2] != server.image:
+            if _words(container.get("image")).partition(":")[0].rpartition("/")[2] != server.image:
                 continue
-            ports = re.findall(rf"\b(\d{{4,5}}):{server.port}\b", str(container.get("ports")))
+            ports = re.findall(rf"\b(\d{{4,5}}):{server.port}\b", _words(container.get("ports")))
             service = server.service([*ports, server.port][0], told | _literals(container))
-            own = {k: _local(k, v, host) for k, v in told.items() if re.fullmatch(server.variables, k)}
+            own = {
+                k: _local(k, v, host, server.password)
+                for k, v in told.items()
+                if re.fullmatch(server.variables, k)
+            }
             found = Wanted((*found.conda, server.conda), (*found.services, service), found.variables | own)
             break
     return found
@@ -90,9 +98,9 @@ def _containers(subject: Subject) -> Iterator[tuple[str, dict[str, Any], dict[st
             continue
         for job in map(_table, _table(workflow.get("jobs")).values()):
             steps = job["steps"] if isinstance(job.get("steps"), list) else []
-            told = {
-                name: value for part in (workflow, job, *steps) for name, value in _literals(part).items()
-            }
+            # A job may run its tests once for each database, and we start only some kinds.
+            parts = [_literals(workflow), _literals(job), *filter(_is_for_ours, map(_literals, steps))]
+            told = {name: value for part in parts for name, value in part.items()}
             for host, container in _table(job.get("services")).items():
                 yield host, _table(container), told
 
@@ -105,14 +113,24 @@ def _literals(part: object) -> dict[str, str]:
     }
 
 
-def _local(name: str, value: str, host: str) -> str:
+def _is_for_ours(variables: Mapping[str, str]) -> bool:
+    return not any(map(_OTHER_DATABASE.match, variables.values()))
+
+
+def _local(name: str, value: str, host: str, password: str) -> str:
     """Our servers are on loopback and trust everyone, so no password has to go into a lock."""
-    if "PASS" in name:
-        return _PASSWORD
+    if _SECRET.search(name):
+        return password
     if "HOST" in name and value == host:
         return "localhost"
-    value = re.sub(r"(://[^:/@]*):[^/]*@", rf"\1:{_PASSWORD}@", value)
+    value = re.sub(r"(://[^:/@]*):[^/]*@", rf"\1:{password}@", value)
+    value = re.sub(r"([?&]password=)[^&]*", rf"\1{password}", value)
     return re.sub(rf"(://(?:[^/]*@)?){re.escape(host)}(?=[:/]|$)", r"\1localhost", value)
+
+
+def _words(value: object) -> str:
+    """A string, or a list's strings. YAML's aliases can make anything deeper too large to write out."""
+    return " ".join(each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))
 
 
 def _table(value: object) -> dict[str, Any]:

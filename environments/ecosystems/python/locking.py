@@ -79,8 +79,13 @@ class Locker:
     def _servers(self, names: list[str]) -> ci_services.Wanted:
         """Those that CI starts join the toolchain, unless the config lists services of its own."""
         servers = ci_services.wanted(self._subject, () if self._subject.overrides.services else names)
-        if servers.conda:
+        try:
             self._toolchain = toolchains.solve([*self._specs, *servers.conda], self._installer.cache)
+        except Dropped as failure:
+            if failure.reason != "environment":
+                raise
+            # Nobody asked for them, and the tests that need none can still run.
+            return ci_services.Wanted()
         return servers
 
     def _describe(self, folder: Folder) -> Described:
