@@ -173,7 +173,8 @@ class _Deriver:
             after = self._run(task.patch, selection, replace(bounds, seconds=min(budget.allowed, room)))
             if after.started and not after.stop:
                 budget.fitted(after)
-                here = [test for test in slow if _file(test) not in done and self._scope.has(_file(test))]
+                unrun = (test for test in slow if _file(test) not in done and test not in first.results)
+                here = [test for test in unrun if self._scope.has(_file(test))]
                 is_whole = set(after.collected) <= set(after.results)
                 return _Rest(after, self._before(selection, after), is_whole, tuple(here))
             if after.stop != "timeout":

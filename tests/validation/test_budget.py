@@ -1,10 +1,24 @@
 import pytest
 
 from fixmine.cache import Cache
-from fixmine.validation import lists
+from fixmine.validation import derive, lists
 from fixmine.validation.budget import Budget, slow_tests
 from fixmine.validation.harness.job import Run
 from support.planted import BASE, FIX, NOTHING, plant, published
+
+WALKER = """
+    import pathlib, time, pytest
+    from shop import total
+
+    CASES = sorted((pathlib.Path(__file__).parent / "functional").rglob("*.txt"))
+
+    @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+    def test_case(path):
+        time.sleep(0.2)
+        *prices, expected = map(int, path.read_text().split())
+        assert total(prices) == expected
+"""
+NEW_CASE = {"shop.py": FIX["shop.py"], "tests/functional/t/two_prices.txt": "2 3 5"}
 
 
 def overrun(quick, slow=(), hung=0, unreached=0):
@@ -70,23 +84,26 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_
 @pytest.mark.slow
 @pytest.mark.usefixtures("module_home")
 def test_a_changed_case_is_found_in_a_file_that_is_too_slow_to_run_whole(tmp_path):
-    walker = """
-        import pathlib, time, pytest
-        from shop import total
-
-        CASES = sorted((pathlib.Path(__file__).parent / "functional").rglob("*.txt"))
-
-        @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-        def test_case(path):
-            time.sleep(0.2)
-            *prices, expected = map(int, path.read_text().split())
-            assert total(prices) == expected
-    """
     base = (
-        BASE | {"tests/test_walk.py": walker} | {f"tests/functional/a/empty_{n}.txt": "0" for n in range(99)}
+        BASE | {"tests/test_walk.py": WALKER} | {f"tests/functional/a/empty_{n}.txt": "0" for n in range(99)}
     )
-    fix = {"shop.py": FIX["shop.py"], "tests/functional/t/two_prices.txt": "2 3 5"}
-    task = published(plant(tmp_path, base, fix, last="derive", validation={"suite_seconds": 5}))
+    task = published(plant(tmp_path, base, NEW_CASE, last="derive", validation={"suite_seconds": 5}))
     assert (task.FAIL_TO_PASS, task.test_scope) == (("tests/test_walk.py::test_case[two_prices]",), "related")
     assert "tests/test_walk.py::test_case[empty_0]" in task.PASS_TO_PASS
     assert len(task.PASS_TO_PASS) < 10
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("module_home")
+def test_a_changed_case_that_was_slow_for_another_task_is_not_also_dropped(tmp_path, monkeypatch):
+    changed, other = (f"tests/test_walk.py::test_case[{name}]" for name in ("two_prices", "empty"))
+
+    def taught(*arguments):
+        budget = Budget(*arguments)
+        budget.left_out = (changed, other)
+        return budget
+
+    monkeypatch.setattr(derive, "Budget", taught)
+    base = BASE | {"tests/test_walk.py": WALKER, "tests/functional/a/empty.txt": "0"}
+    planted = plant(tmp_path, base, NEW_CASE, last="derive")
+    assert (published(planted).FAIL_TO_PASS, planted.dropped) == ((changed,), {other: lists.SLOW})
