@@ -13,7 +13,6 @@ from fixmine.assets.shortlists import shortlisted, tooling
 from fixmine.cache import digest
 from fixmine.corpus.draft import Draft, assemble
 from fixmine.environments.toolchains import this_platform
-from fixmine.errors import FixmineError
 from fixmine.mining.mirror import Mirror
 from fixmine.records import TRANSIENT, Candidate, Task
 
@@ -44,7 +43,8 @@ def unchanged_draft(build: Build) -> Draft | None:
     lasts = build.last_harvests(build.names)
     if finished.inputs != _inputs(build, lasts) or [last.repo for last in lasts] != build.names:
         return None
-    with suppress(FixmineError, OSError):
+    # The assets will meet the fault too, and there it costs only its own repository.
+    with suppress(Exception):
         if any(last.failure or _has_moved(build, last) for last in lasts):
             return None
         harvests = []

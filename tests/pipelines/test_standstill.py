@@ -122,6 +122,11 @@ def test_it_reports_and_explains_what_the_assets_would(site, monkeypatch):
     assert quickly(site.build()) == quick
 
 
+def test_any_fault_in_finding_out_is_left_to_the_assets(site, monkeypatch):
+    monkeypatch.setattr(standstill, "shortlisted", lambda *_: {}["a field that a forge left out"])
+    assert standstill.unchanged_draft(site.build()) is None
+
+
 def test_finding_out_imports_no_dagster():
     program = "import sys, fixmine.cli.main, fixmine.pipelines.run; sys.exit('dagster' in sys.modules)"
     subprocess.run([sys.executable, "-P", "-c", program], check=True)
