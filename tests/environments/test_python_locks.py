@@ -152,6 +152,14 @@ def test_an_old_project_gets_the_python_dependencies_and_back_end_of_its_day(tmp
     assert next(each.version for each in lock.toolchain if each.name == "python").startswith("3.8.")
 
 
+def test_an_old_back_end_builds_again_when_the_fix_raises_the_version(tmp_path):
+    setup = "from setuptools import setup\nsetup(name='shop', version='1', py_modules=['shop'])"
+    base = {name: text for name, text in BASE.items() if name != ".python-version"} | {"setup.py": setup}
+    fix = FIX | {"setup.py": setup.replace("'1'", "'2'")}
+    planted = plant(tmp_path, base, fix, start=datetime(2018, 6, 1, tzinfo=UTC), last="derive")
+    assert published(planted).FAIL_TO_PASS == (FIRST,)
+
+
 def test_a_dependency_on_the_project_itself_is_met_by_the_checkout(tmp_path):
     # python-dateutil depends on six, which this project claims to be.
     project = FLIT.replace('"shop"', '"six"') + '    optional-dependencies.test = ["python-dateutil"]\n'

@@ -55,7 +55,8 @@ def _create(prefix: Path, packages: Path) -> None:
 
 def _install(project: Path, tools: str, prefix: Path) -> list[Path]:
     """Build and install one project. Returns the folders to import from, if its wheel does not say."""
-    had_build = (project / "build").exists()
+    # Old back ends work in these, and would take what one build left there for the next one's.
+    litter = [project / name for name in ("build", "dist") if not (project / name).exists()]
     with tempfile.TemporaryDirectory() as out:
         command = [str(prefix / "bin/python"), str(HERE / "backend.py"), "build", tools, out]
         done = subprocess.run(command, cwd=project, capture_output=True)
@@ -71,8 +72,8 @@ def _install(project: Path, tools: str, prefix: Path) -> list[Path]:
             wheel.extractall(unpacked)
         roots = []
         if not built["editable"]:
-            if not had_build:
-                shutil.rmtree(project / "build", ignore_errors=True)
+            for folder in litter:
+                shutil.rmtree(folder, ignore_errors=True)
             roots = _lay_over_source(unpacked, project)
         _write_scripts(unpacked, prefix)
         _copy_missing(unpacked, prefix / SITE)
