@@ -142,3 +142,13 @@ def test_a_lock_with_two_versions_of_a_package_keeps_their_markers():
 def test_plugins_that_the_settings_count_on():
     settings = {"pytest.ini": "[pytest]\naddopts = --cov=shop -n auto\nasyncio_mode = auto"}
     assert implied.plugins(folder(settings)) == ["pytest-cov", "pytest-xdist", "pytest-asyncio"]
+
+
+@pytest.mark.parametrize(
+    ("path", "wanted"), [("shop/__init__.py", ["setuptools<81"]), ("setup.py", []), ("docs/conf.py", [])]
+)
+def test_code_that_imports_pkg_resources_gets_setuptools(path, wanted):
+    assert (
+        list(map(str, implied.seeded(folder({path: "from pkg_resources import get_distribution\n"}))))
+        == wanted
+    )

@@ -206,6 +206,7 @@ def test_a_pytest_plugin_has_its_assertions_rewritten_as_if_it_were_installed(tm
     files = {
         "pyproject.toml": FLIT
         + '[project.entry-points.pytest11]\nshop = "checks.plugin"\n[tool.flit.module]\nname = "checks"',
+        "requirements-test.txt": "pytest-timeout\n",
         "src/checks/__init__.py": "",
         "src/checks/plugin.py": plugin,
     }

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from fixmine.environments.ecosystems.python.files import Folder, dig
 from fixmine.environments.ecosystems.python.requirements import name_of
-from fixmine.paths import classify
+from fixmine.paths import Kind, classify
 
 # pytest refuses to start when its settings use an option of a plugin that is absent.
 _PLUGINS = {
@@ -57,7 +57,7 @@ def plugins(folder: Folder) -> list[str]:
 
 def imported(folder: Folder, offered: Iterable[Requirement]) -> list[Requirement]:
     """Of the requirements that the repository mentions somewhere, the first for each that its tests import."""
-    modules = _test_imports(folder)
+    modules = _imports(folder, "test")
     found: dict[str, Requirement] = {}
     for requirement in offered:
         name = name_of(requirement)
@@ -66,6 +66,13 @@ def imported(folder: Folder, offered: Iterable[Requirement]) -> list[Requirement
             found.setdefault(name, requirement)
     # A plugin is not imported, but it shows: pytest-mock by `mocker`, pytest-asyncio by its mark.
     return [found[name] for name in sorted(found) if not name.startswith("pytest-") or _shows(name, modules)]
+
+
+def seeded(folder: Folder) -> list[Requirement]:
+    """Virtual environments came with setuptools until Python 3.12, so projects that use it seldom say so."""
+    modules = _imports(folder, "test") | _imports(folder, "source")
+    # It dropped `pkg_resources` after this.
+    return [Requirement("setuptools<81")] if "pkg_resources" in modules else []
 
 
 def for_checks(checks: Sequence[str], offered: Iterable[Requirement]) -> list[Requirement]:
@@ -102,11 +109,11 @@ def _shows(plugin: str, modules: frozenset[str]) -> bool:
     return bool({f"pytest_{short}", f"mark.{short}", f"fixture.{short}"} & modules)
 
 
-def _test_imports(folder: Folder) -> frozenset[str]:
+def _imports(folder: Folder, kind: Kind) -> frozenset[str]:
     entries = folder.subject.tree.entries
     found: set[str] = set()
     for path in folder.files:
-        if path.endswith(".py") and classify(path) == "test":
+        if path.endswith(".py") and classify(path) == kind:
             blob = entries[folder.join(path)].id
             if blob not in _imports_by_blob:
                 text = folder.text(path)

@@ -155,7 +155,8 @@ class Locker:
         """Try for all that is wanted; then give up, a step at a time, what is least surely needed."""
         local = self._local()
         have = {*local, *map(name_of, self._requirements)}
-        guessed = [r for f in tested for r in implied.imported(f, self._offered(f)) if name_of(r) not in have]
+        guessed = [r for f in tested for r in (*implied.imported(f, self._offered(f)), *implied.seeded(f))]
+        guessed = [requirement for requirement in guessed if name_of(requirement) not in have]
         added = [Requirement(line) for line in self._subject.overrides.packages]
         forced = [requirement for requirement in added if requirement.specifier or requirement.url]
         written = strings(dig(home.pyproject, "tool", "uv", "override-dependencies"))

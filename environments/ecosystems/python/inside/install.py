@@ -7,7 +7,6 @@ project's folder to its build tools, or to null if nothing builds it.
 from __future__ import annotations
 
 import configparser
-import csv
 import json
 import os
 import re
@@ -31,10 +30,6 @@ import sys
 from {module} import {first}
 if __name__ == "__main__":
     sys.exit({function}())
-"""
-LOCATE = """import importlib.util, sys
-for spec in filter(None, map(importlib.util.find_spec, sys.argv[1:])):
-    spec.origin and print(spec.origin)
 """
 # Every Python that a test starts counts towards coverage, once the grader has asked for it.
 TRACE = "import os; os.path.exists({wanted!r}) and exec(open({tracer!r}).read(), {{'__name__': 'traced'}})"
@@ -118,16 +113,19 @@ def _entry_points(files: Iterable[Path]) -> configparser.ConfigParser:
     return points
 
 
-def _list_plugins(prefix: Path) -> None:
-    """pytest rewrites a plugin's assertions if its record lists its code, and an install in place lists none."""
-    for file in (prefix / SITE).glob("*.dist-info/entry_points.txt"):
+def _list_plugins(site: Path) -> None:
+    """pytest rewrites a plugin's assertions if its record lists its code, and an install in place lists none.
+
+    What is listed must exist, and must not be imported instead of the checkout. So it is an empty folder.
+    """
+    for file in site.glob("*.dist-info/entry_points.txt"):
         points = _entry_points([file])
-        if points.has_section("pytest11"):
-            names = {re.split(r"[.:\s]", target)[0] for target in points["pytest11"].values()}
-            found = subprocess.run([str(prefix / "bin/python"), "-Ic", LOCATE, *names], capture_output=True)
-            paths = (os.path.relpath(path, prefix / SITE) for path in found.stdout.decode().splitlines())
-            with file.with_name("RECORD").open("a", encoding="utf-8", newline="") as record:
-                csv.writer(record).writerows((path, "", "") for path in paths)
+        targets = points["pytest11"].values() if points.has_section("pytest11") else ()
+        for name in {f"{found[0]}.py" for found in (re.match(r"\w+", target) for target in targets) if found}:
+            if not (site / name).exists():
+                (site / name).mkdir()
+                with file.with_name("RECORD").open("a", encoding="utf-8") as record:
+                    record.write(f"{name},,\n")
 
 
 def _write_scripts(unpacked: Path, prefix: Path) -> None:
@@ -166,7 +164,7 @@ def main() -> None:
         else:
             roots += _plain_roots(project)
     (prefix / SITE / "checkout.pth").write_text("".join(f"{root}\n" for root in dict.fromkeys(roots)))
-    _list_plugins(prefix)
+    _list_plugins(prefix / SITE)
 
 
 if __name__ == "__main__":
