@@ -72,9 +72,12 @@ def main(
 
 def _shown(line: Line) -> Iterator[str]:
     ours, plain = line.ours, line.plain
-    ratio = ours.wall / plain.wall
-    verdict = "met" if ratio <= line.target else "MISSED"
-    yield f"\n{line.name}: {ratio:.3g} x {line.compared_with} (target {line.target:g}: {verdict})"
+    if plain.wall:
+        ratio = ours.wall / plain.wall
+        verdict = "met" if ratio <= line.target else "MISSED"
+        yield f"\n{line.name}: {ratio:.3g} x {line.compared_with} (target {line.target:g}: {verdict})"
+    else:
+        yield f"\n{line.name}: no ratio, as {line.compared_with} cannot be measured"
     yield f"  {ours.wall:.1f} s against {plain.wall:.1f} s; processor {ours.cpu:.1f} s against {plain.cpu:.1f} s"
     yield from (f"  {note}" for note in line.notes)
 

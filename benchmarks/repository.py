@@ -56,10 +56,11 @@ def building(subject: Subject) -> Iterator[Line]:
     # A change that got no list of tests adds nothing to the floor, whatever it cost us.
     rows = [published.get(task.instance_id, task) for task in derived]
     installer = build.workshop.installer
-    graded = list(published.values())[: subject.graded]
+    graded = [task for task in published.values() if task.language == "python"][: subject.graded]
     plain = {
         task.instance_id: plain_runs(task, installer, build.cache, _TIMES if task in graded else 0)
         for task in rows
+        if task.language == "python"
     }
     floor = sum((cost for costs in plain.values() for cost in costs[:2]), Cost())
     listed = statistics.mean(len(task.FAIL_TO_PASS + task.PASS_TO_PASS) for task in rows)
@@ -71,12 +72,15 @@ def building(subject: Subject) -> Iterator[Line]:
         f"environments took {built['seconds'].get('environments', 0):.0f} s of the jobs' {spent:.0f} s",
         ", ".join(f"{stage} {seconds / spent:.0%}" for stage, seconds in built["seconds"].items()),
     )
+    if len(plain) < len(rows):
+        notes += (f"{len(rows) - len(plain)} of the changes are not Python's, and add nothing to the floor",)
     yield Line(f"cold build, {subject.jobs} jobs", cold, floor, "the floor", 3, notes)
 
     refresh, said = fixmine(*command)
     runs = f"{json.loads(said)['test_runs']} test runs"
     yield Line("refresh with nothing new", refresh, cold, "the cold build", 0.05, (runs,))
-    yield _grading(subject, graded, plain)
+    if graded:
+        yield _grading(subject, graded, plain)
 
 
 def mining(subject: Subject) -> Iterator[Line]:
