@@ -26,7 +26,10 @@ from fixmine.validation.grader import Grader
 from support.planted import published, through_steps
 
 slow = pytest.mark.slow
+# A shell starts a background job with Ctrl-C ignored, and children inherit that.
 SLEEPER = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from fixmine.cache import Cache
 from fixmine.environments.runtimes import open_runtime
 from fixmine.environments.runtimes.contract import Command
