@@ -73,7 +73,9 @@ class _Deriver:
             found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
             raise self._why_none(after, before, edited)
-        dropped = dict.fromkeys(rest.slow, lists.SLOW) | found.dropped
+        # These were stopped at a share of the budget, long before the limit that `found` names.
+        late = (test for test, stop in rest.after.stopped.items() if stop == "timeout")
+        dropped = found.dropped | dict.fromkeys((*rest.slow, *late), lists.SLOW)
         task = replace(
             task,
             FAIL_TO_PASS=tuple(sorted(found.fail_to_pass)),

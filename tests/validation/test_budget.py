@@ -77,8 +77,7 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_
     planted = plant(tmp_path, base, last="derive", validation={"suite_seconds": 12})
     task = published(planted)
     assert (task.test_scope, len(task.PASS_TO_PASS), NOTHING in task.PASS_TO_PASS) == ("suite", 101, True)
-    assert set(planted.dropped) == {f"tests/test_slow.py::test_slow[{n}]" for n in range(3)}
-    assert planted.dropped["tests/test_slow.py::test_slow[0]"] == lists.SLOW
+    assert planted.dropped == {f"tests/test_slow.py::test_slow[{n}]": lists.SLOW for n in range(3)}
 
 
 @pytest.mark.slow
