@@ -38,7 +38,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "build": ("what must run before it; unset: detected", "npm run build"),
         "junit": ("for any other language: the XML report that `test` writes", "report.xml"),
         "install": ("with `junit`: fetches dependencies into $DEPENDENCIES", "go mod download"),
-        "services": ('what the tests need running: [{start = "...", ready = "..."}]',),
+        "services": ('to run for the tests: [{start = "...", ready = "..."}]; unset: detected', []),
     },
     "forge": {
         "kind": ('or "gitlab"', "github"),

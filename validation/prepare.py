@@ -55,7 +55,7 @@ def prepare(
             "or add `junit` to run your own commands",
         )
     locked = ecosystem.lock(subject, installer)
-    services = tuple(Service(each.start, each.ready) for each in repository.services)
+    services = tuple(Service(each.start, each.ready) for each in repository.services or ())
     lock = replace(locked.lock, services=services or locked.lock.services)
     return Task(
         instance_id=candidate.instance_id,

@@ -49,7 +49,7 @@ class Overrides(Section):
     build: Filled | None = None
     test: Filled | None = None
     junit: Filled | None = None
-    services: tuple[Service, ...] = ()
+    services: tuple[Service, ...] | None = None
 
     @model_validator(mode="after")
     def _commands_fit(self) -> Self:

@@ -106,6 +106,17 @@ def test_a_server_that_does_not_fit_the_toolchain_is_done_without(monkeypatch):
     assert locker._servers(["psycopg"]) == Wanted()
 
 
+@pytest.mark.parametrize(
+    ("config", "added"),
+    [({}, ("postgresql",)), ({"services": []}, ()), ({"services": [{"start": "my-database"}]}, ())],
+    ids=["unset", "none", "its own"],
+)
+def test_a_config_that_names_the_services_gets_no_others(monkeypatch, config, added):
+    monkeypatch.setattr(toolchains, "solve", lambda specs, cache: ())
+    locker = Locker(Projects(subject({PATH: WORKFLOW}, **config)), "3.12", SimpleNamespace(cache=None))
+    assert locker._servers(["psycopg"]).conda == added
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("module_home")
 def test_a_suite_gets_the_database_that_its_workflow_starts(tmp_path):

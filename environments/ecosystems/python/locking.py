@@ -77,8 +77,10 @@ class Locker:
         return Locked(lock, notes)
 
     def _servers(self, names: list[str]) -> ci_services.Wanted:
-        """Those that CI starts join the toolchain, unless the config lists services of its own."""
-        servers = ci_services.wanted(self._subject, () if self._subject.overrides.services else names)
+        """Those that CI starts join the toolchain, unless the config says which services there are."""
+        if self._subject.overrides.services is not None:
+            return ci_services.Wanted()
+        servers = ci_services.wanted(self._subject, names)
         try:
             self._toolchain = toolchains.solve([*self._specs, *servers.conda], self._installer.cache)
         except Dropped as failure:
