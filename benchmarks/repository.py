@@ -66,7 +66,7 @@ def building(subject: Subject) -> Iterator[Line]:
     listed = statistics.mean(len(task.FAIL_TO_PASS + task.PASS_TO_PASS) for task in rows)
     tried = sum(task.wrong_patches_tried for task in published.values())
     spent = sum(built["seconds"].values())
-    notes = (
+    notes: tuple[str, ...] = (
         f"{len(rows)} changes with lists, of {listed:.0f} tests on average; {len(published)} published",
         f"{built['test_runs']} test runs; {tried} wrong patches tried for the published tasks",
         f"environments took {built['seconds'].get('environments', 0):.0f} s of the jobs' {spent:.0f} s",
