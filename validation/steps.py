@@ -29,7 +29,7 @@ from fixmine.validation.tally import Tally
 from fixmine.validation.validate import validate
 
 # Raise a number when a change to that code can change its results. `run` is the code inside the runtime.
-METHODS = {"run": 3, "prepared": 3, "derived": 2, "validated": 1}
+METHODS = {"run": 4, "prepared": 4, "derived": 2, "validated": 1}
 
 
 @dataclass(frozen=True)

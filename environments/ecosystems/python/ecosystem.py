@@ -17,7 +17,8 @@ from fixmine.errors import Dropped
 from fixmine.paths import is_test_module
 
 _C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
-_COMPILED = (*_C_SOURCES, ".h", ".hpp", ".pxd", ".pxi", ".rs", ".f90")
+_INCLUDED = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".pxd", ".pxi")
+_COMPILED = (*_C_SOURCES, *_INCLUDED, ".rs", ".f90")
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "CMakeLists.txt", "Cargo.toml")
 _RUNNER_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 

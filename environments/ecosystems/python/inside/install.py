@@ -16,7 +16,8 @@ import sys
 import tempfile
 import venv
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -33,6 +34,31 @@ if __name__ == "__main__":
 """
 # Every Python that a test starts counts towards coverage, once the grader has asked for it.
 TRACE = "import os; os.path.exists({wanted!r}) and exec(open({tracer!r}).read(), {{'__name__': 'traced'}})"
+
+
+@contextmanager
+def _afresh(record: Path) -> Iterator[None]:
+    """Remove what the last install made in the checkout, and note what this one makes.
+
+    A back end may keep an old extension: distutils compares whole seconds, and knows nothing of headers.
+    """
+    for made in json.loads(record.read_text()) if record.exists() else ():
+        if os.path.lexists(made):
+            os.unlink(made)
+    before = set(_files())
+    try:
+        yield
+    finally:
+        record.write_text(json.dumps(sorted(set(_files()) - before)))
+
+
+def _files() -> Iterator[str]:
+    """Those of the checkout. Ninja knows what is out of date, so its folders are passed over."""
+    for parent, folders, names in os.walk("."):
+        if "build.ninja" in names:
+            folders.clear()
+        else:
+            yield from (os.path.join(parent, name) for name in names)
 
 
 def _create(prefix: Path, packages: Path) -> None:
@@ -150,11 +176,9 @@ def _write_scripts(unpacked: Path, prefix: Path) -> None:
         path.chmod(0o755)
 
 
-def main() -> None:
-    prefix, packages = Path(sys.argv[1]), Path(sys.argv[2])
-    _create(prefix, packages)
+def _install_all(projects: dict[str, str | None], prefix: Path) -> None:
     roots: list[Path] = []
-    for name, tools in json.loads(sys.argv[3]).items():
+    for name, tools in projects.items():
         project = Path(os.getcwd(), name)
         if not project.is_dir():
             continue
@@ -165,6 +189,13 @@ def main() -> None:
             roots += _plain_roots(project)
     (prefix / SITE / "checkout.pth").write_text("".join(f"{root}\n" for root in dict.fromkeys(roots)))
     _list_plugins(prefix / SITE)
+
+
+def main() -> None:
+    prefix, packages = Path(sys.argv[1]), Path(sys.argv[2])
+    with _afresh(prefix / "made.json"):
+        _create(prefix, packages)
+        _install_all(json.loads(sys.argv[3]), prefix)
 
 
 if __name__ == "__main__":
