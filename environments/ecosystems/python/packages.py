@@ -23,6 +23,7 @@ from fixmine.redact import without_credentials
 PYTHON = f"{TOOLCHAIN}/bin/python"
 VENV = f"{TASK}/venv"
 _UV = f"{TOOLS}/bin/uv"
+_FIRST_DELAY, _LAST_DELAY = timedelta(days=32), timedelta(days=8192)
 _LOAD_PYTEST = """import glob, os, site
 site.addsitedir(glob.glob("/prefix/lib/python*/site-packages")[0])
 os.chdir("/tmp")
@@ -47,7 +48,10 @@ def lines(requirements: Iterable[Requirement]) -> tuple[str, ...]:
 
 
 def resolve(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Packages:
-    """The newest releases that existed at the end of `day`. An exact pin holds whatever its date."""
+    """The newest releases that existed at the end of `day`. An exact pin holds whatever its date.
+
+    A package with no release that old, as when its releases were uploaded again, gets one of its earliest.
+    """
     if not request.requirements:
         return Packages()
     key = digest(request, day, toolchain)
@@ -98,6 +102,7 @@ def with_mounts(*mounts: Mount, **variables: str) -> Access:
 
 def _resolve(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Packages:
     undated = _exact([*request.requirements, *request.constraints, *request.overrides])
+    delays: dict[str, timedelta] = {}
     with scratch() as folder:
         argv = [_UV, "pip", "compile", "--python", PYTHON, "--format", "pylock.toml", "--no-header"]
         for flag, content in {
@@ -111,17 +116,33 @@ def _resolve(request: Request, day: date, toolchain: Toolchain, installer: Insta
                 argv += filter(None, [flag, f"/request/in{flag}.txt"])
         access = with_mounts(Mount(folder, "/request"))
         while True:
+            dates = _as_of(day, undated)
+            dates += [f"--exclude-newer-package={name}={_end_of(day + by)}" for name, by in delays.items()]
             try:
                 doing = f"resolve the dependencies as of {day}"
-                resolved = installer.run(doing, [*argv, *_as_of(day, undated)], toolchain, access)
+                resolved = installer.run(doing, [*argv, *dates], toolchain, access)
                 return _packages(tomllib.loads(resolved).get("packages", []), day)
             except Dropped as failure:
-                # Many private indexes give no dates; their packages are taken as they are now.
-                files = re.findall(r"(\S+?)-\d\S* is missing an upload date", failure.log)
-                blamed = set(re.findall(r"[\w.-]*\w", failure.detail))
-                if not (more := {name_of(Requirement(name)) for name in files} & blamed - undated):
+                if more := _without_dates(failure) - undated - set(delays):
+                    # Many private indexes give no dates; their packages are taken as they are now.
+                    undated |= more
+                elif (name := _too_young(failure)) and delays.get(name, _FIRST_DELAY) < _LAST_DELAY:
+                    # Steps from the day, and not from now, so that a later release changes no lock.
+                    delays[name] = 2 * delays[name] if name in delays else _FIRST_DELAY
+                else:
                     raise
-                undated |= more
+
+
+def _without_dates(failure: Dropped) -> set[str]:
+    files = re.findall(r"(\S+?)-\d\S* is missing an upload date", failure.log)
+    return {name_of(Requirement(name)) for name in files} & set(re.findall(r"[\w.-]*\w", failure.detail))
+
+
+def _too_young(failure: Dropped) -> str | None:
+    """A package whose every release is later than was asked for."""
+    log = " ".join(failure.log.split())
+    absent = re.findall(r"there are no versions of ([\w.-]*\w)", log)
+    return next((name for name in absent if f"`{name}` was filtered by `exclude-newer" in log), None)
 
 
 def _exact(requirements: Sequence[str]) -> set[str]:
@@ -134,7 +155,11 @@ def _exact(requirements: Sequence[str]) -> set[str]:
 
 def _as_of(day: date, undated: set[str]) -> list[str]:
     exempt = [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
-    return [f"--exclude-newer={day + timedelta(days=1)}T00:00:00Z", *exempt]
+    return [f"--exclude-newer={_end_of(day)}", *exempt]
+
+
+def _end_of(day: date) -> str:
+    return f"{day + timedelta(days=1)}T00:00:00Z"
 
 
 def _packages(resolved: list[dict[str, Any]], day: date) -> Packages:
