@@ -160,6 +160,35 @@ def test_an_old_back_end_builds_again_when_the_fix_raises_the_version(tmp_path):
     assert published(planted).FAIL_TO_PASS == (FIRST,)
 
 
+def test_an_extension_is_built_afresh_when_only_its_header_changes(tmp_path):
+    # distutils builds in place, and passes over an extension that is no older than its listed sources.
+    setup = """
+        from setuptools import Extension, setup
+        from distutils.command.build_ext import build_ext
+
+        setup(name="shop", ext_modules=[Extension("rate", ["rate.c"])], cmdclass={"build_ext": build_ext})
+    """
+    source = '#include "rate.h"\nint rate(void) { return RATE; }\n'
+    test = """
+        import ctypes, glob
+
+        def test_also():
+            assert ctypes.CDLL(*glob.glob("./rate.*.so")).rate() == 2
+    """
+    base = BASE | {"setup.py": setup, "rate.c": source, "rate.h": "#define RATE 1\n"}
+    fix = also(test) | {"rate.h": "#define RATE 2\n"}
+    assert ALSO in published(plant(tmp_path, base, fix, last="derive")).FAIL_TO_PASS
+
+
+def test_a_build_that_imports_the_project_gets_its_dependencies(tmp_path):
+    files = {
+        "pyproject.toml": '[project]\nname = "shop"\ndynamic = ["version"]\ndependencies = ["six"]\n',
+        "setup.py": "import about, setuptools\nsetuptools.setup(version=about.VERSION, py_modules=['shop'])",
+        "about.py": "import six\nVERSION = '1'\n",
+    }
+    assert "six" in versions(lock_of(plant(tmp_path, BASE | files, last="prepare")).projects[0].build)
+
+
 def test_a_dependency_on_the_project_itself_is_met_by_the_checkout(tmp_path):
     # python-dateutil depends on six, which this project claims to be.
     project = FLIT.replace('"shop"', '"six"') + '    optional-dependencies.test = ["python-dateutil"]\n'
@@ -262,21 +291,36 @@ def test_a_private_index_is_used_and_its_password_is_in_no_result(tmp_path, monk
         assert "127.0.0.1" not in text
 
 
+def test_a_package_with_no_release_left_from_the_day_gets_an_early_one(tmp_path, monkeypatch, private_index):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private_index)
+    files = BASE | {"requirements.txt": "shop-moved\nsix"}
+    planted = plant(tmp_path, files, start=datetime(2024, 6, 1, tzinfo=UTC), last="prepare")
+    found = versions(lock_of(planted).packages)
+    assert (found["shop-moved"], found["six"]) == ("1.0", "1.16.0")
+
+
+def wheel_of(name, version):
+    packed, folder = io.BytesIO(), f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(packed, "w") as wheel:
+        wheel.writestr(f"{folder}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{folder}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{folder}/RECORD", "")
+    return packed.getvalue()
+
+
 @pytest.fixture
 def private_index():
-    """An index that wants a password and gives no dates."""
-    name, packed = "shop_internal-1.0-py3-none-any.whl", io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as wheel:
-        wheel.writestr(
-            "shop_internal-1.0.dist-info/METADATA",
-            "Metadata-Version: 2.1\nName: shop-internal\nVersion: 1.0\n",
-        )
-        wheel.writestr("shop_internal-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr("shop_internal-1.0.dist-info/RECORD", "")
-    pages = {
-        "/simple/shop-internal/": f'<a href="/{name}">{name}</a>'.encode(),
-        f"/{name}": packed.getvalue(),
-    }
+    """An index that wants a password. It gives no date for shop-internal, and late ones for shop-moved."""
+    pages = {}
+    for name, version, uploaded in [
+        ("shop_internal", "1.0", None),
+        ("shop_moved", "1.0", "2025-01-01"),
+        ("shop_moved", "2.0", "2026-01-01"),
+    ]:
+        file, page = f"{name}-{version}-py3-none-any.whl", f"/simple/{name.replace('_', '-')}/"
+        date = f' data-upload-time="{uploaded}T00:00:00Z"' if uploaded else ""
+        pages[page] = pages.get(page, b"") + f'<a href="/{file}"{date}>{file}</a>'.encode()
+        pages[f"/{file}"] = wheel_of(name, version)
 
     class Index(BaseHTTPRequestHandler):
         def do_GET(self):

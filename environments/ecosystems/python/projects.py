@@ -13,7 +13,7 @@ from fixmine.environments.ecosystems.python import packages
 from fixmine.environments.ecosystems.python.declared import Metadata, for_running
 from fixmine.environments.ecosystems.python.files import Folder, dig, strings
 from fixmine.environments.ecosystems.python.inside.install import NOTHING_TO_BUILD
-from fixmine.environments.ecosystems.python.requirements import parse
+from fixmine.environments.ecosystems.python.requirements import Wanted, name_of, parse
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Packages, Toolchain
@@ -84,16 +84,8 @@ def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Desc
     """Lock a project's build tools, and ask its back end what it depends on."""
     if not folder.is_package:
         return Described(for_running(folder), None)
-    written = strings(dig(folder.pyproject, "build-system", "requires")) or ["setuptools", "wheel"]
     try:
-        for _ in range(3):
-            wanted = packages.lines(filter(None, map(parse, written)))
-            request = packages.Request(wanted, excluded=(folder.name,) if folder.name else ())
-            build = packages.resolve(request, folder.subject.date.date(), toolchain, installer)
-            metadata = _ask(folder, build, toolchain, installer)
-            if set(metadata.build_requires) <= set(written):
-                break
-            written += metadata.build_requires
+        metadata, build = _with_tools(folder, toolchain, installer)
     except Dropped as failure:
         # A service's pyproject.toml may only list its dependencies, with or without a back end from a template.
         is_service = NOTHING_TO_BUILD.search(failure.log) or not (
@@ -104,6 +96,38 @@ def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Desc
         return Described(for_running(folder), None)
     # setuptools knows nothing of Poetry's table or of a Pipfile.
     return Described(replace(metadata, requires=metadata.requires or for_running(folder).requires), build)
+
+
+def _with_tools(folder: Folder, toolchain: Toolchain, installer: Installer) -> tuple[Metadata, Packages]:
+    """The build may import the project, through setup.py or a tool's dependency, and so need what that needs."""
+    written = strings(dig(folder.pyproject, "build-system", "requires")) or ["setuptools", "wheel"]
+    excluded = (folder.name,) if folder.name else ()
+    try:
+        return _until_satisfied(folder, written, excluded, toolchain, installer)
+    except Dropped as failure:
+        own = Wanted()
+        own.add((line for line in for_running(folder).requires if "extra ==" not in line), folder)
+        if folder.has("requirements.txt"):
+            own.add_file("requirements.txt", folder)
+        if failure.reason != "environment" or "No module named" not in failure.detail or not own.requirements:
+            raise
+    siblings = set(Projects(folder.subject).by_name) - set(map(name_of, filter(None, map(parse, written))))
+    more = [*written, *map(str, own.requirements)]
+    return _until_satisfied(folder, more, tuple(sorted({*excluded, *siblings})), toolchain, installer)
+
+
+def _until_satisfied(
+    folder: Folder, written: list[str], excluded: tuple[str, ...], toolchain: Toolchain, installer: Installer
+) -> tuple[Metadata, Packages]:
+    """A back end may ask for more tools once it runs."""
+    for _ in range(3):
+        request = packages.Request(packages.lines(filter(None, map(parse, written))), excluded=excluded)
+        build = packages.resolve(request, folder.subject.date.date(), toolchain, installer)
+        metadata = _ask(folder, build, toolchain, installer)
+        if set(metadata.build_requires) <= set(written):
+            break
+        written = [*written, *metadata.build_requires]
+    return metadata, build
 
 
 def _ask(folder: Folder, build: Packages, toolchain: Toolchain, installer: Installer) -> Metadata:
