@@ -1,6 +1,6 @@
-"""A program written against a release keeps working: its names still import, and take the same arguments.
+"""A program written against a release keeps working, with its names, arguments, flags, config keys and columns.
 
-At a release, run this file as a script, which adds that release's names to the list.
+At a release, run this file as a script, which adds that release's names to both lists.
 """
 
 import ast
@@ -8,10 +8,19 @@ import inspect
 import pkgutil
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from pydantic import BaseModel
 
 LIST = Path(__file__).with_name("released_names.txt")
+INTERFACE = Path(__file__).with_name("released_interface.txt")
+TABLES = {
+    "tasks": "fixmine.corpus.schema:TASKS",
+    "ledger": "fixmine.corpus.schema:LEDGER",
+    "splits": "fixmine.corpus.schema:BINDINGS",
+    "results": "fixmine.corpus.results:RESULTS",
+}
 PROJECT = Path(__file__).parents[1] / "pyproject.toml"
 # These are started, and not imported.
 PROGRAMS = {"__main__", "inside", "worker"}
@@ -65,6 +74,45 @@ def public_lines():
                 yield " ".join([place, *(arguments(pkgutil.resolve_name(place)) if is_called else ())])
 
 
+def flag_lines(command, path="fixmine"):
+    yield f"command {path}"
+    for parameter in command.params:
+        for flag in (*parameter.opts, *parameter.secondary_opts):
+            yield f"flag {path} {flag}"
+            yield from (f"flag {path} {flag} {choice}" for choice in getattr(parameter.type, "choices", ()))
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from flag_lines(inner, f"{path} {name}")
+
+
+def keys(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from (f"{field.alias or name}.{key}" for key in keys(field.annotation))
+    for inner in get_args(annotation):
+        yield from keys(inner)
+
+
+def columns(fields):
+    """With their types, and the members of each struct apart, so that one may be added."""
+    for field in fields:
+        inner = getattr(field.type, "value_type", field.type)
+        if members := getattr(inner, "fields", None):
+            yield from (f"{field.name}.{column}" for column in columns(members))
+        else:
+            yield f"{field.name} {field.type}"
+
+
+def interface_lines():
+    find = pkgutil.resolve_name
+    yield from flag_lines(find("fixmine.cli.main:fixmine"))
+    yield from (f"config {key}" for key in keys(find("fixmine.settings:Settings")))
+    yield from (f"review {key}" for key in keys(find("fixmine.review:Review")))
+    yield from (f"reason {reason}" for reason in find("fixmine.records:REASONS"))
+    for table, schema in TABLES.items():
+        yield from (f"column {table} {column}" for column in columns(find(schema)))
+
+
 def still_works(line):
     place, *then = line.split()
     try:
@@ -98,5 +146,16 @@ def test_every_released_name_still_imports_and_takes_its_arguments():
     assert [line for line in lines if not still_works(line)] == []
 
 
+def test_every_released_flag_key_and_column_is_still_there():
+    released = set(INTERFACE.read_text().splitlines())
+    assert {
+        "flag fixmine grade --predictions",
+        "config limits.seconds",
+        "column tasks patch string",
+    } < released
+    assert released - set(interface_lines()) == set()
+
+
 if __name__ == "__main__":
-    LIST.write_text("\n".join(sorted({*LIST.read_text().splitlines(), *public_lines()})) + "\n")
+    for file, lines in ((LIST, public_lines()), (INTERFACE, interface_lines())):
+        file.write_text("\n".join(sorted({*file.read_text().splitlines(), *lines})) + "\n")
