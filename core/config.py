@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from fixmine.errors import InputError
 from fixmine.redact import without_credentials
 from fixmine.settings import Repository, Settings, is_remote
+from fixmine.text import decode
 
 DEFAULT = Path("fixmine.toml")
 Model = TypeVar("Model", bound=BaseModel)
@@ -72,12 +73,11 @@ def typed_repository(repo: str) -> Repository:
 def read_text(path: Path) -> str:
     """A file that a person wrote, as any editor may have saved it."""
     try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
 
 

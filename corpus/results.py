@@ -1,6 +1,5 @@
 """The folder that `fixmine grade` writes, read back as one run for each model."""
 
-import codecs
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -30,6 +29,7 @@ from fixmine.corpus.store import Damaged, Store, Version, cause
 from fixmine.dates import parse_moment
 from fixmine.errors import FixmineError, InputError
 from fixmine.settings.values import lowered
+from fixmine.text import decode
 
 RESULTS_FILE = "results.parquet"
 RUN_FILE = "run.json"
@@ -198,7 +198,7 @@ def _is_nan(value: object) -> bool:
 
 def _conditions(path: Path) -> Conditions | None:
     try:
-        return Conditions.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        return Conditions.model_validate_json(decode(path.read_bytes(), "replace"))
     except (OSError, ValidationError):
         return None
 

@@ -24,9 +24,8 @@ def prepare(
     candidate: Candidate, repository: Repository, settings: Settings, mirror: Mirror, installer: Installer
 ) -> Task:
     """A task with no tests yet. The lock comes from the fix commit, and serves both sides."""
-    snapshot_id = _snapshot(
-        mirror.tree(candidate.base_commit), settings.mining.max_snapshot_mb, installer.cache
-    )
+    base = mirror.tree(candidate.base_commit)
+    snapshot_id = _snapshot(base, settings.mining.max_snapshot_mb, installer.cache)
     version = mirror.version_at(candidate.base_commit)
     changed = sorted(diffs.touched(candidate.patch))
     subject = Subject(
@@ -42,6 +41,7 @@ def prepare(
         added_to_tests="".join(
             line for file in diffs.parse(candidate.test_patch) for edit in file.edits for line in edit.added
         ),
+        base=base,
     )
     ecosystem = next((each for each in ECOSYSTEMS.values() if each.claims(subject)), None)
     if ecosystem is None:

@@ -26,6 +26,8 @@ class Verdict:
     verdict: VerdictName
     detail: str
     log: str = ""
+    # Codes for what a person should look at, whatever the verdict; docs/grading.md has them.
+    warnings: tuple[str, ...] = ()
 
 
 def find_task(version: Version, instance_id: str) -> Task:

@@ -10,6 +10,7 @@ from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import Mount
 from fixmine.settings import Overrides
 from fixmine.snapshots import Tree
+from fixmine.text import decode
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,15 @@ class Subject:
     checks: tuple[str, ...] = ()
     # The lines that it adds to the tests.
     added_to_tests: str = ""
+    # The files before the change. The environment has to serve them too.
+    base: Tree | None = None
 
     def text(self, path: str) -> str:
         """A file's text, or nothing if there is no such file."""
         entry = self.tree.entries.get(path)
         if entry is None or entry.kind not in ("file", "executable"):
             return ""
-        data = self.tree.read(path)
-        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return data.decode(encoding, "replace").replace("\r\n", "\n")
+        return decode(self.tree.read(path), "replace").replace("\r\n", "\n")
 
 
 @dataclass

@@ -17,6 +17,7 @@ from fixmine import diffs, paths
 from fixmine.cache import Cache, digest
 from fixmine.mining import comments
 from fixmine.records import LedgerRow, Task
+from fixmine.text import decode
 from fixmine.validation.gates import credentials
 from fixmine.validation.gates.credentials import Match
 from fixmine.validation.gates.finding import Checked, Finding, noted
@@ -121,7 +122,7 @@ def _after(file: diffs.FileDiff, before: bytes) -> bytes:
 
 
 def _text(data: bytes) -> str:
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
+    return decode(data, "replace")
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from pathlib import Path
 from fixmine.environments.ecosystems.node.documents import Table, from_json
 from fixmine.environments.ecosystems.node.workspace import dependencies
 from fixmine.environments.folders import remove
+from fixmine.text import decode
 
 # The managers' own records name the registry.
 _RECORDS = (".package-lock.json", ".yarn-integrity", ".modules.yaml", ".pnpm/lock.yaml")
@@ -16,7 +17,7 @@ _RECORDS = (".package-lock.json", ".yarn-integrity", ".modules.yaml", ".pnpm/loc
 
 def manifest_of(package: Path) -> Table:
     with suppress(OSError):
-        return from_json((package / "package.json").read_text("utf-8-sig", "replace"))
+        return from_json(decode((package / "package.json").read_bytes(), "replace"))
     return {}
 
 

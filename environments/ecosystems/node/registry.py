@@ -13,6 +13,7 @@ from fixmine.environments.ecosystems.node import documents
 from fixmine.environments.ecosystems.node.documents import Table, table
 from fixmine.environments.installer import Access
 from fixmine.environments.runtimes.contract import VARIABLES, Mount
+from fixmine.text import decode
 
 _ABOUT_ACCESS = re.compile(
     r"(@.+:)?registry|(//.+:)?(_auth|_authToken|_password|username|always-auth|cafile|certfile|keyfile)"
@@ -151,5 +152,5 @@ def _filled(text: str) -> str:
 
 def _read(path: str) -> str:
     with suppress(OSError):
-        return Path(path).expanduser().read_text("utf-8-sig", "replace")
+        return decode(Path(path).expanduser().read_bytes(), "replace")
     return ""

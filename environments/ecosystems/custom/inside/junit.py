@@ -81,7 +81,10 @@ class Places:
 
 def cases(data: bytes, places: Places) -> list[Case]:
     """The cases of one report, in its order."""
-    root = _parsed(data)
+    try:
+        root = _parsed(data)
+    except Unreadable:
+        root = _parsed(_CONTROL.sub(b"", data).lstrip())
     if root.tag not in ("testsuites", "testsuite"):
         raise Unreadable(f"is not JUnit XML: it starts with <{root.tag[:40]}>")
     return list(_within(root, (), places))
@@ -118,9 +121,8 @@ def _parsed(data: bytes) -> Element:
     parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = refuse
-    is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
     try:
-        parser.Parse(data if is_wide else _CONTROL.sub(b"", data).lstrip(), True)
+        parser.Parse(data, True)
     except (expat.ExpatError, ValueError, LookupError) as error:
         raise Unreadable(f"is not well-formed XML: {error}") from None
     return builder.close()
