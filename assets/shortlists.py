@@ -14,6 +14,7 @@ from fixmine.mining.mirror import Mirror
 from fixmine.records import Candidate, Harvest
 from fixmine.settings import Repository
 from fixmine.validation.shortlist import shortlist
+from fixmine.waits import waiting_for
 
 _PACKAGES = ("fixmine", "fixmine.environments", "fixmine.mining", "fixmine.validation")
 
@@ -27,7 +28,10 @@ class _Kept:
 def shortlisted(build: Build, history: DatedHarvest) -> DatedHarvest:
     """A ledger row for every change up to this head, and the candidates that are not published as they are."""
     repository = build.repository(history.repo)
-    with Mirror.open(repository, history.head) as mirror:
+    with (
+        Mirror.open(repository, history.head) as mirror,
+        waiting_for(f"{history.repo}'s history to be mined"),
+    ):
         found = _shortlist(build, repository, mirror)
     return DatedHarvest(**vars(found), basis=history.basis, shortlist=found.tasks)
 

@@ -12,6 +12,7 @@ from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 from fixmine.corpus.phrases import counted
 from fixmine.errors import FixmineError
+from fixmine.waits import waiting_for
 
 if TYPE_CHECKING:
     from fixmine.pipelines.run import Built
@@ -108,7 +109,7 @@ def candidates(
         published = preflight.published(settings, repository.name)
         cache = Cache(settings.cache) if repository.hosted else None
         try:
-            with Mirror.sync(repository) as mirror:
+            with Mirror.sync(repository) as mirror, waiting_for(f"{repository.name}'s history to be mined"):
                 rows += map(
                     fit_to_show,
                     candidate_ledger(mirror, repository, window, settings.mining, published, cache),

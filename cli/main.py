@@ -17,6 +17,7 @@ from fixmine.cli import (
     holdouts,
     images,
     machine,
+    notices,
     output,
     scores,
     upkeep,
@@ -62,7 +63,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))
+        with notices.shown():
+            sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         message, status = error.format_message(), 2
     except click.UsageError as error:

@@ -5,14 +5,19 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
 
 import click
 
 from fixmine.corpus.phrases import counted as counted
+from fixmine.waits import waiting_for
 
 # Seconds between lines of progress in a log file.
 _INTERVAL = 10
+# Seconds in which a stage usually finishes something.
+_USUAL_STEP = 20
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def print_json(document: object) -> None:
@@ -24,8 +29,10 @@ def print_json(document: object) -> None:
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text, less the control characters with which it could drive a terminal."""
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    # A terminal may have an unfinished line of progress on it.
+    start = _CLEAR_LINE if err and sys.stderr.isatty() else ""
     writable = text.encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", writable), err=err)
+    click.echo(start + re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", writable), err=err)
 
 
 def warn(text: str) -> None:
@@ -69,16 +76,20 @@ class ProgressLine:
     def __init__(self) -> None:
         self.begun = False
         self._started = self._shown = 0.0
+        self._waiting = ExitStack()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         self.begun, now = True, time.monotonic()
+        self._waiting.close()
+        if done < total:
+            self._waiting.enter_context(waiting_for(f"{stage} {done + 1}/{total}", _USUAL_STEP))
         if done == 0:
             self._started = now
         spent = now - self._started
         timing = f", about {duration(spent / done * (total - done))} left" if done else ""
         line = f"{stage} {done}/{total}" + (f" in {duration(spent)}" if done == total else timing)
         if sys.stderr.isatty():
-            click.echo(f"\r\x1b[K{line}", err=True, nl=done == total)
+            click.echo(_CLEAR_LINE + line, err=True, nl=done == total)
         elif done == total or (done and now - max(self._shown, self._started) >= _INTERVAL):
             self._shown = now
             say(line, err=True)

@@ -16,6 +16,7 @@ from fixmine.mining.mirror import Mirror, probe
 from fixmine.records import Window
 from fixmine.review import read_reviews
 from fixmine.settings import Settings
+from fixmine.waits import waiting_for
 
 
 def window(
@@ -49,7 +50,8 @@ def with_forges(settings: Settings, *, typed: bool) -> Settings:
         check_cache(settings)
     if typed or not any(forge.organisation for forge in settings.forges):
         return settings
-    settings = with_discovered(settings, Cache(settings.cache))
+    with waiting_for("the forge to list its repositories"):
+        settings = with_discovered(settings, Cache(settings.cache))
     if not settings.repositories:
         raise InputError(
             "no repository was found; check `organisation`, `include` and `exclude` in [[forge]]"
@@ -92,7 +94,8 @@ def check_cache(settings: Settings) -> None:
 def check_build(settings: Settings, window: Window, runtime: str, *, typed: bool) -> None:
     check_runtime_name(runtime)
     check_split_settings(settings.split)
-    Store(settings.store).check_writable()
+    with waiting_for("the store to answer"):
+        Store(settings.store).check_writable()
     check_cache(settings)
     read_reviews(Path(settings.review))
     failures = check_repositories(settings, typed=typed)

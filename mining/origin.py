@@ -14,6 +14,7 @@ from fixmine.mining.forges import open_forge
 from fixmine.mining.forges.credentials import secret
 from fixmine.redact import without_credentials
 from fixmine.settings import Repository, is_remote
+from fixmine.waits import waiting_for
 
 _LIST_PATIENCE = 30
 _FETCH_PATIENCE = 600
@@ -122,7 +123,8 @@ class Origin:
             self._check_folder()
         wanted = ["HEAD", "refs/heads/*", *(["refs/remotes/*", "refs/tags/*"] if self.local else [])]
         commits, links = {}, {}
-        listed = self._ask(["ls-remote", "--symref"], wanted, None, _LIST_PATIENCE)
+        with waiting_for(f"{self.address} to list its branches"):
+            listed = self._ask(["ls-remote", "--symref"], wanted, None, _LIST_PATIENCE)
         for line in os.fsdecode(listed).split("\n"):
             value, _, name = line.partition("\t")
             if value.startswith("ref: "):

@@ -19,6 +19,7 @@ from fixmine.pipelines.jobs import mine_repository, publish_corpus
 from fixmine.records import Harvest
 from fixmine.redact import without_credentials
 from fixmine.validation.parallel import default_jobs
+from fixmine.waits import waiting_for
 
 # The events are all in Dagster's own log, which `fixmine ui` shows.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -68,7 +69,8 @@ def _mine(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance, nam
 
 def _published(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance) -> bool:
     """False if another build came in between, so that some of this one's work is not in the store."""
-    result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
+    with waiting_for(f"the tasks to be checked and published in {build.store.url}", usual_seconds=15):
+        result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
     if broken := [check.description for check in result.get_asset_check_evaluations() if not check.passed]:
         raise FixmineError(f"nothing was published, as the new table breaks an expectation: {broken[0]}")
     if result.success:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from filelock import FileLock
-
 from fixmine.assets import health
 from fixmine.assets.build import Build
 from fixmine.cache import digest
@@ -15,6 +13,7 @@ from fixmine.errors import FixmineError
 from fixmine.home import home
 from fixmine.pipelines import standstill
 from fixmine.records import LedgerRow
+from fixmine.waits import locked
 
 
 @dataclass(frozen=True)
@@ -65,5 +64,6 @@ def _report(build: Build, draft: Draft, pin: str | None) -> Built:
 def _alone(build: Build) -> Iterator[None]:
     """Builds of one store on this machine take turns."""
     (home() / "builds").mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / "builds" / f"{digest(build.store.url)[:24]}.lock"):
+    lock = home() / "builds" / f"{digest(build.store.url)[:24]}.lock"
+    with locked(lock, f"another build of {build.store.url} to finish", usual_seconds=0.5):
         yield

@@ -7,17 +7,20 @@ from fixmine.cache import Cache
 from fixmine.environments.runtimes.contract import Runtime
 from fixmine.environments.runtimes.sandbox import Sandbox
 from fixmine.errors import FixmineError, InputError
+from fixmine.waits import waiting_for
 
 
 def _docker(cache: Cache, docker: settings.Docker | None = None) -> Runtime:
     # Its SDK is slow to import.
     from fixmine.environments.runtimes.docker.runtime import Docker
 
-    return Docker(cache, docker)
+    with waiting_for("the Docker engine"):
+        return Docker(cache, docker)
 
 
 def _sandbox(cache: Cache, docker: settings.Docker | None = None) -> Runtime:
-    return Sandbox(cache)
+    with waiting_for("the sandbox to be set up"):
+        return Sandbox(cache)
 
 
 # In the order that `auto` prefers them.

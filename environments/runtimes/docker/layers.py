@@ -10,7 +10,6 @@ from typing import Any
 
 import docker
 from docker.errors import APIError
-from filelock import FileLock
 
 from fixmine.cache import digest
 from fixmine.environments.folders import finished_name, scratch
@@ -19,6 +18,7 @@ from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.errors import Dropped, FixmineError
 from fixmine.home import home
+from fixmine.waits import locked, waiting_for
 
 # Under `localhost`, so that a name that is missing here is never pulled from a stranger.
 NAMESPACE = "localhost/fixmine"
@@ -44,7 +44,8 @@ class Layers:
         try:
             with engine.faults(f"get the base image {base_image}"):
                 if engine.image_id(api, base_image) is None:
-                    api.pull(base_image)
+                    with waiting_for(f"the engine to pull {base_image}"):
+                        api.pull(base_image)
                 found = api.inspect_image(base_image)
         except Dropped as fault:
             raise FixmineError(
@@ -77,7 +78,10 @@ class Layers:
         if found := engine.image_id(self.api, name):
             return found
         (home() / "layers").mkdir(parents=True, exist_ok=True)
-        with FileLock(home() / "layers" / f"{key[:24]}.lock"):
+        with (
+            locked(home() / "layers" / f"{key[:24]}.lock", "another job to make an image layer"),
+            waiting_for("the engine to make an image layer"),
+        ):
             return engine.image_id(self.api, name) or make(name)
 
     def _add_account(self, name: str) -> str:

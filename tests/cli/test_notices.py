@@ -1,0 +1,65 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from filelock import FileLock
+
+from fixmine.cli.notices import REPEAT_SECONDS, WaitLines
+from fixmine.cli.output import ProgressLine
+from fixmine.waits import USUAL_SECONDS, locked, waiting_for
+from support.services import until
+
+HOUR = 3600
+
+
+def subjects(lines, now):
+    return [line.removeprefix("waiting for ").rpartition(" (")[0] for line in lines.due(now)]
+
+
+def test_a_wait_is_told_once_it_is_long_and_then_now_and_again():
+    lines, before = WaitLines(), time.monotonic()
+    with waiting_for("a clone of https://dev:hunter2@git.invalid/shop"):
+        long = time.monotonic() + USUAL_SECONDS
+        told = [subjects(lines, now) for now in (before, long, long + 1, long + REPEAT_SECONDS + 1)]
+    assert [len(each) for each in told] == [0, 1, 0, 1]
+    assert "git.invalid/shop" in told[1][0]
+    assert "hunter2" not in told[1][0]
+    assert subjects(lines, long + HOUR) == []
+
+
+def test_each_thread_tells_its_innermost_long_wait_and_equal_ones_share_a_line():
+    lines, inside, over = WaitLines(), threading.Barrier(3), threading.Event()
+
+    def job():
+        with waiting_for("an environment"), waiting_for("an install"), waiting_for("a test", 2 * HOUR):
+            inside.wait()
+            over.wait()
+
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(2):
+            pool.submit(job)
+        inside.wait()
+        told = subjects(lines, time.monotonic() + HOUR)
+        over.set()
+    assert told == ["an install"]
+
+
+def test_a_lock_is_waited_for_only_until_it_is_held(tmp_path):
+    lines = WaitLines()
+
+    def take():
+        with locked(tmp_path / "lock", "its holder"):
+            return subjects(lines, time.monotonic() + 2 * HOUR)
+
+    with ThreadPoolExecutor(1) as pool, FileLock(tmp_path / "lock"):
+        taken = pool.submit(take)
+        told = until(lambda: subjects(lines, time.monotonic() + HOUR), "the wait", pause=0.01)
+    assert (told, taken.result()) == (["its holder"], [])
+
+
+def test_a_stage_that_finishes_nothing_is_a_wait():
+    lines, progress, told = WaitLines(), ProgressLine(), []
+    for done in range(3):
+        progress("grading", done, 2)
+        told.append(subjects(lines, time.monotonic() + HOUR))
+    assert told == [["grading 1/2"], ["grading 2/2"], []]
