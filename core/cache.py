@@ -25,6 +25,17 @@ from fixmine.redact import without_credentials
 T = TypeVar("T")
 
 _ENTRY = re.compile(r"[\w-]+/([0-9a-f]{2})/(\1[0-9a-f]{62}|\.[0-9a-f]{32})")
+# Other programs lay out their caches in the same way, as Bazel does with `ac` and `cas`. So outside the home, only
+# these folders are taken for ours. Add each new kind, and keep those that a release wrote.
+KINDS = frozenset(
+    (
+        *("blob", "candidate", "checked", "derived", "discovered", "drafted", "engine", "finished"),
+        *("forge-commits", "forge-projects", "forge-requests", "forge-story", "harvest", "image-check"),
+        *("marks", "metadata", "outlined", "output", "overrun", "prepared", "recent", "resolved", "run"),
+        *("runner", "secrets", "shortlist", "slow-files", "slow-size", "slow-suite", "snapshot"),
+        *("standing", "task", "toolchain", "validated", "verdict"),
+    )
+)
 
 
 def digest(*parts: object) -> str:
@@ -115,7 +126,10 @@ class Cache:
 
     def entries(self) -> Iterator[Stored]:
         """Every entry, and every write that was cut short, but no other file that shares their folder."""
-        return (stored for stored in self._shelf.walk("") if _ENTRY.fullmatch(stored.path))
+        at_home = self.folder == home() / "cache"
+        for stored in self._shelf.walk(""):
+            if _ENTRY.fullmatch(stored.path) and (at_home or stored.path.partition("/")[0] in KINDS):
+                yield stored
 
     def peek(self, path: str) -> bytes | None:
         """The bytes of one of `entries`. This does not count as using it."""

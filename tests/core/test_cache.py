@@ -1,6 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
-from fixmine.cache import Cache, digest
+from fixmine.cache import KINDS, Cache, digest
 from fixmine.records import DroppedTest
 
 RECORD = DroppedTest("test_é", "varies")
@@ -35,3 +38,28 @@ def test_a_damaged_blob_is_absent_until_added_again(tmp_path):
 def test_digest_ignores_the_order_of_keys_alone():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
     assert digest("a", "b") != digest("b", "a") != digest("ba")
+
+
+def test_another_programs_entries_in_a_shared_folder_are_not_ours(cache):
+    key = cache.add_blob(b"ours")
+    cache.add_blob(b"Bazel's", "cas")
+    assert [entry.path for entry in cache.entries()] == [f"blob/{key[:2]}/{key}"]
+
+
+def test_every_kind_that_is_written_can_be_pruned():
+    writes = re.compile(r'(?:(?:cache|kept)\.(?:put|add)|\.remember|\._once|\._tested)\(\s*"([\w-]+)"')
+    folders = (
+        "assets",
+        "cli",
+        "core",
+        "corpus",
+        "environments",
+        "exports",
+        "mining",
+        "pipelines",
+        "validation",
+    )
+    sources = (path for folder in folders for path in (Path(__file__).parents[2] / folder).rglob("*.py"))
+    written = {kind for path in sources for kind in writes.findall(path.read_text("utf-8"))}
+    assert {"run", "derived", "forge-commits"} <= written
+    assert written - KINDS == set()
