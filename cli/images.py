@@ -141,17 +141,14 @@ def push(
     """Push built images to REGISTRY/SPLIT, and write the digests that pin them. Log in with `docker login`."""
     from fixmine.environments.runtimes.docker import engine
     from fixmine.exports import registry as registries
-    from fixmine.exports.images import image_name, load_pins, write_pins
+    from fixmine.exports.images import image_name, pins_to_extend, write_pins
 
     settings, version = call.settings().docker, call.store().version(spec)
     address = registries.check_address(settings.registry if registry is None else registry)
     tasks = _chosen(version, split, ids, only)
     names = {task.instance_id: image_name(task, settings.base_image) for task in tasks}
     targets.check_writable(out.parent, "the folder of --out", "name another file")
-    try:
-        pins = load_pins(out) if out.exists() else {}
-    except InputError:
-        raise InputError(f"{out} exists, and is not a file of pins; name another --out") from None
+    pins = pins_to_extend(out)
     # A task's id names its fix, so the holdout's are as private as its rows.
     if (
         len({name.rpartition(":")[0] for name in (*names.values(), *(pin.image for pin in pins.values()))})

@@ -11,7 +11,7 @@ import click
 
 from fixmine.cli import output
 from fixmine.cli.options import Invocation, command
-from fixmine.corpus.phrases import counted
+from fixmine.corpus.phrases import counted, some
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ def withdraw(call: Invocation, spec: str, reason: str | None, tasks: tuple[str, 
     deleted = withdrawal.withdraw(store, plan)
     holders = withdrawal.holders(store, plan)
     barred, latest = [task.instance_id for task in plan.tasks], store.latest()
+    if foreign := withdrawal.foreign_files(store, plan.version):
+        output.warn(f"left {some(foreign, 5)}, which fixmine did not write; look for the finding there too")
     if call.as_json:
         output.print_json(
             {

@@ -5,6 +5,7 @@ import errno
 import io
 import os
 import posixpath
+import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,6 +34,11 @@ def open_files(url: str) -> "Files":
 def folder_at(url: str) -> Path | None:
     """The folder that a store's address names, if it is on this machine. Reaches no server."""
     return Files(url).folder if "://" not in url or url.startswith(("file://", "local://")) else None
+
+
+def destination(path: str) -> str:
+    """The file that a write which was cut short would have become. Any other path is its own."""
+    return re.sub(r"(?<![^/])\.([^/]+)\.[0-9a-f]{12}\.partial$", r"\1", path)
 
 
 class Files:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fixmine.corpus.commit import check_vacant
 from fixmine.corpus.files import NotExclusive, open_files
 from fixmine.corpus.manifest import COPY_MARK, MANIFEST, CopyMark
 from fixmine.corpus.splits import Binding
@@ -52,6 +53,8 @@ class Store:
                 f"{self.url} is a pulled copy of {copy.pin}, and takes no new versions; "
                 "give --store the store that it came from, or a new folder"
             )
+        with self._reading():
+            check_vacant(self.files, self.next_name())
 
     def copy_mark(self) -> CopyMark | None:
         """What this store is a copy of, if `pull` made it."""

@@ -284,7 +284,12 @@ class Version:
     def _parse(self) -> Manifest:
         damaged = Damaged(self.store_url, f"{self.name}/{MANIFEST}", "changed")
         try:
-            written_in = json.loads(self.manifest_bytes)["format_version"]
+            document = json.loads(self.manifest_bytes)
+            if not {"format_version", "strata"}.intersection(document):
+                raise InputError(
+                    f"{self.store_url}/{self.name}/{MANIFEST} is not a manifest of fixmine's; give another --store"
+                )
+            written_in = document["format_version"]
             if written_in > FORMAT_VERSION:
                 raise InputError(
                     f"{self.name} of {self.store_url} is in format {written_in}, and this fixmine reads "

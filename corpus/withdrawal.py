@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from fixmine.corpus.commit import no_publishing
+from fixmine.corpus.commit import JOURNAL, is_bookkeeping, no_publishing
+from fixmine.corpus.files import destination
 from fixmine.corpus.manifest import BINDINGS_FILE, MANIFEST, object_path
 from fixmine.corpus.splits import Binding
 from fixmine.corpus.store import WITHDRAWN_TASKS, Store, cause
@@ -99,6 +100,13 @@ def holders(store: Store, planned: Plan) -> list[Holder]:
     return found
 
 
+def foreign_files(store: Store, version: Version) -> list[str]:
+    """What others have put in a version's folder. A withdrawal leaves it there."""
+    ours = {f"{version.name}/{path}" for path in (*version.manifest.files, *_KEPT, JOURNAL)}
+    found = store.files.walk(version.name)
+    return sorted(path for path in found if not (path in ours or path.endswith("/") or is_bookkeeping(path)))
+
+
 def _held(version: Version) -> dict[str, str]:
     """Patch ids by instance id. Where the tables are damaged or gone, all that was published up to then."""
     with suppress(Damaged, Withdrawn):
@@ -118,11 +126,12 @@ def _content(store: Store) -> list[str]:
         objects = {object_path(split, name) for split in SPLITS for name in version.manifest.objects[split]}
         if version.withdrawal:
             theirs |= objects
-            for path in store.files.walk(version.name):
-                inner = path.partition("/")[2]
-                # Without its claim, a publisher that is still uploading would take the number again.
-                if inner not in _KEPT and not inner.startswith(".claim"):
-                    doomed.append(path)
+            listed = {
+                f"{version.name}/{path}" for path in (*version.manifest.files, JOURNAL) if path not in _KEPT
+            }
+            # Claims stay: without its own, a publisher that is still uploading would take the number again.
+            doomed += filter(store.files.is_file, sorted(listed))
+            doomed += (path for path in store.files.walk(version.name) if destination(path) != path)
         else:
             needed |= objects
     return doomed + sorted((theirs - needed).intersection(store.files.walk("objects")))

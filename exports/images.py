@@ -5,6 +5,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -83,17 +84,31 @@ def load_pins(path: Path) -> dict[str, Pin]:
     return pins
 
 
+def pins_to_extend(path: Path) -> dict[str, Pin]:
+    """The pins in a file that is about to be written again. Raises InputError if that would lose anything."""
+    if not path.exists():
+        return {}
+    with suppress(InputError):
+        pins = load_pins(path)
+        if json.loads(path.read_bytes()) == _document(pins):
+            return pins
+    raise InputError(f"{path} exists, and is not a file of pins, or holds more than pins; name another --out")
+
+
 def write_pins(path: Path, pins: Mapping[str, Pin]) -> None:
     """The file is never seen half written."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        entries = {instance_id: asdict(pin) for instance_id, pin in sorted(pins.items())}
-        partial.write_text(json.dumps({"images": entries}, indent=2) + "\n")
+        partial.write_text(json.dumps(_document(pins), indent=2) + "\n")
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _document(pins: Mapping[str, Pin]) -> dict[str, object]:
+    return {"images": {instance_id: asdict(pin) for instance_id, pin in sorted(pins.items())}}
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Write files aside, and move them into a folder only once all of them are whole."""
 
 import contextlib
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -49,7 +50,7 @@ class Stage:
 
 def is_vacant(out: Path) -> bool:
     """Whether a folder is new, empty, or holds only what a killed pull left."""
-    return not out.exists() or all(path.name.startswith(_ASIDE) for path in out.iterdir())
+    return not out.exists() or all(map(_is_a_stage, out.iterdir()))
 
 
 def unwritable(out: Path, error: OSError) -> InputError:
@@ -77,8 +78,12 @@ def staged(out: Path) -> Iterator[Stage]:
         for folder in made:
             with contextlib.suppress(OSError):
                 folder.rmdir()
-    for killed in out.glob(f"{_ASIDE}*"):
+    for killed in filter(_is_a_stage, list(out.iterdir())):
         shutil.rmtree(killed, ignore_errors=True)
+
+
+def _is_a_stage(path: Path) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(_ASIDE)}[0-9a-f]{{32}}", path.name))
 
 
 def _move_in(stage: Stage, out: Path) -> None:

@@ -205,6 +205,17 @@ def test_a_publisher_that_is_cut_off_at_any_write_wedges_nothing(cache, monkeypa
         assert is_tidy(store)
 
 
+def test_foreign_objects_are_neither_overwritten_nor_deleted(store, cache):
+    theirs = ("v2/README.md", "v1/notes.txt", ".incoming/mail.txt", ".uploads/photo.png")
+    build(store, cache, make_tasks(cache, [1]))
+    for path in theirs:
+        store.files.write(path, b"mine")
+    with pytest.raises(InputError, match=r"holds v2/README\.md but no v2/manifest\.json"):
+        build(store, cache, make_tasks(cache, [2]))
+    withdrawal.withdraw(store, withdrawal.plan(store, "v1", "a secret"))
+    assert {store.files.read(path) for path in theirs} == {b"mine"}
+
+
 def test_a_withdrawal_turns_back_a_publisher_that_counts_on_its_objects(store, cache, monkeypatch):
     build(store, cache, make_tasks(cache, [1]))
     draft, put_aside = draft_of(store, cache, make_tasks(cache, [2])), commit._put_aside
