@@ -51,7 +51,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "forks": ("whether to mine forks",),
         "token_env": ("the variable that holds the token; unset: no login", "FORGE_TOKEN"),
         "clone": ('or "ssh"',),
-        "max_wait_seconds": ("the longest wait for a rate limit",),
+        "max_wait_seconds": ("for a rate limit; unset: an hour to mine with a login, else 300", 600),
     },
     "mining": {
         "since": ("unset: 180 days before the newest commit", "2025-01-01"),

@@ -94,7 +94,7 @@ class Forge(Section):
     installation_id: Count | None = None
     private_key_env: Variable | None = None
     clone: Annotated[Literal["https", "ssh"], Caseless] = "https"
-    max_wait_seconds: Annotated[Amount, Field(ge=0)] = 300
+    max_wait_seconds: Annotated[Amount, Field(ge=0)] | None = None
     defaults: Defaults = Defaults()
 
     @model_validator(mode="after")

@@ -13,6 +13,10 @@ from fixmine.settings import Hosted
 # A commit's date comes from a person's clock.
 _SKEW = timedelta(days=1)
 _CATCH_UPS = 3
+# A spent quota comes back within the hour.
+_QUOTA_WAIT = 3660
+# Raise this when the same answers would give another story.
+_STORY_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,11 @@ class Archive:
     """A merged request is settled: what was once learnt of it is never asked again."""
 
     def __init__(self, hosted: Hosted, cache: Cache) -> None:
-        self._client = open_forge(hosted.forge)
+        forge = hosted.forge
+        # With no login the quota is so small that waiting for it again and again would take days.
+        if forge.max_wait_seconds is None and (forge.token_env or forge.installation_id):
+            forge = forge.model_copy(update={"max_wait_seconds": _QUOTA_WAIT})
+        self._client = open_forge(forge)
         self._hosted = hosted
         self._place = (hosted.forge.address, hosted.project.lower())
         self._cache = cache
@@ -77,7 +85,7 @@ class Archive:
 
         # Another login may be shown an issue or an edit history that this one is not.
         login = (self._hosted.forge.token_env, self._hosted.forge.installation_id)
-        key = digest(self._place, login, request.post.number if request else change.id)
+        key = digest(_STORY_VERSION, self._place, login, request.post.number if request else change.id)
         return self._cache.remember("forge-story", key, Story, gathered)
 
     def _caught_up(self, listing: Listing) -> Listing:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
 import time
@@ -17,7 +18,11 @@ from urllib.parse import parse_qsl, urlsplit
 from fixmine.mining.forges.contract import ForgeError, Merged, Proposed, Refused, Request
 from fixmine.redact import for_the_store
 
+_log = logging.getLogger(__name__)
+
 TIMEOUT = 30
+_USUAL_MAX_WAIT = 300
+_SILENT_WAIT = 10
 _PAUSES = (0.5, 1, 2)
 _LIMITED_TRIES = 6
 # What GitHub asks for after a secondary limit that names no time.
@@ -47,6 +52,13 @@ class Reply:
         return json.loads(self.text)
 
     @property
+    def errors(self) -> list[Mapping[str, Any]]:
+        """GraphQL's, which come with the status 200. A rate limit is one of them."""
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            return [dict(error) for error in self.data["errors"]] if self.status == 200 else []
+        return []
+
+    @property
     def message(self) -> str:
         with contextlib.suppress(ValueError, AttributeError, LookupError, TypeError):
             data = self.data
@@ -57,9 +69,9 @@ class Reply:
 class Caller:
     """Once the forge is plainly down, later calls fail at once, so that no candidate waits for it again."""
 
-    def __init__(self, name: str, max_wait: float) -> None:
+    def __init__(self, name: str, max_wait: float | None) -> None:
         self._name = name
-        self._max_wait = max_wait
+        self._max_wait = _USUAL_MAX_WAIT if max_wait is None else max_wait
         self._faults = 0
         self._down: str | None = None
 
@@ -83,6 +95,10 @@ class Caller:
                 limits, waited = limits + 1, waited + wait
                 if waited > self._max_wait or limits > _LIMITED_TRIES:
                     raise self._give_up(f"asks for a wait of {wait:.0f} s ({said}); see `max_wait_seconds`")
+                if wait > _SILENT_WAIT:
+                    _log.warning(
+                        "waiting %.0f s for %s's rate limit; `max_wait_seconds` bounds this", wait, self._name
+                    )
                 sleep(wait)
             elif reply.status == 408 or (reply.status >= 500 and reply.status != 501):
                 if not pauses:
@@ -183,8 +199,10 @@ def _wait(reply: Reply, earlier: int) -> float | None:
     headers = {name.removeprefix("x-"): value for name, value in reply.headers.items()}
     spent = headers.get("ratelimit-remaining") == "0"
     worded = re.search(r"(?i)rate limit|abuse detection", reply.message)
-    told = reply.status in (403, 503) and "retry-after" in headers
-    if not (reply.status == 429 or told or (reply.status == 403 and (spent or worded))):
+    refused = reply.status == 403 or bool(reply.errors)
+    typed = any(str(error.get("type")).startswith("RATE_LIMIT") for error in reply.errors)
+    told = (refused or reply.status == 503) and "retry-after" in headers
+    if not (reply.status == 429 or told or typed or (refused and (spent or worded))):
         return None
     with contextlib.suppress(KeyError, ValueError):
         after = headers["retry-after"].strip()

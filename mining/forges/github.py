@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -39,6 +38,10 @@ _EDITS = """query($owner: String!, $name: String!, $number: Int!, $after: String
     lastEditedAt
     userContentEdits(first: 100, after: $after) {
       nodes { editedAt deletedAt diff } pageInfo { hasNextPage endCursor } } } } }"""
+# More than a statement uses.
+_CLOSES = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    closingIssuesReferences(first: 10) { nodes { number repository { nameWithOwner } } } } } }"""
 
 # The Apps' tokens, each with its expiry. They last an hour, and are kept in memory alone.
 _installations: dict[str, tuple[str, datetime]] = {}
@@ -71,7 +74,7 @@ class GitHub:
             except Refused as error:
                 if error.http_status != 404:
                     raise
-                listed = list(self._items(f"/users/{organisation}/repos"))
+                listed = self._repositories_of_user(organisation)
             return [_project(item) for item in listed if not item.get("disabled")]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
@@ -86,8 +89,20 @@ class GitHub:
             return [_proposed(item) for item in self._items(path)]
 
     def linked(self, request: Request) -> list[Post]:
-        """The REST API does not tell."""
-        return []
+        """Only GraphQL tells, and it knows those that were linked by hand as well."""
+        project, posts = request.post.project, []
+        with self._caller.reading():
+            answer = self._graphql(_CLOSES, _variables(request.post))
+            # An issue that the token may not read is null, and comes with an error of its own.
+            nodes = _dig(answer, "data", "repository", "pullRequest", "closingIssuesReferences", "nodes")
+            named = [(node["repository"]["nameWithOwner"], node["number"]) for node in nodes or () if node]
+        for place, number in named:
+            try:
+                posts.append(self.issue(place, number))
+            except Refused as error:
+                if not error.withheld or (error.http_status == 403 and place.lower() == project.lower()):
+                    raise
+        return posts
 
     def issue(self, project: str, number: int) -> Post:
         with self._caller.reading():
@@ -107,6 +122,25 @@ class GitHub:
             before = [edit for edit in edits if edit[0] <= moment]
             return Wording(title, max(before, key=lambda edit: edit[0])[1] if before else None)
 
+    def _repositories_of_user(self, user: str) -> list[Any]:
+        """A user's own listing has only the public ones. The others are among those that the login can reach."""
+        listed = [*self._items(f"/users/{user}/repos"), *self._reachable()]
+        owned = (item for item in listed if item["full_name"].lower().startswith(f"{user}/".lower()))
+        return list({item["full_name"]: item for item in owned}.values())
+
+    def _reachable(self) -> list[Any]:
+        if not self.token():
+            return []
+        if not self._key:
+            try:
+                return list(self._items("/user/repos", {"affiliation": "owner,collaborator"}))
+            except Refused as error:
+                # `token_env` may hold an installation's token, as in a workflow.
+                if error.http_status != 403:
+                    raise
+        replies = calls.pages(partial(self._get, "/installation/repositories"))
+        return [item for reply in replies for item in reply.data["repositories"]]
+
     def _title(self, post: Post, when: datetime) -> str:
         events = self._events(post)
         renames = [(moment(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"]
@@ -125,13 +159,13 @@ class GitHub:
 
     def _edits(self, post: Post, since: datetime) -> list[tuple[datetime, str | None]] | None:
         """The body's revisions, unless none is later than `since`. None if GraphQL is closed to us."""
-        owner, _, name = post.project.partition("/")
         kind = "pullRequest" if post.is_request else "issue"
-        variables: dict[str, object] = {"owner": owner, "name": name, "number": post.number, "after": None}
+        variables = _variables(post) | {"after": None}
         edits: list[tuple[datetime, str | None]] = []
-        while node := ((self._graphql(_EDITS.replace("KIND", kind), variables)).get("repository") or {}).get(
-            kind
-        ):
+        while True:
+            answer = self._graphql(_EDITS.replace("KIND", kind), variables)
+            if answer.get("errors") or not (node := _dig(answer, "data", "repository", kind)):
+                return None
             page = node.get("userContentEdits") or {}
             for edit in filter(None, page.get("nodes") or ()):
                 edits.append((moment(edit["editedAt"]), None if edit.get("deletedAt") else edit.get("diff")))
@@ -140,9 +174,9 @@ class GitHub:
                 last = node.get("lastEditedAt")
                 return [*edits, (moment(last), None)] if last and moment(last) > since else edits
             variables["after"] = more["endCursor"]
-        return None
 
     def _graphql(self, query: str, variables: dict[str, object]) -> Any:
+        """The whole answer, with `data` and `errors`. Empty if GraphQL is closed to us."""
         if not (self._token or self._key):
             return {}
         url = re.sub(r"/v3$", "", self._api) + "/graphql"
@@ -155,8 +189,8 @@ class GitHub:
             if error.get("type", "INTERNAL") in ("INTERNAL", "SERVICE_UNAVAILABLE") and not error.get(
                 "extensions"
             ):
-                raise ForgeError("GitHub failed to give an edit history")
-        return {} if answer.get("errors") else answer.get("data") or {}
+                raise ForgeError("GitHub failed to answer a GraphQL query")
+        return answer
 
     def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
         return calls.items(calls.pages(partial(self._get, path), query))
@@ -232,10 +266,19 @@ def _send(
         raise ForgeError(
             "GitHub redirects to another server, or in a loop; correct the forge's `url`"
         ) from None
-    reply = Reply(*sent)
-    # GraphQL reports a rate limit with the status 200.
-    limited = verb == "POST" and re.search(r'"type":\s*"RATE_LIMIT(ED)?"', reply.text)
-    return replace(reply, status=429) if limited else reply
+    return Reply(*sent)
+
+
+def _variables(post: Post) -> dict[str, object]:
+    owner, _, name = post.project.partition("/")
+    return {"owner": owner, "name": name, "number": post.number}
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    """Any level of a GraphQL answer can be null."""
+    for key in keys:
+        value = value and value.get(key)
+    return value
 
 
 def _api_of(address: str) -> str:

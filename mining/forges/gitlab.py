@@ -27,6 +27,7 @@ from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
 
 _BOT = re.compile(r"(project|group)_\d+_bot|service_account_")
+_ISSUE_PAGE = re.compile(r"/(.+?)(?:/-)?/(?:issues|issues/incident|work_items)/\d+")
 # Older servers write this note in Markdown, and newer ones in HTML.
 _RETITLED = re.compile(r"changed title from (?:\*\*(.*)\*\* to \*\*|<code[^>]*>(.*?)</code> to )")
 
@@ -35,6 +36,7 @@ class GitLab:
     def __init__(self, forge: Forge) -> None:
         self._caller = Caller("GitLab", forge.max_wait_seconds)
         self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
+        self._root = urlsplit(forge.address).path
         self._client = Gitlab(
             (forge.api_url or forge.address).removesuffix("/api/v4"),
             private_token=self._token or None,
@@ -52,7 +54,13 @@ class GitLab:
     def projects(self, organisation: str) -> list[Project]:
         query = {"include_subgroups": "true", "with_shared": "false", "order_by": "id", "sort": "asc"}
         with self._caller.reading():
-            listed = self._items(f"/groups/{quote(organisation, safe='')}/projects", query)
+            name = quote(organisation, safe="")
+            try:
+                listed = list(self._items(f"/groups/{name}/projects", query))
+            except Refused as error:
+                if error.http_status != 404:
+                    raise
+                listed = list(self._items(f"/users/{name}/projects", {"order_by": "id", "sort": "asc"}))
             return [_project(item) for item in listed if _is_in_use(item)]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
@@ -69,12 +77,12 @@ class GitLab:
         with self._caller.reading():
             # An issue in an outside tracker comes with a title alone.
             found = [item for item in self._items(f"{_path(request.post)}/closes_issues") if "iid" in item]
-            return [_post(_home(item, request.post.project), item, False) for item in found]
+            return [self._issue(item, request.post.project) for item in found]
 
     def issue(self, project: str, number: int) -> Post:
         """A moved issue stays where it was, closed, with its text."""
         with self._caller.reading():
-            return _post(project, self._get(f"{_at(project)}/issues/{number}").data, False)
+            return self._issue(self._get(f"{_at(project)}/issues/{number}").data, project)
 
     def wording(self, post: Post, moment: datetime) -> Wording:
         with self._caller.reading():
@@ -87,6 +95,11 @@ class GitLab:
         titles = [note for note in notes if re.match(r"(<\w+>)*changed title", note)]
         edited = any(re.match(r"(<\w+>)*changed the description", note) for note in notes)
         return Wording(_old_title(titles[0]) if titles else post.title, None if edited else post.body)
+
+    def _issue(self, item: Any, otherwise: str) -> Post:
+        """Only `web_url` has the project's path in every listing, and it is the present one after a rename."""
+        home = _ISSUE_PAGE.fullmatch(urlsplit(item.get("web_url") or "").path.removeprefix(self._root))
+        return _post(home[1] if home else otherwise, item, False)
 
     def _changes(self, post: Post, since: datetime) -> list[str]:
         """GitLab's own notes on what happened from then until we read the post, oldest first."""
@@ -133,11 +146,6 @@ def _at(project: str) -> str:
 
 def _path(post: Post) -> str:
     return f"{_at(post.project)}/{'merge_requests' if post.is_request else 'issues'}/{post.number}"
-
-
-def _home(issue: Any, otherwise: str) -> str:
-    full = (issue.get("references") or {}).get("full") or ""
-    return full.rpartition("#")[0] or str(issue.get("project_id") or otherwise)
 
 
 def _old_title(note: str) -> str | None:

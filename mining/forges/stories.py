@@ -100,7 +100,7 @@ def _issues(
     yield from linked
     seen = {(post.project.lower(), post.number) for post in linked}
     for place, number in named[: 2 * _MOST_ISSUES]:
-        if (place.lower(), number) in seen or any(_same(post, place, number, project) for post in linked):
+        if (place.lower(), number) in seen:
             continue
         try:
             post = client.issue(place, number)
@@ -114,11 +114,6 @@ def _issues(
         if not post.is_request and (post.project.lower(), post.number) not in seen:
             seen.add((post.project.lower(), post.number))
             yield post
-
-
-def _same(post: Post, place: str, number: int, project: str) -> bool:
-    """A linked issue may name its project by an id alone."""
-    return post.project.isdigit() and (place, number) == (project, post.number)
 
 
 def _as_of(client: Client, post: Post, moment: datetime, merged: datetime, notes: list[str]) -> Text:

@@ -13,6 +13,7 @@ from fixmine.mining.forges import open_forge
 from fixmine.mining.forges.archive import Archive
 from fixmine.mining.forges.contract import ForgeError, Refused, Wording
 from fixmine.mining.forges.discovery import with_discovered
+from fixmine.mining.forges.stories import gather
 from fixmine.settings import Forge, Hosted, Repository, Settings
 from support.forge import TOKEN, Item, Project
 
@@ -174,6 +175,45 @@ def test_limits_and_faults_are_waited_out(server, forge, app, waits, replies, ex
     assert waits == expected
 
 
+@github_only
+@pytest.mark.parametrize(
+    ("headers", "error", "expected"),
+    [
+        ({"Retry-After": "30"}, {"message": "Slow down"}, [30]),
+        ({}, SECONDARY, [60]),
+        (SPENT, {"type": "FORBIDDEN", "message": "No"}, [41]),
+    ],
+)
+def test_a_graphql_limit_need_not_have_the_type_of_one(server, forge, app, waits, headers, error, expected):
+    app.add(Item(1, "Title", "Body", day(1), day(5)))
+    client = open_forge(forge)
+    post = client.issue("acme/app", 1)
+    server.script = [(200, {}, []), (200, headers, {"errors": [error]})]
+    assert (client.wording(post, day(2)), waits) == (Wording("Title", "Body"), expected)
+
+
+@github_only
+def test_the_answer_that_spends_the_quota_is_used(server, forge, app, waits):
+    app.add(Item(1, "Title", "Body", day(1), day(5)))
+    post = open_forge(forge).issue("acme/app", 1)
+    server.script = [(200, {}, []), (200, SPENT, {"data": {"repository": {"issue": {"lastEditedAt": None}}}})]
+    assert (open_forge(forge).wording(post, day(2)), waits) == (Wording("Title", "Body"), [])
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"), [({}, [3601]), ({"max_wait_seconds": 600}, []), ({"token_env": None}, [])]
+)
+def test_mining_with_a_login_waits_for_the_next_hours_quota(
+    server, forge, app, waits, caplog, keys, expected
+):
+    server.script = [(403, SPENT | {"X-RateLimit-Reset": str(NOW + 3600)}, {"message": "Limit exceeded"})]
+    _, fault = Archive(Hosted(forge.model_copy(update=keys), "acme/app", True), Cache()).listing(
+        day(1), "head"
+    )
+    assert waits == expected
+    assert ("waiting 3601 s" in caplog.text) if expected else ("max_wait_seconds" in str(fault))
+
+
 @pytest.mark.parametrize(
     ("reply", "words", "most"),
     [
@@ -229,6 +269,49 @@ def test_an_app_renews_its_token_and_logs_none(server, app, monkeypatch, caplog)
     server.tokens.clear()
     assert open_forge(forge).projects("acme")
     assert caplog.text and TOKEN not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("server", "installed"), [("github", False), ("github", True), ("gitlab", False)], indirect=["server"]
+)
+def test_a_users_private_repositories_are_listed(server, forge, installed):
+    server.users, server.installed = {"ada"}, {TOKEN} if installed else set()
+    server.projects = {name: Project(private=True) for name in ("adam/app", "ada/diary", "ada/taxes")}
+    server.projects["ada/blog"] = Project()
+    found = sorted(each.path for each in open_forge(forge).projects("ada"))
+    assert found == ["ada/blog", "ada/diary", "ada/taxes"]
+
+
+def issues_of(forge, project="acme/app"):
+    client = open_forge(forge)
+    [request] = client.merged(project, day(1)).requests
+    story = gather(client, Hosted(forge, project, True), request, [], day(2), day(3))
+    return [issue.title for issue in story.issues]
+
+
+def test_an_issue_of_another_project_is_told_once(server, forge, app):
+    app.add(Item(1, "Ours", "", day(1), day(1)))
+    server.projects.setdefault("acme/lib", Project()).add(Item(1, "Theirs", "", day(1), day(1)))
+    app.add(merged(3, body="Closes acme/lib#1. Fixes #1"))
+    assert issues_of(forge) == ["Theirs", "Ours"]
+
+
+@pytest.mark.parametrize("server", ["gitlab"], indirect=True)
+@pytest.mark.parametrize("page", ["-/issues/1", "issues/1", "-/work_items/1", "-/issues/incident/1"])
+def test_an_issues_page_names_its_project(server, forge, page):
+    server.script = [(200, {}, {"iid": 1, "title": "A", "web_url": f"{server.url}/git/acme/sub/new/{page}"})]
+    below = forge.model_copy(update={"url": f"{server.url}/git", "api_url": server.url})
+    assert open_forge(below).issue("acme/old", 1).project == "acme/sub/new"
+
+
+@github_only
+def test_issues_that_were_linked_by_hand_are_found(server, forge, app):
+    app.add(Item(1, "Named", "", day(1), day(1)))
+    server.projects.setdefault("acme/lib", Project()).add(Item(2, "Linked", "", day(1), day(1)))
+    app.add(merged(3, body="Closes #1", linked=(("acme/hidden", 7), ("acme/lib", 2))))
+    assert issues_of(forge) == ["Named", "Linked"]
+    server.graphql = False
+    assert issues_of(forge) == ["Named"]
 
 
 def names(settings):

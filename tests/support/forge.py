@@ -20,7 +20,10 @@ NOT_FOUND = (404, {}, {"message": "Not Found"})
 
 @dataclass
 class Item:
-    """An issue, or a request if it has a `commit`. `edits` holds (when, "title" or "body", the old text)."""
+    """An issue, or a request if it has a `commit`. `edits` holds (when, "title" or "body", the old text).
+
+    `linked` holds the project and number of each issue that was linked to a request by hand.
+    """
 
     number: int
     title: str
@@ -34,6 +37,7 @@ class Item:
     how: str = "merge"
     commits: list = field(default_factory=list)
     edits: list = field(default_factory=list)
+    linked: tuple = ()
     confidential: bool = False
     moved_to: tuple | None = None
     deleted: bool = False
@@ -51,6 +55,7 @@ class Project:
     archived: bool = False
     fork: bool = False
     empty: bool = False
+    private: bool = False
     items: dict = field(default_factory=dict)
 
     def add(self, item):
@@ -64,6 +69,8 @@ class ForgeServer:
     def __init__(self, kind):
         self.kind = kind
         self.projects = {}
+        # The owners that are people, and the tokens that are an App's.
+        self.users, self.installed = set(), set()
         self.tokens = {TOKEN}
         self.page_size = 2
         self.script, self.broken, self.log = [], {}, []
@@ -94,7 +101,11 @@ class ForgeServer:
         if login not in self.tokens:
             return 401, {}, {"message": "Bad credentials" if self.kind == "github" else "401 Unauthorized"}
         if path == "/api/graphql":
-            return self._edits(json.loads(body)) if self.graphql else NOT_FOUND
+            asked = json.loads(body)
+            resolve = self._closing if "closingIssuesReferences(first" in asked["query"] else self._edits
+            return resolve(asked) if self.graphql else NOT_FOUND
+        if path in ("/api/v3/user/repos", "/api/v3/installation/repositories"):
+            return self._reachable(login, path, query, headers)
         found = (self._github if self.kind == "github" else self._gitlab)(path, query)
         if not isinstance(found, list):
             return found
@@ -104,6 +115,7 @@ class ForgeServer:
     def _grant(self, signed):
         jwt.decode(signed, self.app_key, algorithms=["RS256"], issuer="7")
         self.tokens.add(token := f"{TOKEN}-{len(self.log)}")
+        self.installed.add(token)
         return 201, {}, {"token": token, "expires_at": _time(datetime.now(UTC) + self.token_life)}
 
     def _page(self, found, path, query, headers):
@@ -117,25 +129,53 @@ class ForgeServer:
     def _listed(self, owner):
         return [(path, each) for path, each in self.projects.items() if path.startswith(f"{owner}/")]
 
+    def _closed_by(self, project, item):
+        """The project and item of each issue that a request closes. The item is None if it is hidden."""
+        named = re.findall(r"(?i)closes ([\w/-]*)#(\d+)", item.body or "")
+        places = dict.fromkeys([*((place or project, int(number)) for place, number in named), *item.linked])
+        for place, number in places:
+            if place not in self.projects:
+                yield place, None
+            elif (
+                (each := self.projects[place].items.get(number)) and not each.deleted and each.commit is None
+            ):
+                yield place, each
+
     def _requests(self, path, by_update):
         requests = [item for item in self.projects[path].items.values() if item.commit is not None]
         if not self.sorts:
             return requests
         return sorted(requests, key=lambda item: item.updated if by_update else item.created, reverse=True)
 
+    def _repository(self, name, project):
+        return {
+            "full_name": name,
+            "clone_url": f"{self.url}/{name}.git",
+            "ssh_url": f"git@127.0.0.1:{name}.git",
+            "archived": project.archived,
+            "fork": project.fork,
+            "size": 0 if project.empty else 12,
+        }
+
+    def _reachable(self, login, path, query, headers):
+        """Each kind of token has one of the two listings."""
+        if (login in self.installed) != ("installation" in path):
+            return 403, {}, {"message": "Resource not accessible by integration"}
+        found = [self._repository(*each) for each in self.projects.items()]
+        status, sent, shown = self._page(found, path, query, headers)
+        wrapped = {"total_count": len(found), "repositories": shown}
+        return status, sent, wrapped if "installation" in path else shown
+
     def _github(self, path, query):
-        if found := re.fullmatch(r"/api/v3/orgs/([^/]+)/repos", path):
+        if found := re.fullmatch(r"/api/v3/(orgs|users)/([^/]+)/repos", path):
+            listed = self._listed(found[2])
+            if not listed or (found[1] == "orgs" and found[2] in self.users):
+                return NOT_FOUND
             return [
-                {
-                    "full_name": name,
-                    "clone_url": f"{self.url}/{name}.git",
-                    "ssh_url": f"git@127.0.0.1:{name}.git",
-                    "archived": each.archived,
-                    "fork": each.fork,
-                    "size": 0 if each.empty else 12,
-                }
-                for name, each in self._listed(found[1])
-            ] or NOT_FOUND
+                self._repository(name, each)
+                for name, each in listed
+                if found[1] == "orgs" or not each.private
+            ]
         found = re.fullmatch(r"/api/v3/repos/([^/]+/[^/]+)/(pulls|issues)(?:/(\d+)(/\w+)?)?", path)
         if not found or found[1] not in self.projects:
             return NOT_FOUND
@@ -176,6 +216,17 @@ class ForgeServer:
             "base": {"ref": "main"},
         }
 
+    def _closing(self, asked):
+        names = asked["variables"]
+        project = f"{names['owner']}/{names['name']}"
+        nodes = [
+            each and {"number": each.number, "repository": {"nameWithOwner": place}}
+            for place, each in self._closed_by(project, self.projects[project].items[names["number"]])
+        ]
+        data = {"repository": {"pullRequest": {"closingIssuesReferences": {"nodes": nodes}}}}
+        errors = [{"type": "FORBIDDEN", "message": "Resource not accessible"} for node in nodes if not node]
+        return 200, {}, {"data": data} | ({"errors": errors} if errors else {})
+
     def _edits(self, asked):
         names = asked["variables"]
         item = self.projects[f"{names['owner']}/{names['name']}"].items[names["number"]]
@@ -198,8 +249,10 @@ class ForgeServer:
         return 200, {}, {"data": {"repository": {kind: node}}}
 
     def _gitlab(self, path, query):
-        if found := re.fullmatch(r"/api/v4/groups/([^/]+)/projects", path):
-            group = unquote(found[1])
+        if found := re.fullmatch(r"/api/v4/(groups|users)/([^/]+)/projects", path):
+            group = unquote(found[2])
+            if (group in self.users) != (found[1] == "users"):
+                return NOT_FOUND
             return [
                 {
                     "path_with_namespace": name,
@@ -218,10 +271,11 @@ class ForgeServer:
         if not found[3]:
             listed = self._requests(name, query.get("order_by") == "updated_at")
             return [
-                _gitlab_item(name, item) for item in listed if item.commit or query.get("state") != "merged"
+                self._gitlab_item(name, item)
+                for item in listed
+                if item.commit or query.get("state") != "merged"
             ]
-        items = self.projects[name].items
-        item = items.get(int(found[3]))
+        item = self.projects[name].items.get(int(found[3]))
         if not item or item.deleted or (item.commit is None) != (found[2] == "issues"):
             return NOT_FOUND
         if found[4] == "/commits":
@@ -230,12 +284,7 @@ class ForgeServer:
                 for c in item.commits[::-1]
             ]
         if found[4] == "/closes_issues":
-            named = [items.get(int(number)) for number in re.findall(r"(?i)closes #(\d+)", item.body or "")]
-            return [
-                _gitlab_item(name, each)
-                for each in named
-                if each and not each.deleted and each.commit is None
-            ]
+            return [self._gitlab_basic(place, each) for place, each in self._closed_by(name, item) if each]
         if found[4] == "/notes":
             said = {
                 "body": "changed the description",
@@ -245,7 +294,28 @@ class ForgeServer:
                 {"system": True, "created_at": _time(when), "body": said[part].format(old)}
                 for when, part, old in item.edits[::-1]
             ] + [{"system": False, "created_at": _time(item.updated), "body": "changed the description? No."}]
-        return 200, {}, _gitlab_item(name, item)
+        return 200, {}, self._gitlab_item(name, item)
+
+    def _gitlab_item(self, project, item):
+        return self._gitlab_basic(project, item) | {"references": {"full": f"{project}#{item.number}"}}
+
+    def _gitlab_basic(self, project, item):
+        """All that `closes_issues` gives."""
+        username = "project_1_bot_5f" if (item.author or "").endswith("[bot]") else item.author or "ghost"
+        kind = "issues" if item.commit is None else "merge_requests"
+        return _shared(item) | {
+            "iid": item.number,
+            "project_id": list(self.projects).index(project) + 1,
+            "web_url": f"{self.url}/{project}/-/{kind}/{item.number}",
+            "description": item.body,
+            "labels": list(item.labels),
+            "author": {"username": username},
+            "confidential": item.confidential,
+            "target_branch": "main",
+            "merge_commit_sha": item.commit if item.how == "merge" else None,
+            "squash_commit_sha": item.commit if item.how == "squash" else None,
+            "sha": item.commit if item.how == "rebase" else "f" * 40,
+        }
 
     def git(self, verb, path, query, headers, body):
         self.on_request(path)
@@ -305,20 +375,4 @@ def _shared(item):
         "updated_at": _time(item.updated),
         "closed_at": _time(item.closed),
         "merged_at": _time(item.closed) if item.commit else None,
-    }
-
-
-def _gitlab_item(project, item):
-    username = "project_1_bot_5f" if (item.author or "").endswith("[bot]") else item.author or "ghost"
-    return _shared(item) | {
-        "iid": item.number,
-        "description": item.body,
-        "labels": list(item.labels),
-        "author": {"username": username},
-        "confidential": item.confidential,
-        "references": {"full": f"{project}#{item.number}"},
-        "target_branch": "main",
-        "merge_commit_sha": item.commit if item.how == "merge" else None,
-        "squash_commit_sha": item.commit if item.how == "squash" else None,
-        "sha": item.commit if item.how == "rebase" else "f" * 40,
     }
