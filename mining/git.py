@@ -14,6 +14,11 @@ from typing import IO, Any, NamedTuple
 
 from fixmine.errors import FixmineError, InputError
 
+# In a mirror that is known to be sound.
+FINGERPRINT = "fixmine-fingerprint"
+# In the mirror of a partial clone.
+PARTIAL = "fixmine-partial"
+
 _CHUNK = 1 << 16
 # The most that Linux lets anyone's pipe hold.
 _PIPE = 1 << 20
@@ -135,16 +140,22 @@ def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Ite
         with contextlib.closing(Process(args, git_dir, stdin=given, variables=_ROOMY)) as process:
             process.run_ahead()
             yield from process.chunks()
-            if process.wait() and "unable to read" in process.errors:
-                raise InputError(
-                    "a file that mining needs is missing, as in a partial clone; "
-                    "give the repository's URL, or clone it again without --filter"
-                )
             if process.wait():
-                raise FixmineError(
-                    f"git failed in the mirror {git_dir}: {process.errors[-300:]}; "
-                    "if the mirror is damaged, delete that folder and build again"
-                )
+                raise unreadable(git_dir, process.errors[-300:], missing="unable to read" in process.errors)
+
+
+def unreadable(git_dir: Path, cause: str, *, missing: bool) -> FixmineError:
+    """The error for a failed read. A mirror that may be damaged is checked when it is next opened."""
+    if missing and (git_dir / PARTIAL).exists():
+        return InputError(
+            "a file that mining needs is missing, as the repository is a partial clone; "
+            "give its URL, or clone it again without --filter"
+        )
+    with contextlib.suppress(OSError):
+        (git_dir / FINGERPRINT).unlink()
+    return FixmineError(
+        f"git failed in the mirror {git_dir}: {cause}; run again, and the mirror is made anew if it is damaged"
+    )
 
 
 def fields(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:

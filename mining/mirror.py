@@ -1,26 +1,30 @@
 """A bare copy of a repository that is ours alone. The user's checkout is only ever fetched from."""
 
+import logging
 import os
 import re
 import shutil
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock
 from packaging.version import InvalidVersion, Version
 
 from fixmine.cache import digest
 from fixmine.errors import FixmineError, InputError
 from fixmine.home import home
-from fixmine.mining import git, partial
+from fixmine.mining import git, integrity, partial
 from fixmine.mining.objects import CommitTree, Objects
 from fixmine.mining.origin import Origin, Refs
 from fixmine.settings import Repository, default_name, slug
 from fixmine.snapshots import Tree
+from fixmine.waits import locked, waiting_for
 
 # Written last, so a mirror without it has never been whole.
 _HEAD = "fixmine-head"
+
+_log = logging.getLogger(__name__)
 
 
 def probe(repository: Repository) -> None:
@@ -45,19 +49,25 @@ class Mirror:
 
     @classmethod
     def sync(cls, repository: Repository) -> Self:
-        """Create the mirror or bring it up to date."""
+        """Bring the mirror up to date. One that is missing or damaged is made anew."""
         origin = Origin.of(repository)
         refs = origin.refs()
         branch = origin.branch(refs, repository.branch)
         path = _place(repository)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{path}.lock"):
-                _prepare(path, "sha256" if len(refs.commits[branch]) == 64 else "sha1")
-                _fill(path, origin, refs, branch)
+            with _locked(path, repository):
+                if not (_is_sound(path) and _update(path, origin, refs, branch)):
+                    # git's check fails for every copy of a partial clone, damaged or not.
+                    if (path / _HEAD).exists() and not (path / git.PARTIAL).exists():
+                        _log.warning("the mirror of %s was damaged, and is made anew", repository.name)
+                    _create(path, "sha256" if len(refs.commits[branch]) == 64 else "sha1")
+                    with waiting_for(f"a clone of {origin.address}"):
+                        _fill(path, origin, refs, branch)
                 head = b"".join(git.stream(["rev-parse", "--verify", "refs/fixmine/head^{commit}"], path))
                 (path / f"{_HEAD}.new").write_bytes(head)
                 os.replace(path / f"{_HEAD}.new", path / _HEAD)
+                integrity.record_sound(path)
                 return cls(path)
         except OSError as error:
             raise InputError(
@@ -66,9 +76,13 @@ class Mirror:
 
     @classmethod
     def open(cls, repository: Repository, head: str | None = None) -> Self:
-        """The mirror, with no fetch unless there is none yet or it lacks `head`, which becomes its head."""
+        """The mirror, with no fetch unless it is missing, is damaged or lacks `head`, which becomes its head."""
         path = _place(repository)
-        ready = (path / _HEAD).exists() and (head is None or _reaches(path, head))
+        ready = integrity.is_unchanged(path)
+        if not ready and path.exists():
+            with _locked(path, repository):
+                ready = _is_sound(path)
+        ready = ready and (head is None or _reaches(path, head))
         mirror = cls(path) if ready else cls.sync(repository)
         if head and not ready and not mirror.resolve(head):
             mirror.close()
@@ -131,17 +145,39 @@ def _reaches(path: Path, commit: str) -> bool:
     return commit == synced or git.attempt(ask, path).status == 0
 
 
-def _prepare(path: Path, object_format: str) -> None:
-    """Make an empty mirror, or clear what a killed fetch left in one. The caller holds the lock."""
-    if (path / _HEAD).exists():
-        for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*"):
-            for leftover in path.glob(pattern):
-                leftover.unlink(missing_ok=True)
-        return
+def _locked(path: Path, repository: Repository) -> AbstractContextManager[None]:
+    return locked(Path(f"{path}.lock"), f"another command to fetch {repository.name}")
+
+
+def _is_sound(path: Path) -> bool:
+    """Also clears what a killed fetch left. The caller holds the lock."""
+    if integrity.is_unchanged(path):
+        return True
+    for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*"):
+        for leftover in path.glob(pattern):
+            leftover.unlink(missing_ok=True)
+    if sound := integrity.passes_check(path, _HEAD):
+        integrity.record_sound(path)
+    return sound
+
+
+def _update(path: Path, origin: Origin, refs: Refs, branch: str) -> bool:
+    """False if the fetch failed because of the mirror, and not of the repository or the network."""
+    try:
+        with waiting_for(f"a fetch from {origin.address}"):
+            _fill(path, origin, refs, branch)
+    except FixmineError:
+        if integrity.passes_check(path, _HEAD):
+            raise
+        return False
+    return True
+
+
+def _create(path: Path, object_format: str) -> None:
+    (path / _HEAD).unlink(missing_ok=True)
     shutil.rmtree(path, ignore_errors=True)
     (path / "info").mkdir(parents=True, exist_ok=True)
-    # Some versions of git read a bare repository's .gitattributes from HEAD. This file outranks those.
-    (path / "info" / "attributes").write_text("* !diff\n")
+    (path / "info" / "attributes").write_bytes(integrity.ATTRIBUTES)
     done = git.attempt(["init", "--bare", "--template=", f"--object-format={object_format}", str(path)])
     if done.status:
         raise FixmineError(f"git could not create the mirror {path}: {done.errors}")
@@ -152,9 +188,11 @@ def _fill(path: Path, origin: Origin, refs: Refs, branch: str) -> None:
     if origin.local and "HEAD" in refs.commits:
         own["refs/fixmine/checked-out"] = "HEAD"
     if origin.local and (source := partial.partial_clone(Path(origin.address))):
+        (path / git.PARTIAL).touch()
         named = {name: commit for name, commit in refs.commits.items() if name != "HEAD"}
         partial.copy(source, path, named | {ours: refs.commits[theirs] for ours, theirs in own.items()})
         return
+    (path / git.PARTIAL).unlink(missing_ok=True)
     places = ["heads", "tags", *(["remotes"] if origin.local else [])]
     refspecs = [f"+refs/{place}/*:refs/{place}/*" for place in places]
     origin.fetch(path, refspecs + [f"+{theirs}:{ours}" for ours, theirs in own.items()])

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from fixmine.errors import FixmineError
 from fixmine.mining import git
 from fixmine.snapshots import Entry
 
@@ -51,10 +50,7 @@ class Objects:
                     raise EOFError
             except (OSError, ValueError, EOFError):
                 process.close()
-                raise FixmineError(
-                    f"the mirror {self._git_dir} lacks object {object_id}; if the repository is a partial "
-                    "clone, give its URL, and otherwise delete that folder and build again"
-                ) from None
+                raise git.unreadable(self._git_dir, f"it lacks object {object_id}", missing=True) from None
             # An interrupted read leaves half an answer in the pipe, so only a whole one puts it back.
             self._processes[mode] = process
             return int(size), data

@@ -139,6 +139,76 @@ def test_sync_follows_a_force_push_past_a_killed_fetch(repo):
     assert Mirror.sync(at(repo.path)).head == rewritten
 
 
+DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "overwritten": lambda path: path.write_bytes(b"\xff" * path.stat().st_size),
+    "deleted": lambda path: path.unlink(),
+}
+
+
+def damage(mirror, pattern, how):
+    files = [path for path in mirror.path.glob(pattern) if path.is_file()]
+    assert files
+    for path in files:
+        path.chmod(0o644)
+        DAMAGE[how](path)
+
+
+def blob_file(repo, name):
+    blob = repo.git("rev-parse", f"HEAD:{name}")
+    return f"objects/{blob[:2]}/{blob[2:]}"
+
+
+@pytest.mark.parametrize("reopen", [Mirror.sync, Mirror.open])
+@pytest.mark.parametrize(
+    ("pattern", "how"),
+    [
+        ("objects/??/*", "emptied"),
+        ("one blob", "deleted"),
+        ("one blob", "overwritten"),
+        ("objects/pack/*.pack", "cut short"),
+        ("refs/**/*", "emptied"),
+        ("HEAD", "emptied"),
+        ("config", "overwritten"),
+        ("fixmine-head", "overwritten"),
+        ("info/attributes", "emptied"),
+    ],
+)
+def test_a_damaged_mirror_is_made_again(repo, caplog, reopen, pattern, how):
+    head = repo.commit("Add", {"data.txt": "whole\n"})
+    first = Mirror.sync(at(repo.path))
+    if "pack" in pattern:
+        repo.git("-C", str(first.path), "repack", "-adq")
+        Mirror.sync(at(repo.path))
+    damage(first, blob_file(repo, "data.txt") if pattern == "one blob" else pattern, how)
+    with reopen(at(repo.path)) as mirror:
+        assert (mirror.head, mirror.tree(head).read("data.txt")) == (head, b"whole\n")
+    assert caplog.messages == ["the mirror of project was damaged, and is made anew"]
+
+
+def test_damage_that_changes_no_size_or_time_is_mended_after_the_read_that_meets_it(repo):
+    head = repo.commit("Add", {"data.txt": "whole\n"})
+    with Mirror.sync(at(repo.path)) as mirror:
+        file = mirror.path / blob_file(repo, "data.txt")
+        before = file.stat()
+        damage(mirror, blob_file(repo, "data.txt"), "overwritten")
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+        with pytest.raises(FixmineError, match="run again"):
+            mirror.tree(head).read("data.txt")
+    with Mirror.sync(at(repo.path)) as mirror:
+        assert mirror.tree(head).read("data.txt") == b"whole\n"
+
+
+def test_a_sound_mirror_outlasts_a_damaged_repository(repo, caplog):
+    first = Mirror.sync(at(repo.path))
+    repo.commit("Add", {"data.txt": "whole\n"})
+    (repo.path / ".git" / blob_file(repo, "data.txt")).unlink()
+    with pytest.raises(FixmineError, match="could not be read"):
+        Mirror.sync(at(repo.path))
+    assert (Mirror.open(at(repo.path)).head, caplog.messages) == (first.head, [])
+
+
 def test_a_tree_is_read_from_several_threads(repo):
     files = {f"é {number}": bytes([number]) * 70_000 for number in range(20)}
     commit = repo.commit("Add", files)
