@@ -44,15 +44,21 @@ def configured_repositories(
     """Adds a partition for each repository, listed or discovered, and drops those of the ones removed."""
     known = context.instance.get_dynamic_partitions(REPOSITORIES.name or "")
     new = [name for name in build.names if name not in known]
-    if gone := set(known).difference(build.names):
-        runs = context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
-        gone.difference_update(run.tags.get(_PARTITION_TAG) for run in runs)
+    # A UI that has no config has had nothing removed from it.
+    unlisted = set(known).difference(build.names) if build.names else ()
+    gone = [name for name in unlisted if _is_abandoned(context.instance, name)]
     return dg.SensorResult(
         dynamic_partitions_requests=[
             *([REPOSITORIES.build_add_request(new)] if new else []),
             *([REPOSITORIES.build_delete_request(sorted(gone))] if gone else []),
         ]
     )
+
+
+def _is_abandoned(instance: dg.DagsterInstance, partition: str) -> bool:
+    """Not while it is being mined, nor if its last run was a person's, such as `fixmine build REPO`."""
+    runs = instance.get_runs(dg.RunsFilter(tags={_PARTITION_TAG: partition}), limit=1)
+    return all(run.is_finished and REFRESH_TAG in run.tags for run in runs)
 
 
 def refreshes_sensor(schedule: Schedule) -> dg.SensorDefinition:

@@ -193,6 +193,17 @@ def test_removed_repository_loses_its_partition_once_its_run_has_ended(daemon):
     assert "cart" not in daemon.cursor
 
 
+@pytest.mark.parametrize("configured", [(), ("till",)])
+def test_partition_that_the_command_line_built_stays(daemon, configured):
+    daemon.configure(*configured)
+    daemon.instance.add_dynamic_partitions("repositories", [*configured, "typed"])
+    daemon.instance.add_run(
+        dg.DagsterRun("mine_repository", tags={"dagster/partition": "typed"}, status=Status.SUCCESS)
+    )
+    context = dg.build_sensor_context(instance=daemon.instance, resources={"build": daemon.build})
+    assert configured_repositories(context).dynamic_partitions_requests == []
+
+
 @pytest.mark.parametrize(
     ("mining", "publishing", "move"),
     [
