@@ -4,6 +4,7 @@ import importlib.util
 import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import yaml
 
@@ -33,4 +34,20 @@ def celery_settings() -> dict[str, Any]:
         written = None
     if not isinstance(written, dict):
         raise InputError(f"{path} is not a YAML table of Celery's settings; start from deploy/celery.yaml")
+    url = _with_certificate_check(url) if url.startswith("rediss://") else url
     return {**written, "broker_url": url, "result_backend": url}
+
+
+def _with_certificate_check(url: str) -> str:
+    """`ssl_cert_reqs` in the one spelling that Celery and redis-py share.
+
+    Without it, Celery's broker would check no certificate, and its backend would refuse the URL.
+    """
+    server, _, query = url.partition("?")
+    options = dict(parse_qsl(query))
+    check = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if check not in ("required", "optional", "none"):
+        raise InputError(
+            f"`ssl_cert_reqs` in ${REDIS} is not required, optional or none; set one, or leave it out"
+        )
+    return f"{server}?{urlencode(options | {'ssl_cert_reqs': check}, safe='/')}"

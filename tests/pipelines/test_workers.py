@@ -4,6 +4,7 @@ import importlib
 import os
 import shutil
 import signal
+import ssl
 import sys
 from collections import defaultdict
 from contextlib import ExitStack
@@ -17,7 +18,8 @@ import pytest
 from fixmine.assets.build import Build
 from fixmine.cache import from_json
 from fixmine.config import load_settings
-from fixmine.errors import FixmineError
+from fixmine.errors import FixmineError, InputError
+from fixmine.pipelines.broker import celery_settings
 from fixmine.pipelines.graph import schedules
 from fixmine.pipelines.run import run_build
 from fixmine.records import Harvest, Task
@@ -168,6 +170,35 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
         ]
         told = [*map(dg.serialize_value, kept), *map(deployed.log, ("one", "two", "code", "daemon"))]
         assert not [secret for secret in secrets if secret in "".join(told)]
+
+
+@pytest.mark.parametrize(
+    ("query", "check"),
+    [
+        ("", ssl.CERT_REQUIRED),
+        ("?ssl_cert_reqs=CERT_REQUIRED", ssl.CERT_REQUIRED),
+        ("?ssl_cert_reqs=optional", ssl.CERT_OPTIONAL),
+        ("?ssl_ca_certs=%2Fetc%2Fca.pem&ssl_cert_reqs=CERT_NONE", ssl.CERT_NONE),
+    ],
+)
+def test_broker_backend_and_renewal_read_one_tls_url_alike(monkeypatch, query, check):
+    from celery import Celery
+
+    monkeypatch.setenv("FIXMINE_CELERY", str(DEPLOY / "celery.yaml"))
+    monkeypatch.setenv("FIXMINE_REDIS_URL", f"rediss://:secret@queue.invalid:6380/0{query}")
+    app = Celery(set_as_current=False, config_source=celery_settings())
+    renewal = redis.ConnectionPool.from_url(app.conf.broker_url).make_connection()
+    broker, backend = app.connection().ssl, app.backend.connparams
+    assert broker["ssl_cert_reqs"] == backend["ssl_cert_reqs"] == renewal.cert_reqs == check
+    authority = "/etc/ca.pem" if "ca.pem" in query else None
+    assert broker.get("ssl_ca_certs") == backend.get("ssl_ca_certs") == renewal.ca_certs == authority
+
+
+def test_unknown_certificate_check_is_refused(monkeypatch):
+    monkeypatch.setenv("FIXMINE_CELERY", str(DEPLOY / "celery.yaml"))
+    monkeypatch.setenv("FIXMINE_REDIS_URL", "rediss://queue.invalid?ssl_cert_reqs=yes")
+    with pytest.raises(InputError, match="ssl_cert_reqs"):
+        celery_settings()
 
 
 def test_step_that_keeps_losing_its_worker_fails_in_the_end(tmp_path, monkeypatch):
