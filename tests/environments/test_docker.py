@@ -17,7 +17,7 @@ from fixmine import settings
 from fixmine.cache import Cache
 from fixmine.environments.runtimes import RUNTIMES, open_runtime
 from fixmine.environments.runtimes.contract import Command, Mount
-from fixmine.environments.runtimes.docker import archives
+from fixmine.environments.runtimes.docker import archives, ssh
 from fixmine.errors import FixmineError
 from fixmine.mining.candidates import mine
 from fixmine.mining.mirror import Mirror
@@ -122,6 +122,43 @@ def test_a_stopped_process_leaves_no_container(docker, engine, how):
     if how == signal.SIGKILL:
         open_runtime("docker", Cache())
     assert not containers_of(engine, process.pid, all=True)
+
+
+@pytest.fixture
+def over_ssh(tmp_path, monkeypatch):
+    """A function that installs a script as `ssh`, and names an engine behind it."""
+
+    def install(script):
+        (tmp_path / "ssh").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "ssh").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        monkeypatch.setenv("DOCKER_HOST", "ssh://ci@engine.invalid:2222")
+        ssh.forwarded.cache_clear()
+
+    return install
+
+
+@slow
+def test_an_engine_is_reached_over_ssh(docker, over_ssh, tmp_path):
+    far_side = f'DOCKER_HOST={os.environ["DOCKER_HOST"]} exec sh -c "$last"'
+    over_ssh(f'echo "$@" >{tmp_path}/asked; for last; do :; done; {far_side}')
+    finished = open_runtime("docker", Cache()).run(Command(("cat",), stdin=b"there and back"))
+    assert (finished.status, finished.stdout) == (0, b"there and back")
+    assert "-l ci -p 2222 -- engine.invalid docker system dial-stdio" in (tmp_path / "asked").read_text()
+
+
+def test_a_refused_ssh_login_is_told_in_its_words(over_ssh):
+    over_ssh("echo 'Permission denied (publickey).' >&2; exit 255")
+    with pytest.raises(FixmineError, match=r"no Docker engine answers \(Permission denied \(publickey"):
+        open_runtime("docker", Cache())
+
+
+@slow
+def test_an_engine_that_refuses_the_limits_is_found_before_any_work(docker, tmp_path, monkeypatch):
+    # Docker refuses Podman's options for a tmpfs, as Podman does Docker's.
+    monkeypatch.setattr("fixmine.environments.runtimes.docker.engine.is_podman", lambda api: True)
+    with pytest.raises(FixmineError, match=r"cannot hold a container to a task's limits.*tmpfs"):
+        open_runtime("docker", Cache(str(tmp_path)))
 
 
 def test_an_archive_writes_nothing_outside_its_folder(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from docker.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
 from fixmine.cache import digest
+from fixmine.environments.runtimes.docker import ssh
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped, FixmineError
 from fixmine.redact import without_credentials
@@ -37,7 +39,7 @@ def connect() -> docker.APIClient:
     try:
         api = docker.APIClient(version="auto", timeout=_ANSWER_SECONDS, max_pool_size=64, **_address())
         said = api.version()
-    except _FAULTS as error:
+    except (*_FAULTS, ValueError, subprocess.TimeoutExpired) as error:
         raise NoEngine(
             f"no Docker engine answers ({_cause(error)}); start one, or name it in DOCKER_HOST"
         ) from None
@@ -87,6 +89,10 @@ def sweep(api: docker.APIClient) -> None:
                 api.remove_container(found["Id"], v=True, force=True)
 
 
+def is_podman(api: docker.APIClient) -> bool:
+    return any(part["Name"] == "Podman Engine" for part in api.version().get("Components") or ())
+
+
 def image_id(api: docker.APIClient, name: str) -> str | None:
     try:
         return str(api.inspect_image(name)["Id"])
@@ -96,9 +102,12 @@ def image_id(api: docker.APIClient, name: str) -> str | None:
 
 def _address() -> dict[str, Any]:
     if os.environ.get("DOCKER_HOST"):
-        return dict(kwargs_from_env())
-    context = ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT") or None)
-    return {"base_url": context.Host, "tls": context.TLSConfig} if context else {}
+        address = dict(kwargs_from_env())
+    else:
+        context = ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT") or None)
+        address = {"base_url": context.Host, "tls": context.TLSConfig} if context else {}
+    url = str(address.get("base_url"))
+    return {"base_url": ssh.forwarded(url)} if url.startswith("ssh://") else address
 
 
 def _prefix() -> str:

@@ -32,6 +32,8 @@ _CORES = "/sys/devices/system/cpu"
 _SPARE_MB = 512
 _THREADS_A_PROCESS = 16
 _ENGINE_FAILED = 125
+# Every kind of limit that a task has, so that an engine which refuses one is found before any work.
+_PROBE = Command(("true",), cpus=1, memory_mb=64)
 
 
 class Docker:
@@ -49,8 +51,10 @@ class Docker:
         self._interrupted = False
         with engine.faults("ask the engine what it can do"):
             self._facts = self._api.info()
+            # An empty tmpfs of the tester's. Each engine refuses the other's options, and older runc ignores `mode`.
+            self._own_tmpfs = "U,notmpcopyup" if engine.is_podman(self._api) else f"uid={TESTER}"
             engine.sweep(self._api)
-        if cache.get("engine", key := digest(self._facts.get("ID"), self.identity), bool) is None:
+        if cache.get("engine", key := digest(self._facts.get("ID"), self.identity, _PROBE), bool) is None:
             self._probe(base_image)
             cache.put("engine", key, True)
 
@@ -100,6 +104,11 @@ class Docker:
                 f"{base_image} has no GNU C library, which the toolchains need; set `base_image` in [docker] to "
                 "one that has, such as Debian's or Ubuntu's"
             )
+        if (tried := self.run(_PROBE)).status != 0:
+            raise FixmineError(
+                f"the Docker engine cannot hold a container to a task's limits: {tried.stderr.strip()}; it needs "
+                "the cpuset, memory and pids controllers of cgroups"
+            )
 
     def _run(self, command: Command, cores: set[int]) -> Finished:
         image = self.layers.environment(command.mounts)
@@ -142,7 +151,7 @@ class Docker:
             "LogConfig": {"Type": "none"},
             "CpusetCpus": ",".join(map(str, sorted(cores))),
             **kernel_limits(command.memory_mb, command.processes),
-            "Tmpfs": {_CORES: f"uid={TESTER},size=64k"} if cores else {},
+            "Tmpfs": {_CORES: f"{self._own_tmpfs},size=64k"} if cores else {},
             "Mounts": mounted,
         }
         if command.memory_mb:
