@@ -127,6 +127,7 @@ def doctor(call: Invocation) -> int:
 def ui(call: Invocation, port: int) -> None:
     """Serve Dagster's UI on loopback, and keep to the config's [schedule], until Ctrl-C."""
     from fixmine.config import DEFAULT
+    from fixmine.pipelines.links import make_dagster_importable
 
     settings = call.settings()
     call.store().names()
@@ -138,6 +139,7 @@ def ui(call: Invocation, port: int) -> None:
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}; give another --port") from None
 
+    make_dagster_importable()
     from fixmine.pipelines.graph import schedules
     from fixmine.pipelines.instance import serve_ui
 

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import NoReturn
 
 import dagster as dg
-from filelock import FileLock
 
 from fixmine.assets.partitions import REPOSITORIES
+from fixmine.errors import InputError
 from fixmine.home import home
+from fixmine.pipelines.links import make_dagster_importable, usable_path
+from fixmine.pipelines.repair import repair_databases, repair_settings
 from fixmine.settings import Settings
+from fixmine.waits import locked
 
 # To capture a run's output, Dagster takes the terminal away and starts helpers that print a trace on Ctrl-C.
 _UNCAPTURED = {
@@ -21,9 +24,10 @@ _UNCAPTURED = {
 }
 
 _NOT_INHERITED = ("FIXMINE_CONFIG", "FIXMINE_CELERY")
-_PLAIN = "telemetry:\n  enabled: false\n"
 # The bound is on tags, as a `fixmine build` that was killed leaves a run that would count for ever.
-SETTINGS = f"""{_PLAIN}
+SETTINGS = """telemetry:
+  enabled: false
+
 # The dialog that asks for an e-mail address.
 nux:
   enabled: false
@@ -46,16 +50,23 @@ retention:
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
-    """With telemetry off, and a partition for each repository."""
+    """With telemetry off, and a partition for each repository. What is damaged is made again."""
     folder = home() / "dagster"
     folder.mkdir(parents=True, exist_ok=True)
     # Two processes that both find no database would both create its tables.
-    with FileLock(folder / "opening.lock"):
-        # Any other text is the user's own.
-        if not (path := folder / "dagster.yaml").exists() or path.read_text() in ("", _PLAIN):
+    with locked(folder / "opening.lock", "another command to open Dagster's databases"):
+        repair_databases(folder)
+        if (path := folder / "dagster.yaml").exists():
+            repair_settings(path, SETTINGS)
+        if not path.exists():
             (folder / "dagster.yaml.new").write_text(SETTINGS)
             (folder / "dagster.yaml.new").replace(path)
-        instance = dg.DagsterInstance.local_temp(str(folder), overrides=_UNCAPTURED)
+        try:
+            instance = dg.DagsterInstance.local_temp(str(usable_path(folder)), overrides=_UNCAPTURED)
+        except dg.DagsterInvalidConfigError as error:
+            raise InputError(
+                f"Dagster refuses {path}: {error.errors[0].message} Correct that file, or delete it"
+            ) from None
         instance.add_dynamic_partitions(
             REPOSITORIES.name or "", [each.name for each in settings.repositories]
         )
@@ -73,6 +84,8 @@ def serve_ui(settings: Settings, config: Path | None, port: int) -> NoReturn:
         "FIXMINE_STORE": settings.store,
         **({"FIXMINE_CONFIG": str(config.absolute())} if config else {}),
     }
+    if added := make_dagster_importable():
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*added, variables.get("PYTHONPATH")]))
     # Dagster imports from the current folder and reads its .env, and that folder may be a mined repository.
     os.chdir(folder)
     # Dagster logs to standard output, which is for our results.
