@@ -9,6 +9,7 @@ from functools import cached_property
 from fixmine.assets import basis
 from fixmine.assets.basis import DatedHarvest
 from fixmine.assets.crew import Crew, Work
+from fixmine.assets.journal import Journal
 from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Standing
@@ -41,6 +42,8 @@ class Build:
     progress: parallel.Progress = _silent
     retries: int = 0
     retry_seconds: float = 30
+    # Only `fixmine build` keeps one. The UI shows how far its own runs came.
+    journal: Journal | None = field(default=None, init=False, repr=False)
     _crew: Crew | None = field(default=None, init=False, repr=False)
     _test_runs: int = field(default=0, init=False, repr=False)
 

@@ -14,12 +14,20 @@ class Crew:
     """Jobs that outlast a stage, so that one with nothing left to do there starts on the next.
 
     `meanwhile` is called on the thread that waits, after each step, with the number of jobs that are still busy.
+    `finished` is called with each step's result, on the thread that took it.
     """
 
-    def __init__(self, workshop: Workshop, jobs: int, meanwhile: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self,
+        workshop: Workshop,
+        jobs: int,
+        meanwhile: Callable[[int], None] | None = None,
+        finished: Callable[[Step], None] | None = None,
+    ) -> None:
         self._workshop = workshop
         self._jobs = jobs
         self._meanwhile = meanwhile
+        self._finished = finished
         self._pool = ThreadPoolExecutor(jobs)
         self._ahead: dict[tuple[Work, str], Future[Step]] = {}
         self._unfinished: set[Future[Step]] = set()
@@ -61,6 +69,8 @@ class Crew:
 
     def _taken(self, key: str, steps: Sequence[Work]) -> Step:
         step = steps[0](key)
+        if self._finished:
+            self._finished(step)
         if step.task and steps[1:]:
             self._ahead[steps[1], step.task] = self._queued(step.task, steps[1:])
         return step

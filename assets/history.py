@@ -37,6 +37,8 @@ def candidates(
     if history.failure:
         return described(history)
     found = shortlisted(build, history)
+    if build.journal:
+        build.journal.add_ledger(found)
     faults = (row.detail for row in found.ledger if row.reason in TRANSIENT)
     try_again(context.op_execution_context, build, faults)
     return described(found)

@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 _SHOWN = 15
 # Too long to print, and in the table for whoever wants them.
 _NOT_IN_JSON = ("patch", "test_patch", "recipe")
+_UNFINISHED = {
+    "running": "a build of this store is still running",
+    "interrupted": "a build of this store was interrupted, or failed; run the same `fixmine build` to go on",
+}
 
 
 @command("explain")
 @click.argument("change", metavar="COMMIT_OR_ID")
 def explain(call: Invocation, change: str) -> None:
     """Say what became of one change: the evidence, the end of its log, and the setting that would alter it."""
+    from fixmine.assets.journal import Journal
     from fixmine.cache import Cache
     from fixmine.cli.preflight import check_cache
     from fixmine.corpus import recent, retirement
@@ -31,7 +36,11 @@ def explain(call: Invocation, change: str) -> None:
     settings = call.settings()
     check_cache(settings)
     store = Store(settings.store)
-    row = _find(change, recent.ledger(store, Cache(settings.cache)), store.url)
+    journal = Journal(store.url)
+    known, so_far = recent.ledger(store, Cache(settings.cache)), journal.rows()
+    state = journal.state()
+    row = _find(change, _merged(known, so_far), store.url, state)
+    unfinished = state if row in so_far and row.outcome != "published" else None
     latest = store.latest()
     task = latest.task(row.instance_id) if latest and row.outcome == "published" else None
     reason = REASONS.get(row.reason or "")
@@ -47,13 +56,17 @@ def explain(call: Invocation, change: str) -> None:
             **vars(row),
             "remedy": remedy,
             "retired": retired and retired.event,
+            "unfinished_build": unfinished,
         }
         output.print_json({**about, **fields})
         return
     output.say(f"{row.instance_id}  {row.title}")
     output.say(f"{row.change_type}, merged {row.merged_at:%Y-%m-%d} as {row.fix_commit}\n")
     output.say(f"{row.outcome} ({row.reason}): the change {reason.meaning}" if reason else row.outcome)
-    output.say(f"  {row.detail}")
+    if row.detail:
+        output.say(f"  {row.detail}")
+    if unfinished:
+        output.say(f"  {_UNFINISHED[unfinished]}")
     if retired:
         due = "; the next build moves it" if task and task.split == "holdout" else ""
         output.say(
@@ -69,7 +82,19 @@ def explain(call: Invocation, change: str) -> None:
         _section("To alter this", [reason.remedy])
 
 
-def _find(change: str, ledger: Sequence["LedgerRow"], store: str) -> "LedgerRow":
+def _merged(known: Sequence["LedgerRow"], so_far: Sequence["LedgerRow"]) -> list["LedgerRow"]:
+    """An unfinished build has the newer word on a change, but it has published none and withdrawn none."""
+    rows = [
+        *known,
+        *(row for row in so_far if row.outcome != "published"),
+        *(row for row in known if row.outcome == "published"),
+    ]
+    return list({row.instance_id: row for row in rows}.values())
+
+
+def _find(change: str, ledger: Sequence["LedgerRow"], store: str, unfinished: str | None) -> "LedgerRow":
+    if not ledger and unfinished:
+        raise InputError(f"no change has been mined for {store} yet: {_UNFINISHED[unfinished]}")
     if not ledger:
         raise InputError(f"no build is known for {store}; run `fixmine build` first, or name another --store")
     text = change.strip().lower()
@@ -79,6 +104,7 @@ def _find(change: str, ledger: Sequence["LedgerRow"], store: str) -> "LedgerRow"
         raise InputError(
             f"no build has looked at {change!r}; give a task's id, or the merge commit if it was part of a pull "
             "request, or build it with --commit"
+            + (f". Note that {_UNFINISHED[unfinished]}" if unfinished else "")
         )
     if found[1:]:
         raise InputError(

@@ -39,7 +39,11 @@ def run_jobs(build: Build) -> list[DatedHarvest]:
     with open_instance(build.settings) as instance:
         for _ in range(_ROUNDS):
             for name in names:
-                with Crew(build.workshop, build.jobs, partial(_preload, build)) as crew, build.by(crew):
+                record = partial(build.journal.add_step, name) if build.journal else None
+                with (
+                    Crew(build.workshop, build.jobs, partial(_preload, build), record) as crew,
+                    build.by(crew),
+                ):
                     _mine(build, mining, instance, name)
                 found |= {harvest.repo: harvest for harvest in build.last_harvests([name])}
             if not build.overtaken() and _published(build, publishing, instance):
@@ -59,7 +63,7 @@ def _preload(build: Build, busy: int) -> None:
 
 
 def _mine(build: Build, job: dg.JobDefinition, instance: dg.DagsterInstance, name: str) -> None:
-    # The UI's sensor drops the partitions that its own config lacks.
+    # The UI's sensor drops a partition that its own config lacks, until a build has run for it.
     instance.add_dynamic_partitions(REPOSITORIES.name or "", [name])
     result = job.execute_in_process(_QUIET, instance, partition_key=name, raise_on_error=False)
     if not result.success:

@@ -1,17 +1,16 @@
 """One `fixmine build`, from taking its turn to what it reports."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fixmine.assets import health
 from fixmine.assets.build import Build
-from fixmine.cache import digest
+from fixmine.assets.journal import Journal
 from fixmine.corpus import recent
 from fixmine.corpus.draft import Draft, looked_at
 from fixmine.errors import FixmineError
-from fixmine.home import home
 from fixmine.pipelines import standstill
+from fixmine.pipelines.links import make_dagster_importable
 from fixmine.records import LedgerRow
 from fixmine.waits import locked
 
@@ -29,16 +28,22 @@ class Built:
 
 
 def run_build(build: Build) -> Built:
-    """Bring the store up to date with the build's repositories."""
-    with _alone(build):
+    """Bring the store up to date with the build's repositories. Builds of one store on a machine take turns."""
+    build.journal = journal = Journal(build.store.url)
+    journal.lock.parent.mkdir(parents=True, exist_ok=True)
+    with locked(journal.lock, f"another build of {build.store.url} to finish", usual_seconds=0.5):
+        journal.begin(build.names)
         if draft := standstill.unchanged_draft(build):
             recent.keep(build.store, build.cache, looked_at(build.cache, draft))
+            journal.clear(build.names)
             return _report(build, draft, draft.parent)
 
+        make_dagster_importable()
         # Importing Dagster takes longer than finding that there is nothing to do.
         from fixmine.pipelines.rounds import run_jobs
 
         harvests = run_jobs(build)
+        journal.clear(build.names)
         draft = build.cache.need("output", build.output_key("splits"), Draft)
         pin = build.cache.need("output", build.output_key("corpus"), str)
         # The build is done, and this only makes the next one quick.
@@ -58,12 +63,3 @@ def _report(build: Build, draft: Draft, pin: str | None) -> Built:
         *health.age_warnings(build),
     ]
     return Built(pin, draft, looked_at(build.cache, draft), tally.test_runs, seconds, warnings)
-
-
-@contextmanager
-def _alone(build: Build) -> Iterator[None]:
-    """Builds of one store on this machine take turns."""
-    (home() / "builds").mkdir(parents=True, exist_ok=True)
-    lock = home() / "builds" / f"{digest(build.store.url)[:24]}.lock"
-    with locked(lock, f"another build of {build.store.url} to finish", usual_seconds=0.5):
-        yield

@@ -190,6 +190,7 @@ def test_nothing_to_publish_is_a_failure(module_home, desk):
     ran = desk("build", "shop", "--json")
     assert (ran.status, ran.json["version"], ran.json["tasks"]) == (1, None, 0)
     assert "nothing could be published" in ran.err
+    assert "interrupted" not in desk("explain", "0000").err
     assert not (desk.path / "corpus-store").exists()
 
 
@@ -223,7 +224,7 @@ def test_ctrl_c_leaves_no_process(module_home, desk):
     waits = "import subprocess\n\ndef test_wait():\n    subprocess.run(['sleep', '500'], start_new_session=True)\n"
     repo = desk.project("slow")
     repo.write({"tests/test_wait.py": waits})
-    desk.fix(repo)
+    fix = desk.fix(repo)
     with subprocess.Popen(
         [sys.executable, "-m", "fixmine.cli", "build", "slow"],
         cwd=desk.path,
@@ -241,6 +242,7 @@ def test_ctrl_c_leaves_no_process(module_home, desk):
 
         try:
             family = eventually(sleeping)
+            meanwhile = desk("explain", fix, "--json").json
             os.killpg(build.pid, signal.SIGINT)
             said = build.communicate(timeout=120)[1]
         finally:
@@ -250,3 +252,5 @@ def test_ctrl_c_leaves_no_process(module_home, desk):
     assert "Traceback" not in said
     eventually(lambda: not family.keys() & living().keys())
     assert not (desk.path / "corpus-store").exists()
+    assert (meanwhile["outcome"], meanwhile["unfinished_build"]) == ("candidate", "running")
+    assert "was interrupted" in desk("explain", fix).out

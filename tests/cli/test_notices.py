@@ -1,13 +1,15 @@
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from filelock import FileLock
 
+from fixmine.assets.journal import Journal
 from fixmine.cli.notices import REPEAT_SECONDS, WaitLines
 from fixmine.cli.output import ProgressLine
 from fixmine.waits import USUAL_SECONDS, locked, waiting_for
-from support.services import until
+from support.services import running, until
 
 HOUR = 3600
 
@@ -55,6 +57,15 @@ def test_a_lock_is_waited_for_only_until_it_is_held(tmp_path):
         taken = pool.submit(take)
         told = until(lambda: subjects(lines, time.monotonic() + HOUR), "the wait", pause=0.01)
     assert (told, taken.result()) == (["its holder"], [])
+
+
+def test_a_second_build_says_that_it_waits_for_the_first(desk, tmp_path):
+    desk.project("shop")
+    lock = Journal(str(desk.path / "corpus-store")).lock
+    command = [sys.executable, "-m", "fixmine.cli", "build", "shop"]
+    with FileLock(lock), running(command, tmp_path / "log", cwd=desk.path) as second:
+        line = f"waiting for another build of {desk.path}/corpus-store to finish"
+        until(lambda: line in second.log.read_text(), "the line", second, pause=0.1)
 
 
 def test_a_stage_that_finishes_nothing_is_a_wait():
