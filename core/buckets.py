@@ -1,4 +1,7 @@
-"""S3 through s3fs: one request for each operation, nothing remembered, and faults in plain words."""
+"""S3 through s3fs: one request for each operation, nothing remembered, and faults in plain words.
+
+Other fsspec filesystems are used as they are, but for their faults: see `Remote`.
+"""
 
 import errno
 import functools
@@ -8,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 import fsspec
@@ -17,6 +21,9 @@ from fixmine.redact import without_credentials
 
 _KEYS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 _REGION = "the bucket is in another region; set AWS_DEFAULT_REGION to it"
+_SSO = "the SSO login is missing or has expired; run `aws sso login`"
+_LOGIN = "the login is missing or has expired; run `aws login`"
+_PROFILE = "the profile is incomplete or contradicts itself; check AWS_PROFILE and AWS's config file"
 # By the server's code, or botocore's class. The server's own words can quote a key or a signature.
 _WRONG_INPUT = {
     "NoCredentialsError": f"there are no credentials; {_KEYS}",
@@ -24,6 +31,10 @@ _WRONG_INPUT = {
     "CredentialRetrievalError": f"the credentials could not be fetched; {_KEYS}",
     "ProfileNotFound": "there is no such profile; check AWS_PROFILE",
     "ConfigParseError": "AWS's config or credentials file cannot be parsed; mend it",
+    **dict.fromkeys(("SSOTokenLoadError", "TokenRetrievalError", "UnauthorizedSSOTokenError"), _SSO),
+    **dict.fromkeys(("LoginError", "LoginRefreshRequired", "LoginTokenLoadError"), _LOGIN),
+    **dict.fromkeys(("InvalidConfigError", "InfiniteLoopConfigError", "UnknownCredentialError"), _PROFILE),
+    "RefreshWithMFAUnsupportedError": "the role's session has expired; run the command again, with a new MFA code",
     "InvalidAccessKeyId": "the server does not know the access key; check AWS_ACCESS_KEY_ID",
     "SignatureDoesNotMatch": "the secret key is wrong; check AWS_SECRET_ACCESS_KEY",
     "ExpiredToken": "the credentials have expired; renew them",
@@ -36,6 +47,12 @@ _WRONG_INPUT = {
     "PermanentRedirect": _REGION,
     "SSLError": "the server's certificate is not trusted; check AWS_ENDPOINT_URL, or set AWS_CA_BUNDLE",
     "ValueError": "a setting is malformed; check AWS_ENDPOINT_URL and the other AWS_ variables",
+}
+# Requests that fetch credentials. Their "AccessDenied" is not about any object.
+_SIGNING_IN = {
+    "GetRoleCredentials": "check the profile's account and role, and run `aws sso login`",
+    "AssumeRole": "check the profile's role_arn and source credentials",
+    "AssumeRoleWithWebIdentity": "check the role and its token file",
 }
 _ERRNO = {
     **dict.fromkeys(("NoSuchKey", "404"), errno.ENOENT),
@@ -171,6 +188,8 @@ class Bucket:
         kind = code or type(error).__name__
         if kind in _WRONG_INPUT:
             return InputError(f"cannot use {self.url}: {_WRONG_INPUT[kind]}")
+        if code and (step := getattr(error.__cause__ or error, "operation_name", None)) in _SIGNING_IN:
+            return InputError(f"cannot use {self.url}: {step} answered {code}; {_SIGNING_IN[step]}")
         if number := errno.EPIPE if kind in _BROKEN_OFF else _ERRNO.get(kind):
             return OSError(number, os.strerror(number))
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or "the server"
@@ -179,6 +198,43 @@ class Bucket:
             f"cannot reach {self.url}: {without_credentials(endpoint)} {what}; "
             "check the server and AWS_ENDPOINT_URL, and try again"
         )
+
+
+class Remote:
+    """An fsspec filesystem on a server, whose methods raise OSError as a folder's would, or a FixmineError."""
+
+    def __init__(self, filesystem: Any, url: str) -> None:
+        self._filesystem, self._url = filesystem, url
+        self.async_impl: bool = filesystem.async_impl
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._faults()(getattr(self._filesystem, name))
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # gcsfs marks a 403 by this word alone, and knows it by the same word.
+            if str(error).startswith("Forbidden"):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES)) from None
+            raise
+        except Exception as error:  # each passes on its own HTTP library's
+            # As Azure's library, aiohttp and gcsfs name it.
+            found = (getattr(error, name, None) for name in ("status_code", "status", "code"))
+            status = next((each for each in found if isinstance(each, int)), None)
+            if status == HTTPStatus.FORBIDDEN:
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES)) from None
+            if status == HTTPStatus.UNAUTHORIZED:
+                raise InputError(
+                    f"cannot use {self._url}: the credentials are missing or have expired; log in again"
+                ) from None
+            what = f"answered {status}" if status else f"could not be used ({type(error).__name__})"
+            raise Unreachable(
+                f"cannot reach {self._url}: the server {what}; check it, the URL and your login, and try again"
+            ) from None
 
 
 @functools.lru_cache(maxsize=8)

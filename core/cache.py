@@ -17,7 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
-from fixmine.buckets import Bucket, Stored, is_bucket
+from fixmine.buckets import Bucket, Remote, Stored, is_bucket
 from fixmine.home import home
 from fixmine.leases import Lease, mark_used
 from fixmine.redact import without_credentials
@@ -174,6 +174,8 @@ class _Filesystem:
         self.folder = Path(os.path.abspath(os.path.expanduser(root))) if local else None
         self._root = str(self.folder or root).rstrip("/")
         self.url = str(self.folder or without_credentials(url).partition("?")[0])
+        if not local:
+            self._fs = Remote(self._fs, self.url)
 
     def read(self, path: str) -> bytes:
         return bytes(self._fs.cat_file(f"{self._root}/{path}"))

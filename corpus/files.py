@@ -14,7 +14,7 @@ from typing import IO
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from fixmine.buckets import Bucket, is_bucket
+from fixmine.buckets import Bucket, Remote, is_bucket
 from fixmine.errors import InputError
 from fixmine.redact import without_credentials
 
@@ -60,6 +60,8 @@ class Files:
         if isinstance(self._fs, LocalFileSystem):
             self.folder = Path(os.path.realpath(os.path.expanduser(root)))
             self.url = root = str(self.folder)
+        else:
+            self._fs = Remote(self._fs, self.url)
         self._root = root.rstrip("/")
 
     def _at(self, path: str) -> str:
@@ -83,6 +85,8 @@ class Files:
             return False
 
     def open(self, path: str) -> IO[bytes]:
+        if self.folder is None:
+            return io.BytesIO(self.read(path))
         file: IO[bytes] = self._fs.open(self._at(path), "rb")
         return file
 
@@ -175,9 +179,6 @@ class _InBucket(Files):
 
     def is_file(self, path: str) -> bool:
         return self._bucket.has(path)
-
-    def open(self, path: str) -> IO[bytes]:
-        return io.BytesIO(self.read(path))
 
     def read(self, path: str) -> bytes:
         return self._bucket.read(path)
