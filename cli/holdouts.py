@@ -10,7 +10,7 @@ import click
 
 from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
-from fixmine.corpus.phrases import counted
+from fixmine.corpus.phrases import counted, some
 from fixmine.errors import FixmineError, InputError
 
 if TYPE_CHECKING:
@@ -61,13 +61,20 @@ def draw(
     """Draw a sample by repository and change type, for `pull --only` and `grade --only`."""
     from fixmine.corpus import draw as drawing
     from fixmine.corpus import log, retirement
+    from fixmine.review import read_reviews
 
     store = call.store()
     version = store.version(spec)
     _check_out(out)
-    drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters))
+    unfit = drawing.ruled_out(store, version, split, read_reviews(Path(call.settings().review)))
+    drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters), unfit)
     _save(out, drawing.drawn_file(version, drawn), force)
     warnings = [log.note(store, version, "draw", split, size, drawn.method)]
+    for why in sorted({unfit[name] for name in drawn.left_out}):
+        names = [name for name in drawn.left_out if unfit[name] == why]
+        warnings.append(f"left out {counted(len(names), 'task')} {why}: {some(names, 5)}")
+    if version.is_selection:
+        warnings.append(f"{store.url} holds a selection, so this is not a draw from all of {version.name}")
     # A reader of the holdout need not be a reader of the decisions about it.
     with suppress(FixmineError):
         if split == "holdout" and (spoiled := retirement.retired_ids(store).intersection(drawn.ids)):

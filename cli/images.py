@@ -198,6 +198,11 @@ def prune(call: Invocation, spec: str | None, split: "SplitName | None", whole: 
     settings = call.settings().docker
     if spec:
         version = call.store().version(spec)
+        if version.is_selection:
+            raise InputError(
+                f"{version.store_url} holds a selection, and cannot tell which images {version.name} needs; "
+                "give --store the store that it came from"
+            )
         splits = (split,) if split else version.splits
         kept = {image_name(task, settings.base_image) for each in splits for task in version.tasks(each)}
         api = engine.connect()

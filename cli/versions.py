@@ -128,7 +128,7 @@ def pull(
     if commands:
         output.say("\n  ".join(["To see the runner score the real fixes:", *commands]))
     elif chosen:
-        output.say(f"To verify or grade them, give --store {shlex.quote(_word(pulled.store or out))}")
+        output.say(f"To verify or grade them, give --store {shlex.quote(_word(pulled.folder))}")
 
 
 def _word(path: Path) -> str:

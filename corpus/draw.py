@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import get_args
@@ -16,9 +17,10 @@ from fixmine.corpus.retirement import members_of
 from fixmine.corpus.sampling import Allocation, cluster_of, margin_of_error, sample, stratum_of
 from fixmine.corpus.schema import CANARY_KEY, TASKS, Row
 from fixmine.corpus.splits import MEMBER_COLUMNS, Member
-from fixmine.corpus.store import Version
+from fixmine.corpus.store import Store, Version
 from fixmine.errors import InputError
 from fixmine.records import ChangeType, Difficulty, SplitName
+from fixmine.review import Reviews
 
 # In a drawn file's metadata.
 DRAW_KEY = "fixmine.draw"
@@ -75,6 +77,8 @@ class Draw:
     ids: tuple[str, ...]
     available: int
     strata: tuple[DrawnStratum, ...]
+    # These passed the filters, and have been rejected or barred since the version was made.
+    left_out: tuple[str, ...] = ()
 
     @property
     def margin_of_error(self) -> float:
@@ -82,7 +86,9 @@ class Draw:
 
     @property
     def method(self) -> dict[str, JsonValue]:
-        return {"seed": self.seed, "allocation": self.allocation, "filters": self.filters.given()}
+        """How it was drawn. The log takes this, so it names no task."""
+        left_out = {"left_out": len(self.left_out)} if self.left_out else {}
+        return {"seed": self.seed, "allocation": self.allocation, "filters": self.filters.given(), **left_out}
 
 
 def draw(
@@ -92,8 +98,9 @@ def draw(
     seed: int = 0,
     allocation: Allocation = "proportional",
     filters: Filters | None = None,
+    without: Container[str] = (),
 ) -> Draw:
-    """Exactly `size` tasks, no two from one cluster. Raises InputError if there are not that many."""
+    """Exactly `size` tasks, no two from one cluster, and none of `without`. Raises InputError if too few."""
     filters = filters or Filters()
     _check(version, size, split, filters)
     rows = list(version.rows(split, list(dict.fromkeys([*MEMBER_COLUMNS, *_COLUMNS.values()]))))
@@ -102,6 +109,9 @@ def draw(
     for option, passing in _sieves(filters, rows, version):
         rows = [row for row in rows if row["instance_id"] in passing]
         funnel.append(f"{option} leaves {len(rows)}")
+    if left_out := tuple(row["instance_id"] for row in rows if row["instance_id"] in without):
+        rows = [row for row in rows if row["instance_id"] not in without]
+        funnel.append(f"taking out those that are rejected or barred leaves {len(rows)}")
     pool = [Member(**{name: row[name] for name in MEMBER_COLUMNS}) for row in rows]
     available = len(set(map(cluster_of, pool)))
     if available < len(pool):
@@ -115,7 +125,23 @@ def draw(
         )
     drawn = sample(pool, size, seed, allocation)
     ids = tuple(member.instance_id for member in drawn)
-    return Draw(version.pin, split, seed, allocation, filters, ids, available, _strata(pool, drawn))
+    return Draw(version.pin, split, seed, allocation, filters, ids, available, _strata(pool, drawn), left_out)
+
+
+def ruled_out(store: Store, version: Version, split: SplitName, reviews: Reviews) -> dict[str, str]:
+    """The tasks that the next build will remove on a person's word, each with why."""
+    barred: set[str] = set()
+    # A reader of a split need not be a reader of the withdrawals.
+    with suppress(InputError):
+        barred = store.withdrawn_tasks()
+    found = {}
+    columns = ["instance_id", "repo", "fix_commit", "patch_id"]
+    for row in version.rows(split, columns) if split in version.splits else ():
+        if barred & {row["instance_id"], row["patch_id"]}:
+            found[row["instance_id"]] = "barred by `fixmine withdraw`"
+        elif (review := reviews.of(row["repo"], row["fix_commit"])) and review.decision == "reject":
+            found[row["instance_id"]] = "rejected in the review file"
+    return found
 
 
 def drawn_file(version: Version, drawn: Draw) -> bytes:

@@ -22,6 +22,9 @@ MOVES_FILE = "working/_moves.json"
 # At the top of a pulled copy.
 COPY_MARK = "copy.json"
 COPY_TABLE = "tasks.parquet"
+# At the top of an export, which keeps its copy in a folder of its own.
+EXPORT_MARK = "export.json"
+EXPORT_STORE = "store"
 
 # A manifest says which paths a pull writes, so none may lead out of its folder.
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -82,12 +85,30 @@ class Manifest(_Record):
     task_sets: dict[SplitName, Sha256] = {}
 
 
+class Selected(_Record):
+    """What a copy of some tasks holds: the SHA-256 of its table, and their snapshots and locks."""
+
+    table: Sha256
+    objects: tuple[Sha256, ...]
+
+
 class CopyMark(_Record):
-    """Says that a store is one split of one version, and lacks the rest on purpose."""
+    """Says that a store is one split of one version, or a `selection` from it, and lacks the rest on purpose."""
 
     pin: str
     split: SplitName
+    selection: Selected | None = None
 
     def holds(self, path: str) -> bool:
         """Whether a file of the version's folder belongs in this copy. The report lists working tasks."""
+        if self.selection:
+            return path == table_path(self.split)
         return path in (CARD, table_path(self.split)) or (path == REPORT and self.split == "working")
+
+    def narrowed(self, manifest: Manifest) -> Manifest:
+        """The manifest, with a selection's table and objects in place of its split's."""
+        if not self.selection:
+            return manifest
+        files = {**manifest.files, table_path(self.split): self.selection.table}
+        objects = {**manifest.objects, self.split: self.selection.objects}
+        return manifest.model_copy(update={"files": files, "objects": objects})

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from fixmine.corpus.commit import check_vacant
 from fixmine.corpus.files import NotExclusive, open_files
-from fixmine.corpus.manifest import COPY_MARK, MANIFEST, CopyMark
+from fixmine.corpus.manifest import COPY_MARK, EXPORT_MARK, EXPORT_STORE, MANIFEST, CopyMark
 from fixmine.corpus.splits import Binding
 from fixmine.corpus.version import Damaged, Problem, Standing, Version, Withdrawn
 from fixmine.errors import InputError
@@ -24,10 +25,15 @@ _SPEC = re.compile(r"(latest|v[1-9]\d*)(?:@([0-9a-f]{8,64}))?")
 
 
 class Store:
-    """The versions at one URL. Opening a store writes nothing, and it need not exist yet."""
+    """The versions at one URL. Opening a store writes nothing, and it need not exist yet.
+
+    The folder of an export stands for the store that is inside it.
+    """
 
     def __init__(self, url: str | os.PathLike[str]) -> None:
         self.files = open_files(os.fspath(url))
+        if (folder := self.files.folder) and _is_an_export(folder):
+            self.files = open_files(str(folder / EXPORT_STORE))
         self.url = self.files.url
 
     def check_writable(self) -> None:
@@ -185,6 +191,12 @@ class Store:
             raise InputError(
                 f"cannot read the store {self.url}: {cause(error)}; check --store and your access"
             ) from None
+
+
+def _is_an_export(folder: Path) -> bool:
+    marked = all(os.path.isfile(folder / path) for path in (EXPORT_MARK, f"{EXPORT_STORE}/{COPY_MARK}"))
+    # Earlier releases would publish into such a folder.
+    return marked and not os.path.isfile(folder / "v1" / MANIFEST)
 
 
 def cause(error: OSError) -> str:

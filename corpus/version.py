@@ -116,7 +116,8 @@ class Version:
             self.withdrawal = withdrawal_of(files, name)
         self.hash = hashlib.sha256(self.manifest_bytes).hexdigest()
         self.pin = f"{name}@{self.hash[:12]}"
-        self.manifest = self._parse()
+        self.manifest = copy.narrowed(self._parse()) if copy else self._parse()
+        self.is_selection = bool(copy and copy.selection)
         self._held: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
 
     def __repr__(self) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from fixmine.corpus import tables
 from fixmine.corpus.manifest import COPY_TABLE, table_path
 from fixmine.corpus.store import Version
 from fixmine.exports import writer
@@ -19,18 +18,16 @@ def pull(
 ) -> Pulled:
     """Copy a split into `out`, which is new, empty, or an earlier pull of the same split and version.
 
-    With `only`, the table at the top has just those tasks, and the store is the folder `store` beside it.
+    With `only`, the copy holds just those tasks, and its store is the folder `store` beside the table.
     """
     return writer.pull(version, out, "parquet", split, only=only)
 
 
 def _write(export: Export, stage: Stage) -> None:
-    source = table_path(export.split)
     if export.only is None:
-        writer.write_card(export, stage, COPY_TABLE, export.version.manifest.files[source])
+        writer.write_card(export, stage, COPY_TABLE, export.version.manifest.files[table_path(export.split)])
         return
-    with export.version.open(source) as file:
-        stage.table(COPY_TABLE, tables.read(file, only=export.only), tables.schema_of(file))
+    writer.write_rows(export, stage, COPY_TABLE)
     writer.write_card(export, stage, COPY_TABLE)
 
 

@@ -1,9 +1,10 @@
-"""What every format shares: a verified copy of the split, with the runner's files beside it."""
+"""What every format shares: a verified copy of the split or selection, with the runner's files beside it."""
 
 import hashlib
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -13,17 +14,30 @@ import yaml
 from pydantic import BaseModel
 
 from fixmine.cache import digest
-from fixmine.corpus.manifest import CARD, COPY_MARK, COPY_TABLE, MANIFEST, CopyMark, object_path, table_path
+from fixmine.corpus import tables
+from fixmine.corpus.log import LOG
+from fixmine.corpus.manifest import (
+    CARD,
+    COPY_MARK,
+    COPY_TABLE,
+    EXPORT_MARK,
+    EXPORT_STORE,
+    MANIFEST,
+    CopyMark,
+    Manifest,
+    Selected,
+    object_path,
+    table_path,
+)
+from fixmine.corpus.retirement import RETIRED
 from fixmine.corpus.selection import check_ids
-from fixmine.corpus.store import Damaged, Store, Version
+from fixmine.corpus.store import WITHDRAWN_TASKS, Version
 from fixmine.errors import InputError
 from fixmine.exports import FORMATS
 from fixmine.exports.staging import Stage, is_vacant, staged, unwritable
 from fixmine.records import SplitName, Task
 from fixmine.settings import Docker
 
-_MARK = "export.json"
-_INNER_STORE = "store"
 # For setting up the project and starting the grader, which a task's limit does not cover.
 _SETUP_SECONDS = 1200
 
@@ -115,6 +129,8 @@ def pull(
     """Write a split, or `only` these ids of it, into `out`: new, empty, or an earlier pull of the same."""
     chosen, version = format_named(form), version.as_granted()
     ids = set(version.table(split, ["instance_id"]).column(0).to_pylist())
+    if only is None and version.is_selection:
+        only = ids
     if only is not None:
         check_ids(only, ids, f"the {split} split of {version.pin}")
         ids = set(only)
@@ -128,28 +144,33 @@ def pull(
         _check_room(version, out, mark)
     except OSError as error:
         raise unwritable(out, error) from None
-    inner = "" if mark.is_plain else f"{_INNER_STORE}/"
+    inner = "" if mark.is_plain else f"{EXPORT_STORE}/"
     # Marks come first and the manifest last, so that a killed pull can be repeated and is no version.
     with staged(out) as stage:
         if not mark.is_plain:
-            stage.text(_MARK, mark.model_dump_json(indent=2) + "\n")
-        copy = CopyMark(pin=version.pin, split=split)
-        stage.text(inner + COPY_MARK, copy.model_dump_json(indent=2) + "\n")
+            stage.text(EXPORT_MARK, mark.model_dump_json(indent=2) + "\n")
+        marked = stage.place(inner + COPY_MARK)
         chosen.write(export, stage)
-        _copy(version, copy, stage, inner)
+        copy = _copy(export, stage, inner)
+        marked.write_text(copy.model_dump_json(indent=2, exclude_none=True) + "\n")
+    if copy.selection:
+        _drop_unselected(version, copy, out / inner)
     table = out / (inner if chosen.command else "") / COPY_TABLE
     return Pulled(out, version.pin, split, len(ids), table, out / inner, form)
 
 
+def write_rows(export: Export, stage: Stage, path: str) -> None:
+    """A table of the chosen tasks, with the columns and metadata of the version's own."""
+    with export.version.open(table_path(export.split)) as file:
+        stage.table(path, tables.read(file, only=export.only), tables.schema_of(file))
+
+
 def write_card(export: Export, stage: Stage, table: str, sha256: str | None = None) -> None:
     """Let `datasets` open the folder, as one split that is in the file `table`."""
-    if sha256 is None:
-        with (stage.folder / table).open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     config = {
         "config_name": "default",
         # `datasets` would otherwise answer from its cache of any other folder with this name.
-        "description": f"SHA-256 {sha256}",
+        "description": f"SHA-256 {sha256 or _sha256(stage.folder / table)}",
         "data_files": [{"split": export.split, "path": table}],
     }
     about = f"{export.split.capitalize()} tasks of the fixmine corpus {export.version.pin}"
@@ -173,25 +194,52 @@ def _check_room(version: Version, out: Path, mark: _Mark) -> None:
 
 
 def _earlier(out: Path) -> _Mark | None:
-    try:
-        if copy := Store(out).copy_mark():
-            return _Mark(pin=copy.pin, split=copy.split)
-        return _Mark.model_validate_json((out / _MARK).read_bytes()) if (out / _MARK).is_file() else None
-    except (Damaged, ValueError):
-        return None
+    """An export's mark, or a plain copy's. That of the store inside a selection is neither."""
+    for name in (COPY_MARK, EXPORT_MARK):
+        with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+            return _Mark.model_validate_json((out / name).read_bytes())
+    return None
 
 
 def _is_the_stores(name: str) -> bool:
-    return name == "objects" or (name.startswith("v") and name[1:].isdigit())
+    return name in ("objects", LOG, RETIRED, WITHDRAWN_TASKS) or (name.startswith("v") and name[1:].isdigit())
 
 
-def _copy(version: Version, mark: CopyMark, stage: Stage, inner: str) -> None:
-    for object_id in version.manifest.objects[mark.split]:
-        data = version.split_object(mark.split, object_id)
-        stage.place(inner + object_path(mark.split, object_id)).write_bytes(data)
-    folder = inner + version.name
-    for path in filter(mark.holds, version.manifest.files):
+def _copy(export: Export, stage: Stage, inner: str) -> CopyMark:
+    version, split = export.version, export.split
+    folder, table = inner + version.name, table_path(split)
+    selection = _select(export, stage, f"{folder}/{table}") if export.only else None
+    mark = CopyMark(pin=version.pin, split=split, selection=selection)
+    for object_id in mark.narrowed(version.manifest).objects[split]:
+        stage.place(inner + object_path(split, object_id)).write_bytes(version.split_object(split, object_id))
+    for path in () if selection else filter(mark.holds, version.manifest.files):
         with version.open(path) as source, stage.place(f"{folder}/{path}").open("wb") as target:
             shutil.copyfileobj(source, target)
-    shutil.copyfile(stage.folder / folder / table_path(mark.split), stage.place(inner + COPY_TABLE))
+    shutil.copyfile(stage.folder / folder / table, stage.place(inner + COPY_TABLE))
     stage.place(f"{folder}/{MANIFEST}").write_bytes(version.manifest_bytes)
+    return mark
+
+
+def _select(export: Export, stage: Stage, path: str) -> Selected:
+    write_rows(export, stage, path)
+    rows = export.version.rows(export.split, ["snapshot_id", "environment_id"], export.only)
+    objects = {object_id for row in rows for object_id in row.values()}
+    return Selected(table=_sha256(stage.folder / path), objects=tuple(sorted(objects)))
+
+
+def _drop_unselected(version: Version, mark: CopyMark, store: Path) -> None:
+    """Earlier releases pulled the whole split beside a selection. Its files are known by their hashes."""
+    whole = Manifest.model_validate_json(version.manifest_bytes)
+    unselected = set(whole.objects[mark.split]).difference(mark.narrowed(whole).objects[mark.split])
+    hashes = {object_path(mark.split, object_id): object_id for object_id in unselected}
+    hashes |= {
+        f"{version.name}/{path}": sha256 for path, sha256 in whole.files.items() if not mark.holds(path)
+    }
+    for path, sha256 in hashes.items():
+        if (store / path).is_file() and _sha256(store / path) == sha256:
+            (store / path).unlink()
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

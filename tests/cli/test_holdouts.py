@@ -9,7 +9,7 @@ from fixmine.cache import Cache
 from fixmine.corpus import log
 from fixmine.corpus.selection import read_selection
 from fixmine.corpus.store import Store
-from support.tasks import START, build, make_task, make_tasks
+from support.tasks import START, build, make_task, make_tasks, withdraw_task
 
 pytestmark = pytest.mark.slow
 
@@ -150,3 +150,32 @@ def test_retiring(desk, store, held):
     assert "always solved; the next build moves it" in desk("explain", held[4]).out
     assert "1 drawn task left the holdout" in draw(desk, 5, "--force").err
     assert build(store, Cache()).manifest.splits == {"working": 3, "holdout": 4}
+
+
+def test_a_task_that_was_ruled_out_since_the_build_is_not_drawn(desk, store, held):
+    version = store.latest()
+    rejected, barred = (version.task(name) for name in held[:2])
+    (desk.path / "fixmine-review.toml").write_text(
+        f'[[task]]\nid = "{rejected.fix_commit[:7]}"\ndecision = "reject"\n'
+        f'[[task]]\nid = "{held[2]}"\ndecision = "accept"\n'
+    )
+    withdraw_task(store, barred)
+    assert draw(desk, 4).refused("rejected or barred leaves 4", "--size 3 or less")
+    ran = draw(desk, 1, "--repo", "acme/billing", "--json")
+    assert pq.read_table(desk.path / "set.parquet")["instance_id"].to_pylist() == [held[2]]
+    assert f"left out 1 task rejected in the review file: {held[0]}" in ran.err
+    assert f"left out 1 task barred by `fixmine withdraw`: {held[1]}" in ran.err
+    assert (ran.json["left_out"], held[0] in desk("log", "--json").out) == (2, False)
+    assert draw(desk, 1, "--repo", "shop", out="shop.parquet").err == ""
+
+
+def test_the_folder_of_a_pulled_draw_is_a_store(desk, store, held):
+    draw(desk, 2)
+    drawn = pq.read_table(desk.path / "set.parquet")["instance_id"].to_pylist()
+    assert "--store ./some\n" in desk("pull", "v2", "--only", "set.parquet", "--out", "some").out
+    for place in ("some", "some/store"):
+        assert desk("verify", store.latest().pin, "--store", place).status == 0
+    assert desk("checkout", drawn[0], "--store", "some", "--out", "work").status == 0
+    assert desk("checkout", min({*held} - {*drawn}), "--store", "some", "--out", "no").refused("no task")
+    assert "not a draw from all of v2" in draw(desk, 1, "--store", "some", out="fewer.parquet").err
+    assert desk("images", "prune", "v2", "--store", "some").refused("holds a selection")

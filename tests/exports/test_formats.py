@@ -87,9 +87,10 @@ def test_only_the_chosen_tasks_are_written(version, tmp_path, form):
     chosen = ids_of(version, "holdout")[1:]
     pulled = writer.pull(version, tmp_path / "out", form, "holdout", only=chosen)
     assert (exported(pulled), pulled.tasks) == (chosen, len(chosen))
-    copy = Store(pulled.store).latest()
-    assert copy.verify() == []
-    assert copy.task(chosen[0]) == version.task(chosen[0])
+    copy = Store(pulled.folder).version(version.pin)
+    assert (copy.store_url, copy.verify()) == (str(pulled.store), [])
+    assert list(copy.tasks("holdout")) == list(version.tasks("holdout", chosen))
+    assert exported(writer.pull(copy, tmp_path / "again", form, "holdout")) == chosen
 
 
 @pytest.mark.parametrize("change", [{"form": "inspect"}, {"form": "parquet"}, {"split": "holdout"}, "only"])

@@ -1,9 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+import fixmine
 from fixmine.cache import Cache
 from fixmine.corpus.store import Problem, Store
 from fixmine.errors import FixmineError, InputError
@@ -90,3 +92,54 @@ def test_an_interrupted_pull_leaves_nothing(version, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         pull(version, tmp_path / "out", "working")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_selection_has_nothing_of_other_tasks_and_its_damage_is_found(version, tmp_path):
+    chosen, *others = version.tasks("working")
+    pulled = pull(version, tmp_path / "out", only=[chosen.instance_id])
+    whole = contents(pulled.folder)
+    for path, data in whole.items():
+        assert not any(task.snapshot_id in path or task.instance_id.encode() in data for task in others)
+        assert not path.endswith(".parquet") or pq.read_table(pulled.folder / path).num_rows == 1
+    assert fixmine.load(pulled.folder, version.pin)["instance_id"].to_pylist() == [chosen.instance_id]
+    with pytest.raises(InputError, match="pulled copy"):
+        Store(pulled.folder).check_writable()
+    with pytest.raises(InputError, match="--out"):
+        pull(version, pulled.store)
+    damaged = ["v2/working/tasks.parquet", f"objects/working/{chosen.snapshot_id}"]
+    for path in damaged:
+        (pulled.store / path).write_bytes(b"")
+    assert Store(pulled.folder).latest().verify() == [Problem(path, "changed") for path in damaged]
+    assert contents(pull(version, pulled.folder, only=[chosen.instance_id]).folder) == whole
+
+
+def test_a_selection_with_its_whole_split_opens_and_is_cut_down_by_pulling_again(version, tmp_path):
+    """As earlier releases pulled it."""
+    chosen = [next(version.tasks("working")).instance_id]
+    pulled = pull(version, tmp_path / "out", only=chosen)
+    selection = contents(pulled.folder)
+    shutil.rmtree(pulled.store)
+    pull(version, pulled.store)
+    (pulled.store / "README.md").unlink()
+    assert len(fixmine.load(pulled.folder, version.pin)) == 7
+    assert contents(pull(version, pulled.folder, only=chosen).folder) == selection
+
+
+def test_what_a_working_copy_says_of_the_holdout_is_what_the_manual_lists(version, tmp_path):
+    """docs/splits.md lists these two keys. A third way to tell a holdout task belongs there, or nowhere."""
+    files = contents(pull(version, tmp_path / "out").folder)
+    manifest = json.loads(files.pop("v2/manifest.json"))
+    assert {task.snapshot_id for task in version.tasks("holdout")} <= set(manifest["objects"].pop("holdout"))
+    del manifest["heads"]
+    rows = [pq.read_table(tmp_path / "out" / path).to_pylist() for path in files if path.endswith(".parquet")]
+    seen = repr((manifest, rows, files))
+    for task in version.tasks("holdout"):
+        marks = (
+            task.fix_commit,
+            task.base_commit,
+            task.patch_id,
+            task.snapshot_id,
+            task.task_hash,
+            task.recipe,
+        )
+        assert [mark for mark in marks if mark[:12] in seen] == []
