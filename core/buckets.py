@@ -5,6 +5,7 @@ Other fsspec filesystems are used as they are, but for their faults: see `Remote
 
 import errno
 import functools
+import logging
 import os
 import re
 import time
@@ -63,6 +64,9 @@ _ERRNO = {
 }
 # botocore tries a request again by itself, but not a reply that breaks off.
 _BROKEN_OFF = ("ClientPayloadError", "IncompleteReadError", "ResponseStreamingError")
+
+# gcsfs logs a traceback of each fault that it raises, which Python prints unless the logger has a handler.
+logging.getLogger("gcsfs").addHandler(logging.NullHandler())
 
 
 class Unreachable(FixmineError):
