@@ -28,7 +28,7 @@ class Comparison:
 
 
 def compare(baseline: Run, others: Sequence[Run]) -> list[Comparison]:
-    """Each run against the baseline. The answers go by p-values that Holm's method has adjusted."""
+    """Each run against the baseline. Answers and intervals go by p-values that Holm's method has adjusted."""
     paired = [[b.score - a.score for a, b in shared([baseline, run])] for run in others]
     p_values = {place: estimates.paired_test(each) for place, each in enumerate(paired) if each}
     adjusted = dict(zip(p_values, estimates.holm(list(p_values.values())), strict=True))
@@ -54,7 +54,7 @@ def _changed(*alike: Graded) -> bool:
 def _comparison(
     a: Run, b: Run, differences: Sequence[Fraction], p_value: float | None, adjusted: float | None
 ) -> Comparison:
-    gap = estimates.paired_difference(differences) if differences else None
+    gap = estimates.paired(differences).estimate(adjusted) if differences else None
     winner = None
     if gap is None or adjusted is None:
         answer = f"{b.name} and {a.name} cannot be compared: they have no scored task in common, unchanged."
@@ -64,13 +64,8 @@ def _comparison(
             winner = (b if gap.value > 0 else a).name
             answer = f"{b.name} is {'better' if gap.value > 0 else 'worse'} than {a.name}: {figures}."
         else:
-            # The interval is approximate, and is not widened for other comparisons.
-            why = (
-                "chance can explain"
-                if gap.low <= 0 <= gap.high
-                else "the exact test cannot rule out chance for"
-            )
-            answer = f"These tasks do not show whether {b.name} is better than {a.name}: {why} {figures}."
+            unknown = f"These tasks do not show whether {b.name} is better than {a.name}"
+            answer = f"{unknown}. No difference was detected: {figures}."
     return Comparison(
         baseline=a.name,
         run=b.name,
@@ -127,4 +122,4 @@ def _other_tasks(a: Run, b: Run) -> Iterator[str]:
         yield f"{phrases.counted(count, 'task')} paired by id alone, for want of a task_hash"
     first, second = (max(len(task.attempts) for task in run.tasks.values()) for run in (a, b))
     if first != second:
-        yield f"the attempts at a task differ ({first} and {second}), which makes the test approximate"
+        yield f"the attempts at a task differ: up to {first} for {a.name}, {second} for {b.name}"

@@ -1,16 +1,17 @@
 """Intervals and tests. A task is the unit: its score is the share of its attempts that were resolved."""
 
+import cmath
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 
 CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05
-# The most sums that the paired test tells apart, which bounds its time and memory.
-_SUMS = 200_000
+# How closely the ends of an interval are found.
+_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,33 @@ class Estimate:
     value: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class DifferenceTest:
+    """An observed difference of rates, and a test of each value that the true one might have.
+
+    The p-value is the test of zero, and the interval holds the values that are not rejected, so the two agree.
+    `at_most(x)` is the one-sided p-value of "the difference is at most x". `swapped` is that for the sides swapped.
+    """
+
+    value: float
+    at_most: Callable[[float], float]
+    swapped: Callable[[float], float]
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, less the last digits, which are the noise of numerical integration."""
+        return float(f"{min(1, 2 * self.at_most(0), 2 * self.swapped(0)):.9g}")
+
+    def estimate(self, adjusted: float | None = None) -> Estimate:
+        """Given a p-value that was raised for several comparisons, the interval is widened to match."""
+        p_value = self.p_value
+        adjusted = p_value if adjusted is None else adjusted
+        level = SIGNIFICANCE / 2 * (p_value / adjusted if adjusted else 1)
+        low = _lower_limit(self.at_most, level, positive=adjusted < SIGNIFICANCE and self.value > 0)
+        high = -_lower_limit(self.swapped, level, positive=adjusted < SIGNIFICANCE and self.value < 0)
+        return Estimate(self.value, low, high)
 
 
 @cache
@@ -48,48 +76,43 @@ def pass_all(k: int, attempts: int, resolved: int) -> float:
     return math.comb(resolved, k) / math.comb(attempts, k)
 
 
+def paired(differences: Sequence[Fraction]) -> DifferenceTest:
+    """Test the mean of the tasks' differences, which lie from -1 to 1 (Learned-Miller and Thomas, 2019).
+
+    With one attempt at each task, the p-value is that of McNemar's exact test.
+    """
+    one, other = (Counter(sign * float(each) for each in differences) for sign in (1, -1))
+    mean = float(sum(differences) / len(differences)) if differences else 0.0
+    return DifferenceTest(mean, partial(_mean_at_most, one), partial(_mean_at_most, other))
+
+
+def unpaired(one: tuple[float, int], other: tuple[float, int]) -> DifferenceTest:
+    """Test the first rate less the second, on two groups of (resolved, tasks).
+
+    With whole counts, the p-value is that of Fisher's exact test, as twice its smaller tail.
+    """
+    gap = one[0] / one[1] - other[0] / other[1]
+    return DifferenceTest(gap, partial(_gap_at_most, one, other), partial(_gap_at_most, other, one))
+
+
+def paired_difference(differences: Sequence[Fraction]) -> Estimate:
+    return paired(differences).estimate()
+
+
+def paired_test(differences: Sequence[Fraction]) -> float:
+    return paired(differences).p_value
+
+
+def unpaired_test(*groups: tuple[float, int]) -> float:
+    return unpaired(*groups).p_value
+
+
 def unpaired_difference(one: Estimate, other: Estimate) -> Estimate:
-    """The first rate less the second, on different tasks, from their Wilson intervals (Newcombe, 1998)."""
+    """Newcombe's (1998) interval, for a caller with two intervals and no counts. No p-value goes with it."""
     gap = one.value - other.value
     below = math.hypot(one.value - one.low, other.high - other.value)
     above = math.hypot(one.high - one.value, other.value - other.low)
     return Estimate(gap, gap - below, gap + above)
-
-
-def unpaired_test(*groups: tuple[float, int]) -> float:
-    """Fisher's exact test on two groups of (resolved, tasks), to the nearest whole task. Two-sided."""
-    from scipy.stats import fisher_exact
-
-    return float(fisher_exact([[round(some), tasks - round(some)] for some, tasks in groups]).pvalue)
-
-
-def paired_difference(differences: Sequence[Fraction]) -> Estimate:
-    """The mean of the tasks' differences, with Bonett and Price's (2012) interval.
-
-    That adds one task won by each side, so it does not shrink to a point when the runs never disagree.
-    """
-    total, padded = float(sum(differences)), len(differences) + 2
-    centre = total / padded
-    variance = (sum(float(each) ** 2 for each in differences) + 2) / padded - centre**2
-    reach = _z() * math.sqrt(variance / padded)
-    return Estimate(total / len(differences), max(-1.0, centre - reach), min(1.0, centre + reach))
-
-
-def paired_test(differences: Sequence[Fraction]) -> float:
-    """The exact two-sided chance of so large a total, if each difference were as likely to have the other sign.
-
-    With one attempt at each task, this is McNemar's exact test.
-    """
-    from scipy.stats import binomtest
-
-    differing = [each for each in differences if each]
-    if not differing:
-        return 1.0
-    if len(set(map(abs, differing))) == 1:
-        return float(binomtest(sum(each > 0 for each in differing), len(differing)).pvalue)
-    # Rounding treats both signs alike, so a coarser grid leaves the test exact.
-    grid = min(math.lcm(*{each.denominator for each in differing}), max(10, _SUMS // len(differing)))
-    return _sign_flips([round(each * grid) for each in differing])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -100,16 +123,75 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _sign_flips(steps: Sequence[int]) -> float:
-    from scipy.signal import convolve, upfirdn
-    from scipy.stats import binom
+def _lower_limit(at_most: Callable[[float], float], level: float, *, positive: bool) -> float:
+    from scipy.optimize import brentq
 
-    # By its index, the chance that the steps which point up add up to that much.
-    chances = [1.0]
-    for size, count in Counter(abs(step) for step in steps if step).items():
-        chances = convolve(chances, upfirdn([1.0], binom.pmf(range(count + 1), count, 0.5), up=size))
-    smaller = min(sum(step for step in steps if step > 0), -sum(step for step in steps if step < 0))
-    return min(1.0, max(0.0, 2 * math.fsum(chances[: smaller + 1])))
+    if at_most(-1) >= level:
+        return -1.0
+    limit = float(brentq(lambda value: at_most(value) - level, -1, 1, xtol=_TOLERANCE))
+    # Within its tolerance, the search can end on the wrong side of zero.
+    return max(limit, _TOLERANCE) if positive else min(limit, 0.0)
+
+
+def _mean_at_most(tasks: Counter[float], value: float) -> float:
+    """The chance that a mean of the differences, under uniformly random weights, is at most this value.
+
+    One more task, with the worst difference there is, stands for the losses that the sample may have missed.
+    """
+    terms = {value - difference: count for difference, count in (tasks + Counter([-1.0])).items()}
+    if math.fsum(scale * count for scale, count in terms.items()) < 0:
+        return _chance_positive(terms)
+    return 1 - _chance_positive({-scale: count for scale, count in terms.items()})
+
+
+def _chance_positive(terms: Mapping[float, int]) -> float:
+    """The chance that a sum of exponential variables, so many at each scale, is over zero. Its mean is not.
+
+    This inverts the moment generating function along the line through its saddle point, where the integrand
+    hardly oscillates. The time does not grow with the counts, and a tiny chance keeps its digits.
+    """
+    from scipy.integrate import quad
+    from scipy.optimize import brentq
+
+    if (largest := max(terms)) <= 0:
+        return 0.0
+    scaled = [(scale / largest, count) for scale, count in terms.items()]
+
+    def exponent(s: complex) -> complex:
+        return -sum(count * cmath.log(1 - scale * s) for scale, count in scaled) - cmath.log(s)
+
+    def slope(s: float) -> float:
+        return sum(count * scale * s / (1 - scale * s) for scale, count in scaled) - 1
+
+    saddle = float(brentq(slope, 0, 1 - 1e-12))
+    curvature = sum(count * (scale / (1 - scale * saddle)) ** 2 for scale, count in scaled) + saddle**-2
+    peak, width = exponent(saddle).real, curvature**-0.5
+
+    def height(t: float) -> float:
+        return cmath.exp(exponent(complex(saddle, t * width)) - peak).real
+
+    area = quad(height, 0, math.inf, epsabs=1e-11, epsrel=1e-11, limit=200, full_output=True)[0]
+    return float(math.exp(peak) * width * area / math.pi)
+
+
+def _gap_at_most(one: tuple[float, int], other: tuple[float, int], value: float) -> float:
+    """The chance that the first rate's exact lower limit, less the second's upper, is at most this value.
+
+    Each limit is taken at a uniformly random level of confidence, which makes it a beta variable.
+    """
+    from scipy.integrate import quad
+    from scipy.special import betainc, betaincinv
+
+    # An upper limit for passes is one less a lower limit for failures.
+    limits = [(count, tasks - count + 1) for count, tasks in (one, (other[1] - other[0], other[1]))]
+    # Integrating over the narrower of the two keeps the integrand smooth.
+    narrow, wide = sorted(limits, key=lambda shape: math.prod(shape) / sum(shape) ** 3)
+
+    def chance(level: float) -> float:
+        rest = 1 + value - (betaincinv(*narrow, level) if narrow[0] else 0)
+        return float(betainc(*wide, min(1, max(0, rest)))) if wide[0] else 1.0
+
+    return float(quad(chance, 0, 1, full_output=True)[0])
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from fixmine.corpus.estimates import CONFIDENCE, Estimate
+from fixmine.corpus.estimates import CONFIDENCE, SIGNIFICANCE, Estimate
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -33,12 +33,21 @@ def points(gap: float) -> str:
 
 
 def chance(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    """Never rounded up to the level of significance from under it."""
+    if p_value < 0.001:
+        return "p < 0.001"
+    return f"p = {min(p_value, SIGNIFICANCE - 0.001) if p_value < SIGNIFICANCE else p_value:.3f}"
 
 
 def difference(gap: Estimate, p_value: float) -> str:
-    span = f"{CONFIDENCE:.0%} interval {points(gap.low)} to {points(gap.high)}"
+    span = f"{CONFIDENCE:.0%} interval {_limit(gap.low)} to {_limit(gap.high)}"
     return f"{points(gap.value)} points ({span}, {chance(p_value)})"
+
+
+def _limit(end: float) -> str:
+    """With the decimals that it takes to show on which side of zero an interval ends."""
+    decimals = next((count for count in range(1, 9) if round(end * 100, count)), 1)
+    return f"{end * 100:+z.{decimals}f}"
 
 
 def dollars(value: float | None) -> str:

@@ -156,11 +156,11 @@ def _around(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
     if not (before.rate and after.rate):
         side = "after the cutoff" if before.rate else "up to the cutoff" if after.rate else "on a known date"
         return Cutoff(moment, before, after, None, None, f"No task was merged {side}: nothing to compare.")
-    gap = estimates.unpaired_difference(before.rate, after.rate)
-    p_value = estimates.unpaired_test((before.resolved, before.tasks), (after.resolved, after.tasks))
+    test = estimates.unpaired((before.resolved, before.tasks), (after.resolved, after.tasks))
+    gap, p_value = test.estimate(), test.p_value
     figures = f"Older tasks score {phrases.difference(gap, p_value)} against newer ones."
     if p_value >= SIGNIFICANCE:
-        reading = "Chance can explain that, though it does not rule out contamination."
+        reading = "No difference was detected, which does not rule out contamination."
     elif gap.value > 0:
         reading = "That is a sign that the model has seen older fixes, not proof: they may be easier."
     else:

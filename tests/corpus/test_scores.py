@@ -1,12 +1,20 @@
+import html
+import io
+import random
+import re
 import shutil
+from contextlib import redirect_stdout
 from datetime import timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from fixmine.corpus import estimates
-from fixmine.corpus.results import read_runs
+from fixmine.cli import scoresheet
+from fixmine.corpus import estimates, pages, phrases
+from fixmine.corpus.results import Attempt, Graded, Run, read_runs
 from fixmine.corpus.scoreboard import scoreboard
 from fixmine.errors import InputError
 from fixmine.review import Reviews, read_reviews
@@ -93,14 +101,80 @@ def test_a_cutoff_is_read_with_care(board, verdicts, reading):
     [
         ("f " * 7 + "r", "r " * 8, "b", "b is better than a: +87.5 points"),
         ("r " * 7 + "f", "f " * 8, "a", "b is worse than a: -87.5 points"),
-        ("r f r f", "r f r f", None, "do not show whether b is better than a: chance can explain +0.0"),
-        ("f " * 5, "r " * 5, None, "the exact test cannot rule out chance"),
+        (
+            "r f r f",
+            "r f r f",
+            None,
+            "do not show whether b is better than a. No difference was detected: +0.0",
+        ),
+        ("f " * 5, "r " * 5, None, "No difference was detected: +100.0 points (95% interval -4.4 to +100.0"),
+        (
+            "rrr " * 20 + "fff " * 40,
+            "rrr " * 20 + "rff " * 7 + "fff " * 33,
+            None,
+            "No difference was detected: +3.9 points (95% interval -2.8 to +10.3, p = 0.267)",
+        ),
     ],
 )
 def test_is_b_better_than_a(board, a, b, winner, answer):
     [found] = board(rows_of("a", a) + rows_of("b", b)).comparisons
     assert (found.winner, found.warnings) == (winner, ())
     assert answer in found.answer
+
+
+_FIGURES = re.compile(r"95% interval (\S+) to (\S+), p [=<] ([\d.]+)\)")
+
+
+def shown(text):
+    """For each difference in the text: the sign that its interval shows, and whether its p-value is under 0.05."""
+    return [
+        ((float(low) > 0) - (float(high) < 0), float(p) < 0.05) for low, high, p in _FIGURES.findall(text)
+    ]
+
+
+@st.composite
+def some_runs(draw):
+    """Two to four runs on the same tasks, which were merged a day apart."""
+    tasks, chance = draw(st.integers(1, 30)), random.Random(draw(st.integers()))
+    runs = []
+    for name in "abcd"[: draw(st.integers(2, 4))]:
+        attempts, early, late = chance.choice([1, 1, 3]), chance.random(), chance.random()
+        rates = [early if day < 8 else late for day in range(tasks)]
+        verdicts = [chance.choices(["resolved", "failed"], [rate, 1 - rate], k=attempts) for rate in rates]
+        graded = [
+            Graded(task_id(day), merged_at=START + timedelta(days=day), attempts=tuple(map(Attempt, each)))
+            for day, each in enumerate(verdicts)
+        ]
+        runs.append(Run(name, name, {task.instance_id: task for task in graded}))
+    return runs
+
+
+@settings(max_examples=25)
+@given(some_runs())
+def test_claim_interval_and_p_value_agree_wherever_they_are_shown(runs):
+    found = scoreboard(runs, cutoff=START + timedelta(days=7))
+    compared, cut = [], []
+    for each in found.comparisons:
+        claim = ("is better than a:" in each.answer) - ("is worse than a:" in each.answer)
+        assert each.winner == {1: each.run, 0: None, -1: "a"}[claim]
+        compared.append((claim, each.difference, each.adjusted_p_value))
+    for each in (run.cutoff for run in found.runs if run.cutoff.difference):
+        claim = ("That is a sign" in each.reading) - ("Newer tasks do better" in each.reading)
+        cut.append((claim, each.difference, each.p_value))
+    for claim, gap, p_value in compared + cut:
+        assert ((gap.low > 0) - (gap.high < 0), p_value < 0.05) == (claim, claim != 0)
+    with redirect_stdout(io.StringIO()) as terminal:
+        scoresheet.show(found)
+    assert shown(terminal.getvalue()) == [(claim, claim != 0) for claim, *_ in cut + compared]
+    assert shown(html.unescape(pages.scores(found))) == [(claim, claim != 0) for claim, *_ in compared + cut]
+
+
+@pytest.mark.parametrize(
+    ("low", "p_value", "figures"),
+    [(0.00004, 0.04996, "+0.004 to +20.0, p = 0.049"), (-0.0002, 0.0502, "-0.02 to +20.0, p = 0.050")],
+)
+def test_rounding_moves_no_figure_across_the_line(low, p_value, figures):
+    assert figures in phrases.difference(estimates.Estimate(0.1, low, 0.2), p_value)
 
 
 def test_only_unchanged_tasks_that_both_scored_are_paired(board):
@@ -137,6 +211,7 @@ def test_with_more_runs_the_answers_go_by_adjusted_p_values(board):
         ("a", "b (run1)", 1 / 32, 1 / 16, None),
         ("a", "b (run2)", 1, 1, None),
     ]
+    assert found.comparisons[0].difference.low == pytest.approx(2 * 0.0125 ** (1 / 6) - 1, abs=1e-6)
     assert "Holm" in found.notes[0]
 
 
