@@ -4,6 +4,8 @@ import json
 import shlex
 from collections import Counter
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,24 +41,46 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
         output.say(task.problem_statement)
 
 
+def _once(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+    """click would keep the last value, and drop the tasks of the others without a word."""
+    if len(set(values)) > 1:
+        raise click.BadParameter("it takes one value; grade each into its own --out.")
+    return values[0] if values else None
+
+
 @command("grade")
 @click.argument("spec", metavar="VERSION")
 @click.option(
-    "--predictions", required=True, metavar="FILE|gold|empty", help="Patches, the real fixes, or none."
+    "--predictions",
+    required=True,
+    multiple=True,
+    metavar="FILE|gold|empty",
+    help="Patches, the real fixes, or none. Repeat it to grade several.",
 )
 @click.option(
     "--out", type=Path, required=True, metavar="DIR", help="For the results. Name it again to resume."
 )
 @click.option(
-    "--split", type=options.SPLIT, help="[default: those of the predictions; both for gold and empty]"
+    "--split",
+    type=options.SPLIT,
+    multiple=True,
+    callback=_once,
+    help="[default: those of the predictions; both for gold and empty]",
 )
-@click.option("--only", type=Path, metavar="FILE", help="Just the tasks in this file, as `draw` writes it.")
+@click.option(
+    "--only",
+    type=Path,
+    multiple=True,
+    callback=_once,
+    metavar="FILE",
+    help="Just the tasks in this file, as `draw` writes it.",
+)
 @options.runtime
 @options.jobs
 def grade(
     call: Invocation,
     spec: str,
-    predictions: str,
+    predictions: tuple[str, ...],
     out: Path,
     split: "SplitName | None",
     runtime: str,
@@ -64,7 +88,7 @@ def grade(
     only: Path | None = None,
 ) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
-    from fixmine.corpus.results import RESULTS_FILE, RUN_FILE
+    from fixmine.corpus.results import RESULTS_FILE, RUN_FILE, count_warnings
     from fixmine.corpus.selection import read_selection
     from fixmine.validation import campaign
     from fixmine.validation.parallel import default_jobs
@@ -84,21 +108,25 @@ def grade(
     report, docker = partial(progress, "grading"), call.settings().docker
     results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
     output.note_runtime(runtime, json.loads((out / RUN_FILE).read_bytes())["runtime"])
-    rows = results.select(["model_name_or_path", "verdict", "detail"]).to_pylist()
-    models: dict[str, Counter[str]] = {}
-    for row in rows:
-        models.setdefault(row["model_name_or_path"], Counter())[row["verdict"]] += 1
+    rows = results.select(["model_name_or_path", "verdict", "detail", "warnings"]).to_pylist()
+    by_model = {model: list(own) for model, own in groupby(rows, itemgetter("model_name_or_path"))}
+    models = {model: Counter(row["verdict"] for row in own) for model, own in by_model.items()}
+    warnings = {model: count_warnings(row["warnings"] for row in own) for model, own in by_model.items()}
     table = out / RESULTS_FILE
     if call.as_json:
         names = {"version": planned.version.name, "pin": planned.version.pin, "results": table.absolute()}
-        verdicts = Counter(row["verdict"] for row in rows)
-        output.print_json({**names, "tasks": len(planned.tasks), "verdicts": verdicts, "models": models})
+        counted_rows = {"verdicts": Counter(row["verdict"] for row in rows), "models": models}
+        output.print_json({**names, "tasks": len(planned.tasks), **counted_rows, "warnings": warnings})
         return
     for model, counts in models.items():
         others = "".join(
             f", {count} {verdict}" for verdict, count in counts.most_common() if verdict != "resolved"
         )
         output.say(f"{model}: {counts['resolved']} of {counts.total() - counts['infra']} resolved{others}")
+        if warnings[model]:
+            output.say(
+                "  warnings: " + ", ".join(f"{count} {code}" for code, count in warnings[model].items())
+            )
     if faults := [row["detail"] for row in rows if row["verdict"] == "infra"]:
         output.warn(f"{faults[0]}; run the same command to grade the `infra` ones again")
     output.say(f"Wrote {table} for {planned.version.pin}")

@@ -13,7 +13,6 @@ from fixmine.errors import InputError
 
 if TYPE_CHECKING:
     from fixmine.corpus.results import Run
-    from fixmine.corpus.scoreboard import Scoreboard
 
 _OTHER_NAMES = {"repository": "repo", "type": "change_type"}
 
@@ -57,6 +56,7 @@ def score(
     """
     from fixmine.cli import scoresheet
     from fixmine.corpus.results import read_runs
+    from fixmine.corpus.score_files import write_scores
     from fixmine.corpus.scoreboard import scoreboard
     from fixmine.review import read_reviews
 
@@ -65,7 +65,7 @@ def score(
     reviews = read_reviews(Path(call.settings().review))
     runs = _ordered(read_runs(results, call.store), baseline)
     board = scoreboard(runs, groupings, ks, cutoff, reviews)
-    written = _write(board, out, html)
+    written = write_scores(board, out, html)
     if call.as_json:
         output.print_json(board)
     else:
@@ -111,25 +111,6 @@ def _check_targets(out: Path | None, html: Path | None) -> None:
             raise InputError(
                 f"{html} is there already, and is not a page; give --html a name such as scores.html"
             )
-
-
-def _write(board: "Scoreboard", out: Path | None, html: Path | None) -> list[Path]:
-    from pydantic_core import to_json
-
-    from fixmine.corpus import pages
-
-    files = {}
-    if html:
-        files[html] = pages.scores(board).encode()
-    if out:
-        entries = (task.entry for task in (*board.solved_by_all, *board.solved_by_none))
-        files[out / "report.html"] = pages.scores(board).encode()
-        files[out / "scores.json"] = to_json(board, indent=2) + b"\n"
-        files[out / "suggested-reviews.toml"] = "\n".join(filter(None, entries)).encode()
-    for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    return list(files)
 
 
 COMMANDS: tuple[click.Command, ...] = (score,)

@@ -16,6 +16,7 @@ _ENTRIES = 10
 def show(board: Scoreboard) -> None:
     """The answers come after the tables, where the eye lands."""
     _overall(board)
+    _warnings(board)
     _strata(board.runs)
     _attempts(board.runs)
     _spending(board.runs)
@@ -52,6 +53,13 @@ def _overall(board: Scoreboard) -> None:
         output.say(
             "A task counts by the share of its attempts that resolved. The other verdicts count attempts."
         )
+
+
+def _warnings(board: Scoreboard) -> None:
+    if board.warning_codes:
+        rows = ((code, *(run.warnings.get(code, 0) for run in board.runs)) for code in board.warning_codes)
+        output.say()
+        output.table([("attempts with a warning", *(run.name for run in board.runs)), *rows])
 
 
 def _strata(runs: Sequence[Score]) -> None:

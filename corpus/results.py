@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -55,20 +55,25 @@ RESULTS = pa.schema(
         *map(TASKS.field, TASK_COLUMNS),
         ("cost_usd", pa.float64()),
         ("seconds", pa.float64()),
+        ("warnings", pa.list_(pa.string())),
+        ("model_patch", pa.string()),
     ]
 )
+# Too large to read for scoring.
+_TEXT_COLUMNS = ("detail", "log", "model_patch")
 _WANTED = "name the --out folder of `fixmine grade`, or its results.parquet"
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One row's verdict, and what the agent spent on it."""
+    """One row's verdict and warnings, and what the agent spent on it."""
 
     verdict: Annotated[VerdictName, BeforeValidator(lowered)]
     attempt: int = 1
     cost_usd: _Amount | None = None
     seconds: _Amount | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +129,8 @@ class Run:
     tasks: dict[str, Graded]
     conditions: Conditions | None = None
     notes: tuple[str, ...] = ()
+    # False for a table without that column, where no warning was looked for.
+    has_warnings_column: bool = True
 
     @property
     def scored(self) -> dict[str, Graded]:
@@ -132,6 +139,11 @@ class Run:
 
 
 _ATTEMPT, _GRADED = TypeAdapter(Attempt), TypeAdapter(Graded)
+
+
+def count_warnings(attempts: Iterable[Iterable[str]]) -> dict[str, int]:
+    """How many of these attempts have each code, in order of code."""
+    return dict(sorted(Counter(code for codes in attempts for code in set(codes)).items()))
 
 
 def read_runs(paths: Sequence[Path], store: Callable[[], Store]) -> list[Run]:
@@ -160,8 +172,16 @@ def _read(path: Path, store: Callable[[], Store]) -> list[Run]:
     models: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         models[str(row.get("model_name_or_path") or _label(path))][row["instance_id"]].append(row)
+    checked = any("warnings" in row for row in rows)
     return [
-        Run(model, model, {name: _graded(table, tasks[name]) for name in sorted(tasks)}, conditions, notes)
+        Run(
+            model,
+            model,
+            {name: _graded(table, tasks[name]) for name in sorted(tasks)},
+            conditions,
+            notes,
+            checked,
+        )
         for model, tasks in models.items()
     ]
 
@@ -174,7 +194,7 @@ def _rows(table: Path) -> list[Row]:
             present = tables.schema_of(file).names
             if lacking := [name for name in ("instance_id", "verdict") if name not in present]:
                 raise InputError(f"{table} has no {lacking[0]} column; {_WANTED}")
-            wanted = [name for name in RESULTS.names if name in present and name not in ("log", "detail")]
+            wanted = [name for name in RESULTS.names if name in present and name not in _TEXT_COLUMNS]
             rows = list(map(_stated, tables.read(file, wanted)))
     except OSError as error:
         raise InputError(f"cannot read {table}: {cause(error)}; {_WANTED}") from None

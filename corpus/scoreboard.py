@@ -36,6 +36,10 @@ class Scoreboard:
     solved_by_none: tuple[Unanimous, ...]
     notes: tuple[str, ...]
 
+    @property
+    def warning_codes(self) -> list[str]:
+        return sorted({code for run in self.runs for code in run.warnings})
+
 
 def scoreboard(
     runs: Sequence[Run],
@@ -99,6 +103,8 @@ def _listed(
 def _notes(runs: Sequence[Run], scores: Sequence[Score]) -> Iterator[str]:
     for run, each in zip(runs, scores, strict=True):
         yield from (f"{run.name}: {note}" for note in run.notes)
+        if not run.has_warnings_column and any(other.warnings for other in scores):
+            yield f"{run.name}: its results have no warnings column, so a count of 0 says nothing"
         if each.unscored:
             tasks = phrases.counted(each.unscored, "task")
             yield f"{run.name}: {tasks} with only `infra` left out; the same `fixmine grade` tries again"
@@ -112,4 +118,5 @@ def _notes(runs: Sequence[Run], scores: Sequence[Score]) -> Iterator[str]:
             if spent and spent.attempts < made:
                 yield f"{run.name}: {what} is over the {spent.attempts:,} of {made:,} attempts that state it"
     if len(runs) > 2:
-        yield f"each run is compared with {runs[0].name}, and Holm's method adjusts the p-values for that"
+        adjusted = "Holm's method raises the p-values for that, and the intervals are widened to match"
+        yield f"each run is compared with {runs[0].name}; {adjusted}"

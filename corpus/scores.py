@@ -3,14 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 from statistics import fmean, median
 
 from fixmine.corpus import estimates, phrases
 from fixmine.corpus.estimates import SIGNIFICANCE, Estimate
-from fixmine.corpus.results import VERDICTS, Graded, Run
+from fixmine.corpus.results import VERDICTS, Graded, Run, count_warnings
 
 GROUPINGS = ("repo", "change_type", "language", "difficulty", "split")
 STRATUM = ("repo", "change_type")
@@ -70,7 +70,7 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class Score:
-    """One run. `verdicts` counts attempts, and `unscored` the tasks whose every attempt was `infra`."""
+    """One run. `verdicts` and `warnings` count attempts, and `unscored` the tasks whose every attempt was `infra`."""
 
     name: str
     model: str
@@ -85,6 +85,7 @@ class Score:
     cost_usd: Spending | None
     seconds: Spending | None
     cutoff: Cutoff | None
+    warnings: dict[str, int] = field(default_factory=dict)
 
 
 def score(
@@ -111,6 +112,7 @@ def score(
         cost_usd=_spending(tasks, "cost_usd"),
         seconds=_spending(tasks, "seconds"),
         cutoff=_around(cutoff, tasks) if cutoff else None,
+        warnings=count_warnings(each.warnings for task in run.tasks.values() for each in task.attempts),
     )
 
 

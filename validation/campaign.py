@@ -2,19 +2,17 @@
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from operator import itemgetter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from fixmine import __version__
 from fixmine.cache import Cache, digest
-from fixmine.corpus.results import RESULTS, RESULTS_FILE, RUN_FILE, TASK_COLUMNS
+from fixmine.corpus.phrases import counted, some
+from fixmine.corpus.results import RESULTS, TASK_COLUMNS
 from fixmine.corpus.schema import Row
 from fixmine.corpus.selection import Selection
 from fixmine.corpus.version import Version
@@ -24,20 +22,16 @@ from fixmine.errors import InputError
 from fixmine.records import SplitName
 from fixmine.settings import Docker
 from fixmine.validation import parallel
-from fixmine.validation.predictions import Prediction, read_predictions
+from fixmine.validation.predictions import Prediction, PredictionReader
+from fixmine.validation.results_folder import escape_surrogates, open_run, write_results
+from fixmine.validation.spool import LazySequence, spool
 from fixmine.validation.submissions import Verdict, find_task, grade_patches
 
 __all__ = ["RESULTS", "Campaign", "carry_out", "plan"]
 
-# A folder holds one run: these must be the same for it to go on.
-_FROZEN = {
-    "manifest_sha256": "another version",
-    "only_sha256": "other tasks (--only)",
-    "predictions_sha256": "other predictions",
-    "splits": "other splits",
-    "runtime": "another runtime",
-    "base_image": "another base image",
-}
+_BUILT_IN = ("gold", "empty")
+_OTHER_TASK_HASH = "other-task-hash"
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ class Campaign:
     """Predictions for a version. `tasks` gives the split and hash of each task that is due an answer."""
 
     version: Version
-    predictions: list[Prediction]
+    predictions: Sequence[Prediction]
     sha256: str
     tasks: dict[str, tuple[SplitName, str]]
     limits: list[dict[str, int]]
@@ -57,26 +51,59 @@ class Campaign:
     warnings: tuple[str, ...] = ()
 
 
-def plan(version: Version, source: str, split: SplitName | None, only: Selection | None = None) -> Campaign:
-    """`source` is a file, `gold` or `empty`.
+@dataclass
+class _Source:
+    """A file, `gold` or `empty`, and what reading it found. `model` is for predictions that name none."""
 
-    The tasks that are due are `only` those, else the split's, else those of the splits that the file's ids are in.
+    name: str
+    model: str
+    sha256: str = ""
+    kept: int = 0
+    left_out: int = 0
+    # The tasks for which it states a `task_hash` that is not this version's.
+    changed: set[str] = field(default_factory=set)
+
+
+def plan(
+    version: Version, source: str | Sequence[str], split: SplitName | None, only: Selection | None = None
+) -> Campaign:
+    """`source` is a file, `gold` or `empty`, or several of those. The patches wait on disk.
+
+    The tasks that are due are `only` those, else the split's, else those of the splits that the files' ids are in.
     """
     split = only.split if only else split
-    built_in = source in ("gold", "empty")
-    columns = ["instance_id", *TASK_COLUMNS, "limits", *(["patch"] if source == "gold" else [])]
-    held = [split] if split and built_in else dict.fromkeys([*version.splits, *([split] if split else [])])
-    wanted = only.ids if only and built_in else None
-    rows = {row["instance_id"]: row for name in held for row in version.rows(name, columns, wanted)}
+    sources = _sources([source] if isinstance(source, str) else source)
+    files = [each for each in sources if each.name not in _BUILT_IN]
+    columns = ["instance_id", *TASK_COLUMNS, "limits"]
+    held = [split] if split and not files else dict.fromkeys([*version.splits, *([split] if split else [])])
+    rows = {row["instance_id"]: row for name in held for row in version.rows(name, columns)}
+    due = {
+        name: row
+        for name, row in rows.items()
+        if (name in only.ids if only else split in (None, row["split"]))
+    }
     warnings: list[str] = []
-    if built_in:
-        given = [Prediction(name, source, 1, row.get("patch", "")) for name, row in rows.items()]
-    else:
-        given = read_predictions(Path(source), rows, warnings.append)
-    splits = {split} if split else {rows[each.instance_id]["split"] for each in given}
-    due = {name: row for name, row in rows.items() if (name in only.ids if only else row["split"] in splits)}
-    kept = [each for each in given if each.instance_id in due]
-    if given and not kept:
+    reader = PredictionReader(rows, warnings.append)
+
+    def read_all() -> Iterator[Prediction]:
+        nonlocal due
+        models, splits = set(), set()
+        for file in files:
+            for each in _keep_due(file, reader.read(Path(file.name), file.model), due):
+                models.add(each.model)
+                splits.add(due[each.instance_id]["split"])
+                yield each
+        if files:
+            due = {name: row for name, row in due.items() if row["split"] in splits}
+        for built_in in (each for each in sources if each not in files):
+            if built_in.name in models:
+                raise InputError(
+                    f"a file's model is called {built_in.name} too; rename it, or grade it apart"
+                )
+            yield from _keep_due(built_in, _built_in(version, built_in.name, due), due)
+
+    predictions = spool(read_all())
+    if files and not predictions:
         raise InputError(
             "no prediction is for a task that --only names; check both files"
             if only
@@ -84,23 +111,73 @@ def plan(version: Version, source: str, split: SplitName | None, only: Selection
         )
     return Campaign(
         version=version,
-        predictions=kept,
-        sha256=_sha256(None if built_in else Path(source), given),
+        predictions=predictions,
+        sha256=digest([(each.model, each.sha256) for each in sources]) if sources[1:] else sources[0].sha256,
         tasks={name: (row["split"], row["task_hash"]) for name, row in due.items()},
         limits=list({digest(row["limits"]): row["limits"] for row in due.values()}.values()),
-        left_out=len(given) - len(kept),
+        left_out=sum(each.left_out for each in sources),
         only=only,
         described={name: {column: row[column] for column in TASK_COLUMNS} for name, row in due.items()},
-        warnings=tuple(warnings),
+        warnings=(*warnings, *_warnings(files, version)),
     )
 
 
-def _sha256(path: Path | None, given: list[Prediction]) -> str:
-    # A pipe has been read, and has nothing left to hash.
-    if path and path.is_file():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    return digest([{key: value for key, value in vars(each).items() if value is not None} for each in given])
+def _sources(names: Sequence[str]) -> list[_Source]:
+    """A file's model is named after it: by its whole path, if another's name is the same."""
+    places = [name if name in _BUILT_IN else Path(name).absolute() for name in names]
+    if repeated := [name for name, place in zip(names, places, strict=True) if places.count(place) > 1]:
+        raise InputError(f"--predictions names {repeated[0]} twice; leave one out")
+    stems = Counter(Path(name).stem for name in names)
+    return [
+        _Source(name, Path(name).stem if stems[Path(name).stem] == 1 else escape_surrogates(name))
+        for name in names
+    ]
+
+
+def _built_in(version: Version, name: str, due: dict[str, Row]) -> Iterator[Prediction]:
+    columns = ["instance_id", "patch"] if name == "gold" else ["instance_id"]
+    for split in dict.fromkeys(row["split"] for row in due.values()):
+        for row in version.rows(split, columns, due):
+            yield Prediction(row["instance_id"], name, 1, row.get("patch", ""))
+
+
+def _keep_due(source: _Source, given: Iterable[Prediction], due: dict[str, Row]) -> Iterator[Prediction]:
+    """The predictions for tasks that are due. What else is found goes into `source`."""
+    is_file = source.name not in _BUILT_IN and Path(source.name).is_file()
+    # With no bytes to read again, this builds `digest` of the list of predictions, one at a time.
+    content = hashlib.sha256(b"[[")
+    for place, each in enumerate(given):
+        if not is_file:
+            stated = {
+                key: value for key, value in vars(replace(each, task_hash=None)).items() if value is not None
+            }
+            content.update(
+                b"," * (place > 0) + json.dumps(stated, sort_keys=True, separators=(",", ":")).encode()
+            )
+        if each.instance_id not in due:
+            source.left_out += 1
+            continue
+        source.kept += 1
+        if each.task_hash not in (None, due[each.instance_id]["task_hash"]):
+            source.changed.add(each.instance_id)
+        yield each
+    content.update(b"]]")
+    if is_file:
+        with open(source.name, "rb") as file:
+            content = hashlib.file_digest(file, "sha256")
+    source.sha256 = content.hexdigest()
+
+
+def _warnings(files: Iterable[_Source], version: Version) -> Iterator[str]:
+    for file in files:
+        if not file.kept:
+            yield f"{file.name} has no prediction for the tasks that are being graded"
+        if file.changed:
+            yield (
+                f"{file.name} has another task_hash than {version.pin} for {counted(len(file.changed), 'task')}: "
+                f"{some(file.changed, _MOST_NAMED)}; the agent may have seen another statement or tree. The results "
+                f"mark each `{_OTHER_TASK_HASH}`; to avoid that, grade the version that the agent was given"
+            )
 
 
 def carry_out(
@@ -111,27 +188,28 @@ def carry_out(
     report: Callable[[int, int], None],
     docker: Docker | None = None,
 ) -> pa.Table:
-    """Write `run.json`, grade what `out` has no verdict for yet, and write `results.parquet`."""
+    """Write `run.json`, grade what `out` has no verdict for yet, and write `results.parquet`.
+
+    The table that is returned has every column but `model_patch`, and is in order of model, task and attempt.
+    """
     cache = Cache()
     installer = Installer(open_runtime(runtime, cache, docker), cache)
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".grading.lock", timeout=0):
-            _freeze(campaign, out, installer)
-            verdicts = _grade(campaign, Cache(str(out.absolute() / ".verdicts")), installer, jobs, report)
-            results = _table(campaign, verdicts)
-            pq.write_table(results, out / ".results")
-            (out / ".results").replace(out / RESULTS_FILE)
-    except Timeout:
-        raise InputError(
-            f"another `fixmine grade` is writing to {out}; wait for it, or name another --out"
-        ) from None
-    return results
+    # All but the patches, which are loaded one at a time.
+    attempts = [replace(each, patch="") for each in campaign.predictions]
+    with open_run(out, _describe_run(campaign, installer)) as kept:
+        verdicts = _grade(campaign, attempts, kept, installer, jobs, report)
+        rows = [(_row(campaign, attempts[place], verdict), place) for place, verdict in verdicts.items()]
+        rows_in_order = sorted(
+            [*rows, *((row, None) for row in _missing(campaign, attempts))],
+            key=lambda pair: (pair[0]["model_name_or_path"], pair[0]["instance_id"], pair[0]["attempt"]),
+        )
+        patches = (None if place is None else campaign.predictions[place].patch for _, place in rows_in_order)
+        return write_results(out, [row for row, _ in rows_in_order], patches)
 
 
-def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
+def _describe_run(campaign: Campaign, installer: Installer) -> Row:
     version = campaign.version
-    run = {
+    return {
         "version": version.name,
         "pin": version.pin,
         "manifest_sha256": version.hash,
@@ -145,72 +223,67 @@ def _freeze(campaign: Campaign, out: Path, installer: Installer) -> None:
         "enforced": installer.runtime.enforced,
         "fixmine": __version__,
     }
-    path = out / RUN_FILE
-    if not path.exists() and not (out / RESULTS_FILE).exists():
-        (out / ".run").write_text(json.dumps(run, indent=2) + "\n")
-        (out / ".run").replace(path)
-        return
-    try:
-        earlier = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        earlier = {}
-    if differing := [what for key, what in _FROZEN.items() if earlier.get(key) != run[key]]:
-        raise InputError(f"{out} holds a run with {differing[0]}; name another --out, or delete it")
 
 
 def _grade(
-    campaign: Campaign, kept: Cache, installer: Installer, jobs: int, report: Callable[[int, int], None]
-) -> dict[Prediction, Verdict]:
-    verdicts: dict[Prediction, Verdict] = {}
-    waiting: dict[str, list[Prediction]] = defaultdict(list)
-    keys = {
-        each: digest(campaign.sha256, each.instance_id, each.model, each.attempt)
-        for each in campaign.predictions
-    }
-    for prediction, key in keys.items():
+    campaign: Campaign,
+    attempts: Sequence[Prediction],
+    kept: Cache,
+    installer: Installer,
+    jobs: int,
+    report: Callable[[int, int], None],
+) -> dict[int, Verdict]:
+    """Each prediction's verdict, by its place."""
+    verdicts: dict[int, Verdict] = {}
+    waiting: dict[str, list[int]] = defaultdict(list)
+    keys = [digest(campaign.sha256, each.instance_id, each.model, each.attempt) for each in attempts]
+    for place, key in enumerate(keys):
         if verdict := kept.get("verdict", key, Verdict):
-            verdicts[prediction] = verdict
+            verdicts[place] = verdict
         else:
-            waiting[prediction.instance_id].append(prediction)
+            waiting[attempts[place].instance_id].append(place)
 
-    def work(attempts: list[Prediction]) -> None:
-        def keep(place: int, verdict: Verdict) -> None:
-            verdicts[attempts[place]] = verdict
+    def work(places: list[int]) -> None:
+        def keep(index: int, verdict: Verdict) -> None:
+            verdict = replace(
+                verdict, detail=escape_surrogates(verdict.detail), log=escape_surrogates(verdict.log)
+            )
+            verdicts[places[index]] = verdict
             if verdict.verdict != "infra":
-                kept.put("verdict", keys[attempts[place]], verdict)
+                kept.put("verdict", keys[places[index]], verdict)
 
-        task = find_task(campaign.version, attempts[0].instance_id)
-        grade_patches(campaign.version, task, [attempt.patch for attempt in attempts], installer, keep)
+        task = find_task(campaign.version, attempts[places[0]].instance_id)
+        patches = LazySequence(places, lambda place: campaign.predictions[place].patch)
+        grade_patches(campaign.version, task, patches, installer, keep)
 
     # A task's attempts share its installed tree, unless that would leave jobs idle.
     parts = max(1, jobs // max(1, len(waiting)))
-    groups = [
-        attempts[start::parts] for attempts in waiting.values() for start in range(min(parts, len(attempts)))
-    ]
+    groups = [places[start::parts] for places in waiting.values() for start in range(min(parts, len(places)))]
     if groups:
         parallel.each(groups, work, jobs, installer.runtime, lambda done: report(done, len(groups)))
     return verdicts
 
 
-def _table(campaign: Campaign, verdicts: dict[Prediction, Verdict]) -> pa.Table:
-    answered = {(each.model, each.instance_id) for each in verdicts}
-    missing = {
-        Prediction(name, model, 1, ""): Verdict(name, "missing", "there is no prediction for this task")
-        for model in {model for model, _ in answered}
-        for name in campaign.tasks
-        if (model, name) not in answered
+def _missing(campaign: Campaign, attempts: Sequence[Prediction]) -> Iterator[Row]:
+    answered = {(each.model, each.instance_id) for each in attempts}
+    for model in {model for model, _ in answered}:
+        for name in campaign.tasks:
+            if (model, name) not in answered:
+                verdict = Verdict(name, "missing", "there is no prediction for this task")
+                yield _row(campaign, Prediction(name, model, 1, ""), verdict)
+
+
+def _row(campaign: Campaign, each: Prediction, verdict: Verdict) -> Row:
+    split, task_hash = campaign.tasks[each.instance_id]
+    changed = each.task_hash not in (None, task_hash)
+    return {
+        **vars(verdict),
+        "model_name_or_path": each.model,
+        "attempt": each.attempt,
+        "split": split,
+        "task_hash": task_hash,
+        **campaign.described.get(each.instance_id, {}),
+        "cost_usd": each.cost_usd,
+        "seconds": each.seconds,
+        "warnings": [*verdict.warnings, *([_OTHER_TASK_HASH] if changed else [])],
     }
-    rows = [
-        {
-            **vars(verdict),
-            "model_name_or_path": each.model,
-            "attempt": each.attempt,
-            **dict(zip(("split", "task_hash"), campaign.tasks[each.instance_id], strict=True)),
-            **campaign.described.get(each.instance_id, {}),
-            "cost_usd": each.cost_usd,
-            "seconds": each.seconds,
-        }
-        for each, verdict in (verdicts | missing).items()
-    ]
-    rows.sort(key=itemgetter("model_name_or_path", "instance_id", "attempt"))
-    return pa.Table.from_pylist(rows, RESULTS)

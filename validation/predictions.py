@@ -1,7 +1,6 @@
 """Read a file of predictions: JSON Lines, a list or a map, as SWE-bench has them."""
 
 import difflib
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -9,21 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fixmine.config import read_text
 from fixmine.errors import InputError
+from fixmine.text import decode_stream
 from fixmine.validation import spending
+from fixmine.validation.json_stream import JsonStream
 from fixmine.validation.keys import field, has
 
 MAX_FILE_MB = 1024
 MAX_PATCH_MB = 20
+_PIECE_BYTES = 1 << 20
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _NEEDED = ("instance_id", "model_patch")
-_COLON = re.compile(r"\s*:\s*")
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """One attempt at one task. Attempts count from 1."""
+    """One attempt at one task. Attempts count from 1. `task_hash` is that of the task which the agent was given."""
 
     instance_id: str
     model: str
@@ -31,48 +31,80 @@ class Prediction:
     patch: str
     cost_usd: float | None = None
     seconds: float | None = None
+    task_hash: str | None = None
 
 
 def read_predictions(
     path: Path, known: Collection[str], warn: Callable[[str], None] = lambda warning: None
 ) -> list[Prediction]:
-    """A model's repeated id is another attempt, and a null patch is an empty one. `known` are the task ids.
+    """All of one file's predictions, as `PredictionReader` reads them."""
+    return list(PredictionReader(known, warn).read(path, path.stem))
 
-    A cost or a time that cannot be read stops no grading: it is left out, and `warn` is told.
+
+class PredictionReader:
+    """Reads files as if they were one. A model's repeated id is another attempt, and a null patch is an empty one.
+
+    `known` are the task ids. A cost or a time that cannot be read is left out, and `warn` is told.
     """
-    if path.is_char_device() or path.is_block_device():
-        raise InputError(f"{path} is a device; give --predictions a file")
-    if path.is_file() and path.stat().st_size > MAX_FILE_MB << 20:
-        raise InputError(f"{path} is larger than {MAX_FILE_MB} MB; grade it in parts")
-    text = read_text(path)
-    found: dict[tuple[str, str, int], Prediction] = {}
-    attempts: Counter[tuple[str, str]] = Counter()
-    unread: list[tuple[int, str]] = []
-    position = 0
+
+    def __init__(self, known: Collection[str], warn: Callable[[str], None]) -> None:
+        self._known, self._warn = known, warn
+        self._attempts: Counter[tuple[str, str]] = Counter()
+        self._seen: set[tuple[str, str, int]] = set()
+
+    def read(self, path: Path, model: str) -> Iterator[Prediction]:
+        """One prediction at a time, from a file or a pipe. `model` is for those that name none."""
+        stream = JsonStream(decode_stream(_pieces(path)))
+        before, unread, first_fault = len(self._seen), 0, ""
+        try:
+            for line, fields in _records(stream):
+                try:
+                    prediction, faults = _with_spending(self._add(fields, model), fields)
+                except ValueError as error:
+                    raise InputError(f"{path}, line {line}: {error}") from None
+                if faults and not unread:
+                    first_fault = f"{path}, line {line}: {faults[0]}"
+                unread += len(faults)
+                yield prediction
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {stream.line}: {error}") from None
+        except MemoryError:
+            raise InputError(
+                f"{path}, line {stream.line}: the value here does not fit in memory; "
+                "write JSON Lines, with one prediction on each line"
+            ) from None
+        if len(self._seen) == before:
+            raise InputError(f"{path} holds no prediction; each needs `instance_id` and `model_patch`")
+        if unread:
+            self._warn(
+                f"{first_fault}; it is left out" + (f", as are {unread - 1} more" if unread > 1 else "")
+            )
+
+    def _add(self, fields: Any, model: str) -> Prediction:
+        prediction = _prediction(fields, self._known, self._attempts, model)
+        key = (prediction.model, prediction.instance_id, prediction.attempt)
+        if key in self._seen:
+            raise ValueError(f"attempt {key[2]} of {key[0]} at {key[1]} is there twice; renumber one")
+        self._seen.add(key)
+        return prediction
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    too_large = InputError(f"{path} is larger than {MAX_FILE_MB} MB; grade it in parts")
+    left = MAX_FILE_MB << 20
     try:
-        for position, fields in _records(text):
-            prediction = _prediction(fields, known, attempts, path.stem)
-            prediction, faults = _with_spending(prediction, fields)
-            unread += [(position, fault) for fault in faults]
-            key = (prediction.model, prediction.instance_id, prediction.attempt)
-            if found.setdefault(key, prediction) is not prediction:
-                raise ValueError(f"attempt {key[2]} of {key[0]} at {key[1]} is there twice; renumber one")
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: not valid JSON ({error.msg}); mend that line"
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}, line {_line(text, position)}: {error}") from None
-    if not found:
-        raise InputError(f"{path} holds no prediction; each needs `instance_id` and `model_patch`")
-    if unread:
-        others = f", as are {len(unread) - 1} more" if len(unread) > 1 else ""
-        warn(f"{path}, line {_line(text, unread[0][0])}: {unread[0][1]}; it is left out{others}")
-    return list(found.values())
-
-
-def _line(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
+        if path.is_char_device() or path.is_block_device():
+            raise InputError(f"{path} is a device; give --predictions a file")
+        if path.stat().st_size > left:
+            raise too_large
+        with path.open("rb") as file:
+            while piece := file.read(_PIECE_BYTES):
+                # A pipe has no size until it has been read.
+                if (left := left - len(piece)) < 0:
+                    raise too_large
+                yield piece
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
 def _with_spending(prediction: Prediction, fields: dict[str, Any]) -> tuple[Prediction, list[str]]:
@@ -88,39 +120,37 @@ def _with_spending(prediction: Prediction, fields: dict[str, Any]) -> tuple[Pred
     return replace(prediction, cost_usd=read(spending.dollars), seconds=read(spending.seconds)), faults
 
 
-def _records(text: str) -> Iterator[tuple[int, Any]]:
-    """Each prediction, with where it starts."""
-    decode = json.JSONDecoder().raw_decode
+def _records(stream: JsonStream) -> Iterator[tuple[int, Any]]:
+    """Each prediction, with the line on which it starts."""
+    while first := stream.peek(_BETWEEN):
+        if first == "[":
+            yield from ((line, stream.value()) for line in _members(stream, "[", "]"))
+            continue
+        value, length = stream.look()
+        if not _is_map(value):
+            yield stream.line, value
+            stream.skip(length)
+            continue
+        # Read again, piece by piece: for the lines, and as a map may repeat a key.
+        del value
+        for line in _members(stream, "{", "}"):
+            name, _, item = stream.value(), stream.take(":"), stream.value()
+            for each in item if isinstance(item, list) else [item]:
+                yield (
+                    line,
+                    {"instance_id": name, **(each if isinstance(each, dict) else {"model_patch": each})},
+                )
 
-    def next_at(position: int, pattern: re.Pattern[str] = _BETWEEN) -> int:
-        found = pattern.match(text, position)
-        return found.end() if found else position
 
-    position = next_at(0)
-    while position < len(text):
-        value, end = decode(text, position)
-        is_map = _is_map(value)
-        if not is_map and not isinstance(value, list):
-            yield position, value
-        else:
-            # Read again, piece by piece: for the lines, and as a map may repeat a key.
-            inner = next_at(position + 1)
-            while inner < end - 1:
-                item, after = decode(text, inner)
-                if is_map:
-                    name, (item, after) = item, decode(text, next_at(after, _COLON))
-                    for each in item if isinstance(item, list) else [item]:
-                        yield (
-                            inner,
-                            {
-                                "instance_id": name,
-                                **(each if isinstance(each, dict) else {"model_patch": each}),
-                            },
-                        )
-                else:
-                    yield inner, item
-                inner = next_at(after)
-        position = next_at(end)
+def _members(stream: JsonStream, opening: str, closing: str) -> Iterator[int]:
+    """Stop at each member of a list or a map, for the caller to read, and give its line."""
+    mark = stream.take(opening)
+    if stream.peek() == closing:
+        mark = stream.take(closing)
+    while mark != closing:
+        stream.peek()
+        yield stream.line
+        mark = stream.take("," + closing)
 
 
 def _is_map(value: object) -> bool:
@@ -153,7 +183,7 @@ def _prediction(
     patch = "" if (given := field(fields, "model_patch")) is None else given
     if not isinstance(patch, str):
         raise ValueError("`model_patch` must be the text of a diff, or null")
-    if len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
+    if len(patch) > MAX_PATCH_MB << 20 or len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
         raise ValueError(f"the patch is larger than {MAX_PATCH_MB} MB; leave generated files out of it")
     model = str(field(fields, "model_name_or_path") or "").strip() or model
     # JSON can spell half of a surrogate pair, which Parquet cannot hold.
@@ -162,4 +192,5 @@ def _prediction(
     attempt = attempts[model, task] if (given := field(fields, "attempt")) is None else str(given).strip()
     if not re.fullmatch(r"\d{1,9}(\.0+)?", str(attempt)):
         raise ValueError(f"`attempt` is {attempt!r}; write a whole number")
-    return Prediction(task, model, int(float(attempt)), patch)
+    task_hash = str(field(fields, "task_hash") or "").strip().lower()
+    return Prediction(task, model, int(float(attempt)), patch, task_hash=task_hash or None)

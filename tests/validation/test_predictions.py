@@ -1,16 +1,25 @@
 import json
+import os
+import tracemalloc
+from pathlib import Path
 
 import pytest
 
 import fixmine
 from fixmine.errors import InputError
 from fixmine.validation import predictions
-from fixmine.validation.predictions import Prediction, read_predictions
+from fixmine.validation.predictions import Prediction, PredictionReader, read_predictions
 
 KNOWN = {"shop-0123456789ab", "shop-ba9876543210"}
 A = {"instance_id": "shop-0123456789ab", "model_name_or_path": "m", "model_patch": "diff\u2028\r\n"}
 B = {"instance_id": "shop-ba9876543210", "model_name_or_path": "m", "model_patch": None}
 LINES = f"{json.dumps(A, ensure_ascii=False)}\n{json.dumps(B)}\n"
+
+
+@pytest.fixture(params=[1, 7, 1 << 20], ids="pieces of {}".format)
+def pieces(request, monkeypatch):
+    """Where a read happens to end must not matter."""
+    monkeypatch.setattr(predictions, "_PIECE_BYTES", request.param)
 
 
 def read(tmp_path, content):
@@ -46,7 +55,7 @@ def read(tmp_path, content):
         "map with no inner id",
     ],
 )
-def test_every_form_is_read_as_meant(tmp_path, content):
+def test_every_form_is_read_as_meant(tmp_path, pieces, content):
     expected = [
         Prediction(A["instance_id"], "m", 1, A["model_patch"]),
         Prediction(B["instance_id"], "m", 1, ""),
@@ -81,11 +90,17 @@ def test_a_map_may_repeat_a_key(tmp_path):
             '{"id": "shop-0123456789ab", "patch": ""}',
             "`instance_id` is missing; this prediction has id, patch",
         ),
+        (f"[{json.dumps(A)}\n{json.dumps(B)}]", "line 2: not valid JSON"),
+        (f"[{json.dumps(A)},\n{json.dumps(B)}", "line 2: not valid JSON"),
+        (f"[{json.dumps(A)},\n]", "line 2: not valid JSON"),
+        ('{"instance_id":\n"cut short\n' + LINES, "line 2: not valid JSON"),
+        (LINES.encode() + b'{"model_patch": "caf\xe9"}\n', "line 3: the text is not UTF-8"),
+        ("[]", "no prediction"),
         ("[1]", "is an object"),
         (" \n", "no prediction"),
     ],
 )
-def test_a_fault_is_named_with_its_line(tmp_path, content, message):
+def test_a_fault_is_named_with_its_line(tmp_path, pieces, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
 
@@ -124,11 +139,35 @@ def test_an_amount_that_cannot_be_read_is_left_out_with_a_warning(tmp_path, valu
 
 
 def test_a_file_past_the_limit_is_not_even_read(tmp_path, monkeypatch):
-    monkeypatch.delattr(predictions, "read_text")
     with (tmp_path / "huge.jsonl").open("wb") as file:
         file.truncate((predictions.MAX_FILE_MB << 20) + 1)
+    monkeypatch.delattr(Path, "open")
     with pytest.raises(InputError, match="grade it in parts"):
         read_predictions(tmp_path / "huge.jsonl", KNOWN)
+
+
+def test_the_limit_holds_for_a_pipe(monkeypatch):
+    monkeypatch.setattr(predictions, "MAX_FILE_MB", 0)
+    source, sink = os.pipe()
+    with open(source), open(sink, "w") as writer:
+        writer.write(LINES)
+        writer.close()
+        with pytest.raises(InputError, match="grade it in parts"):
+            read_predictions(Path(f"/dev/fd/{source}"), KNOWN)
+
+
+@pytest.mark.parametrize("form", ["{}\n".format, "[{}]".format], ids=["lines", "a list on one line"])
+def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(predictions, "_PIECE_BYTES", 1 << 14)
+    between = "," if "[" in form("") else "\n"
+    (tmp_path / "many").write_text(form(between.join([json.dumps(A | {"model_patch": "+" * 50_000})] * 200)))
+    tracemalloc.start()
+    try:
+        total = sum(len(each.patch) for each in PredictionReader(KNOWN, print).read(tmp_path / "many", "m"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (total, peak < total / 10) == (10_000_000, True)
 
 
 def test_a_patch_past_the_limit_is_refused_before_the_store_is_read(tmp_path):
