@@ -34,6 +34,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "variables": ("environment variables for the tests; published, so no secrets",),
         "test_args": ("more arguments for the test runner",),
         "node": ("unset: what the repository asks for", "22"),
+        "package_manager": ("npm, pnpm or yarn; unset: what the repository asks for", "npm@11.19.1"),
         "test": ("the test command, for Node or with `junit`; unset: detected", "vitest run"),
         "build": ("what must run before it; unset: detected", "npm run build"),
         "junit": ("for any other language: the XML report that `test` writes", "report.xml"),

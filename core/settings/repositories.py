@@ -2,10 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AliasChoices, Field, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from fixmine.redact import without_credentials
 from fixmine.settings.values import (
@@ -24,6 +32,20 @@ from fixmine.settings.values import (
 )
 
 _PUBLIC = {"github": "https://github.com", "gitlab": "https://gitlab.com"}
+# Overrides are hashed into each task's recipe. Unless these are set they stay out of it, so that no task is remade.
+_LATER_KEYS = ("package_manager",)
+
+
+def _package_manager(text: str) -> str:
+    """As `packageManager` in package.json spells it."""
+    found = re.fullmatch(
+        r"(npm|pnpm|yarn)(?:(?:@| +)v?((\d+)(?:\.\d+\.\d+(?:-[\w.]+)?)?)(?:\+\S+)?)?", text.strip().lower()
+    )
+    if not found:
+        raise ValueError('write npm, pnpm or yarn with a release or a major version, such as "npm@11.19.1"')
+    if found[1] == "npm" and found[3] and int(found[3]) < 7:
+        raise ValueError("npm 7 is the oldest that is supported, and it reads older lock files")
+    return f"{found[1]}@{found[2]}" if found[2] else found[1]
 
 
 class Service(Section):
@@ -45,11 +67,17 @@ class Overrides(Section):
     variables: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(default={})
     test_args: tuple[str, ...] = ()
     node: NodeVersion | None = None
+    package_manager: Annotated[str, AfterValidator(_package_manager)] | None = None
     install: Filled | None = None
     build: Filled | None = None
     test: Filled | None = None
     junit: Filled | None = None
     services: tuple[Service, ...] | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_first_hashed(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        dumped: dict[str, Any] = serialize(self)
+        return {key: value for key, value in dumped.items() if value is not None or key not in _LATER_KEYS}
 
     @model_validator(mode="after")
     def _commands_fit(self) -> Self:

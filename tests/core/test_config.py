@@ -1,5 +1,6 @@
 import pytest
 
+from fixmine.cache import digest
 from fixmine.config import load_settings
 from fixmine.errors import InputError
 
@@ -72,6 +73,8 @@ def test_however_it_was_saved(load, saved):
         ("[[repository]]\nurl = 'a'\nchecks = 'ruff'", "write it as a list"),
         ("[[repository]]\nurl = 'a'\npython = 3.10", "in quotes"),
         ('[[repository]]\nurl = "a\\u0000"', "NUL"),
+        ("[[repository]]\nurl = 'a'\npackage_manager = '11.19.1'", 'such as "npm@11.19.1"'),
+        ("[[repository]]\nurl = 'a'\npackage_manager = 'npm@6'", "npm 7 is the oldest"),
         ("[split]\nholdout = 30", "`holdout` in [split] is 30"),
         ("[mining]\nsince = '01/02/2025'", "YYYY-MM-DD"),
         ("store =\u00a0'a'", "retype the no-break space"),
@@ -84,6 +87,17 @@ def test_faults_are_named(load, text, message):
     with pytest.raises(InputError) as refused:
         load(text)
     assert message in str(refused.value)
+
+
+def test_a_key_that_is_not_set_changes_no_published_recipe(load):
+    plain, named = (
+        load(f"[[repository]]\nurl = 'a'\nnode = '22'\n{more}").repositories[0].overrides
+        for more in ("", "package_manager = 'PNPM@9.1.0+sha512.ab'")
+    )
+    assert (
+        digest(plain) == "98f2592cfab3099714cb601fed34fc6b9aead577c92119029b1f20933b89cd6d" != digest(named)
+    )
+    assert named.package_manager == "pnpm@9.1.0"
 
 
 def test_a_name_is_the_same_however_its_accents_are_stored(load):

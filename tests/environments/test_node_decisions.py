@@ -11,6 +11,7 @@ from fixmine.environments.ecosystems.node import (
     managers,
     ranges,
     registry,
+    removed,
     versions,
     workspace,
 )
@@ -101,6 +102,64 @@ def test_the_config_names_node_and_its_line_is_the_fallback():
 )
 def test_manager(files, expected):
     assert str(managers.detect(found(files))) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("npm@11.7.0", "npm 11.7.0"),
+        ("pnpm@10", "pnpm 10.28.0"),
+        ("pnpm", "pnpm 9.1.0"),
+        ("yarn", "yarn 3.8.7"),
+    ],
+)
+def test_the_config_names_the_manager(given, expected):
+    files = {"package.json": {"packageManager": "pnpm@9.1.0"}, "yarn.lock": "__metadata:\n  version: 6"}
+    assert str(managers.detect(found(files, package_manager=given))) == expected
+
+
+def test_an_unknown_major_version_is_not_taken_for_another():
+    with pytest.raises(Dropped, match="no release of pnpm 40 is known"):
+        managers.detect(found({}, package_manager="pnpm@40"))
+
+
+@pytest.mark.parametrize(
+    ("manager", "node", "expected"),
+    [
+        ("npm 11.6.2", "24.1.0", "11.19.1"),
+        ("npm 8.5.0", "18.20.0", "10.9.4"),
+        ("npm 12.0.0", "26.0.0", "12.0.0"),
+        ("pnpm 9.1.0", "22.20.0", "9.15.9"),
+    ],
+)
+def test_the_release_that_is_tried_next(manager, node, expected):
+    assert managers.successor(managers.Manager(*manager.split()), node).version == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"dependencies": {"ms": "^2.0.0"}}, {}, {"devDependencies": {"ms": "2.1.0"}}),
+        ({"dependencies": {"ms": "catalog:"}}, {}, {"devDependencies": {"ms": "3.0.0"}}),
+        ({"dependencies": {"ms": "npm:other@2"}}, {}, {"devDependencies": {"ms": "npm:other@2"}}),
+        ({"dependencies": {"core": "workspace:^1.2.0"}}, {}, {"devDependencies": {"core": "workspace:*"}}),
+        ({"optionalDependencies": {"fs": "1"}}, {}, {"optionalDependencies": {"fs": "1"}}),
+        ({"peerDependencies": {"ms": "3"}}, {}, {"devDependencies": {"ms": "3.0.0"}}),
+        ({"peerDependencies": {"ms": "3"}}, {"peerDependencies": {"ms": "3"}}, {}),
+        ({"dependencies": {"ms": "2"}}, {"devDependencies": {"ms": "3"}}, {}),
+        ({"dependencies": {"shared": "1"}}, {}, {}),
+    ],
+)
+def test_what_a_member_loses_is_asked_for_again(before, after, expected):
+    root = {"package.json": {"workspaces": ["app"], "dependencies": {"shared": "2"}}}
+    base = {**root, "app/package.json": before, "pnpm-lock.yaml": "packages:\n  ms@2.1.0:\n  ms@3.0.0:\n"}
+    wanted = removed.find(found({**root, "app/package.json": after}, base=base))
+    assert json.loads(removed.restored({"app/package.json": "{}"}, wanted)["app/package.json"]) == expected
+
+
+def test_the_root_takes_what_a_deleted_member_needed():
+    base = {"package.json": {"workspaces": ["old"]}, "old/package.json": {"dependencies": {"ms": "2"}}}
+    assert removed.find(found({}, base=base)) == [removed.Removed("", "devDependencies", "ms", "2")]
 
 
 @pytest.mark.parametrize(

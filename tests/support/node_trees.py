@@ -22,7 +22,17 @@ class Files:
         return self._data[path]
 
 
-def subject(files, day="2025-06-02", sources=("index.js",), tests=("test/a.test.js",), **overrides):
+def subject(
+    files, day="2025-06-02", sources=("index.js",), tests=("test/a.test.js",), base=None, **overrides
+):
     moment = datetime.fromisoformat(day).replace(tzinfo=UTC)
     tree = Files({**dict.fromkeys((*sources, *tests), ""), **files})
-    return Subject(tree, moment, "0.1.dev1", tuple(sources), tuple(tests), Overrides(**overrides))
+    return Subject(
+        tree,
+        moment,
+        "0.1.dev1",
+        tuple(sources),
+        tuple(tests),
+        Overrides(**overrides),
+        base=base and Files(base),
+    )

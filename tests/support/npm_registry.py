@@ -23,7 +23,10 @@ def _archive(files):
 
 @contextmanager
 def serving(releases, token):
-    """Yields the address. Each release is its day, its manifest and its other files."""
+    """Yields the address. Each release is its day, its manifest and its other files.
+
+    A package whose releases have no day has no `time`, as at GitLab and GitHub.
+    """
     pages, archives = {}, {}
 
     class Handler(BaseHTTPRequestHandler):
@@ -53,9 +56,12 @@ def serving(releases, token):
                 "shasum": hashlib.sha1(data).hexdigest(),
                 "integrity": "sha512-" + base64.b64encode(hashlib.sha512(data).digest()).decode(),
             }
-            page = pages.setdefault(name, {"name": name, "versions": {}, "time": {}})
+            page = pages.setdefault(name, {"name": name, "versions": {}})
             page["versions"][version] = {**manifest, "dist": dist}
-            page["time"][version] = page["time"]["modified"] = f"{day}T00:00:00.000Z"
+            if day:
+                page.setdefault("time", {}).update(
+                    dict.fromkeys((version, "modified"), f"{day}T00:00:00.000Z")
+                )
             page["dist-tags"] = {"latest": version}
         thread = threading.Thread(target=server.serve_forever)
         thread.start()

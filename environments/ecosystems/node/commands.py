@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from fixmine.cache import digest
-from fixmine.environments.ecosystems.node import registry
+from fixmine.environments.ecosystems.node import documents, registry
 from fixmine.environments.ecosystems.node.managers import Manager
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import DOWNLOADS, Access, Installer
 from fixmine.environments.lock import Toolchain
-from fixmine.environments.runtimes.contract import DEPENDENCIES, TOOLCHAIN, Mount
+from fixmine.environments.runtimes.contract import DEPENDENCIES, REPO, TOOLCHAIN, Mount
 from fixmine.errors import Dropped
 
 MANAGER = f"{DEPENDENCIES}/manager"
@@ -105,38 +105,75 @@ class Commands:
 
     def install(self, tree: Mount, directory: str) -> None:
         """Exactly what the lock file says. No script runs."""
-        self._manage("install the dependencies", _FROZEN[self.manager.kind], tree, directory)
+        self._manage("install the dependencies", _FROZEN[self.manager.kind], tree, directory, **self._gate(0))
 
-    def resolve(self, tree: Mount, directory: str, moment: datetime) -> None:
-        """Write the lock file. What an existing one pins is kept where it still fits."""
+    def resolve(self, tree: Mount, directory: str, moment: datetime, undated: Sequence[str] = ()) -> None:
+        """Write the lock file. What an existing one pins is kept where it still fits.
+
+        The packages that match a glob in `undated` may be newer than `moment`.
+        """
         minutes = max(0, int((datetime.now(UTC) - moment).total_seconds() // 60))
         dated = self.manager.knows_dates
         before = f"--before={moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         age = [f"--config.minimum-release-age={minutes}"] if dated else []
+        # Given once, the option is a string and no list, and pnpm takes each of its letters for a glob.
+        age += [f"--config.minimum-release-age-exclude={glob}" for glob in undated] * 2
         arguments = {
             "npm": ["install", "--package-lock-only", "--ignore-scripts", "--loglevel=error", before],
             "pnpm": [*_PNPM, "--lockfile-only", "--no-frozen-lockfile", *age],
+            "yarn": list(_YARN),
             "berry": ["install", "--mode=update-lockfile"] if self.manager.major > 2 else ["install"],
         }[self.manager.kind]
-        gate = {"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)} if dated and self.manager.kind == "berry" else {}
+        gate = self._gate(minutes, undated)
         self._manage(f"resolve the dependencies as of {moment.date()}", arguments, tree, directory, **gate)
 
+    def lacks_dates(self, name: str) -> bool:
+        """Whether the registry has this package, and does not say when its latest version was released."""
+
+        def ask() -> bool:
+            with scratch() as project:
+                # Only yarn reads the user's .yarnrc.yml, and it answers only within a project.
+                berry = self.manager.kind == "berry"
+                for file, text in {"package.json": "{}", "yarn.lock": ""}.items():
+                    (project / file).write_text(text)
+                argv = [f"{MANAGER}/bin/yarn", "npm", "info"] if berry else [NPM, "view"]
+                mounts = (self.program(), Mount(project, REPO, "write"))
+                access = Access(_BERRY_VARIABLES if berry else {}, mounts)
+                page = documents.from_json(
+                    self._run(f"look up {name}", [*argv, name, "--json"], access, REPO)
+                )
+            return "version" in page and page["version"] not in documents.table(page.get("time"))
+
+        # A registry may begin to give dates, so the answer is kept for a day.
+        key = digest("dates", self.registries.address(name.partition("/")[0]), name, datetime.now(UTC).date())
+        try:
+            return self.installer.cache.remember("resolved", key, bool, ask)
+        except Dropped as failure:
+            if failure.reason != "environment":
+                raise
+            return False
+
+    def _gate(self, minutes: int, undated: Sequence[str] = ()) -> dict[str, str]:
+        """Yarn refuses a setting that it does not know, and its later releases have a gate by default."""
+        if self.manager.kind != "berry" or not self.manager.knows_dates:
+            return {}
+        exempt = {"YARN_NPM_PREAPPROVED_PACKAGES": ",".join(undated)} if undated else {}
+        return {"YARN_NPM_MINIMAL_AGE_GATE": str(minutes), **exempt}
+
     def _manage(self, doing: str, arguments: Sequence[str], tree: Mount, directory: str, **more: str) -> None:
-        argv = [f"{MANAGER}/bin/{self.manager.name}", *arguments]
+        # pnpm and yarn complain on standard output.
+        argv = ["sh", "-c", '"$@" >&2', "sh", f"{MANAGER}/bin/{self.manager.name}", *arguments]
         variables = {**(_BERRY_VARIABLES if self.manager.kind == "berry" else {}), **more}
         self._run(f"{doing} with {self.manager}", argv, Access(variables, (self.program(), tree)), directory)
 
-    def _run(self, doing: str, argv: Sequence[str], more: Access, directory: str) -> None:
+    def _run(self, doing: str, argv: Sequence[str], more: Access, directory: str) -> str:
         with scratch() as folder:
             user = registry.access(self.registries, self.manager.kind, folder)
             access = Access(
                 {**NPM_VARIABLES, **user.variables, **more.variables}, (*user.mounts, *more.mounts)
             )
             try:
-                # pnpm and yarn complain on standard output.
-                self.installer.run(
-                    doing, ["sh", "-c", '"$@" >&2', "sh", *argv], self.toolchain, access, directory
-                )
+                return self.installer.run(doing, argv, self.toolchain, access, directory)
             except Dropped as failure:
                 raise explained(doing, failure) from failure
 

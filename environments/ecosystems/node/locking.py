@@ -1,6 +1,7 @@
 """Find a lock that installs: the repository's own lock file, else one resolved as of the change."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from fixmine.cache import Cache, digest
@@ -8,12 +9,14 @@ from fixmine.environments import toolchains
 from fixmine.environments.ecosystems.contract import Locked
 from fixmine.environments.ecosystems.node import (
     copies,
+    dates,
     documents,
     inputs,
     lockfiles,
     managers,
     packages,
     ranges,
+    removed,
     versions,
 )
 from fixmine.environments.ecosystems.node.commands import Commands
@@ -23,9 +26,9 @@ from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Packages, Toolchain
 from fixmine.errors import Dropped
 
+# Error codes, then the words of the two that give none and will not change again: early npm 8, and yarn classic.
 _STALE = re.compile(
-    r"in sync|EUSAGE|ERESOLVE|needs to be updated|YN0028|Missing: .* from lock file|Invalid: lock file"
-    r"|ERR_PNPM_\w*(LOCKFILE|CONFIG_MISMATCH)"
+    r"EUSAGE|ERESOLVE|YN0028|ERR_PNPM_\w*(LOCKFILE|CONFIG_MISMATCH)|in sync|needs to be updated"
 )
 _LEGACY_PEERS = "legacy-peer-deps=true\n"
 
@@ -37,6 +40,8 @@ class Locker:
         self._workspace = workspace
         self._installer = installer
         self._notes: list[str] = []
+        # A version that the config names is not replaced.
+        self._is_set = "@" in (workspace.subject.overrides.package_manager or "")
         manager = managers.detect(workspace)
         choice = versions.choose(workspace, manager)
         self._toolchain = _toolchain(choice, workspace.subject.overrides.conda, installer.cache)
@@ -48,13 +53,13 @@ class Locker:
         self._manager = self._obtainable(manager if manager.version else managers.npm_for(self._node))
 
     def lock(self) -> Locked:
-        lock = self._as_committed() or self._as_of_the_change()
+        lock = self._serving_the_base(self._as_committed() or self._refreshed())
         found = packages.contents(lock, self._installer)
         if found.unbuilt:
             self._notes.append(f"The install scripts of {', '.join(found.unbuilt)} failed.")
         if kept := lock.details["kept"]:
             self._notes.append(f"Releases from before the change stay installed: {', '.join(kept)}.")
-        return Locked(replace(lock, packages=Packages(found.pins)), tuple(self._notes))
+        return Locked(replace(lock, packages=Packages(found.pins)), tuple(dict.fromkeys(self._notes)))
 
     def _obtainable(self, manager: Manager) -> Manager:
         """Not every release of yarn was published to the registry."""
@@ -62,7 +67,7 @@ class Locker:
             self._commands(manager).program()
         except Dropped as failure:
             usual = managers.standard(manager.name, manager.version)
-            if usual == manager or not re.search("ETARGET|E404", failure.log):
+            if self._is_set or usual == manager or not re.search("ETARGET|E404", failure.log):
                 raise
             self._notes.append(f"The registry has no {manager}; {usual.version} is used.")
             return usual
@@ -102,13 +107,30 @@ class Locker:
             return False
         return True
 
-    def _as_of_the_change(self) -> Lock:
-        workspace, manager = self._workspace, managers.with_dates(self._manager, self._node)
-        if manager != self._manager:
-            self._notes.append(f"{self._manager} cannot resolve as of a date, so {manager} installs instead.")
-        elif not manager.knows_dates:
-            self._notes.append(f"{manager} cannot resolve as of a date; what is not locked is as of today.")
-        from_yarn = manager.name != self._manager.name
+    def _refreshed(self) -> Lock:
+        """Some releases of npm refuse the lock file that they have just written."""
+        manager = self._with_dates(self._manager)
+        if self._installs(lock := self._as_of_the_change(manager)):
+            return lock
+        if not self._is_set and (later := managers.successor(manager, self._node)) != manager:
+            self._notes.append(f"{manager} refuses the lock file that it wrote, so {later} installs instead.")
+            if self._installs(lock := self._as_of_the_change(later)):
+                return lock
+        try:
+            packages.contents(lock, self._installer)
+        except Dropped as failure:
+            advice = "it had just written that lock file, so try another release in `package_manager`"
+            raise Dropped(failure.reason, f"{failure.detail} ({advice})", failure.log) from failure
+        return lock
+
+    def _with_dates(self, manager: Manager) -> Manager:
+        dated = manager if self._is_set else managers.with_dates(manager, self._node)
+        if dated != manager:
+            self._notes.append(f"{manager} cannot resolve as of a date, so {dated} installs instead.")
+        return dated
+
+    def _as_of_the_change(self, manager: Manager) -> Lock:
+        workspace, from_yarn = self._workspace, manager.name != self._manager.name
         legacy = from_yarn or ranges.version(self._node) < (15, 0, 0)
 
         def files(lock_text: str | None = None) -> dict[str, str]:
@@ -120,7 +142,7 @@ class Locker:
             # npm keeps to the versions in a yarn.lock.
             hints = inputs.files(workspace, self._manager).get("yarn.lock") if from_yarn else None
             given = files() | ({"yarn.lock": hints} if hints else {})
-            return packages.resolve(self._commands(manager), workspace.root, given, workspace.subject.date)
+            return self._resolved(manager, given)
 
         try:
             text = resolved()
@@ -130,6 +152,53 @@ class Locker:
             legacy = True
             text = resolved()
         return self._lock(manager, files(text))
+
+    def _serving_the_base(self, lock: Lock) -> Lock:
+        """The same lock, with what the change removes put back, as far as that can be installed beside the rest."""
+        wanted = removed.find(self._workspace)
+        if not wanted:
+            return lock
+        manager, earlier = Manager(**lock.details["manager"]), len(self._notes)
+        if manager.lock_file not in lock.files:
+            manager = self._with_dates(manager)
+        had, wider = wanted, self._widened(lock, manager, wanted)
+        if wider is None and wanted[1:]:
+            had = [each for each in wanted if self._widened(lock, manager, [each], install=False)]
+            wider = self._widened(lock, manager, had) if 0 < len(had) < len(wanted) else None
+        if wider is None:
+            had = []
+            del self._notes[earlier:]
+        kept = {each.name for each in had}
+        if kept:
+            self._notes.append(f"The change removes {', '.join(sorted(kept))}, kept for the code before it.")
+        if lost := sorted({each.name for each in wanted} - kept):
+            self._notes.append(
+                f"The change removes {', '.join(lost)}, which cannot be installed with the rest."
+            )
+        return wider or lock
+
+    def _widened(
+        self, lock: Lock, manager: Manager, wanted: Sequence[removed.Removed], *, install: bool = True
+    ) -> Lock | None:
+        files = removed.restored(lock.files, wanted)
+        try:
+            wider = self._lock(manager, files | {manager.lock_file: self._resolved(manager, files)})
+            if install:
+                packages.contents(wider, self._installer)
+        except Dropped as failure:
+            if failure.reason != "environment":
+                raise
+            return None
+        return wider
+
+    def _resolved(self, manager: Manager, files: dict[str, str]) -> str:
+        found = dates.resolve(
+            self._commands(manager), self._workspace.root, files, self._workspace.subject.date
+        )
+        if not manager.knows_dates:
+            self._notes.append(f"{manager} cannot resolve as of a date; what is not locked is as of today.")
+        self._notes += found.notes
+        return found.text
 
     def _commands(self, manager: Manager) -> Commands:
         return Commands(manager, self._toolchain, self._installer)

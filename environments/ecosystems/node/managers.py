@@ -7,10 +7,11 @@ from datetime import date
 from fixmine.environments.ecosystems.node import ranges
 from fixmine.environments.ecosystems.node.documents import from_json, from_yaml, table
 from fixmine.environments.ecosystems.node.workspace import LOCK_FILES, Workspace
+from fixmine.errors import Dropped
 
-# The release that stands for each line, where the repository names none.
+# The release that stands for each line, where the repository names none. Exact, so that none is used untried.
 _RELEASES = {
-    "npm": ("7.24.2", "8.19.4", "9.9.4", "10.9.4", "11.6.2"),
+    "npm": ("7.24.2", "8.19.4", "9.9.4", "10.9.4", "11.19.1"),
     "pnpm": ("5.18.10", "6.35.1", "7.33.7", "8.15.9", "9.15.9", "10.28.0", "11.1.0"),
     "yarn": ("1.22.22", "2.4.2", "3.8.7", "4.12.0"),
 }
@@ -56,9 +57,13 @@ class Manager:
         return "berry" if self.name == "yarn" and self.major > 1 else self.name
 
     @property
+    def package_name(self) -> str:
+        return "@yarnpkg/cli-dist" if self.kind == "berry" else self.name
+
+    @property
     def package(self) -> str:
         """What to ask the registry for."""
-        return f"{'@yarnpkg/cli-dist' if self.kind == 'berry' else self.name}@{self.version}"
+        return f"{self.package_name}@{self.version}"
 
     @property
     def lock_file(self) -> str:
@@ -78,13 +83,16 @@ class Manager:
 
 
 def detect(workspace: Workspace) -> Manager:
-    """By `packageManager` and its like, then by the lock file and its format."""
+    """By the config, then by `packageManager` and its like, then by the lock file and its format."""
+    given, _, version = (workspace.subject.overrides.package_manager or "").partition("@")
+    if version:
+        return _configured(given, version)
     manifest = workspace.manifests[""]
     engine = table(table(manifest.get("devEngines")).get("packageManager"))
     declared = str(manifest.get("packageManager") or f"{engine.get('name')}@{engine.get('version', '*')}")
     name, _, wanted = declared.partition("+")[0].partition("@")
-    if name not in _RELEASES:
-        name, wanted = _by_files(workspace), ""
+    if name not in _RELEASES or given not in ("", name):
+        name, wanted = given or _by_files(workspace), ""
     if name == "yarn" and not wanted:
         path = str(from_yaml(workspace.text(".yarnrc.yml")).get("yarnPath", ""))
         wanted = found[0] if (found := re.search(r"\d+\.\d+\.\d+(-rc\.\d+)?", path)) else ""
@@ -113,6 +121,14 @@ def npm_for(node: str) -> Manager:
     return next((each for each in fitting if ranges.allows(each.runs_on, node)), standard("npm", "7"))
 
 
+def successor(manager: Manager, node: str) -> Manager:
+    """The newest known release that runs on this Node and writes the same lock file, if that is a later one."""
+    known = (Manager(manager.name, each) for each in _RELEASES[manager.name])
+    alike = (each for each in known if manager.name == "npm" or each.major == manager.major)
+    fitting = [each for each in alike if ranges.allows(each.runs_on, node)]
+    return max([manager, *fitting], key=lambda each: ranges.version(each.version))
+
+
 def with_dates(manager: Manager, node: str) -> Manager:
     """A manager for the same files that can resolve as of a date, if one runs on this Node."""
     if manager.knows_dates:
@@ -127,6 +143,16 @@ def committed_lock(workspace: Workspace, manager: Manager) -> str:
     """The text of this manager's lock file, if the repository has one."""
     texts = (workspace.text(file) for file, name in LOCK_FILES.items() if name == manager.name)
     return next(filter(None, texts), "")
+
+
+def _configured(name: str, version: str) -> Manager:
+    manager = Manager(name, version) if "." in version else standard(name, version)
+    if manager.major != ranges.version(version)[0]:
+        raise Dropped(
+            "environment",
+            f"no release of {name} {version} is known; name one in `package_manager`, as in {name}@{version}.0.0",
+        )
+    return manager
 
 
 def _by_files(workspace: Workspace) -> str:

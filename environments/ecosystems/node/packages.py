@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -48,17 +48,26 @@ def contents(lock: Lock, installer: Installer) -> Contents:
     return from_json(Contents, (_installed(lock, installer) / "contents.json").read_bytes())
 
 
-def resolve(commands: Commands, directory: str, files: Mapping[str, str], moment: datetime) -> str:
-    """The text of a lock file for these manifests, with nothing in it that is newer than `moment`."""
+def resolve(
+    commands: Commands,
+    directory: str,
+    files: Mapping[str, str],
+    moment: datetime,
+    undated: Sequence[str] = (),
+) -> str:
+    """The text of a lock file for these manifests, with nothing in it that is newer than `moment`.
+
+    `undated` has globs of the packages that may be.
+    """
 
     def resolved() -> str:
         with scratch() as tree:
             _write(commands, tree, directory, files)
-            commands.resolve(Mount(tree, REPO, "write"), joined(REPO, directory), moment)
+            commands.resolve(Mount(tree, REPO, "write"), joined(REPO, directory), moment, undated)
             written = tree / directory / commands.manager.lock_file
             return lockfiles.without_addresses(written.read_text("utf-8")) if written.exists() else ""
 
-    asked = digest(commands.manager, commands.toolchain, directory, files, moment)
+    asked = digest(commands.manager, commands.toolchain, directory, files, moment, *undated)
     return commands.installer.cache.remember("resolved", asked, str, resolved)
 
 
