@@ -1,11 +1,14 @@
 """Values are made at run time, so that this file holds nothing that looks like a credential."""
 
+import base64
+import json
 import random
 import re
 import string
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
 from fixmine.cache import Cache
 from fixmine.snapshots import pack
@@ -23,6 +26,11 @@ def noise(length, letters=string.ascii_letters + string.digits, seed=0):
 
 def pem(kind):
     return f"-----BEGIN {kind}-----\n{noise(64)}\n{noise(64, seed=1)}\n-----END {kind}-----\n"
+
+
+def web_token(**claims):
+    parts = (json.dumps(part).encode() for part in ({"alg": "HS256"}, claims))
+    return ".".join([*(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts), noise(43)])
 
 
 VALUE = noise(24)
@@ -58,6 +66,78 @@ def test_a_token_is_caught_anywhere_and_never_shown(found, path, token):
     assert f"{path}:2 (" in detail
     assert token[-16:] not in detail and VALUE not in detail
     assert re.fullmatch(r"Use \S*<secret>\S* é now", without_secrets(f"Use {token} é now"))
+
+
+TELEGRAM = f"{noise(10, string.digits)}:AA{noise(33)}"
+# A line for each detector, and the secret in it.
+DETECTED = {
+    "ArtifactoryDetector": [
+        ("'{}'", "AKCp" + noise(69)),
+        ("pw={}", "AP6" + noise(24)),
+        ("{}", "cmVmdGtu" + noise(56)),
+    ],
+    "AWSKeyDetector": [("{}", TOKENS[1]), ("aws_secret_key = '{}'", noise(40))],
+    "AzureStorageKeyDetector": [("AccountKey={}", noise(86) + "==")],
+    "BasicAuthDetector": [("https://app:{}@acme.io", VALUE)],
+    "CloudantDetector": [("cloudant_pw = '{}'", noise(64, HEX))],
+    "DiscordBotTokenDetector": [("run('{}')", f"M{noise(25)}.{noise(6)}.{noise(38)}")],
+    "GitHubTokenDetector": [("{}", GITHUB)],
+    "GitLabTokenDetector": [("{}", "glimt-" + noise(25))],
+    "IbmCloudIamDetector": [("ibm_cloud_key: {}", noise(44))],
+    "IbmCosHmacDetector": [("cos_secret_key = '{}'", noise(48, HEX))],
+    "JwtTokenDetector": [("get('{}')", web_token(sub="billing", iss="acme.io"))],
+    "MailchimpDetector": [("'{}'", noise(32, HEX) + "-us12")],
+    "NpmDetector": [("//npm.acme.io/:_authToken={}", noise(36, HEX)), ("{}", "npm_" + noise(36))],
+    "OpenAIDetector": [("{}", f"sk-{noise(20)}T3BlbkFJ{noise(20, seed=1)}")],
+    "PypiTokenDetector": [("{}", "pypi-AgEIcHlwaS5vcmc" + noise(80))],
+    "SendGridDetector": [("{}", f"SG.{noise(22)}.{noise(43)}")],
+    "SlackDetector": [("{}", TOKENS[4])],
+    "SoftlayerDetector": [("sl_api_key = '{}'", noise(64, HEX))],
+    "SquareOAuthDetector": [("{}", "sq0csp-" + noise(43))],
+    "StripeDetector": [("{}", TOKENS[5])],
+    "TelegramBotTokenDetector": [("Bot('{}')", TELEGRAM), ("https://t.acme.io/bot{}/getMe", TELEGRAM)],
+    "TwilioKeyDetector": [("'{}'", "SK" + noise(32, HEX)), ("'{}'", "AC" + noise(32, HEX))],
+}
+NOT_TOKENS = {
+    *("Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector"),
+    *("KeywordDetector", "PrivateKeyDetector"),
+}
+
+
+def test_every_detector_of_tokens_is_covered():
+    assert {plugin.__name__ for plugin in get_mapping_from_secret_type_to_class().values()} == {
+        *DETECTED,
+        *NOT_TOKENS,
+    }
+
+
+@pytest.mark.parametrize("detector", DETECTED)
+def test_each_detectors_token_is_caught_even_in_a_test(found, detector):
+    for line, secret in DETECTED[detector]:
+        assert "tests/test_app.py:1 (" in found({"tests/test_app.py": line.format(secret)})
+        assert secret[-12:] not in without_secrets(line.format(secret))
+
+
+def test_what_only_has_a_tokens_shape_is_no_secret():
+    lines = [
+        "APDUCommandBuilder(APB1ENR2TIM4EN, 'AP1ResponseHandler')",
+        f"data:image/png;base64,{noise(50)}//APE{noise(30)}/{noise(50)}",
+        f"sid = 'AC{'x' * 32}', 'SK{HEX * 2}', 'MAC{noise(32, HEX)}'",
+        f"1700000000:{noise(35, HEX)} 123456789:some-long-resource-name-with-words1",
+        "NotificationServiceFactory.create.withDefaultConfigurationValues()",
+        f"cache_key = '{noise(44)}'",
+        web_token(sub="1234567890", name="John Doe"),
+        web_token(sub="billing").rpartition(".")[0] + ".",
+        f"eyJ{noise(20)}.eyJ{noise(30)}.{noise(43)}",
+    ]
+    assert [line for line in lines if credentials.find(line)] == []
+
+
+@pytest.mark.parametrize("claims", [{"hello": "world"}, {"sub": "billing", "exp": 1_500_000_000}])
+def test_a_web_token_that_opens_nothing_may_be_in_a_test(found, claims):
+    line = f"decode('{web_token(**claims)}')"
+    assert found({"tests/test_app.py": line, "docs/use.md": line}) == ""
+    assert "JSON Web Token" in found({"app.py": line})
 
 
 @pytest.mark.parametrize(

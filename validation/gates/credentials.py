@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from fixmine.validation.gates.lookalikes import is_made_up, looks_chosen, looks_random
+from fixmine.validation.gates.web_tokens import web_tokens
 
 # `token` is a credential wherever it is. Tests and examples are full of the others, and in code
 # an `unquoted` value is an expression.
@@ -29,12 +30,17 @@ class Match:
 
 
 class _Provider(NamedTuple):
-    """`hints` are in lower case, and every token holds one. `more` is a format that the detector lacks."""
+    """`hints` are in lower case, and every token holds one. `more` is a format that the detector lacks.
+
+    A `loose` format also fits names and encoded data, so its value must look random and stand by itself.
+    A `named` one is a setting's name and then the value, in a group.
+    """
 
     kind: str
     hints: tuple[str, ...]
     detector: str = ""
     more: str = ""
+    shape: Literal["distinct", "loose", "named"] = "distinct"
 
 
 _PROVIDERS = (
@@ -57,6 +63,7 @@ _PROVIDERS = (
             "glptt-",
             "glagent-",
             "gloas-",
+            "glimt-",
             "gr1348941",
         ),
         "gitlab_token.GitLabTokenDetector",
@@ -70,6 +77,26 @@ _PROVIDERS = (
     _Provider("Azure storage key", ("accountkey=",), "azure_storage_key.AzureStorageKeyDetector"),
     _Provider("npm token", ("npm_",), more=r"npm_[A-Za-z0-9]{36}"),
     _Provider("Anthropic key", ("sk-ant-",), more=r"sk-ant-[a-z]+\d\d-[\w-]{80,}"),
+    _Provider("Mailchimp key", ("-us",), "mailchimp.MailchimpDetector"),
+    _Provider("Twilio key", (), "twilio.TwilioKeyDetector", shape="loose"),
+    _Provider("Discord bot token", (), "discord.DiscordBotTokenDetector", shape="loose"),
+    _Provider(
+        "Telegram bot token", (), "telegram_token.TelegramBotTokenDetector", r"bot\d{8,10}:[\w-]{35}", "loose"
+    ),
+    # The detector's own formats take in the character on each side, and miss a token in single quotes.
+    _Provider(
+        "Artifactory token",
+        (),
+        more=r"A(?:KC[A-Za-z0-9]{10,}|P[\dA-F][A-Za-z0-9]{8,40}\b)",
+        shape="loose",
+    ),
+    _Provider("Artifactory token", ("cmvmdgtu",), more=r"cmVmdGtu[A-Za-z0-9]{56}"),
+    _Provider("npm token", ("_authtoken",), more=r"_authToken=\s*([0-9a-fA-F-]{36})", shape="named"),
+    _Provider("AWS secret key", ("aws",), "aws.AWSKeyDetector", shape="named"),
+    _Provider("Cloudant key", ("cloudant",), "cloudant.CloudantDetector", shape="named"),
+    _Provider("IBM Cloud key", ("ibm", "iam_", "iam-"), "ibm_cloud_iam.IbmCloudIamDetector", shape="named"),
+    _Provider("IBM storage key", ("cos_", "cos-"), "ibm_cos_hmac.IbmCosHmacDetector", shape="named"),
+    _Provider("SoftLayer key", ("softlayer", "sl_", "sl-"), "softlayer.SoftlayerDetector", shape="named"),
 )
 _PREFIX = re.compile(r"https://\S+/|[A-Z]{4}(?=[A-Z0-9]{16}$)|(?:[a-z]+[_-])+")
 # The storage emulator's key is the same everywhere, and printed in its manual.
@@ -108,7 +135,13 @@ def find(text: str) -> tuple[Match, ...]:
     # One character for one, so that positions hold.
     lowered = text.encode("ascii", "replace").lower().decode()
     found: list[Match] = []
-    matches = [*_tokens(text, lowered), *_keys(text), *_urls(text), *_assigned(text, lowered)]
+    matches = [
+        *_tokens(text, lowered),
+        *_web_tokens(text),
+        *_keys(text),
+        *_urls(text),
+        *_assigned(text, lowered),
+    ]
     for match in sorted(matches, key=lambda match: match.start):
         if not found or match.start >= found[-1].end:
             found.append(match)
@@ -137,14 +170,29 @@ def _formats(provider: _Provider) -> list[re.Pattern[str]]:
 
 def _tokens(text: str, lowered: str) -> Iterator[Match]:
     for provider in _PROVIDERS:
-        for hint in provider.hints:
-            at = lowered.find(hint)
-            while at >= 0:
-                for pattern in _formats(provider):
-                    for found in pattern.finditer(text, max(0, at - _REACH), at + _REACH):
-                        if found.start() <= at < found.end() and (match := _token(text, found, provider)):
-                            yield match
-                at = lowered.find(hint, at + 1)
+        judge = _named if provider.shape == "named" else _token
+        for found in _occurrences(text, lowered, provider):
+            if match := judge(text, found, provider):
+                yield match
+
+
+def _occurrences(text: str, lowered: str, provider: _Provider) -> Iterator[re.Match[str]]:
+    if not provider.hints:
+        for pattern in _formats(provider):
+            yield from pattern.finditer(text)
+    for hint in provider.hints:
+        at = lowered.find(hint)
+        while at >= 0:
+            for pattern in _formats(provider):
+                nearby = pattern.finditer(text, max(0, at - _REACH), at + _REACH)
+                yield from (found for found in nearby if found.start() <= at < found.end())
+            at = lowered.find(hint, at + 1)
+
+
+def _named(text: str, found: re.Match[str], provider: _Provider) -> Match | None:
+    if not found.lastindex or text[found.end(1) : found.end(1) + 1].isalnum() or not looks_random(found[1]):
+        return None
+    return Match(*found.span(1), provider.kind, "token")
 
 
 def _token(text: str, found: re.Match[str], provider: _Provider) -> Match | None:
@@ -157,6 +205,8 @@ def _token(text: str, found: re.Match[str], provider: _Provider) -> Match | None
     if inside or (found[0].isalnum() and (extra or before.endswith("+") or text[end : end + 1] == "+")):
         return None
     value = text[start : end + extra]
+    if provider.shape == "loose" and not _stands_out(value, before, text[end + extra : end + extra + 1]):
+        return None
     prefix = _PREFIX.match(value)
     if (
         is_made_up(value[prefix.end() if prefix else 0 :])
@@ -164,6 +214,20 @@ def _token(text: str, found: re.Match[str], provider: _Provider) -> Match | None
     ):
         return None
     return Match(start, end + extra, provider.kind, "token")
+
+
+def _stands_out(value: str, before: str, after: str) -> bool:
+    in_base64 = value.isalnum() and "/" in (before[-1:], after)
+    if in_base64 or before.endswith(("-", "_")) or after == "=":
+        return False
+    # Constants, and identifiers after a timestamp and a colon, are in one letter case.
+    secret = value.rpartition(":")[2]
+    return secret not in (secret.lower(), secret.upper()) and looks_random(secret)
+
+
+def _web_tokens(text: str) -> Iterator[Match]:
+    for start, end, is_live in web_tokens(text):
+        yield Match(start, end, "JSON Web Token", "token" if is_live else "key")
 
 
 def _keys(text: str) -> Iterator[Match]:

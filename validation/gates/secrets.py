@@ -23,7 +23,7 @@ from fixmine.validation.gates.credentials import Match
 from fixmine.validation.gates.finding import Checked, Finding, noted
 from fixmine.validation.revisions import edited
 
-_VERSION = 1
+_VERSION = 2
 _STATEMENT = "statement"
 _SHOWN = 5
 # A smaller file is scanned in less time than its entry in the cache takes to read.
