@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from fixmine.mining.tickets import without_keys
 from fixmine.records import ChangeType, Difficulty
 
 _PREFIX = re.compile(r"\W*(\w+)(?:\([^)]*\))?!?[:\]]")
@@ -50,11 +51,13 @@ def change_type(
     title: str, branch: str = "", sections: Sequence[str] = (), text: str = "", code: Sequence[str] = ()
 ) -> ChangeType:
     """The type that the most deliberate sign gives: a label, then wording, then the signed code lines."""
+    title, branch = without_keys(title), without_keys(branch)
+    text = "\n".join(map(without_keys, text.split("\n")))
     prefix = _PREFIX.match(title)
     for label in (prefix[1] if prefix else "", *sections):
         if found := _first(_NAMES, r"\A(?:{})\Z", label):
             return found
-    title = title[prefix.end() :].strip() if prefix else title
+    title = without_keys(title[prefix.end() :]) if prefix else title
     if _FASTER.match(title):
         return "performance"
     return (
@@ -73,7 +76,7 @@ def labelled(labels: Sequence[str]) -> ChangeType | None:
 
 def prefixed(title: str) -> ChangeType | None:
     """The type that a conventional prefix gives."""
-    prefix = _PREFIX.match(title)
+    prefix = _PREFIX.match(without_keys(title))
     return _first(_NAMES, r"\A(?:{})\Z", prefix[1]) if prefix else None
 
 
