@@ -1,12 +1,12 @@
 """From a graph of commits to changes: merged pull requests and direct commits."""
 
-import fnmatch
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fixmine.mining import git, merges
+from fixmine.mining import git, merges, tickets
+from fixmine.mining.branches import Branches, is_topic
 
 _LAST_SECOND = 253402214400
 
@@ -88,19 +88,22 @@ def reachable(commits: Mapping[str, Commit], tips: Sequence[str], known: Contain
 
 
 class Walk:
-    """Divides history into changes, so that each commit belongs to one. A root commit belongs to none."""
+    """Divides history into changes, so that each commit belongs to one. A root commit belongs to none.
 
-    def __init__(self, commits: Mapping[str, Commit], long_lived: Sequence[str], owner: str = "") -> None:
+    A `published` merge stays one change when later history shows that its branch lives on.
+    """
+
+    def __init__(
+        self,
+        commits: Mapping[str, Commit],
+        long_lived: Sequence[str],
+        owner: str = "",
+        published: Container[str] = (),
+    ) -> None:
         self._commits = commits
-        self._long_lived = [pattern.lower() for pattern in long_lived]
+        self._branches = Branches(commits, long_lived, owner)
+        self._published = published
         self._seen: set[str] = set()
-        named = [merges.incoming(commit.subject) for commit in commits.values() if len(commit.parents) > 1]
-        # Anyone's fork has a main branch. Only the project's own account has the other long-lived ones.
-        self._owners = {"", owner.lower()} | {
-            side.owner.lower()
-            for side in named
-            if side and side.branch not in ("main", "master") and self._is_long_lived(side.branch)
-        }
 
     def changes(self, tip: str) -> Iterator[Change]:
         """The changes that lead to this tip and that no earlier call gave, ancestors first."""
@@ -126,18 +129,10 @@ class Walk:
                 self._seen.update(brought.id for brought in inner)
                 yield Change(commit, commit.parents[0], tuple(inner))
 
-    def _is_long_lived(self, branch: str) -> bool:
-        return any(fnmatch.fnmatchcase(branch.lower(), pattern) for pattern in self._long_lived)
-
-    def _long_lived_side(self, merge: Commit) -> str:
-        side = merges.incoming(merge.subject)
-        ours = side and side.owner.lower() in self._owners
-        return side.branch if side and ours and self._is_long_lived(side.branch) else ""
-
     def _why_sync(self, merge: Commit, inner: list[Commit]) -> str:
-        if len(merge.parents) < 2:
+        if len(merge.parents) < 2 or merge.id in self._published:
             return ""
-        if branch := self._long_lived_side(merge):
+        if branch := self._branches.long_lived_side(merge):
             return f"merges the long-lived branch {branch}"
         if len(merge.parents) > 2:
             return f"merges {len(merge.parents) - 1} branches at once"
@@ -145,12 +140,27 @@ class Walk:
             return "brings in only commits that were already merged"
         if pulls := _pull_requests(inner):
             return f"brings in {pulls} merged pull request{'s' * (pulls > 1)}"
+        if count := _tickets(merge, inner):
+            return f"brings in the commits of {count} tickets"
         for commit in inner:
             # A branch that takes in its own target, or pulls its own remote copy, is still one change.
             foreign = len(commit.parents) > 1 and commit.parents[1] not in self._seen
-            if foreign and "' of " not in commit.subject and (branch := self._long_lived_side(commit)):
+            if (
+                foreign
+                and "' of " not in commit.subject
+                and (branch := self._branches.long_lived_side(commit))
+            ):
                 return f"brings in the long-lived branch {branch}"
         return ""
+
+
+def _tickets(merge: Commit, commits: list[Commit]) -> int:
+    """How many tickets a merge gathers, if its commits mostly have one each and it has none of its own."""
+    side = merges.incoming(merge.subject)
+    if not side or is_topic(side.branch) or tickets.keys(merge.message):
+        return 0
+    keys = {key for commit in commits for key in tickets.keys(commit.subject)[:1]}
+    return len(keys) if len(keys) > 1 and 2 * len(keys) > len(commits) else 0
 
 
 def _pull_requests(commits: list[Commit]) -> int:

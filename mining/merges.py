@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from fixmine.mining import tickets
+
 _PULL = re.compile(r"Merge pull request #\d+ (?:in \S+ )?from (\S+)( to \S+)?", re.I)
 _GITEA = re.compile(r"Merge pull request '(.*)' \(#\d+\) from (\S+) into \S+")
 _BITBUCKET = re.compile(r"Merged in (\S+) \(pull request #\d+\)")
@@ -12,6 +14,7 @@ _WORDS = re.compile(
     r"(?: branch)?(?: back)?(?: (?:into|in to|to|with) .*|\.?\s*\(#\d+\)|\.?)$",
     re.I,
 )
+_TARGET = re.compile(r" (?:into|to) [`'\"]?([^\s`'\"]+)[`'\"]?(?: \(#\d+\))?$")
 _NUMBER = re.compile(
     r"\AMerge pull request #(\d+)|\A[^\n]*\((?:pull request )?[#!](\d+)\)(?:[ .]*$| from \S+ into )"
     r"|\AMerged PR (\d+)|\AAuto merge of #(\d+)|^See merge request \S*!(\d+)",
@@ -33,9 +36,16 @@ def incoming(subject: str) -> Incoming | None:
     if found := _PULL.match(subject):
         owner, slash, branch = found[1].replace(":", "/").partition("/")
         return Incoming(branch, owner) if slash and not found[2] else Incoming(found[1])
+    subject = tickets.without_leading_keys(subject)
     if found := _BITBUCKET.match(subject) or _BRANCH.match(subject) or _WORDS.match(subject):
         return Incoming(re.sub(r"^(refs/)?(heads/|remotes/[^/]+/|origin/|upstream/)", "", found[1]))
     return None
+
+
+def target(subject: str) -> str:
+    """The branch that this subject says was merged into. Git leaves out the default one."""
+    found = _TARGET.search(subject)
+    return found[1] if found else ""
 
 
 def pull_request(message: str) -> int | None:

@@ -84,8 +84,21 @@ class Mining(Section):
         "trunk",
         "stable",
         "develop",
+        "development",
+        "dev",
+        "devel",
+        "next",
+        "integration",
+        "staging",
+        "stage",
+        "qa",
+        "uat",
+        "preprod",
+        "prod",
+        "production",
         "release*",
         "[0-9]*.x",
+        "v[0-9]*.x",
     )
     bots: tuple[str, ...] = ("*[[]bot]*", "dependabot*", "renovate*", "pre-commit-ci*", "github-actions*")
     max_files: Count = 50

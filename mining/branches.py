@@ -1,0 +1,96 @@
+"""Tell the branches that gather many changes from those that hold one."""
+
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from fixmine.mining import merges, tickets
+
+if TYPE_CHECKING:
+    from fixmine.mining.history import Commit
+
+_TOPIC = re.compile(
+    r"(?i)(?:^|[/_-])(?:(?:bug|hot)?fix(?:es)?|bugs?|feat(?:ure)?|patch|issues?|topic|chore|refactor|docs?|add|update"
+    r"|revert|pr|wip|dependabot|renovate)(?![a-z])"
+)
+
+
+class Branches:
+    """Which branches are long-lived: those that `patterns` name, and those that history shows to be.
+
+    `owner` is the repository's account on its forge, if that is known.
+    """
+
+    def __init__(self, commits: Mapping[str, "Commit"], patterns: Sequence[str], owner: str) -> None:
+        self._commits = commits
+        self._patterns = [pattern.lower() for pattern in patterns]
+        merged: dict[merges.Incoming, list[Commit]] = {}
+        received: dict[str, set[str]] = {}
+        # Git lists the newest first, and the sort keeps the order of one second's commits.
+        oldest_first = list(commits.values())[::-1]
+        for commit in sorted(oldest_first, key=lambda commit: commit.committed):
+            if len(commit.parents) > 1 and (side := merges.incoming(commit.subject)):
+                target = merges.target(commit.subject)
+                # Pulling a branch's remote copy, or taking in main, is everyday work on any branch.
+                if target != side.branch and "' of " not in commit.subject:
+                    merged.setdefault(side, []).append(commit)
+                    if target and not self._is_named(side.branch):
+                        received.setdefault(target, set()).add(side.branch)
+        self._shown = {
+            side
+            for side, its_merges in merged.items()
+            if not is_topic(side.branch)
+            and (len(received.get(side.branch, ())) > 1 or self._outlives_merges(side.branch, its_merges))
+        }
+        accounts = {side.owner.lower() for side in merged}
+        # Anyone's fork has a main branch. Only the project's own account has the other long-lived ones.
+        likely = {
+            side.owner.lower()
+            for side in merged
+            if side.branch not in ("main", "master") and (self._is_named(side.branch) or side in self._shown)
+        }
+        self._owners = {"", owner.lower()} | (set() if owner and owner.lower() in accounts else likely)
+
+    def long_lived_side(self, merge: "Commit") -> str:
+        """The long-lived branch that a merge brings in, or else an empty string."""
+        side = merges.incoming(merge.subject)
+        if not side or side.owner.lower() not in self._owners:
+            return ""
+        return side.branch if self._is_named(side.branch) or side in self._shown else ""
+
+    def _is_named(self, branch: str) -> bool:
+        return any(fnmatch.fnmatchcase(branch.lower(), pattern) for pattern in self._patterns)
+
+    def _outlives_merges(self, branch: str, its_merges: Sequence["Commit"]) -> bool:
+        """A topic may be merged again with a follow-up, but it is named after what its commits speak of."""
+        words = set(re.findall(r"[a-z]{3,}", branch.lower()))
+        tips = (self._commits[merge.parents[1]].subject.lower() for merge in its_merges)
+        is_apt = len(words) > 2 or any(words.intersection(re.findall(r"[a-z]+", tip)) for tip in tips)
+        if len(its_merges) == 2 and is_apt:
+            return False
+        return any(self._went_on(earlier, later) for earlier, later in pairwise(its_merges))
+
+    def _went_on(self, earlier: "Commit", later: "Commit") -> bool:
+        """Whether two merges into one branch took from one line of work, and not from two of the same name."""
+        since = min(earlier.committed, self._commits[earlier.parents[1]].committed)
+        target = set(self._first_parents(later.parents[0], since))
+        ends = {earlier.id, earlier.parents[1]}
+        met = (
+            name for name in self._first_parents(later.parents[1], since) if name in target or name in ends
+        )
+        return earlier.id in target and next(met, None) in ends
+
+    def _first_parents(self, tip: str, since: int) -> Iterator[str]:
+        commit = self._commits[tip]
+        while commit.committed >= since:
+            yield commit.id
+            if not commit.parents:
+                return
+            commit = self._commits[commit.parents[0]]
+
+
+def is_topic(branch: str) -> bool:
+    """Whether a branch's name says that it is for one change."""
+    return bool(_TOPIC.search(branch) or tickets.keys(branch))
