@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fixmine.diffs import Edit, added_lines
+from fixmine.mining import markdown
 
 _LOG = re.compile(
     r"(?i)(?:.*/)?(?:changes|change[_-]?log|history|news|release[_-]?notes|releases|whats_?new)"
@@ -43,7 +44,7 @@ def entries(path: str, content: str, edits: Sequence[Edit]) -> list[Entry]:
     lines = content.replace("\r", "").split("\n")[: max(added, default=0) + 50]
     return [
         entry
-        for numbers, entry in _items(lines)
+        for numbers, entry in _items(path, lines)
         if 2 * len(added.intersection(numbers)) >= len(numbers) and _words(entry.text) not in removed
     ]
 
@@ -57,15 +58,20 @@ def _fragment(path: str, content: str) -> Entry:
         return Entry(content[front.end() :].strip(), "minor" if "minor" in front[1] else "")
     kinds = [part for part in path.rpartition("/")[2].split(".")[1:] if part.isalpha()]
     section = next((kind for kind in kinds if kind not in ("md", "rst", "txt")), "")
-    items = [entry for _, entry in _items(content.split("\n"))]
+    items = [entry for _, entry in _items(path, content.split("\n"))]
     if items and items[0].section:
         return Entry("\n\n".join(item.text for item in items), section or items[0].section)
     return Entry(content.strip(), section)
 
 
-def _items(lines: Sequence[str]) -> Iterator[tuple[list[int], Entry]]:
+def _items(path: str, lines: Sequence[str]) -> Iterator[tuple[list[int], Entry]]:
     """Each bullet or paragraph, with the numbers of its lines that are not blank."""
     section, index = "", 0
+    # In reStructuredText, what looks like a fence underlines a heading.
+    blocks = markdown.blocks("\n".join(lines)) if path.lower().endswith((".md", ".markdown")) else ()
+    literal = {
+        number for block in blocks if block.fenced or block.kind == "comment" for number in block.lines
+    }
     while index < len(lines):
         line, start = lines[index], index
         index += 1
@@ -77,7 +83,7 @@ def _items(lines: Sequence[str]) -> Iterator[tuple[list[int], Entry]]:
             continue
         bullet = _BULLET.match(line)
         depth = len(line) - len(line.lstrip())
-        while index < len(lines) and _continues(lines[index], lines[index - 1], depth):
+        while index < len(lines) and (index in literal or _continues(lines[index], lines[index - 1], depth)):
             index += 1
         rest = textwrap.dedent("\n".join(lines[start + 1 : index]))
         text = f"{line[bullet.end() if bullet else depth :]}\n{rest}".strip()

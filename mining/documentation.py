@@ -8,7 +8,7 @@ from typing import NamedTuple
 import tree_sitter
 
 from fixmine.diffs import Edit, added_lines
-from fixmine.mining import changelog, comments
+from fixmine.mining import changelog, comments, markdown
 from fixmine.mining.blobs import Blobs
 from fixmine.mining.patches import Part
 
@@ -50,7 +50,7 @@ def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
             if blobs.docstrings(new, added):
                 notes += _notes(new.path, blobs.read(old) if old else b"", blobs.read(new), removed)
         elif part.kind == "other" and _is_user_page(new.path):
-            pages += _paragraphs(blobs.read(new).decode(errors="replace"), part.edits)
+            pages += _paragraphs(new.path, blobs.read(new).decode(errors="replace"), part.edits)
     return Documentation(tuple(notes), tuple(page for page in pages if _words(page) not in removed))
 
 
@@ -130,22 +130,18 @@ def _plain(item: str) -> str:
     return "" if _NOT_PROSE.match(item) else re.sub(r"::(?: .*|$)|:$", ".", item)
 
 
-def _paragraphs(page: str, edits: Sequence[Edit]) -> Iterator[str]:
+def _paragraphs(path: str, page: str, edits: Sequence[Edit]) -> Iterator[str]:
     """The paragraphs of prose that are mostly new lines."""
     added = set(added_lines(edits))
-    page = re.sub(
-        r"(?ms)^(`{3,}|~{3,}).*?^\1", lambda code: "\n" * code[0].count("\n"), page.replace("\r", "")
-    )
-    line = 1
-    for paragraph in re.split(r"(\n\s*\n)", page):
-        numbers = range(line, line + paragraph.strip().count("\n") + 1)
-        line += paragraph.count("\n")
-        is_prose = re.match(r"[\w`*{:]", paragraph) and not (
-            _NOT_PROSE.match(paragraph) or "\n- " in paragraph
-        )
+    if path.lower().endswith(".rst"):
+        # The underline of a heading would open a fence, and a term's definition would be code.
+        page = re.sub(r"(?<=[^:]:\n) +", "", re.sub(r"(?m)^[~`]{3,}", "---", page))
+    for block in markdown.blocks(page):
+        is_prose = block.kind == "paragraph" and not block.nested and re.match(r"[\w`*{:]", block.text)
         if (
             is_prose
-            and paragraph.rstrip().endswith((".", "。"))
-            and 2 * len(added.intersection(numbers)) > len(numbers)
+            and not _NOT_PROSE.match(block.text)
+            and block.text.rstrip().endswith((".", "。"))
+            and 2 * sum(line + 1 in added for line in block.lines) > len(block.lines)
         ):
-            yield " ".join(paragraph.split())
+            yield " ".join(block.text.split())

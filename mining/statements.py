@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fixmine.mining import merges
+from fixmine.mining import markdown, merges
 from fixmine.mining.changelog import Entry
 from fixmine.mining.cleaning import clean, clean_title, without_addresses
 from fixmine.mining.documentation import Documentation, Note
 from fixmine.mining.forges.stories import Story
 from fixmine.mining.history import Change
+from fixmine.mining.tickets import without_keys
 
 # Subjects that speak of the work on a branch, not of the problem.
 _CHORE = re.compile(
@@ -31,7 +32,6 @@ _WORK = re.compile(
 )
 # A line that stands alone: the next one does not carry it on, and nor does it carry on the last.
 _REMARK = re.compile(r"(?m)^(?:[-*] )?([A-Z].{0,100})(?:\n(?=[A-Z\n*-])|\Z)")
-_CODE = re.compile(r"(?m)^(?:```|~~~| {4}|\t)")
 _PRIVATE = re.compile(r"[`.]_[A-Za-z]")
 _FILLER = frozenset(
     re.findall(
@@ -40,12 +40,10 @@ _FILLER = frozenset(
     )
 )
 # In characters.
-_NOTES_ROOM, _PAGES_ROOM, _LONGEST_POST = 1500, 800, 20_000
+_NOTES_ROOM, _PAGES_ROOM = 1500, 800
 # In distinct words.
 _THIN = 25
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
-# What an issue form writes for a field that was left blank.
-_BLANK_FIELD = re.compile(r"(?m)^#+ .*\s+_No response_\s*$")
 
 
 class Sources(NamedTuple):
@@ -57,13 +55,14 @@ class Sources(NamedTuple):
 
 
 def title_of(change: Change) -> str:
-    """The line that names a change, as its author wrote it but for e-mail addresses."""
+    """The line that names a change, as its author wrote it but for people's e-mail addresses."""
     own = merges.without_merge_line(change.commit.message).partition("\n")[0].strip()
     rebased = change.inner and len(change.commit.parents) == 1
     if not change.sync and (not own or rebased):
         subjects = [commit.subject for commit in change.work]
         own = next(
-            (subject for subject in subjects if not _CHORE.match(subject)), own or "".join(subjects[:1])
+            (subject for subject in subjects if not _CHORE.match(without_keys(subject))),
+            own or "".join(subjects[:1]),
         )
     if change.sync or not own:
         own = change.commit.subject
@@ -86,8 +85,11 @@ def statement_of(
     for message in (*squashed, *messages):
         # A long subject is sometimes wrapped.
         subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
-        if not _CHORE.match(subject) or subject.startswith(title):
-            more += ["" if _WORK.match(subject) else clean_title(subject), _without_chores(clean(rest))]
+        if not _CHORE.match(without_keys(subject)) or subject.startswith(title):
+            more += [
+                "" if _WORK.match(without_keys(subject)) else clean_title(subject),
+                _without_chores(clean(rest)),
+            ]
     if reported := list(_without_repeats(list(_reported(story)))) if story else []:
         # The commits may be a copy of the request, or of an earlier draft of it.
         told = [*reported, *_without_repeats([clean_title(title), *texts], "\n".join(reported), loosely=True)]
@@ -103,7 +105,7 @@ def statement_of(
 def _reported(story: Story) -> Iterator[str]:
     for text in (*story.issues, story.request):
         yield clean_title(text.title)
-        yield clean(_BLANK_FIELD.sub("", text.body[:_LONGEST_POST].replace("\r\n", "\n")))
+        yield clean(text.body)
 
 
 def _unsquash(body: str, message: str) -> list[str]:
@@ -114,13 +116,16 @@ def _unsquash(body: str, message: str) -> list[str]:
 
 
 def _unwrapped(entry: str) -> str:
-    first, blank, rest = entry.partition("\n\n")
-    return re.sub(r"\n(?![-*+] |\s|```)", " ", first) + blank + rest
+    """With its first paragraph on one line."""
+    first = next(markdown.blocks(entry), None)
+    if first is None or first.kind != "paragraph":
+        return entry
+    return entry.replace(first.text, re.sub(r"\n(?!\s)", " ", first.text), 1)
 
 
 def _without_chores(body: str) -> str:
     """Less its one-line remarks on the tests, the docs and the branch, such as a squash leaves."""
-    if _CODE.search(body):
+    if markdown.has_code(body):
         return body
     return _REMARK.sub(lambda line: "" if _WORK.match(line[1]) else line[0], body).strip()
 
@@ -179,7 +184,7 @@ def _without_repeats(texts: Sequence[str], told: str = "", loosely: bool = False
     """With `loosely`, a paragraph that says the same in nearly the same words is a repeat too."""
     for text in texts:
         # Code may repeat a line on purpose, so a text that holds some is kept or dropped whole.
-        has_code = _CODE.search(text)
+        has_code = markdown.has_code(text)
         for paragraph in [text] if has_code else text.split("\n\n"):
             words = " ".join(_words(paragraph))
             said = " ".join(re.findall(r"\w+", told.lower()))

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixmine.mining.cleaning import clean
-from fixmine.mining.labels import change_type, difficulty
+from fixmine.mining.cleaning import clean, clean_title, without_addresses
+from fixmine.mining.labels import change_type, difficulty, prefixed
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,27 @@ from fixmine.mining.labels import change_type, difficulty
         ("Solution:\nLock.\n\nProblem: it hangs.", "Problem: it hangs."),
         ("It hangs.\n\nSolution: lock.\n\nThen unlock.\n\nImpact: all.", "It hangs.\n\nImpact: all."),
         ("It hangs. Fixes acme#3111", "It hangs."),
+        ("Fix colour output (#333)", "Fix colour output"),
+        ("Fix color output on Windows #123", "Fix color output on Windows"),
+        ("The border is #333 since #412.", "The border is #333."),
+        ("It should be #333333, not #000 (#123456)", "It should be #333333, not #000"),
+        ("#12 broke the lock.", "An earlier change broke the lock."),
+        ("The id is cut since `1a2b3c4d`.", "The id is cut."),
+        ("The URL parser hangs. See https://acme.io/a and https://acme.io/b.", "The URL parser hangs."),
+        ("It hangs (https://acme.io/a).\n\nhttps://acme.io/b", "It hangs."),
+        ("It hangs. Details: https://acme.io/browse/PAY-1", "It hangs."),
+        ("It hangs. Reported by Ann Lee <ann@acme.io>.", "It hangs. Reported by Ann Lee."),
+        ("It hangs.\n\n[1]: https://acme.io/a", "It hangs."),
+        ("## Bug <!-- a -->\n<!-- b\n\nc -->\nIt hangs. <!-- d -->\n\n    <!-- e -->", "## Bug\n\nIt hangs."),
+        ("<!-- hides the rest.\n\n<!-- Why? -->\nSigned-off-by: Dev <d@a.io>", "<!-- hides the rest."),
+        (
+            "## Logs\n\n_No response_\n\n## Bug\n\nIt hangs.\n<img src='https://a.io/a.png'>",
+            "## Bug\n\nIt hangs.",
+        ),
+        ("It hangs.\n<details>\n<summary>Solution</summary>\nLock.\n</details>", "It hangs."),
+        ("It hangs:\n\n```\nboom\n\nSigned-off-by: Dev <d@a.io>", "It hangs:\n\n```\nboom"),
+        ("It drops:\n- rows\n- [x] Tests\n  pass\n- cells", "It drops:\n- rows\n- cells"),
+        ("It hangs.\n\n> ```diff\n> -a\n> +b\n> ```", "It hangs."),
     ],
 )
 def test_what_is_removed(text, cleaned):
@@ -51,10 +72,46 @@ def test_what_is_removed(text, cleaned):
         "It gives\n\n```\nAssertionError\n- f(1)\n+ f(2)\n```",
         "It hangs on all\nchanges\nto a row.",
         "## How to reproduce\n\nCall `f()`.",
+        "An unclosed <!-- hides the page.\n\nIt should be escaped --> like this.",
+        "These URLs fail:\n\n- https://acme.io/a_(b)\n- https://acme.io/c",
+        "Run:\n\n```\nvalid('first+tag@acme.io')\n```",
+        "Run:\n\n````\n```\n## Solution\n<!-- a -->\n```\n````",
+        "It prints:\n\n<pre>\n#12 x\n</pre>",
+        "cc: headers are ignored",
     ],
 )
 def test_what_stays(text):
     assert clean(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Render newlines as <br> in notes",
+        "List<String> and Map<K, V> lose their arguments",
+        "<details> blocks lose their <img src='a.png'>",
+        "The minifier strips <!-- keep --> from pages",
+        "It should be #333333, not #000",
+        "Change the border from #333 to #444",
+        "#123 expands to #112233",
+        "Order #1042 shows twice",
+        "The tag `#123` is not linked",
+        "The checksum 9f86d081 is printed in upper case",
+        "parse_id fails on 5f3a9c1e",
+        "Nothing hashes to d41d8cd98f00b204e9800998ecf8427e",
+        "The form rejects first+tag@acme.io, which is valid",
+        "Parsing Ann <ann@acme.io> loses the name",
+        "Cloning ssh://git@git.acme.io:2222/a.git fails",
+        "normalize() drops the port of https://acme.io:8443/a?b=1",
+        "https://acme.io/compare/a%20b is encoded twice",
+        "Errors raised by @property are swallowed",
+        "handlers[name](event) and `` `a` `` are \\*not\\* &amp; __init__",
+        "We issue 2 refunds",
+    ],
+)
+def test_what_a_sentence_is_about_stays_whatever_it_looks_like(text):
+    assert clean(text) == clean_title(text) == without_addresses(text) == text
+    assert clean(f"{text} (#12)\n\nCloses #3") == text
 
 
 @pytest.mark.parametrize("gap", ["\n", "\n\n"])
@@ -154,6 +211,67 @@ def test_a_squash_with_a_changelog_of_each_kind(repo, path, text, kind):
 )
 def test_change_types(signs, kind):
     assert change_type(**signs) == kind
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *(
+            "PAY-8: {}",
+            "PAY-8 {}",
+            "[PAY-8] {}",
+            "(PAY-8) {}",
+            "PAY-8 - {}",
+            "PAY-8 | {}",
+            "pay-8: {}",
+            "#8: {}",
+        ),
+        *(
+            "AB#8 {}",
+            "[sc-8][PAY-9]: {}",
+            "PAY-8, PAY-9: {}",
+            "Refs PAY-8: {}",
+            "{} (BUG-8)",
+            "{} FIX-8",
+            "NEW-8: {}",
+        ),
+    ],
+)
+def test_a_ticket_key_changes_no_label(form):
+    kinds = {
+        "Prevent double charge on retry": "bugfix",
+        "feat(api): refunds": "feature",
+        "cart: simplify the loop": "refactor",
+        "Speed up the lexer": "performance",
+        "Empty rows": "other",
+    }
+    for title, kind in kinds.items():
+        assert change_type(form.format(title), text=form.format(title)) == kind
+        assert prefixed(form.format(title)) == prefixed(title)
+
+
+@pytest.mark.parametrize(
+    ("signs", "kind"),
+    [
+        ({"title": "cart: PAY-8 prevent double charge"}, "bugfix"),
+        ({"title": "fix(PAY-8): add a lock"}, "bugfix"),
+        ({"title": "Empty rows", "branch": "PAY-8-fix-rows"}, "bugfix"),
+        ({"title": "Empty rows", "branch": "pay-8/feature/rows"}, "feature"),
+        ({"title": "Empty rows", "branch": "BUG-8-rows"}, "other"),
+        ({"title": "Empty rows", "branch": "fix-8-rows"}, "bugfix"),
+    ],
+)
+def test_a_ticket_key_after_a_prefix_or_in_a_branch(signs, kind):
+    assert change_type(**signs) == kind
+
+
+def test_code_in_a_changelog_entry_stays_whole(repo):
+    entry = "Rows stay:\n```python\nexport([[]])\n\n# gives one row\nprint(1)\n```"
+    repo.write({"CHANGELOG.md": f"# Log\n\n- {entry}\n"})
+    repo.fix("a", "Mail to first+tag@acme.io bounces")
+    (candidate,) = repo.mine().candidates
+    assert candidate.statement == f"{candidate.title}\n\n" + entry.replace(":\n", ":\n\n")
+    assert candidate.title == "Mail to first+tag@acme.io bounces"
 
 
 def test_difficulty_grows_with_size_and_spread():

@@ -4,24 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fixmine.mining import markdown
 from fixmine.mining.cleaning import clean
+from fixmine.mining.references import TRACKER_LINK
 from fixmine.records import Task
 from fixmine.validation.gates.content import has_content
 from fixmine.validation.gates.finding import Checked, Finding, noted
 from fixmine.validation.gates.giveaways import Giveaways, giveaways, is_substantial, squeezed
 
-_BLOCK = re.compile(
-    r"(?ms)^[ \t]*(`{3,}|~{3,})[^\n`]*\n.*?(?:^[ \t]*\1[`~]*[ \t]*$|\Z)"
-    r"|(?:\A|(?<=\n\n)|(?<=:\n))(?: {4}|\t)(?![ \t]*[-*] )[^\n]*(?:\n+(?: {4}|\t)[^\n]*)*"
-)
 # A sentence runs on over a wrapped line, and never ends inside backticks.
 _SENTENCE = re.compile(
     r"(?:`[^`\n]*`|[^\n.!?。]|[.!?](?!\s|$)|(?<=e\.g)\.|(?<=i\.e)\.|\n(?=[ \t]*[a-z`(]))+[.!?。]*[ \t]*"
 )
 _CLAUSE = re.compile(r"[;:] | [-–—]{1,2} |, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )")
-_SPAN = re.compile(r"`+([^`]+)`+")
 _CALL = re.compile(r"[A-Za-z][\w.]*\([^()]*\)")
-_LINK = r"https?://[^\s)>`]+/(?:pulls?|pull-requests|commits?|merge_requests|compare)/[^\s)>`]*[\w/]"
 _ABOUT_TESTS = re.compile(
     r"(?i)\W*(?:(?:also|i|we|this|it|is|the|a|new) )*(?:add|see|run|cover|test|regression|updat|skip|includ|verif"
     r"|check|extend|renam|mov|pytest|wr[io]te|unit)|.*\b(?:should|must|now|to) pass"
@@ -116,7 +112,7 @@ class _Mender:
     def _has_code(self, text: str) -> bool:
         if self._quoted(text):
             return True
-        for span in _SPAN.findall(text):
+        for span in (each.content for each in markdown.spans(text) if each.kind == "code"):
             part = squeezed(span)
             if not is_substantial(span) or part in self._hidden.before or part in self._hidden.published:
                 continue
@@ -129,11 +125,13 @@ class _Mender:
 
     def _sentence(self, sentence: str) -> str:
         text = sentence
-        if self._hash.search(text) or re.search(_LINK, text):
+        if self._hash.search(text) or re.search(TRACKER_LINK, text):
             self.removed.add("links to the fix" if "://" in text else "the fix's hash")
             # Cleaning knows how to close the gap that a reference leaves.
-            text = re.sub(r"\[([^\]\n]+)\]\(https?:[^)\s]*\)", r"\1", text)
-            text = clean(self._hash.sub("#1", re.sub(_LINK, "#1", text)).strip())
+            text = "".join(
+                span.content if span.kind == "link" else span.text for span in markdown.spans(text)
+            )
+            text = clean(self._hash.sub("GH-1", text).strip())
             text = text if has_content(text) else ""
         if self._has_code(text):
             self.removed.add("lines of the fix")
@@ -162,11 +160,12 @@ class _Mender:
 
 def _divided(statement: str) -> Iterator[tuple[str, str]]:
     """Each run of prose, with the block of code after it."""
-    start = 0
-    for block in _BLOCK.finditer(statement):
-        yield statement[start : block.start()], block[0]
-        start = block.end()
-    yield statement[start:], ""
+    lines, start = statement.split("\n"), 0
+    for block in markdown.blocks(statement):
+        if block.is_code:
+            yield "\n".join(lines[start : block.lines.start]), block.text
+            start = block.lines.stop
+    yield "\n".join(lines[start:]), ""
 
 
 def _stands_alone(text: str) -> bool:
