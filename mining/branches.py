@@ -2,8 +2,9 @@
 
 import fnmatch
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from fixmine.mining import merges, tickets
@@ -15,6 +16,8 @@ _TOPIC = re.compile(
     r"(?i)(?:^|[/_-])(?:(?:bug|hot)?fix(?:es)?|bugs?|feat(?:ure)?|patch|issues?|topic|chore|refactor|docs?|add|update"
     r"|revert|pr|wip|dependabot|renovate)(?![a-z])"
 )
+# In commits.
+_RECENT = 10
 
 
 class Branches:
@@ -44,14 +47,10 @@ class Branches:
             if not is_topic(side.branch)
             and (len(received.get(side.branch, ())) > 1 or self._outlives_merges(side.branch, its_merges))
         }
-        accounts = {side.owner.lower() for side in merged}
-        # Anyone's fork has a main branch. Only the project's own account has the other long-lived ones.
-        likely = {
-            side.owner.lower()
-            for side in merged
-            if side.branch not in ("main", "master") and (self._is_named(side.branch) or side in self._shown)
-        }
-        self._owners = {"", owner.lower()} | (set() if owner and owner.lower() in accounts else likely)
+        accounts = Counter(side.owner.lower() for side, its_merges in merged.items() for _ in its_merges)
+        self._owners = {"", owner.lower()}
+        if not (owner and accounts[owner.lower()]):
+            self._owners |= self._likely_owners([side for side in merged if side.owner], accounts)
 
     def long_lived_side(self, merge: "Commit") -> str:
         """The long-lived branch that a merge brings in, or else an empty string."""
@@ -60,17 +59,32 @@ class Branches:
             return ""
         return side.branch if self._is_named(side.branch) or side in self._shown else ""
 
+    def _likely_owners(self, sides: Sequence[merges.Incoming], accounts: Counter[str]) -> set[str]:
+        """The accounts that have long-lived branches, other than those which every fork starts with."""
+        holders = Counter(side.branch for side in sides)
+        busiest = max((side.owner.lower() for side in sides), key=accounts.__getitem__, default="")
+        return {
+            side.owner.lower()
+            for side in sides
+            if (self._is_named(side.branch) or side in self._shown)
+            and side.branch not in ("main", "master")
+            and (holders[side.branch] == 1 or side.owner.lower() == busiest)
+        }
+
     def _is_named(self, branch: str) -> bool:
         return any(fnmatch.fnmatchcase(branch.lower(), pattern) for pattern in self._patterns)
 
     def _outlives_merges(self, branch: str, its_merges: Sequence["Commit"]) -> bool:
         """A topic may be merged again with a follow-up, but it is named after what its commits speak of."""
         words = set(re.findall(r"[a-z]{3,}", branch.lower()))
-        tips = (self._commits[merge.parents[1]].subject.lower() for merge in its_merges)
-        is_apt = len(words) > 2 or any(words.intersection(re.findall(r"[a-z]+", tip)) for tip in tips)
-        if len(its_merges) == 2 and is_apt:
+        if len(its_merges) == 2 and (len(words) > 2 or words & self._words_of_work(its_merges[1])):
             return False
         return any(self._went_on(earlier, later) for earlier, later in pairwise(its_merges))
+
+    def _words_of_work(self, merge: "Commit") -> set[str]:
+        line = (self._commits[name] for name in islice(self._first_parents(merge.parents[1], 0), _RECENT))
+        subjects = " ".join(commit.subject for commit in line if len(commit.parents) == 1)
+        return set(re.findall(r"[a-z]+", subjects.lower()))
 
     def _went_on(self, earlier: "Commit", later: "Commit") -> bool:
         """Whether two merges into one branch took from one line of work, and not from two of the same name."""

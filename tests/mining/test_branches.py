@@ -100,3 +100,12 @@ def test_a_forks_branch_is_no_sync_whatever_its_name(history):
     ours = history.land("staging", form="Merge pull request #1 from acme/{}")
     history.land("dev", form="Merge pull request #2 from ann/{}")
     assert history.syncs(owner="acme") == [ours]
+
+
+def test_a_name_that_many_accounts_merge_is_what_forks_start_with(history):
+    history.land("cart", form="Merge pull request #1 from acme/{}")
+    merges = []
+    for account in "ann", "acme", "bob":
+        history.tips.pop("dev", None)
+        merges.append(history.land("dev", form=f"Merge pull request #2 from {account}/{{}}"))
+    assert history.syncs() == [merges[1]]
