@@ -1,6 +1,7 @@
 """`checkout` and `grade`."""
 
 import json
+import os
 import shlex
 from collections import Counter
 from functools import partial
@@ -14,6 +15,7 @@ import click
 from fixmine.cli import options, output, targets
 from fixmine.cli.options import Invocation, command
 from fixmine.corpus.phrases import counted
+from fixmine.errors import FixmineError
 
 if TYPE_CHECKING:
     from fixmine.records import SplitName
@@ -88,6 +90,9 @@ def grade(
     only: Path | None = None,
 ) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
+    # Arrow's own allocator reserves a gigabyte of address space, which counts under `ulimit -v`.
+    # Arrow reads this as it is imported.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from fixmine.corpus.results import RESULTS_FILE, RUN_FILE, count_warnings
     from fixmine.corpus.selection import read_selection
     from fixmine.validation import campaign
@@ -106,7 +111,12 @@ def grade(
         output.warn(f"{counted(planned.left_out, 'prediction')} left out as {outside}")
     progress = output.ProgressLine()
     report, docker = partial(progress, "grading"), call.settings().docker
-    results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
+    try:
+        results = campaign.carry_out(planned, out, runtime, jobs or default_jobs(), report, docker)
+    except MemoryError:
+        raise FixmineError(
+            "out of memory; the verdicts so far are kept, so run again with fewer --jobs"
+        ) from None
     output.note_runtime(runtime, json.loads((out / RUN_FILE).read_bytes())["runtime"])
     rows = results.select(["model_name_or_path", "verdict", "detail", "warnings"]).to_pylist()
     by_model = {model: list(own) for model, own in groupby(rows, itemgetter("model_name_or_path"))}

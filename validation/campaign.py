@@ -112,7 +112,7 @@ def plan(
     return Campaign(
         version=version,
         predictions=predictions,
-        sha256=digest([(each.model, each.sha256) for each in sources]) if sources[1:] else sources[0].sha256,
+        sha256=_sha256(sources),
         tasks={name: (row["split"], row["task_hash"]) for name, row in due.items()},
         limits=list({digest(row["limits"]): row["limits"] for row in due.values()}.values()),
         left_out=sum(each.left_out for each in sources),
@@ -128,10 +128,14 @@ def _sources(names: Sequence[str]) -> list[_Source]:
     if repeated := [name for name, place in zip(names, places, strict=True) if places.count(place) > 1]:
         raise InputError(f"--predictions names {repeated[0]} twice; leave one out")
     stems = Counter(Path(name).stem for name in names)
-    return [
-        _Source(name, Path(name).stem if stems[Path(name).stem] == 1 else escape_surrogates(name))
-        for name in names
-    ]
+    return [_Source(name, Path(name).stem if stems[Path(name).stem] == 1 else name) for name in names]
+
+
+def _sha256(sources: Sequence[_Source]) -> str:
+    """With several, their order and names decide whose attempt each prediction is."""
+    if len(sources) == 1:
+        return sources[0].sha256
+    return digest([(escape_surrogates(each.model), each.sha256) for each in sources])
 
 
 def _built_in(version: Version, name: str, due: dict[str, Row]) -> Iterator[Prediction]:
@@ -148,12 +152,7 @@ def _keep_due(source: _Source, given: Iterable[Prediction], due: dict[str, Row])
     content = hashlib.sha256(b"[[")
     for place, each in enumerate(given):
         if not is_file:
-            stated = {
-                key: value for key, value in vars(replace(each, task_hash=None)).items() if value is not None
-            }
-            content.update(
-                b"," * (place > 0) + json.dumps(stated, sort_keys=True, separators=(",", ":")).encode()
-            )
+            content.update(b"," * (place > 0) + _as_json(each))
         if each.instance_id not in due:
             source.left_out += 1
             continue
@@ -166,6 +165,13 @@ def _keep_due(source: _Source, given: Iterable[Prediction], due: dict[str, Row])
         with open(source.name, "rb") as file:
             content = hashlib.file_digest(file, "sha256")
     source.sha256 = content.hexdigest()
+
+
+def _as_json(prediction: Prediction) -> bytes:
+    """As the first release hashed it, whose runs must still resume."""
+    fields = vars(replace(prediction, task_hash=None))
+    stated = {key: value for key, value in fields.items() if value is not None}
+    return json.dumps(stated, sort_keys=True, separators=(",", ":")).encode()
 
 
 def _warnings(files: Iterable[_Source], version: Version) -> Iterator[str]:

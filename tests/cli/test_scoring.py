@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tomllib
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,7 +19,7 @@ from click.testing import CliRunner
 from fixmine.cache import Cache, digest
 from fixmine.cli import grading, scores
 from fixmine.corpus.store import Store
-from fixmine.errors import InputError
+from fixmine.errors import FixmineError, InputError
 from fixmine.validation import campaign, predictions, results_folder
 from fixmine.validation.submissions import Verdict
 from support.results import rows_of, write_results
@@ -226,6 +228,25 @@ def test_patches_are_not_all_in_memory_at_once(tasks, monkeypatch):
         tracemalloc.stop()
     assert peak < os.path.getsize("large.jsonl") / 4
     assert results("model_patch") == [(patch,) for _, patch in given]
+
+
+def test_running_out_of_memory_names_the_remedy(tasks, monkeypatch):
+    monkeypatch.setattr(campaign, "grade_patches", lambda *given: bytes(1 << 62))
+    monkeypatch.setattr(
+        campaign,
+        "open_runtime",
+        lambda *_: SimpleNamespace(name="sandbox", enforced={}, interrupted=nullcontext),
+    )
+    with pytest.raises(FixmineError, match="fewer --jobs"):
+        grade("--predictions gold")
+
+
+def test_grade_uses_no_allocator_that_reserves_address_space(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    show = "lambda: print(sys.modules['pyarrow'].default_memory_pool().backend_name)"
+    code = f"import atexit, sys; from fixmine.cli.main import main; atexit.register({show}); main()"
+    argv = [sys.executable, "-c", code, "grade", "v1", "--predictions", "gold", "--out", "out"]
+    assert subprocess.run(argv, capture_output=True, text=True).stdout == "system\n"
 
 
 def test_a_run_that_the_first_release_began_from_a_pipe_resumes(tasks):
