@@ -21,6 +21,7 @@ quick: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/cache_versions.py
 	$(BIN)/python .ci/lint.py
 
 install: .venv/installed
