@@ -1,5 +1,8 @@
 """Deriving and validating."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import dagster as dg
 
 from fixmine.assets.basis import DatedHarvest
@@ -7,6 +10,7 @@ from fixmine.assets.batches import Batch, gathered, in_batches, worked
 from fixmine.assets.build import Build
 from fixmine.assets.faults import discreet
 from fixmine.assets.partitions import REPOSITORIES, described
+from fixmine.validation.steps import Step
 
 
 @dg.op
@@ -29,10 +33,21 @@ def gather_derived(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.O
 
 @dg.op
 @discreet
-def gather_validated(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.Output[DatedHarvest]:
+def gather_validated(
+    context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batches: list[Batch]
+) -> dg.Output[DatedHarvest]:
     harvest = gathered(build, batches)
     earlier = (test for task in build.standing(harvest.repo) for test in task.dropped_tests)
-    return described(harvest.followed_by(build.workshop.finish(harvest, earlier)))
+    again: list[Batch] = []
+
+    def validate_all(keys: Sequence[str]) -> Sequence[Step]:
+        batch = Batch(harvest.repo, tuple(keys))
+        again.append(worked(context, build, batch, "validating without flaky tests", build.workshop.validate))
+        return again[-1].steps
+
+    finished = build.workshop.finish(harvest, earlier, validate_all)
+    test_runs = finished.test_runs + sum(batch.test_runs for batch in again)
+    return described(harvest.followed_by(replace(finished, test_runs=test_runs)))
 
 
 @dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")

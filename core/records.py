@@ -73,6 +73,11 @@ REASONS: dict[str, Reason] = {
     "runtime": Reason("error", "met a fault in the runtime", "the next build tries again"),
     "forge": Reason("error", "met a fault at the forge", "the next build tries again"),
     "network": Reason("error", "could not reach a package index", "the next build tries again"),
+    "internal": Reason(
+        "error",
+        "met a bug in fixmine, three times",
+        "report it, with what `fixmine explain` shows; after an upgrade, build with --retry-errors",
+    ),
     "environment": Reason(
         "error",
         "has no environment that works",

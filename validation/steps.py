@@ -1,5 +1,6 @@
 """The three steps that take one candidate to a validated task, each done once for the same inputs."""
 
+import errno
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +12,7 @@ from fixmine.cache import Cache, digest
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.environments.toolchains import this_platform
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, FixmineError
 from fixmine.mining.mirror import Mirror
 from fixmine.records import REASONS, TRANSIENT, Candidate, DroppedTest, Harvest, LedgerRow, Task
 from fixmine.redact import for_the_store
@@ -28,8 +29,12 @@ from fixmine.validation.repeats import known_to_vary
 from fixmine.validation.tally import Tally
 from fixmine.validation.validate import validate
 
-# Raise a number when a change to that code can change its results. `run` is the code inside the runtime.
+# A version for the cached results of each step, and of each test run. `.ci/cache_versions.py` raises them.
 METHODS = {"run": 4, "prepared": 4, "derived": 2, "validated": 1}
+# What looks like a bug of ours may yet be a library's word for an outage, so it is kept only at this try.
+_TRIES = 3
+# These tell of a name or an argument that we chose. Any other OSError tells of the machine.
+_OUR_ERRNOS = (errno.ENOENT, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.E2BIG)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Step:
     fix_commit: str
     task: str | None = None
     refusal: Refusal | None = None
+    # How many tries have ended in a bug of ours.
+    crashes: int = 0
 
 
 class Workshop:
@@ -122,22 +129,47 @@ class Workshop:
     def validate(self, key: str) -> Step:
         task = self.cache.need("task", key, Task)
         review = self.reviews.of(task.repo, task.fix_commit)
-        return self._tested(
+        step = self._tested(
             "validated",
             task,
             (key, self._gating(task.repo, task.fix_commit)),
             lambda grader: validate(grader, self.settings, review, self.cache, self.tally),
         )
+        if step.task:
+            self.cache.put("validated-from", step.task, key)
+        return step
 
-    def finish(self, harvest: Harvest, earlier: Iterable[DroppedTest]) -> Harvest:
-        """Mark the validated tasks as published. A test seen to vary in any task is pass-to-pass in none."""
+    def finish(
+        self,
+        harvest: Harvest,
+        earlier: Iterable[DroppedTest],
+        validate_all: Callable[[Sequence[str]], Sequence[Step]] | None = None,
+    ) -> Harvest:
+        """Mark the validated tasks as published. A test seen to vary in any task is pass-to-pass in none.
+
+        A task that loses one is validated again, by `validate_all` if that is given, since the test may be what
+        ran a line or rejected a wrong patch.
+        """
         varying = known_to_vary(earlier)
-        for key in harvest.tasks:
-            varying |= known_to_vary(self.cache.need("task", key, Task).dropped_tests)
+        while True:
+            tasks = [self.cache.need("task", key, Task) for key in harvest.tasks]
+            varying.update(*(known_to_vary(task.dropped_tests) for task in tasks))
+            steps = {
+                task.fix_commit: Step(task.fix_commit, key)
+                for key, task in zip(harvest.tasks, tasks, strict=True)
+            }
+            due = [
+                self._derived_without(varying.difference(task.FAIL_TO_PASS), key)
+                for key, task in zip(harvest.tasks, tasks, strict=True)
+                if not varying.isdisjoint(task.PASS_TO_PASS)
+            ]
+            if not due:
+                break
+            again = validate_all(due) if validate_all else map(self.validate, due)
+            steps |= {step.fix_commit: step for step in again}
+            harvest = advanced(harvest, list(steps.values()))
         keys, rows = [], {row.fix_commit: row for row in harvest.ledger}
-        for key in harvest.tasks:
-            task = self.cache.need("task", key, Task)
-            task = lists.without(task, dict.fromkeys(varying.difference(task.FAIL_TO_PASS), lists.VARIES))
+        for task in tasks:
             keys.append(self.cache.add("task", replace(task, recipe=harvest.recipes[task.fix_commit])))
             rows[task.fix_commit] = replace(
                 rows[task.fix_commit],
@@ -146,6 +178,11 @@ class Workshop:
                 FAIL_TO_PASS=task.FAIL_TO_PASS,
             )
         return replace(harvest, ledger=tuple(rows.values()), tasks=tuple(keys))
+
+    def _derived_without(self, varying: set[str], validated: str) -> str:
+        """The key of the task that this one was validated from, less these tests."""
+        task = self.cache.need("task", self.cache.need("validated-from", validated, str), Task)
+        return self.cache.add("task", lists.without(task, dict.fromkeys(varying, lists.VARIES)))
 
     def _gating(self, repo: str, fix_commit: str) -> tuple[object, ...]:
         settings = self.settings
@@ -169,25 +206,28 @@ class Workshop:
     def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]) -> Step:
         """`work` is told whether this is a second try at an error."""
         key = digest(METHODS[kind], inputs, self.installer.runtime.identity, this_platform())
-        step = self.cache.get(kind, key, Step)
-        if step and self._stands(step):
-            return step
+        last = self.cache.get(kind, key, Step)
+        if last and self._stands(last):
+            return last
+        afresh = bool(last and last.refusal and last.refusal.reason not in TRANSIENT)
         try:
-            step = Step(fix_commit, task=self.cache.add("task", work(bool(step and step.refusal))))
-        except Dropped as why:
-            step = Step(fix_commit, refusal=_refusal(why))
+            step = Step(fix_commit, task=self.cache.add("task", work(afresh)))
         except Exception as error:
             # One change that we cannot handle must not cost the repository its others.
-            said = f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}"
-            fault = Dropped("runtime", f"fixmine failed on it: {said}", _trace(error))
-            step = Step(fix_commit, refusal=_refusal(fault))
-        if not (step.refusal and step.refusal.reason in TRANSIENT):
-            self.cache.put(kind, key, step)
+            why = _refusal(error if isinstance(error, Dropped) else _unexpected(error))
+            if why.reason in TRANSIENT:
+                return Step(fix_commit, refusal=why)
+            crashes = (last.crashes if last else 0) + 1 if why.reason == "internal" else 0
+            step = Step(
+                fix_commit, None, replace(why, reason="runtime") if 0 < crashes < _TRIES else why, crashes
+            )
+        self.cache.put(kind, key, step)
         return step
 
     def _stands(self, step: Step) -> bool:
-        if step.refusal:
-            return not (self._retry_errors and REASONS[step.refusal.reason].outcome == "error")
+        if why := step.refusal:
+            is_error = REASONS[why.reason].outcome == "error"
+            return why.reason not in TRANSIENT and not (self._retry_errors and is_error)
         task = self.cache.get("task", step.task or "", Task)
         return task is not None and all(map(self.cache.has_blob, (task.environment_id, task.snapshot_id)))
 
@@ -203,6 +243,16 @@ def advanced(harvest: Harvest, steps: Sequence[Step], test_runs: int = 0) -> Har
         tasks=tuple(step.task for step in steps if step.task),
         test_runs=harvest.test_runs + test_runs,
     )
+
+
+def _unexpected(error: Exception) -> Dropped:
+    """A fault of the machine, which may pass, or else a bug of ours."""
+    if isinstance(error, OSError):
+        is_ours = error.errno in _OUR_ERRNOS
+    else:
+        is_ours = not isinstance(error, MemoryError | FixmineError)
+    said = f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}"
+    return Dropped("internal" if is_ours else "runtime", f"fixmine failed on it: {said}", _trace(error))
 
 
 def _trace(error: Exception) -> str:

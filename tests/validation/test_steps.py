@@ -1,5 +1,6 @@
 """What is kept from one build to the next, and what is tried again."""
 
+import errno
 from types import SimpleNamespace
 
 import pytest
@@ -12,16 +13,19 @@ from support.tasks import make_task
 
 
 @pytest.mark.parametrize(
-    ("raised", "retry_errors", "reason", "tries"),
+    ("raised", "retry_errors", "reasons", "tries"),
     [
-        (Dropped("no-fail-to-pass", ""), True, "no-fail-to-pass", 1),
-        (Dropped("timeout", ""), False, "timeout", 1),
-        (Dropped("timeout", ""), True, "timeout", 2),
-        (Dropped("network", ""), False, "network", 2),
-        (KeyError("a fault of our own"), False, "runtime", 2),
+        (Dropped("no-fail-to-pass", ""), True, ["no-fail-to-pass"] * 4, 1),
+        (Dropped("timeout", ""), False, ["timeout"] * 4, 1),
+        (Dropped("timeout", ""), True, ["timeout"] * 4, 4),
+        (Dropped("network", ""), False, ["network"] * 4, 4),
+        (OSError(errno.ENOSPC, "No space left on device"), False, ["runtime"] * 4, 4),
+        (KeyError("a bug"), False, ["runtime", "runtime", "internal", "internal"], 3),
+        (KeyError("a bug"), True, ["runtime", "runtime", "internal", "internal"], 4),
+        (OSError(errno.EISDIR, "Is a directory"), False, ["runtime", "runtime", "internal", "internal"], 3),
     ],
 )
-def test_which_refusals_stand(monkeypatch, raised, retry_errors, reason, tries):
+def test_which_refusals_stand(monkeypatch, raised, retry_errors, reasons, tries):
     tried = []
 
     def bench(*given):
@@ -31,7 +35,7 @@ def test_which_refusals_stand(monkeypatch, raised, retry_errors, reason, tries):
     monkeypatch.setattr(steps, "open_runtime", lambda *_: SimpleNamespace(name="none", identity="none"))
     monkeypatch.setattr(steps, "KeptBench", bench)
     key = Cache().add("task", make_task(Cache(), 1))
-    builds = [steps.Workshop(Settings(), Cache(), retry_errors=retry_errors).derive(key) for _ in range(2)]
-    assert [step.refusal.reason for step in builds] == [reason] * 2
+    builds = [steps.Workshop(Settings(), Cache(), retry_errors=retry_errors).derive(key) for _ in range(4)]
+    assert [step.refusal.reason for step in builds] == reasons
     assert len(tried) == tries
     assert "/" not in builds[0].refusal.log
