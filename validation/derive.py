@@ -1,7 +1,7 @@
 """Find a task's tests by running them before and after the fix."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -12,10 +12,11 @@ from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation import lists
 from fixmine.validation.budget import Budget, first_within
-from fixmine.validation.edited import edited_tests
+from fixmine.validation.edited import edited_tests, with_other_cases
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import Bounds, Report, Run, Selection, Stop, listed
-from fixmine.validation.harness.verdicts import stopped_because, what_happened
+from fixmine.validation.harness.verdicts import stopped_because
+from fixmine.validation.lists import file_of
 from fixmine.validation.repeats import steady
 from fixmine.validation.scope import Scope
 
@@ -30,7 +31,7 @@ def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
 
 @dataclass(frozen=True)
 class _Rest:
-    """The tests outside the changed files, and those of them that were left out for their time."""
+    """A run of the suite beyond the first look, and the tests that were left out of it for their time."""
 
     after: Run
     before: Run
@@ -54,53 +55,112 @@ class _Deriver:
         task = self._task
         first = self._first_choice()
         after, before = self._first_look(first)
-        edited = edited_tests(after.collected, self._scope.changed)
-        edited |= self._scope.made_from_fixtures(after.collected)
-        if not (self._selects and self._scope.support) and not after.passed - before.passed:
-            raise self._why_none(after, before, edited)
-        rest = (
-            self._the_rest(after, set(map(_file, first.skip))) if self._selects else _Rest(Run(), Run(), True)
-        )
-        after, before = lists.joined(after, rest.after), lists.joined(before, rest.before)
+        # A test that fails in so small a run may only need what another file imports or sets up.
+        retried = lists.failing_files(after) if self._selects else set()
+        may_find_more = retried or (self._selects and self._scope.support)
+        if not may_find_more and not after.passed - before.passed:
+            raise self._why_none(after, before, {})
+        in_part = set(map(file_of, first.skip))
+        rest = self._the_rest(after, in_part, retried) if self._selects else _Rest(Run(), Run(), True)
+        # These were stopped at a share of the budget, long before the task's limit.
+        late = (test for test, stop in rest.after.stopped.items() if stop == "timeout")
+        slow = dict.fromkeys({*rest.slow, *late} - set(after.results), lists.SLOW)
+        revived = {
+            test
+            for test in rest.after.passed - after.passed
+            if test in after.results or file_of(test) in after.load_errors
+        }
+        varying = dict.fromkeys(self._passing_sometimes(revived, first, after), lists.VARIES)
+        after, before = _merged(after, rest.after, revived), _merged(before, rest.before, revived)
 
         unstarted = lists.never_started(after, before)
-        at_base = self._passed_at_base(unstarted) if unstarted else set()
+        base = self._at_base(unstarted) if unstarted else Run()
+        unfit = self._unfit_ids(unstarted, before, base) | varying
+        after = lists.excluding(after, unfit)
+        edited, at_base = self._edited(after.collected), base.passed
         found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
             # A test whose body was rewritten is not quite an old one, and here it is all that there is.
-            rewritten = edited_tests(unstarted, self._scope.changed, marks=False)
-            at_base -= rewritten
+            at_base -= edited_tests(unstarted, self._scope.changed, marks=False)
             found = lists.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
-            raise self._why_none(after, before, edited)
-        # These were stopped at a share of the budget, long before the limit that `found` names.
-        late = (test for test, stop in rest.after.stopped.items() if stop == "timeout")
-        dropped = found.dropped | dict.fromkeys((*rest.slow, *late), lists.SLOW)
+            raise self._why_none(after, before, unfit)
         task = replace(
             task,
             FAIL_TO_PASS=tuple(sorted(found.fail_to_pass)),
             PASS_TO_PASS=tuple(sorted(found.pass_to_pass)),
             test_scope="suite" if rest.is_whole else "related",
-            dropped_tests=tuple(sorted(DroppedTest(*item) for item in dropped.items())),
-            evidence=(*task.evidence, *_evidence(found, before, unstarted & at_base)),
+            dropped_tests=tuple(
+                sorted(DroppedTest(*item) for item in (found.dropped | slow | unfit).items())
+            ),
+            evidence=(*task.evidence, *_evidence(unstarted & at_base, revived & after.passed)),
         )
         task = lists.without(task, dict.fromkeys(self._dated(task), lists.DATED_ID))
         suspects = [test for test in task.FAIL_TO_PASS if test not in edited]
-        return steady(self._grader.of(task), suspects, self._settings.suspect_repeats - 1)
+        task = steady(self._grader.of(task), suspects, self._settings.suspect_repeats - 1)
+        return lists.with_failure_noted(task, before, edited)
 
-    def _passed_at_base(self, tests: set[str]) -> set[str]:
-        """Under the ids that they have after the change, which may have renamed their files."""
+    def _edited(self, tests: Collection[str]) -> set[str]:
+        return edited_tests(tests, self._scope.changed) | self._scope.made_from_fixtures(tests)
+
+    def _passing_sometimes(self, tests: set[str], selection: Selection, failed: Run) -> set[str]:
+        """Those of the tests that pass when the run in which they failed is repeated."""
+        tests = {test for test in tests if test in failed.results}
+        repeats = range(self._settings.repeats if tests else 0)
+        return {
+            test
+            for _ in repeats
+            for test in tests & self._run(self._task.patch, selection, self._bounds).passed
+        }
+
+    def _unfit_ids(self, unstarted: set[str], before: Run, base: Run) -> dict[str, str]:
+        """The new ids that the test patch does not account for, and why each cannot be listed.
+
+        The same test files give an id with the fix and not without it only if the fix makes it, or chance does.
+        """
+        new = (
+            unstarted.difference(before.collected, before.results, base.collected) if self._selects else set()
+        )
+        edited = self._edited(new)
+        # A test that is written out is missing only because its file ended early.
+        written = edited - with_other_cases(edited, before.collected, self._scope.changed)
+        from_fix = lists.absent(new - written, before)
+        # Where the hidden tests do not load without the fix, those of the base can still show it.
+        if unloaded := lists.absent(new - lists.absent(new, before), base):
+            from_fix |= unloaded.intersection(self._at_base(unloaded, fixed=True).collected)
+        doubted = from_fix | (new - edited)
+        again = Run(collected=self._collected(_files(doubted)) if doubted else [])
+        unstable = lists.absent(doubted, again)
+        return dict.fromkeys(from_fix, lists.ID_FROM_FIX) | dict.fromkeys(unstable, lists.UNSTABLE_ID)
+
+    def _at_base(self, tests: set[str], *, fixed: bool = False) -> Run:
+        """The files of these tests as they were at the base: run there, or else only collected with the fix.
+
+        Ids are as they are after the change, which may have renamed their files.
+        """
+        task = self._task
         moved = {
             file.old_path: file.path
-            for file in diffs.parse(self._task.test_patch)
+            for file in diffs.parse(task.test_patch)
             if file.old_path and file.new_path
         }
         was = {new: old for old, new in moved.items()}
-        files = tuple(sorted({was.get(_file(test), _file(test)) for test in tests}))
-        run = _checked(
-            self._grader.run_base(Selection(files if self._selects else None), self._bounds), "at the base"
+        files = tuple(sorted({was.get(file, file) for file in _files(tests)}))
+        if fixed:
+            old_tests = self._grader.of(replace(task, test_patch=""))
+            run = old_tests.run(task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run
+        else:
+            selection = Selection(files if self._selects else None)
+            run = _checked(self._grader.run_base(selection, self._bounds), "at the base")
+
+        def now(test: str) -> str:
+            return moved.get(file_of(test), file_of(test)) + test.removeprefix(file_of(test))
+
+        return Run(
+            collected=list(map(now, run.collected)),
+            results={now(test): status for test, status in run.results.items()},
+            load_errors={now(file): error for file, error in run.load_errors.items()},
         )
-        return {moved.get(_file(test), _file(test)) + test[len(_file(test)) :] for test in run.passed}
 
     def _run(self, patch: str, selection: Selection, bounds: Bounds) -> Run:
         report = self._grader.run(patch, selection, bounds, resume=self._selects)
@@ -108,9 +168,9 @@ class _Deriver:
         if not self._selects:
             return run
         # Doctests and the like live in source, which a solution may rewrite.
-        ours = set(filter(self._scope.is_test, set(map(_file, [*run.collected, *run.results]))))
-        run.collected = [test for test in run.collected if _file(test) in ours]
-        run.results = {test: status for test, status in run.results.items() if _file(test) in ours}
+        ours = set(filter(self._scope.is_test, set(map(file_of, [*run.collected, *run.results]))))
+        run.collected = [test for test in run.collected if file_of(test) in ours]
+        run.results = {test: status for test, status in run.results.items() if file_of(test) in ours}
         return run
 
     def _first_choice(self) -> Selection:
@@ -122,8 +182,8 @@ class _Deriver:
         others = tuple(path for path in scope.walkers if path not in whole)
         collected = self._collected(others) if others else []
         cases = scope.cases(collected)
-        in_part = set(map(_file, cases))
-        skip = tuple(test for test in collected if _file(test) in in_part and test not in cases)
+        in_part = set(map(file_of, cases))
+        skip = tuple(test for test in collected if file_of(test) in in_part and test not in cases)
         return Selection((*whole, *sorted(in_part)), skip=skip)
 
     def _collected(self, files: tuple[str, ...]) -> list[str]:
@@ -158,31 +218,42 @@ class _Deriver:
                 after.results.pop(test, None)
         return before
 
-    def _the_rest(self, first: Run, in_part: set[str]) -> _Rest:
+    def _the_rest(self, first: Run, in_part: set[str], again: set[str]) -> _Rest:
         """The whole suite if it fits the budget, else the files that are named for the changed source.
 
-        `in_part` are the files of which only some tests have run.
+        Of the files in the `first` run, it takes those of which only a part has run, and those to run `again`.
         """
         task = self._task
-        done = tuple(sorted({*map(_file, first.collected), *first.load_errors} - in_part))
+        done = tuple(sorted({*map(file_of, first.collected), *first.load_errors} - in_part - again))
         room = (task.limits.seconds - sum(first.seconds.values())) * 0.6
         seconds = min(self._settings.suite_seconds, room)
-        bounds = replace(self._bounds, seconds=seconds, patience=max(seconds / 3, 1))
+        repeated = sum(took for test, took in first.seconds.items() if file_of(test) in again)
+        bounds = replace(self._bounds, seconds=seconds + repeated, patience=max(seconds / 3, 1))
         suite = digest(task.repo, task.limits, self._settings.suite_seconds, self._grader.bench.programs.test)
         budget = Budget(self._cache, suite, self._scope.suite_size, seconds)
         while (slow := budget.left_out) is not None:
-            selection = Selection(skip=(*done, *slow))
-            after = self._run(task.patch, selection, replace(bounds, seconds=min(budget.allowed, room)))
+            selection = Selection(skip=(*done, *slow, *first.stopped))
+            after = self._run(
+                task.patch, selection, replace(bounds, seconds=min(budget.allowed, room) + repeated)
+            )
             if after.started and not after.stop:
                 budget.fitted(after)
-                unrun = (test for test in slow if _file(test) not in done and test not in first.results)
-                here = [test for test in unrun if self._scope.has(_file(test))]
+                here = tuple(
+                    test for test in slow if file_of(test) not in done and self._scope.has(file_of(test))
+                )
                 is_whole = set(after.collected) <= set(after.results)
-                return _Rest(after, self._before(selection, after), is_whole, tuple(here))
+                before = self._before(selection, after) if after.passed - first.passed else Run()
+                return _Rest(after, before, is_whole, here)
+            if not after.stop and done:
+                # A runner that is left with no file says nothing, just as one that cannot start.
+                return self._the_rest(first, in_part, {*again, *done})
             if after.stop != "timeout":
                 break
             budget.overran(after)
-        return self._related(tuple(sorted({*self._scope.related, *in_part}.difference(done))), bounds, suite)
+        others = {*self._scope.related, *in_part}.difference(done, again - in_part)
+        return self._related(
+            tuple(sorted(others | lists.failing_files(first) if others else ())), bounds, suite
+        )
 
     def _related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
         """If even these are too slow, as many of their first tests as take a quarter of the time."""
@@ -207,24 +278,40 @@ class _Deriver:
         suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))
         if not suspects or not self._selects:
             return set()
-        later = self._collected(listed(suspects).files or ())
-        loaded = set(map(_file, later))
-        return {test for test in set(suspects) - set(later) if _file(test) in loaded}
+        later = self._collected(_files(suspects))
+        loaded = set(map(file_of, later))
+        return {test for test in set(suspects) - set(later) if file_of(test) in loaded}
 
-    def _why_none(self, after: Run, before: Run, edited: set[str]) -> Dropped:
-        own = {part.partition(".")[0] for path in diffs.touched(self._task.patch) for part in path.split("/")}
+    def _why_none(self, after: Run, before: Run, unfit: dict[str, str]) -> Dropped:
+        """`unfit` are the tests that were taken out of `after`, and why."""
+        task, edited = self._task, self._edited(after.collected)
+        own = {part.partition(".")[0] for path in diffs.touched(task.patch) for part in path.split("/")}
         files = self._scope.files if self._selects else tuple(after.load_errors)
         why = lists.why_none(after, before if before.results else None, edited, files, own)
+        varying = self._edited([test for test, cause in unfit.items() if cause == lists.VARIES])
         failing = lists.failing_edits(after, edited)
-        for _ in range(self._settings.repeats if failing and why.reason == "fix-fails" else 0):
-            if varying := self._grader.run(self._task.patch, listed(failing)).run.passed:
-                return Dropped("flaky", f"with the fix, {min(varying)} passes on some runs only", after.log)
-        why.evidence, why.fail_to_pass = self._task.evidence, ()
+        if failing and why.reason == "fix-fails":
+            varying |= self._passing_sometimes(set(failing), listed(failing), after)
+        unstable = [test for test, cause in unfit.items() if cause == lists.UNSTABLE_ID]
+        if varying:
+            why = Dropped("flaky", f"with the fix, {min(varying)} passes on some runs only", after.log)
+        elif mended := lists.failed_under_another_id(unstable, after, before):
+            why = Dropped("flaky", f"{mended[0]} fails without the fix, but {lists.UNSTABLE_ID}", before.log)
+        notes = (f"Dropped {test}: {unfit[test]}." for test in sorted(unfit)[:20])
+        why.evidence, why.fail_to_pass = (*task.evidence, *notes), ()
         return why
 
 
-def _file(test: str) -> str:
-    return test.partition("::")[0]
+def _files(tests: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(file_of, tests))))
+
+
+def _merged(first: Run, rest: Run, revived: set[str]) -> Run:
+    """The first look has the say on its tests, but for those that pass only with the rest of the suite."""
+    first = lists.excluding(first, revived)
+    loaded = _files(revived)
+    first.load_errors = {file: error for file, error in first.load_errors.items() if file not in loaded}
+    return lists.joined(first, lists.excluding(rest, first.results))
 
 
 def _checked(report: Report, when: str) -> Run:
@@ -241,11 +328,12 @@ def _may_hold_today() -> Callable[[str], object]:
     return lambda test: sign.search(test.partition("::")[2])
 
 
-def _evidence(found: lists.Lists, before: Run, old: set[str]) -> list[str]:
-    first = min(found.fail_to_pass)
-    lines = [f"Before the fix, {first} {what_happened(first, before)}."]
+def _evidence(old: set[str], revived: set[str]) -> list[str]:
+    lines = []
     if old:
         lines.append(
             f"{len(old)} old tests cannot be loaded before the fix, and passed at the base: pass-to-pass."
         )
+    if revived:
+        lines.append(f"{len(revived)} tests pass only with other files of the suite, such as {min(revived)}.")
     return lines

@@ -38,6 +38,19 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
     return edited
 
 
+def with_other_cases(tests: Iterable[str], others: Iterable[str], changed: Sequence[Revision]) -> set[str]:
+    """The ids, among these, that are made by the same lines of a changed file as one of the `others`."""
+    outlines = {revision.path: outline for revision in changed if (outline := revision.new)}
+
+    def place(test: str) -> tuple[str, frozenset[int]] | None:
+        path, _, name = test.partition("::")
+        lines = outlines[path].test_lines(name) if path in outlines else None
+        return (path, frozenset(lines)) if lines else None
+
+    places = set(map(place, others)) - {None}
+    return {test for test in tests if place(test) in places}
+
+
 def _marks(outline: Outline) -> set[int]:
     return {line for each in outline.statements if each.code.startswith("@") for line in each.lines}
 

@@ -1,7 +1,8 @@
 """From the results before and after a fix to FAIL_TO_PASS and PASS_TO_PASS. Nothing here runs a test."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fixmine.errors import Dropped
@@ -12,8 +13,10 @@ from fixmine.validation.harness.verdicts import stopped_because, what_happened
 VARIES = "its result varies from run to run"
 UNSTABLE_ID = "its id varies from run to run"
 DATED_ID = "its id holds the current date"
+ID_FROM_FIX = "its id comes from the real fix, and another fix need not have it"
 SLOW = "the suite fits in `suite_seconds` only without its slowest tests"
 FAILS_WITH_FIX = "it does not pass with the real fix"
+_BEFORE = "Before the fix, "
 # What the clients of databases and brokers say. The bare words also come from a test's own server.
 _NO_SERVER = re.compile(
     r"connection to server (at|on)|could not connect to server|Can't connect to (local )?(MySQL )?server"
@@ -31,7 +34,7 @@ class Lists:
 
 
 def joined(first: Run, second: Run) -> Run:
-    """Two runs of different files, as one."""
+    """Two runs, as one. Where both have a test, the first counts."""
     return Run(
         collected=first.collected + second.collected,
         results=second.results | first.results,
@@ -41,6 +44,48 @@ def joined(first: Run, second: Run) -> Run:
         stopped=second.stopped | first.stopped,
         log=first.log or second.log,
     )
+
+
+def excluding(run: Run, tests: Collection[str]) -> Run:
+    """The run as if these tests had not been in it."""
+    return replace(
+        run,
+        collected=[test for test in run.collected if test not in tests],
+        results={test: status for test, status in run.results.items() if test not in tests},
+        messages={test: text for test, text in run.messages.items() if test not in tests},
+        stopped={test: stop for test, stop in run.stopped.items() if test not in tests},
+    )
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def failing_files(run: Run) -> set[str]:
+    """The files that did not load, or have a test that failed by itself and was not stopped."""
+    return {*run.load_errors, *map(file_of, _failing(run) - set(run.stopped))}
+
+
+def absent(tests: Iterable[str], run: Run) -> set[str]:
+    """The ids, among these, that a run did not have though it saw all of their file.
+
+    A subtest of a test that failed may only not have been reached.
+    """
+    seen = {*run.collected, *run.results}
+    whole = set(map(file_of, seen)) - {*run.load_errors, *map(file_of, run.stopped)}
+    parents = tuple(f"{test} > " for test in _failing(run))
+    return {
+        test for test in tests if test not in seen and file_of(test) in whole and not test.startswith(parents)
+    }
+
+
+def failed_under_another_id(tests: Iterable[str], after: Run, before: Run) -> list[str]:
+    """The ids, among these that vary, in whose file the fix leaves fewer failures under such ids."""
+    was, now = (
+        Counter(map(file_of, _failing(run).difference(other.collected)))
+        for run, other in ((before, after), (after, before))
+    )
+    return sorted(test for test in tests if was[file_of(test)] > now[file_of(test)])
 
 
 def never_started(after: Run, before: Run) -> set[str]:
@@ -108,11 +153,21 @@ def why_none(
     return Dropped("no-fail-to-pass", detail, (before or after).log)
 
 
+def with_failure_noted(task: Task, before: Run, edited: Collection[str] = ()) -> Task:
+    """The task with evidence of how a fail-to-pass test fares without the fix, unless it has that already."""
+    if any(line.startswith(_BEFORE) for line in task.evidence):
+        return task
+    test = min(task.FAIL_TO_PASS, key=lambda test: (test not in edited, test))
+    return replace(task, evidence=(*task.evidence, f"{_BEFORE}{test} {what_happened(test, before)}."))
+
+
 def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Task:
     """The task with tests taken out of both lists, and listed with why. Raises if it cannot do without them."""
     gone = {test: dropped[test] for test in (*task.FAIL_TO_PASS, *task.PASS_TO_PASS) if test in dropped}
+    citing = tuple(f"{_BEFORE}{test} " for test in gone)
     left = replace(
         task,
+        evidence=tuple(line for line in task.evidence if not line.startswith(citing)),
         FAIL_TO_PASS=tuple(test for test in task.FAIL_TO_PASS if test not in gone),
         PASS_TO_PASS=tuple(test for test in task.PASS_TO_PASS if test not in gone),
         dropped_tests=tuple(sorted({*task.dropped_tests, *(DroppedTest(*item) for item in gone.items())})),
@@ -120,7 +175,7 @@ def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Ta
     if not left.FAIL_TO_PASS:
         first = task.FAIL_TO_PASS[0]
         evidence = (
-            *task.evidence,
+            *left.evidence,
             *(f"Dropped {each.test}: {each.why}." for each in left.dropped_tests[:20]),
         )
         raise Dropped(

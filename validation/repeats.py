@@ -17,17 +17,11 @@ _MAX_MENDS = 6
 
 def steady(grader: Grader, suspects: Sequence[str], times: int) -> Task:
     """Run the suspects `times` more with the fix, and the fail-to-pass ones without it. Drop any that vary."""
-    task = grader.task
-    slowest = 0.0
-    for _ in range(times):
-        if remaining := _among(suspects, task.FAIL_TO_PASS + task.PASS_TO_PASS):
-            run = grader.run(task.patch, listed(remaining), resume=True).run
-            slowest = max([slowest, *run.seconds.values()])
-            task = lists.without(task, _deviants(remaining, run))
-        if remaining := _among(suspects, task.FAIL_TO_PASS):
-            task = _fails_unfixed(grader.of(task), remaining, slowest)
+    task, never_passed = _repeated(grader, suspects, times, whole=False)
+    # One that needs other tests beside it fails every small run, and is judged as grading would run it.
+    task, _ = _repeated(grader.of(task), never_passed, times, whole=True)
     if suspects and times > 0:
-        kept = len(_among(suspects, task.FAIL_TO_PASS + task.PASS_TO_PASS))
+        kept = len(_among(suspects, _listed(task)))
         note = f"{len(suspects)} suspect tests were run {times} more times, and {kept} never varied."
         task = replace(task, evidence=(*task.evidence, note))
     return task
@@ -36,14 +30,15 @@ def steady(grader: Grader, suspects: Sequence[str], times: int) -> Task:
 def prove(grader: Grader, settings: Validation, trace: Lines | None = None) -> tuple[Task, Run]:
     """The task, less any test that varies, once the real fix has resolved it and the empty patch has not.
 
-    Also gives the first run, in which these lines are traced.
+    Also gives a run of the tests that are left, in which these lines are traced. Its times are those of a run
+    that passed, as tracing may have cut it short.
     """
     task = grader.task
-    first = report = grader.grade(task.patch, second_chance=False, trace=trace)
+    traced = report = grader.grade(task.patch, second_chance=False, trace=trace)
     runs = mends = 0
-    if trace and first.verdict != "resolved":
+    if trace and traced.verdict != "resolved":
         # Tracing may be what a test minds, so this run only makes suspects.
-        suspects = [test for test in first.run.results if test not in first.run.passed]
+        suspects = [test for test in traced.run.results if test not in traced.run.passed]
         task = steady(grader, _with_siblings(suspects, task), settings.suspect_repeats)
         report = grader.of(task).grade(task.patch, second_chance=False)
     while (runs := runs + 1) < settings.repeats or report.verdict != "resolved":
@@ -54,14 +49,20 @@ def prove(grader: Grader, settings: Validation, trace: Lines | None = None) -> t
             suspects = _with_siblings([test for test, why in varied.items() if why == lists.VARIES], task)
             task = steady(grader.of(task), suspects, settings.suspect_repeats)
         report = grader.of(task).grade(task.patch, second_chance=False)
-    slowest = max(report.run.seconds[test] for test in task.FAIL_TO_PASS)
-    for _ in range(settings.repeats):
-        task = _fails_unfixed(grader.of(task), task.FAIL_TO_PASS, slowest)
+    seconds = report.run.seconds
+    for repeat in range(settings.repeats):
+        # Once with all the others, which may do for a test what the fix does, such as import a module.
+        tests = task.FAIL_TO_PASS if repeat else _listed(task)
+        task, before = _fails_unfixed(grader.of(task), tests, max(seconds[test] for test in tests))
+        task = lists.with_failure_noted(task, before)
+    if trace and (traced.verdict != "resolved" or _listed(task) != _listed(grader.task)):
+        traced = grader.of(task).grade(task.patch, second_chance=False, trace=trace)
     note = (
         f"From the row alone, the real fix passed every listed test in {runs} runs, and the empty patch "
         f"failed every fail-to-pass test in {settings.repeats}."
     )
-    return replace(task, evidence=tuple(dict.fromkeys((*task.evidence, note)))), first.run
+    evidence = tuple(dict.fromkeys((*task.evidence, note)))
+    return replace(task, evidence=evidence), replace(traced.run, seconds=seconds)
 
 
 def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
@@ -69,17 +70,34 @@ def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
     return {each.test for each in dropped if each.why == lists.VARIES}
 
 
+def _repeated(grader: Grader, suspects: Sequence[str], times: int, whole: bool) -> tuple[Task, list[str]]:
+    """The task less the suspects that vary, and those that failed each time. `whole` runs all listed tests."""
+    task = grader.task
+    slowest = 0.0
+    passed = set(suspects if whole else ())
+    failed: dict[str, str] = {}
+    for _repeat in range(times):
+        if remaining := _among(suspects, _listed(task)):
+            run = grader.run(task.patch, listed(_listed(task) if whole else remaining), resume=True).run
+            slowest = max([slowest, *run.seconds.values()])
+            passed |= run.passed
+            failed |= _deviants(remaining, run)
+            task = lists.without(task, {test: why for test, why in failed.items() if test in passed})
+        if remaining := _among(suspects, task.FAIL_TO_PASS):
+            task, _ = _fails_unfixed(grader.of(task), _listed(task) if whole else remaining, slowest)
+    return task, sorted(failed.keys() - passed)
+
+
 def _with_siblings(tests: Iterable[str], task: Task) -> list[str]:
     """The cases of one function tend to share its fault."""
     functions = {test.partition("[")[0] for test in tests}
-    return [test for test in task.FAIL_TO_PASS + task.PASS_TO_PASS if test.partition("[")[0] in functions]
+    return [test for test in _listed(task) if test.partition("[")[0] in functions]
 
 
 def _mendable(report: Report, task: Task, mends: int) -> dict[str, str]:
     """The tests whose removal may let the real fix resolve. Raises if that cannot help."""
     run = report.run
-    tests = task.FAIL_TO_PASS + task.PASS_TO_PASS
-    varied = _deviants(tests, run)
+    varied = _deviants(_listed(task), run)
     detail = f"graded from the row, the real fix is not resolved: {report.detail}"
     if run.stop and run.stop != "crash":
         reason: str = run.stop
@@ -102,10 +120,16 @@ def _deviants(tests: Sequence[str], run: Run) -> dict[str, str]:
     }
 
 
-def _fails_unfixed(grader: Grader, tests: tuple[str, ...], slowest: float) -> Task:
+def _fails_unfixed(grader: Grader, tests: tuple[str, ...], slowest: float) -> tuple[Task, Run]:
+    """Run these tests without the fix, and drop the fail-to-pass ones that pass."""
     bounds = replace(grader.bounds, patience=10 + 10 * slowest)
-    passed = grader.run("", listed(tests, brief=True), bounds, resume=True).run.passed
-    return lists.without(grader.task, dict.fromkeys(passed, lists.VARIES))
+    run = grader.run("", listed(tests, brief=True), bounds, resume=True).run
+    passed = run.passed.intersection(grader.task.FAIL_TO_PASS)
+    return lists.without(grader.task, dict.fromkeys(passed, lists.VARIES)), run
+
+
+def _listed(task: Task) -> tuple[str, ...]:
+    return task.FAIL_TO_PASS + task.PASS_TO_PASS
 
 
 def _among(tests: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ def validate(grader: Grader, settings: Settings, review: Review | None, cache: C
         passage.through("over-strict", lambda task: check_fairness(grader.of(task), change))
         if passage.task.dropped_tests != proved.dropped_tests:
             with tally.timing("solvable"):
-                passage.task, _ = prove(grader.of(passage.task), settings.validation)
+                passage.task, traced = prove(grader.of(passage.task), settings.validation, trace)
         passage.through(
             "weak-grader", lambda task: check_strength(grader.of(task), change, traced, settings.strength)
         )

@@ -1,7 +1,9 @@
 import pytest
 
+from fixmine.cache import Cache
 from fixmine.validation import lists
 from fixmine.validation.harness.job import Run
+from support.tasks import make_task
 
 TEST = "tests/test_orders.py::test_total"
 
@@ -23,3 +25,27 @@ def test_a_test_that_fails_with_the_fix_is_put_down_to_its_cause(message, reason
     after = Run(True, [TEST], {TEST: "error"}, messages={TEST: message})
     why = lists.why_none(after, None, {TEST}, ["tests/test_orders.py"], {"shop"})
     assert (why.reason, words in why.detail) == (reason, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "is_absent"),
+    [
+        (Run(results={"a.js::b > old": "passed"}), True),
+        (Run(results={"a.js::b > old": "failed"}), True),
+        (Run(results={"a.js::b > new": "failed"}), False),
+        (Run(results={"other.js::b": "passed"}), False),
+        (Run(results={"a.js::b": "failed"}), False),
+        (Run(results={"a.js::c": "passed"}, load_errors={"a.js": "TypeError"}), False),
+        (Run(results={"a.js::c": "failed"}, stopped={"a.js::c": "timeout"}), False),
+    ],
+)
+def test_an_id_is_absent_only_from_a_run_that_could_have_reached_it(before, is_absent):
+    assert bool(lists.absent(["a.js::b > new"], before)) == is_absent
+
+
+def test_evidence_moves_on_from_a_test_that_is_dropped():
+    before = Run(results={"t::a": "failed", "t::b": "failed"})
+    task = lists.with_failure_noted(make_task(Cache(), 1, FAIL_TO_PASS=("t::a", "t::b")), before)
+    assert lists.with_failure_noted(task, before).evidence == ("Before the fix, t::a failed.",)
+    task = lists.with_failure_noted(lists.without(task, {"t::a": lists.VARIES}), before)
+    assert task.evidence == ("Before the fix, t::b failed.",)

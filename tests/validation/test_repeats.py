@@ -16,7 +16,10 @@ from support.tasks import make_task
 
 
 class Scripted:
-    """Fail-to-pass tests are named `t::new...`. `flips` gives the runs of a test, from 1, that go the other way."""
+    """Fail-to-pass tests are named `t::new...`. `flips` gives the runs of a test, from 1, that go the other way.
+
+    A test whose name ends in `+` fails unless `t::old` runs too; one in `!` passes if it does, fix or no fix.
+    """
 
     programs = Programs((), (), {}, {}, (), (), {})
 
@@ -29,10 +32,14 @@ class Scripted:
         for test in job.selection.tests:
             self.runs[test] += 1
             passes = bool(job.patch) or "::new" not in test
+            with_old = "t::old" in job.selection.tests
+            passes = {"+": passes and with_old, "!": passes or with_old}.get(test[-1], passes)
             run.results[test] = (
                 "passed" if passes != (self.runs[test] in self.flips.get(test, ())) else "failed"
             )
             run.seconds[test] = 0.0
+            if job.selection.trace:
+                run.lines[test] = [("m.py", 1)]
         return Report(*judge(job.selection.tests, run, job.bounds), run)
 
 
@@ -43,7 +50,7 @@ def grader(flips, new=("t::new1", "t::new2"), old=("t::old",)):
 def test_a_steady_task_is_run_three_times_each_way():
     steady_one = grader({})
     assert prove(steady_one, Validation())[0].dropped_tests == ()
-    assert steady_one.bench.runs == {"t::new1": 6, "t::new2": 6, "t::old": 3}
+    assert steady_one.bench.runs == {"t::new1": 6, "t::new2": 6, "t::old": 4}
 
 
 @pytest.mark.parametrize(("test", "run"), [("t::old", 1), ("t::old", 3), ("t::new1", 2), ("t::new1", 6)])
@@ -75,3 +82,21 @@ def test_the_other_cases_of_a_flaky_function_are_run_again():
 
 def test_a_suspect_that_poses_as_fail_to_pass_is_found_out():
     assert steady(grader({"t::new2": [16]}), ["t::new2"], 9).FAIL_TO_PASS == ("t::new1",)
+
+
+@pytest.mark.parametrize(("flips", "kept"), [({}, True), ({"t::new+": [23]}, False)])
+def test_a_suspect_that_needs_another_test_is_judged_beside_it(flips, kept):
+    task = steady(grader(flips, new=("t::new1", "t::new+")), ["t::new+"], 9)
+    assert ("t::new+" in task.FAIL_TO_PASS) == kept
+
+
+def test_a_test_that_fails_without_the_fix_only_when_alone_is_not_fail_to_pass():
+    assert prove(grader({}, new=("t::new1", "t::new!")), Validation())[0].FAIL_TO_PASS == ("t::new1",)
+
+
+@pytest.mark.parametrize(
+    ("run", "left"), [(1, {"t::new1", "t::new2", "t::old"}), (2, {"t::new1", "t::new2"})]
+)
+def test_the_traced_run_is_one_in_which_just_the_final_tests_passed(run, left):
+    task, traced = prove(grader({"t::old": [run]}), Validation(), {"m.py": (1,)})
+    assert set(task.FAIL_TO_PASS + task.PASS_TO_PASS) == traced.passed == set(traced.lines) == left

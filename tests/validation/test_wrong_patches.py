@@ -143,6 +143,9 @@ def test_an_old_message_is_a_choice_in_a_new_place(tmp_path, scope, is_choice):
         (Run(lines={"": [("m.py", 1)]}), 0.5),
         (Run(lines={"": [("m.py", 1)]}, untraced=True), None),
         (Run(), None),
+        (Run(lines={"": [("m.py", 1)]}, stop="timeout"), None),
+        (Run(collected=["tests/test_rates.py::test_import"], lines={"": [("m.py", 1)]}), None),
+        (Run(lines={"": [("m.py", 1), ("m.py", 2)]}, stop="timeout"), 1),
     ],
 )
 def test_coverage_is_null_where_it_was_not_measured(tmp_path, run, share):

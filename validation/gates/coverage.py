@@ -36,13 +36,14 @@ class Coverage:
         for test in graded.intersection(run.lines):
             for place in run.lines[test]:
                 by_line[place].add(test)
-        return Coverage(
-            {
-                (path, statement.lines): {test for line in statement.lines for test in by_line[path, line]}
-                for path, statements in change.statements.items()
-                for statement in statements
-            }
-        )
+        tests = {
+            (path, statement.lines): {test for line in statement.lines for test in by_line[path, line]}
+            for path, statements in change.statements.items()
+            for statement in statements
+        }
+        # A test that tracing cut short or made fail might have gone on to run a line that looks missed.
+        is_cut_short = run.stop is not None or not run.passed.issuperset(graded.intersection(run.collected))
+        return Coverage({} if is_cut_short and not all(tests.values()) else tests)
 
     @property
     def share(self) -> float | None:

@@ -76,9 +76,13 @@ def _objections(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) 
         tests = tuple(test for test in tests if test in objecting)
         for half in (free[: len(free) // 2], free[len(free) // 2 :]):
             yield from _objections(grader, half, tests)
-    # A test that needs others before it fails in this smaller run with the real fix too.
-    elif objecting and (objecting := objecting & grader.run(grader.task.patch, listed(tests)).run.passed):
-        yield _Objection(free[0], frozenset(objecting))
+    elif objecting:
+        # A test that needs others before it fails in this smaller run with the real fix too.
+        if needy := objecting - grader.run(grader.task.patch, listed(tests)).run.passed:
+            everything = listed(grader.task.FAIL_TO_PASS + grader.task.PASS_TO_PASS, brief=True)
+            objecting -= needy & grader.run(patch, everything, bounds, resume=True).run.passed
+        if objecting:
+            yield _Objection(free[0], frozenset(objecting))
 
 
 def _to_reshaped_helpers(task: Task, change: Change) -> Iterator[_Objection]:

@@ -1,6 +1,7 @@
 """Do the graded tests reject wrong fixes?"""
 
 import itertools
+import math
 from dataclasses import replace
 
 from fixmine.settings import Strength
@@ -10,6 +11,7 @@ from fixmine.validation.gates.finding import Checked, Finding, noted
 from fixmine.validation.gates.wrong_patches import WrongPatch, wrong_patches
 from fixmine.validation.grader import Grader
 from fixmine.validation.harness.job import Report, Run, listed
+from fixmine.validation.lists import file_of
 from fixmine.validation.revisions import difference, patch_with
 
 # The first run of a wrong patch takes at most this many of the tests that cover its lines.
@@ -71,8 +73,8 @@ class _Trial:
         # A wrong patch may loop for ever, and is not given the whole limit to show it.
         self._bounds = replace(
             grader.bounds,
-            seconds=min(task.limits.seconds, 60 + 10 * sum(traced.seconds.values())),
-            patience=10 + 10 * max(traced.seconds.values(), default=0),
+            seconds=min(task.limits.seconds, _rounded(60 + 10 * sum(traced.seconds.values()))),
+            patience=_rounded(10 + 10 * max(traced.seconds.values(), default=0)),
         )
 
     def rejects(self, wrong: WrongPatch) -> bool | None:
@@ -84,7 +86,7 @@ class _Trial:
         patch = patch_with(self._task.patch, {wrong.file: wrong.text})
         first = self._likely(covering)
         report = self._run(patch, first)
-        if _loads(report) and first != self._everything and not self._is_convicted(report, first):
+        if report.run.started and first != self._everything and not self._is_convicted(report, first):
             report = self._run(patch, self._everything)
         return report.verdict != "resolved" if _loads(report) else None
 
@@ -95,15 +97,23 @@ class _Trial:
         return self._task.FAIL_TO_PASS + tuple(test for test in self._task.PASS_TO_PASS if test in chosen)
 
     def _is_convicted(self, report: Report, tests: tuple[str, ...]) -> bool:
-        """A test that needs others before it fails in a smaller run whatever the patch, and proves nothing."""
-        self._pass_in_small_runs |= report.run.passed
-        failed = set(report.run.results) - report.run.passed
+        """A test or a file that needs others fails in a smaller run whatever the patch, and proves nothing."""
+        self._learn(report.run)
+        failed = set(report.run.load_errors) or set(report.run.results) - report.run.passed
         if failed and failed.isdisjoint(self._pass_in_small_runs):
-            self._pass_in_small_runs |= self._run(self._task.patch, tests).run.passed
+            self._learn(self._run(self._task.patch, tests).run)
         return not failed.isdisjoint(self._pass_in_small_runs)
+
+    def _learn(self, run: Run) -> None:
+        self._pass_in_small_runs.update(run.passed, map(file_of, run.passed))
 
     def _run(self, patch: str, tests: tuple[str, ...]) -> Report:
         return self._grader.run(patch, listed(tests, stop_at_failure=True, brief=True), self._bounds)
+
+
+def _rounded(seconds: float) -> float:
+    """To 10, 20, 40 and so on, so that measuring a task again finds most of its runs in the cache."""
+    return 10 * 2.0 ** round(math.log2(seconds / 10))
 
 
 def _loads(report: Report) -> bool:
