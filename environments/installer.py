@@ -3,14 +3,18 @@
 import os
 import re
 import ssl
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
+
+import certifi
 
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
-from fixmine.environments.folders import made_once
+from fixmine.environments.folders import made_once, scratch
 from fixmine.environments.lock import Toolchain
 from fixmine.environments.runtimes.contract import (
     COMPILERS,
@@ -28,13 +32,14 @@ from fixmine.redact import without_credentials
 
 DOWNLOADS = "/downloads"
 
-# Each program, and its package.
-_EVERYDAY = {"git": "git", "less": "less", "make": "make", "ps": "procps-ng"}
+_EVERYDAY = ("git", "less", "make", "ps")
+# The series that are tested. A new one may change a flag or a format, so each has a ceiling.
+_TOOLS = ("python 3.12.*", "uv 0.12.*", "git 2.*", "less >=600,<800", "make 4.*", "procps-ng 4.*")
 # From version 14, GCC refuses much of the C that older projects have.
 _COMPILERS = ("gcc 13.*", "gxx 13.*", "sysroot_{platform} 2.28.*")
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-_CERTIFICATE_VARIABLES = (
-    "SSL_CERT_FILE",
+# Each is for one tool, and may hold only a company's own authority.
+_MORE_CERTIFICATES = (
     "REQUESTS_CA_BUNDLE",
     "PIP_CERT",
     "CURL_CA_BUNDLE",
@@ -55,6 +60,14 @@ class Access:
 
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     mounts: tuple[Mount, ...] = ()
+    # Text, by its path inside.
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The path of more certificates to trust.
+    certificate: str = ""
+
+
+class TimedOut(Dropped):
+    """A step ran out of time."""
 
 
 class Installer:
@@ -66,7 +79,7 @@ class Installer:
 
     def mounts(self, toolchain: Toolchain) -> tuple[Mount, ...]:
         """A toolchain, and our own tools: git, uv, and the interpreter of the grader's program."""
-        tools = toolchains.solve(["python 3.12.*", "uv >=0.12", *_EVERYDAY.values()], self.cache)
+        tools = toolchains.solve(_TOOLS, self.cache)
         return (
             Mount(toolchains.install(tools, TOOLS), TOOLS),
             Mount(made_once("toolchains", digest(_EVERYDAY), _link_everyday), EVERYDAY),
@@ -94,19 +107,19 @@ class Installer:
         downloads.mkdir(parents=True, exist_ok=True)
         machine = _machine_access()
         variables = {"PATH": f"{VARIABLES['PATH']}:{TOOLS}/bin", **machine.variables, **access.variables}
-        mounts = (
-            *self.mounts(toolchain),
-            Mount(downloads, DOWNLOADS, "cache"),
-            *machine.mounts,
-            *access.mounts,
-        )
-        command = Command(tuple(argv), mounts, variables, directory=directory, network=True)
-        finished = self.runtime.run(command)
+        mounts = [*self.mounts(toolchain), Mount(downloads, DOWNLOADS, "cache"), *machine.mounts]
+        with scratch() as folder, ca_bundle(access.certificate) as bundle:
+            mounts += [Mount(bundle, _CERTIFICATES), *access.mounts]
+            for number, (target, text) in enumerate(access.files.items()):
+                (folder / str(number)).write_bytes(text.encode())
+                mounts.append(Mount(folder / str(number), target))
+            command = Command(tuple(argv), tuple(mounts), variables, directory=directory, network=True)
+            finished = self.runtime.run(command)
         if finished.status == 0:
             return finished.stdout.decode(errors="replace")
-        log = _without_secrets(finished.stderr, variables)
+        log = _without_secrets(finished.stderr, {**variables, **access.files})
         if finished.status is None:
-            raise Dropped("environment", f"cannot {doing} within {command.seconds:.0f} seconds", log[-4000:])
+            raise TimedOut("environment", f"cannot {doing} within {command.seconds:.0f} seconds", log[-4000:])
         if log.startswith(("bwrap:", "docker:")) or "No space left on device" in log:
             reason = "runtime"
         else:
@@ -128,14 +141,28 @@ def cause(log: str) -> str:
     return " ".join("; ".join(parts).split())[:600] or "it gave no message"
 
 
+@contextmanager
+def ca_bundle(more: str = "") -> Iterator[Path]:
+    """A file with the roots of `SSL_CERT_FILE` or else the system's, and all that any one tool is told to trust."""
+    roots = [os.environ.get("SSL_CERT_FILE"), ssl.get_default_verify_paths().cafile, _CERTIFICATES]
+    roots += ["/etc/pki/tls/certs/ca-bundle.crt", certifi.where()]
+    added = [*map(os.environ.get, _MORE_CERTIFICATES), os.path.expanduser(more)]
+    with scratch() as folder:
+        files = dict.fromkeys(_readable(roots)[:1] + _readable(added))
+        (folder / "bundle.crt").write_bytes(b"\n".join(file.read_bytes() for file in files))
+        yield folder / "bundle.crt"
+
+
+def _readable(paths: Sequence[str | None]) -> list[Path]:
+    return [
+        Path(path).resolve() for path in paths if path and os.path.isfile(path) and os.access(path, os.R_OK)
+    ]
+
+
 def _machine_access() -> Access:
     variables = {name: value for name, value in os.environ.items() if _PROXY.fullmatch(name)}
+    variables |= dict.fromkeys(("SSL_CERT_FILE", *_MORE_CERTIFICATES), _CERTIFICATES)
     mounts = []
-    bundles = [os.environ.get(name) for name in _CERTIFICATE_VARIABLES]
-    bundles += [ssl.get_default_verify_paths().cafile, _CERTIFICATES, "/etc/pki/tls/certs/ca-bundle.crt"]
-    if bundle := next((path for path in bundles if path and os.path.isfile(path)), None):
-        mounts.append(Mount(Path(bundle).absolute(), _CERTIFICATES))
-        variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, _CERTIFICATES)
     netrc = Path(os.environ.get("NETRC") or Path.home() / ".netrc")
     if os.access(netrc, os.R_OK):
         mounts.append(Mount(netrc.absolute(), f"{VARIABLES['HOME']}/.netrc"))
@@ -146,6 +173,6 @@ def _without_secrets(log: str, variables: Mapping[str, str]) -> str:
     secrets = [value for name, value in variables.items() if _SECRET_NAME.search(name)]
     for value in variables.values():
         secrets += re.findall(r"://(?:[^/\s:@]*:)?([^/\s]+)@", value)
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+    for secret in sorted(filter(None, {*secrets, *map(unquote, secrets)}), key=len, reverse=True):
         log = log.replace(secret, "***")
     return without_credentials(log)
