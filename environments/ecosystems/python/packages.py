@@ -1,10 +1,8 @@
 """Resolve requirements as of a day, and install the result, with uv."""
 
-import re
-import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +11,23 @@ from packaging.requirements import Requirement
 from fixmine.cache import digest
 from fixmine.environments.ecosystems.python import index
 from fixmine.environments.ecosystems.python.requirements import name_of
+from fixmine.environments.ecosystems.python.resolver import (
+    UV,
+    Inexact,
+    Resolver,
+    as_of,
+    first_that_works,
+    may_go_otherwise,
+)
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer, cause
 from fixmine.environments.lock import Packages, Toolchain
-from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, TOOLS, Command, Mount
+from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, Command, Mount
 from fixmine.errors import Dropped
 from fixmine.redact import without_credentials
 
 PYTHON = f"{TOOLCHAIN}/bin/python"
 VENV = f"{TASK}/venv"
-_UV = f"{TOOLS}/bin/uv"
-_FIRST_DELAY, _LAST_DELAY = timedelta(days=32), timedelta(days=8192)
 _LOAD_PYTEST = """import glob, os, site
 site.addsitedir(glob.glob("/prefix/lib/python*/site-packages")[0])
 os.chdir("/tmp")
@@ -42,22 +46,42 @@ class Request:
     excluded: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """Exact releases, and which of them are not surely those of the day."""
+
+    packages: Packages
+    inexact: Inexact
+
+
 def lines(requirements: Iterable[Requirement]) -> tuple[str, ...]:
     """Requirements in one order, for a request."""
     return tuple(sorted(set(map(str, requirements))))
 
 
 def resolve(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Packages:
-    """The newest releases that existed at the end of `day`. An exact pin holds whatever its date.
+    """The newest releases that existed at the end of `day`. An exact pin holds whatever its date."""
+    return resolution(request, day, toolchain, installer).packages
 
-    A package with no release that old, as when its releases were uploaded again, gets one of its earliest.
-    """
+
+def resolution(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Resolution:
+    """As `resolve`, and where the index did not allow that."""
+
+    def work() -> Resolution:
+        inputs = {
+            "--constraints": request.constraints,
+            "--overrides": request.overrides,
+            "--excludes": request.excluded,
+            "": request.requirements,
+        }
+        exact = pinned([*request.requirements, *request.constraints, *request.overrides])
+        resolved, inexact = Resolver(day, toolchain, installer).resolve(inputs, exact)
+        return Resolution(_packages(resolved, day), inexact)
+
     if not request.requirements:
-        return Packages()
-    key = digest(request, day, toolchain)
-    return installer.cache.remember(
-        "resolved", key, Packages, lambda: _resolve(request, day, toolchain, installer)
-    )
+        return Resolution(Packages(), Inexact())
+    sources = [without_credentials(url) for url, _ in index.settings().sources]
+    return installer.cache.remember("resolved", digest(request, day, toolchain, sources), Resolution, work)
 
 
 def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> Path:
@@ -70,12 +94,24 @@ def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> P
             (task / "pins.txt").write_text("\n".join(packages.pins))
             compilers = installer.compilers if packages.built_as_of else ()
             access = with_mounts(Mount(task, TASK, "write"), Mount(prefix, "/prefix", "write"), *compilers)
-            installer.run("start Python", [_UV, "venv", "--python", PYTHON, VENV], toolchain, access)
-            argv = [_UV, "pip", "install", "--python", VENV, "--prefix", "/prefix", "--no-deps"]
+            installer.run("start Python", [UV, "venv", "--python", PYTHON, VENV], toolchain, access)
+            argv = [UV, "pip", "install", "--python", VENV, "--prefix", "/prefix", "--no-deps"]
             argv += ["--compile-bytecode", "-r", f"{TASK}/pins.txt"]
-            if packages.built_as_of:
-                argv += _as_of(date.fromisoformat(packages.built_as_of), _exact(packages.pins))
-            installer.run("install the dependencies", argv, toolchain, access)
+
+            def run(*flags: str) -> None:
+                installer.run("install the dependencies", [*argv, *flags], toolchain, access)
+
+            day = date.fromisoformat(packages.built_as_of) if packages.built_as_of else None
+            try:
+                run(*(as_of(day, pinned(packages.pins)) if day else ()))
+            except Dropped as failure:
+                if not (day and may_go_otherwise(failure) and index.settings().sources):
+                    raise
+                # The cutoff hides each build requirement that has no date, and the lock does not name them.
+                (task / "tools.txt").write_text(
+                    "\n".join(Resolver(day, toolchain, installer).build_constraints)
+                )
+                first_that_works(lambda: run("--build-constraints", f"{TASK}/tools.txt"), run)
 
     return installer.installed(digest(packages, toolchain), fill)
 
@@ -97,69 +133,16 @@ def runner_fault(packages: Packages, toolchain: Toolchain, installer: Installer)
 def with_mounts(*mounts: Mount, **variables: str) -> Access:
     """The user's index settings, and more."""
     access = index.access()
-    return Access({**access.variables, **variables}, (*access.mounts, *mounts))
+    return replace(access, variables={**access.variables, **variables}, mounts=(*access.mounts, *mounts))
 
 
-def _resolve(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Packages:
-    undated = _exact([*request.requirements, *request.constraints, *request.overrides])
-    delays: dict[str, timedelta] = {}
-    with scratch() as folder:
-        argv = [_UV, "pip", "compile", "--python", PYTHON, "--format", "pylock.toml", "--no-header"]
-        for flag, content in {
-            "--constraints": request.constraints,
-            "--overrides": request.overrides,
-            "--excludes": request.excluded,
-            "": request.requirements,
-        }.items():
-            if content:
-                (folder / f"in{flag}.txt").write_text("\n".join(content))
-                argv += filter(None, [flag, f"/request/in{flag}.txt"])
-        access = with_mounts(Mount(folder, "/request"))
-        while True:
-            dates = _as_of(day, undated)
-            dates += [f"--exclude-newer-package={name}={_end_of(day + by)}" for name, by in delays.items()]
-            try:
-                doing = f"resolve the dependencies as of {day}"
-                resolved = installer.run(doing, [*argv, *dates], toolchain, access)
-                return _packages(tomllib.loads(resolved).get("packages", []), day)
-            except Dropped as failure:
-                if more := _without_dates(failure) - undated - set(delays):
-                    # Many private indexes give no dates; their packages are taken as they are now.
-                    undated |= more
-                elif (name := _too_young(failure)) and delays.get(name, _FIRST_DELAY) < _LAST_DELAY:
-                    # Steps from the day, and not from now, so that a later release changes no lock.
-                    delays[name] = 2 * delays[name] if name in delays else _FIRST_DELAY
-                else:
-                    raise
-
-
-def _without_dates(failure: Dropped) -> set[str]:
-    files = re.findall(r"(\S+?)-\d\S* is missing an upload date", failure.log)
-    return {name_of(Requirement(name)) for name in files} & set(re.findall(r"[\w.-]*\w", failure.detail))
-
-
-def _too_young(failure: Dropped) -> str | None:
-    """A package whose every release is later than was asked for."""
-    log = " ".join(failure.log.split())
-    absent = re.findall(r"there are no versions of ([\w.-]*\w)", log)
-    return next((name for name in absent if f"`{name}` was filtered by `exclude-newer" in log), None)
-
-
-def _exact(requirements: Sequence[str]) -> set[str]:
+def pinned(requirements: Sequence[str]) -> set[str]:
+    """The names that these requirements hold to one version."""
     return {
         name_of(requirement)
         for requirement in map(Requirement, requirements)
         if any(clause.operator == "==" and "*" not in clause.version for clause in requirement.specifier)
     }
-
-
-def _as_of(day: date, undated: set[str]) -> list[str]:
-    exempt = [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
-    return [f"--exclude-newer={_end_of(day)}", *exempt]
-
-
-def _end_of(day: date) -> str:
-    return f"{day + timedelta(days=1)}T00:00:00Z"
 
 
 def _packages(resolved: list[dict[str, Any]], day: date) -> Packages:
