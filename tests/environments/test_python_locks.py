@@ -1,18 +1,14 @@
 """Environments for real projects, from the real index, as of their dates."""
 
-import base64
-import io
 import json
-import threading
-import zipfile
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
-from support.planted import BASE, FIRST, FIX, MESSAGE, plant, published, through_steps
+from support.planted import BASE, FIRST, FIX, MESSAGE, NOTHING, plant, published, through_steps
+from support.python_index import serving, wheel
 from support.repos import Repo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
@@ -281,6 +277,33 @@ def test_a_project_in_a_subfolder_uses_its_sibling_from_the_checkout(tmp_path):
     assert "idna" not in versions(lock_of(planted).packages)
 
 
+def test_a_fix_may_keep_the_dependency_and_the_back_end_that_the_real_one_drops(tmp_path):
+    setup = (
+        "from setuptools import setup\nsetup(name='shop', py_modules=['shop'], install_requires=['six'])\n"
+    )
+    base = BASE | {"setup.py": setup, "shop.py": "import six\n" + BASE["shop.py"]}
+    planted = plant(tmp_path, base, FIX | {"setup.py": None, "pyproject.toml": FLIT}, last="derive")
+    assert (published(planted).FAIL_TO_PASS, planted.task.PASS_TO_PASS) == ((FIRST,), (NOTHING,))
+    repo = Repo(tmp_path / "other")
+    repo.commit("Start", base)
+    repo.write({"setup.py": setup + "# Built again.\n", "shop.py": "import six\n" + FIX["shop.py"]})
+    assert planted.grade(repo.git("diff") + "\n").verdict == "resolved"
+
+
+def test_the_bases_versions_hold_where_the_fix_allows_them(tmp_path):
+    base = BASE | {"requirements.txt": "six<1.16\nidna<3\niniconfig==1.1.1\nmdurl==0.1.0\npytest-timeout\n"}
+    planted = plant(tmp_path, base, FIX | {"requirements.txt": "six\nidna>=3\n"}, last="prepare")
+    found = versions(lock_of(planted).packages)
+    assert [found[name] for name in ("six", "idna", "iniconfig", "mdurl")] == [
+        "1.15.0",
+        "3.10",
+        "1.1.1",
+        "0.1.0",
+    ]
+    assert "pytest-timeout" not in found
+    assert "asks for idna<3, which" in planted.task.evidence[0]
+
+
 def test_a_private_index_is_used_and_its_password_is_in_no_result(tmp_path, monkeypatch, private_index):
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private_index)
     planted = plant(tmp_path / "a", BASE | {"requirements.txt": "shop-internal"}, last="prepare")
@@ -299,42 +322,13 @@ def test_a_package_with_no_release_left_from_the_day_gets_an_early_one(tmp_path,
     assert (found["shop-moved"], found["six"]) == ("1.0", "1.16.0")
 
 
-def wheel_of(name, version):
-    packed, folder = io.BytesIO(), f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(packed, "w") as wheel:
-        wheel.writestr(f"{folder}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-        wheel.writestr(f"{folder}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{folder}/RECORD", "")
-    return packed.getvalue()
-
-
 @pytest.fixture
 def private_index():
     """An index that wants a password. It gives no date for shop-internal, and late ones for shop-moved."""
-    pages = {}
-    for name, version, uploaded in [
-        ("shop_internal", "1.0", None),
-        ("shop_moved", "1.0", "2025-01-01"),
-        ("shop_moved", "2.0", "2026-01-01"),
-    ]:
-        file, page = f"{name}-{version}-py3-none-any.whl", f"/simple/{name.replace('_', '-')}/"
-        date = f' data-upload-time="{uploaded}T00:00:00Z"' if uploaded else ""
-        pages[page] = pages.get(page, b"") + f'<a href="/{file}"{date}>{file}</a>'.encode()
-        pages[f"/{file}"] = wheel_of(name, version)
-
-    class Index(BaseHTTPRequestHandler):
-        def do_GET(self):
-            allowed = self.headers["Authorization"] == "Basic " + base64.b64encode(b"me:hunter2").decode()
-            body = pages.get(self.path, b"") if allowed else b""
-            self.send_response(200 if body else 404 if allowed else 401)
-            self.send_header("Content-Type", "text/html")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Index) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://me:hunter2@127.0.0.1:{server.server_port}/simple"
-        server.shutdown()
+    files = [
+        wheel("shop-internal", "1.0"),
+        wheel("shop-moved", "1.0", uploaded="2025-01-01"),
+        wheel("shop-moved", "2.0", uploaded="2026-01-01"),
+    ]
+    with serving(files, login="me:hunter2") as url:
+        yield url.replace("://", "://me:hunter2@")

@@ -1,8 +1,10 @@
 """Work out one lock for a change to a Python repository."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
@@ -13,10 +15,11 @@ from fixmine.environments.ecosystems.contract import Locked
 from fixmine.environments.ecosystems.python import ci_services, declared, implied, packages, tox
 from fixmine.environments.ecosystems.python.files import Folder, dig, strings
 from fixmine.environments.ecosystems.python.pins import pins
-from fixmine.environments.ecosystems.python.projects import Described, Projects, describe
-from fixmine.environments.ecosystems.python.requirements import Wanted, name_of, parse
+from fixmine.environments.ecosystems.python.projects import Described, Projects, describe, for_both
+from fixmine.environments.ecosystems.python.requirements import Wanted, dropped, name_of, parse, unmet
+from fixmine.environments.ecosystems.python.resolver import first_that_works
 from fixmine.environments.installer import Installer
-from fixmine.environments.lock import Lock, Packages, Project
+from fixmine.environments.lock import Lock, Project
 from fixmine.errors import Dropped
 
 
@@ -39,14 +42,7 @@ class Locker:
         """A lock whose packages have been installed."""
         tested = self._projects.tested()
         declared.check_overrides(tested, [self._describe(folder).metadata for folder in tested])
-        for folder in tested:
-            self._take(declared.for_tests(folder, self._describe(folder).metadata, self._python))
-        root = Folder(self._subject)
-        if "" not in self._described and dig(root.pyproject, "tool", "uv", "workspace"):
-            shared = declared.for_tests(root, declared.Metadata(), self._python)
-            self._take(Wanted(shared.requirements, shared.constraints))
-        self._take(Wanted(folders={path: set() for path in self._projects.changed()}))
-
+        self._gather(tested)
         home = Folder(self._subject, posixpath.commonpath([folder.path for folder in tested]))
         variables = tox.read(home, self._python).variables
         runner = ["pytest", *implied.plugins(home)]
@@ -57,8 +53,11 @@ class Locker:
         checkers = implied.for_checks(self._subject.checks, self._offered(tested[0]))
         self._take(Wanted([*map(Requirement, runner), *checkers]))
 
+        base, notes = self._base(tested)
         servers = self._servers(names)
-        resolved, notes = self._resolve(home, tested)
+        resolved, more = self._resolve(home, tested, base)
+        inexact = reduce(or_, (each.inexact for each in self._described.values()), resolved.inexact)
+        notes += (*more, *inexact.notes())
         if servers.conda:
             notes += (f"As in the repository's workflows, the tests get {' and '.join(servers.conda)}.",)
         names_of_files = ("-o", "python_files=test*.py *_test.py *_tests.py")
@@ -66,7 +65,7 @@ class Locker:
             ecosystem="python",
             platform=toolchains.this_platform(),
             toolchain=self._toolchain,
-            packages=resolved,
+            packages=resolved.packages,
             projects=tuple(Project(path, found.build) for path, found in sorted(self._described.items())),
             directory=home.path,
             services=servers.services,
@@ -75,6 +74,33 @@ class Locker:
             + self._subject.overrides.test_args,
         )
         return Locked(lock, notes)
+
+    def _gather(self, tested: list[Folder]) -> None:
+        for folder in tested:
+            self._take(declared.for_tests(folder, self._describe(folder).metadata, self._python))
+        root = Folder(self._subject)
+        if "" not in self._described and dig(root.pyproject, "tool", "uv", "workspace"):
+            shared = declared.for_tests(root, declared.Metadata(), self._python)
+            self._take(Wanted(shared.requirements, shared.constraints))
+        self._take(Wanted(folders={path: set() for path in self._projects.changed()}))
+
+    def _base(self, tested: list[Folder]) -> tuple["Locker | None", tuple[str, ...]]:
+        """What the tree before the change needs. Its projects and build tools join this lock's."""
+        if self._subject.base is None:
+            return None, ()
+        subject = replace(self._subject, tree=self._subject.base, base=None)
+        base = Locker(Projects(subject), self._python, self._installer)
+        try:
+            base._gather([Folder(subject, folder.path) for folder in tested])
+            for path, before in base._described.items():
+                old, new = Folder(subject, path), Folder(self._subject, path)
+                after = self._describe(new) if path in (*self._described, *self._projects.all) else before
+                self._described[path] = for_both(new, after, old, before, self._toolchain, self._installer)
+        except Dropped as failure:
+            if failure.reason != "environment":
+                raise
+            return base, (f"The environment may not serve the tree before the change: {failure.detail}",)
+        return base, ()
 
     def _servers(self, names: list[str]) -> ci_services.Wanted:
         """Those that CI starts join the toolchain, unless the config says which services there are."""
@@ -153,10 +179,18 @@ class Locker:
                 yield _bare(requirement)
         yield from map(_bare, filter(self._applies, declared.mentioned(folder)))
 
-    def _resolve(self, home: Folder, tested: list[Folder]) -> tuple[Packages, tuple[str, ...]]:
+    def _resolve(
+        self, home: Folder, tested: list[Folder], base: "Locker | None"
+    ) -> tuple[packages.Resolution, tuple[str, ...]]:
         """Try for all that is wanted; then give up, a step at a time, what is least surely needed."""
-        local = self._local()
-        have = {*local, *map(name_of, self._requirements)}
+        required = set(map(name_of, self._requirements))
+        before = base._local() if base else {}
+        # The fix may replace a project of the repository with a release of it.
+        replaced_projects = {
+            name for name, at in before.items() if at.path not in self._projects.all
+        } & required
+        local = {*self._local(), *before} - replaced_projects
+        have = local | required
         guessed = [r for f in tested for r in (*implied.imported(f, self._offered(f)), *implied.seeded(f))]
         guessed = [requirement for requirement in guessed if name_of(requirement) not in have]
         added = [Requirement(line) for line in self._subject.overrides.packages]
@@ -181,16 +215,57 @@ class Locker:
         failures = []
         for request, note in attempts:
             try:
-                resolved = packages.resolve(
-                    request, self._subject.date.date(), self._toolchain, self._installer
-                )
-                packages.install(resolved, self._toolchain, self._installer)
-                return resolved, (note,) if note else ()
+                resolved = self._installed(request)
             except Dropped as failure:
                 if failure.reason != "environment":
                     raise
                 failures.append(failure)
+                continue
+            resolved, lost = self._with_base(request, resolved, base, home.path) if base else (resolved, "")
+            return resolved, tuple(filter(None, (note, lost)))
         raise failures[1 if guessed else 0]
+
+    def _with_base(
+        self, request: packages.Request, resolved: packages.Resolution, base: "Locker", path: str
+    ) -> tuple[packages.Resolution, str]:
+        """Add what only the base asks for, and keep to its ranges of versions where the fix allows that."""
+        home = Folder(base._subject, path)
+        # The runner is the hidden tests'. A plugin loads by itself, and one that the fix dropped may break them.
+        needed = [each for each in base._requirements if not name_of(each).startswith("pytest")]
+        needed += [*map(Requirement, implied.plugins(home)), *implied.seeded(home)]
+        settled = packages.pinned([*request.requirements, *request.constraints, *request.overrides])
+        have = [*map(Requirement, (*resolved.packages.pins, *request.requirements, *request.excluded))]
+        wanted = dropped(needed, have)
+        wanted += [each for each in unmet(needed, resolved.packages.pins) if name_of(each) not in settled]
+        if not wanted:
+            return resolved, ""
+
+        def adding(more: list[Requirement], limits: Sequence[Requirement] = ()) -> packages.Resolution | None:
+            requirements = request.requirements + packages.lines(more)
+            both = replace(
+                request, requirements=requirements, constraints=request.constraints + packages.lines(limits)
+            )
+            return first_that_works(lambda: self._installed(both), lambda: None)
+
+        locked = [_bare(pin) for pin in pins(home) if self._applies(pin)]
+        if whole := adding(wanted, dropped([*base._constraints, *locked], have)):
+            return whole, ""
+        kept: list[Requirement] = []
+        for requirement in wanted:
+            for choice in (requirement, *dropped([Requirement(requirement.name)], have)):
+                if found := adding([*kept, choice]):
+                    resolved, kept = found, [*kept, choice]
+                    break
+        lost = ", ".join(packages.lines(each for each in wanted if each not in kept))
+        return (
+            resolved,
+            lost and f"The tree before the change asks for {lost}, which the fix's packages rule out.",
+        )
+
+    def _installed(self, request: packages.Request) -> packages.Resolution:
+        resolved = packages.resolution(request, self._subject.date.date(), self._toolchain, self._installer)
+        packages.install(resolved.packages, self._toolchain, self._installer)
+        return resolved
 
 
 def _bare(requirement: Requirement) -> Requirement:

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from fixmine import snapshots
 from fixmine.cache import digest, from_json
@@ -13,7 +15,8 @@ from fixmine.environments.ecosystems.python import packages
 from fixmine.environments.ecosystems.python.declared import Metadata, for_running
 from fixmine.environments.ecosystems.python.files import Folder, dig, strings
 from fixmine.environments.ecosystems.python.inside.install import NOTHING_TO_BUILD
-from fixmine.environments.ecosystems.python.requirements import Wanted, name_of, parse
+from fixmine.environments.ecosystems.python.requirements import Wanted, dropped, name_of, parse
+from fixmine.environments.ecosystems.python.resolver import Inexact, first_that_works
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Packages, Toolchain
@@ -31,6 +34,9 @@ class Described:
 
     metadata: Metadata
     build: Packages | None
+    # What was asked for to get `build`, and how near to the day it is.
+    tools: packages.Request = field(default_factory=lambda: packages.Request(()))
+    inexact: Inexact = field(default_factory=Inexact)
 
 
 def version_variables(version: str) -> dict[str, str]:
@@ -85,7 +91,7 @@ def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Desc
     if not folder.is_package:
         return Described(for_running(folder), None)
     try:
-        metadata, build = _with_tools(folder, toolchain, installer)
+        found = _with_tools(folder, toolchain, installer)
     except Dropped as failure:
         # A service's pyproject.toml may only list its dependencies, with or without a back end from a template.
         is_service = NOTHING_TO_BUILD.search(failure.log) or not (
@@ -95,10 +101,32 @@ def describe(folder: Folder, toolchain: Toolchain, installer: Installer) -> Desc
             raise
         return Described(for_running(folder), None)
     # setuptools knows nothing of Poetry's table or of a Pipfile.
-    return Described(replace(metadata, requires=metadata.requires or for_running(folder).requires), build)
+    requires = found.metadata.requires or for_running(folder).requires
+    return replace(found, metadata=replace(found.metadata, requires=requires))
 
 
-def _with_tools(folder: Folder, toolchain: Toolchain, installer: Installer) -> tuple[Metadata, Packages]:
+def for_both(
+    fix: Folder, after: Described, base: Folder, before: Described, toolchain: Toolchain, installer: Installer
+) -> Described:
+    """`after`, with tools that build the base too. A right fix may keep the base's back end."""
+    new, old = ([*map(Requirement, side.tools.requirements)] for side in (after, before))
+    day = fix.subject.date.date()
+
+    def with_more(more: list[Requirement]) -> Described:
+        excluded = tuple(sorted({*after.tools.excluded, *before.tools.excluded}))
+        request = packages.Request(packages.lines([*new, *more]), excluded=excluded)
+        found = packages.resolution(request, day, toolchain, installer)
+        for folder in (fix, base):
+            _ask(folder, found.packages, toolchain, installer)
+        return Described(after.metadata, found.packages, request, found.inexact)
+
+    if not (after.build and before.build) or after.build == before.build:
+        return after
+    # The fix's versions of the tools that both name; failing that, versions that both allow.
+    return first_that_works(lambda: with_more(dropped(old, new)), lambda: with_more(old))
+
+
+def _with_tools(folder: Folder, toolchain: Toolchain, installer: Installer) -> Described:
     """The build may import the project, through setup.py or a tool's dependency, and so need what that needs."""
     written = strings(dig(folder.pyproject, "build-system", "requires")) or ["setuptools", "wheel"]
     excluded = (folder.name,) if folder.name else ()
@@ -118,16 +146,16 @@ def _with_tools(folder: Folder, toolchain: Toolchain, installer: Installer) -> t
 
 def _until_satisfied(
     folder: Folder, written: list[str], excluded: tuple[str, ...], toolchain: Toolchain, installer: Installer
-) -> tuple[Metadata, Packages]:
+) -> Described:
     """A back end may ask for more tools once it runs."""
     for _ in range(3):
         request = packages.Request(packages.lines(filter(None, map(parse, written))), excluded=excluded)
-        build = packages.resolve(request, folder.subject.date.date(), toolchain, installer)
-        metadata = _ask(folder, build, toolchain, installer)
+        found = packages.resolution(request, folder.subject.date.date(), toolchain, installer)
+        metadata = _ask(folder, found.packages, toolchain, installer)
         if set(metadata.build_requires) <= set(written):
             break
         written = [*written, *metadata.build_requires]
-    return metadata, build
+    return Described(metadata, found.packages, request, found.inexact)
 
 
 def _ask(folder: Folder, build: Packages, toolchain: Toolchain, installer: Installer) -> Metadata:

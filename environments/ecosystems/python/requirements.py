@@ -16,6 +16,31 @@ def name_of(requirement: Requirement) -> str:
     return canonicalize_name(requirement.name)
 
 
+def dropped(before: Iterable[Requirement], after: Iterable[Requirement]) -> list[Requirement]:
+    """The packages and extras that only `before` asks for. Where both name a package, its version is `after`'s."""
+    extras: dict[str, set[str]] = {}
+    for requirement in after:
+        extras.setdefault(name_of(requirement), set()).update(requirement.extras)
+    found = []
+    for requirement in before:
+        if name_of(requirement) not in extras:
+            found.append(requirement)
+        elif lost := requirement.extras - extras[name_of(requirement)]:
+            found.append(Requirement(f"{requirement.name}[{','.join(sorted(lost))}]"))
+    return found
+
+
+def unmet(requirements: Iterable[Requirement], pins: Iterable[str]) -> list[Requirement]:
+    """Those whose package is among the pins, at a version that they do not allow."""
+    versions = dict(pin.split("==") for pin in pins if " @ " not in pin)
+    return [
+        each
+        for each in requirements
+        if name_of(each) in versions
+        and not each.specifier.contains(versions[name_of(each)], prereleases=True)
+    ]
+
+
 @dataclass
 class Wanted:
     """Requirements being gathered. `folders` maps a project of the repository to the extras asked of it."""
