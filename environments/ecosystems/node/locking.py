@@ -1,7 +1,7 @@
 """Find a lock that installs: the repository's own lock file, else one resolved as of the change."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from fixmine.cache import Cache, digest
@@ -53,7 +53,10 @@ class Locker:
         self._manager = self._obtainable(manager if manager.version else managers.npm_for(self._node))
 
     def lock(self) -> Locked:
-        lock = self._serving_the_base(self._as_committed() or self._refreshed())
+        lock = self._as_committed() or self._installed(
+            self._as_of_the_change, self._with_dates(self._manager)
+        )
+        lock = self._serving_the_base(lock)
         found = packages.contents(lock, self._installer)
         if found.unbuilt:
             self._notes.append(f"The install scripts of {', '.join(found.unbuilt)} failed.")
@@ -107,14 +110,13 @@ class Locker:
             return False
         return True
 
-    def _refreshed(self) -> Lock:
-        """Some releases of npm refuse the lock file that they have just written."""
-        manager = self._with_dates(self._manager)
-        if self._installs(lock := self._as_of_the_change(manager)):
+    def _installed(self, write: Callable[[Manager], Lock], manager: Manager) -> Lock:
+        """A new lock that installs. Some releases of npm refuse the lock file that they have just written."""
+        if self._installs(lock := write(manager)):
             return lock
         if not self._is_set and (later := managers.successor(manager, self._node)) != manager:
             self._notes.append(f"{manager} refuses the lock file that it wrote, so {later} installs instead.")
-            if self._installs(lock := self._as_of_the_change(later)):
+            if self._installs(lock := write(later)):
                 return lock
         try:
             packages.contents(lock, self._installer)
@@ -181,15 +183,16 @@ class Locker:
         self, lock: Lock, manager: Manager, wanted: Sequence[removed.Removed], *, install: bool = True
     ) -> Lock | None:
         files = removed.restored(lock.files, wanted)
+
+        def write(writer: Manager) -> Lock:
+            return self._lock(writer, files | {writer.lock_file: self._resolved(writer, files)})
+
         try:
-            wider = self._lock(manager, files | {manager.lock_file: self._resolved(manager, files)})
-            if install:
-                packages.contents(wider, self._installer)
+            return self._installed(write, manager) if install else write(manager)
         except Dropped as failure:
             if failure.reason != "environment":
                 raise
             return None
-        return wider
 
     def _resolved(self, manager: Manager, files: dict[str, str]) -> str:
         found = dates.resolve(
