@@ -82,7 +82,12 @@ def serving(files, form="html", login=""):
         def do_GET(self):
             allowed = not login or self.headers["Authorization"] == wanted
             kind, body = pages[self.path] if allowed and self.path in pages else ("text/html", b"")
-            self.send_response(200 if body else 404 if allowed else 401)
+            # Not every server answers with a part of a file, so only one of the two forms does.
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if form == "json" else 0
+            whole, body = len(body), body[start:]
+            self.send_response(206 if start else 200 if body else 404 if allowed else 401)
+            if start:
+                self.send_header("Content-Range", f"bytes {start}-{whole - 1}/{whole}")
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

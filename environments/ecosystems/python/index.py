@@ -164,7 +164,7 @@ def _pip() -> dict[str, str]:
     parser.optionxform = _option  # type: ignore[method-assign]
     for file in [*(folder / "pip.conf" for folder in folders), named] if named != os.devnull else []:
         with suppress(configparser.Error, UnicodeError):
-            parser.read(file)
+            parser.read(str(file))
     options = [each for name in ("global", "install") if name in parser for each in parser[name].items()]
     options += [(_option(name[4:]), value) for name, value in os.environ.items() if name.startswith("PIP_")]
     return {key: value.strip() for key, value in options if value.strip()}

@@ -97,12 +97,12 @@ class Resolver:
 
     def resolve(self, inputs: Inputs, exact: set[str]) -> tuple[list[Package], Inexact]:
         """The packages named in `exact` are pinned, and hold whatever their dates."""
-        ways = [
+        ways: list[Callable[[], tuple[list[Package], Inexact]]] = [
             lambda: (self._compile(inputs, as_of(self._day, exact)), Inexact()),
             lambda: self._by_package(inputs, exact),
         ]
         # The public index dates every file. On another, one cutoff could pass over undated releases unnoticed.
-        return first_that_works(*(reversed(ways) if self._settings.sources else ways))
+        return first_that_works(*(ways[::-1] if self._settings.sources else ways))
 
     @cached_property
     def build_constraints(self) -> list[str]:
