@@ -1,6 +1,7 @@
 """Dagster's state on this machine, which `build` and `ui` share."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -90,5 +91,7 @@ def serve_ui(settings: Settings, config: Path | None, port: int) -> NoReturn:
     os.chdir(folder)
     # Dagster logs to standard output, which is for our results.
     os.dup2(2, 1)
+    # Dagster handles SIGTERM as it finds SIGINT handled, and a script's background job ignores that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     command = [sys.executable, "-m", "dagster", "dev", "--host", "127.0.0.1", "--port", str(port)]
     os.execve(sys.executable, [*command, "-m", "fixmine.pipelines.definitions"], variables)

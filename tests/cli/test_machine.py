@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import socket
 import tomllib
 from pathlib import Path
@@ -140,14 +141,18 @@ def test_ui_imports_nothing_from_the_current_folder(desk, home, monkeypatch):
     started = {}
 
     def execve(program, argv, variables):
-        started.update(variables, argv=argv, folder=Path.cwd())
+        started.update(variables, argv=argv, folder=Path.cwd(), on_interrupt=signal.getsignal(signal.SIGINT))
 
     monkeypatch.setattr(os, "execve", execve)
     monkeypatch.setattr(os, "dup2", lambda source, target: None)
     (desk.path / "fixmine.toml").write_text('store = "tasks"')
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    assert desk("ui", "--json", "--port", port).json == {"url": f"http://127.0.0.1:{port}"}
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ran = desk("ui", "--json", "--port", port)
+    signal.signal(signal.SIGINT, handler)
+    assert ran.json == {"url": f"http://127.0.0.1:{port}"}
+    assert started["on_interrupt"] != signal.SIG_IGN
     assert started["folder"] == Path(started["DAGSTER_HOME"]) == home / "dagster"
     assert started["FIXMINE_CONFIG"] == str(desk.path / "fixmine.toml")
     assert started["FIXMINE_STORE"] == str(desk.path / "tasks")
