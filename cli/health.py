@@ -20,7 +20,7 @@ from fixmine.corpus.phrases import counted
 from fixmine.corpus.splits import check_split_settings
 from fixmine.environments import toolchains
 from fixmine.environments.ecosystems.python import packages
-from fixmine.environments.folders import scratch
+from fixmine.environments.folders import damaged_among, finished_name, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.environments.runtimes.contract import TOOLS, Command, Mount, Runtime
@@ -89,6 +89,13 @@ class Doctor:
         yield _Check("git", _git, "install git 2.32 or later, and put it on the PATH")
         yield _Check("home", _home, elsewhere)
         yield _Check("disk", partial(_disk, _ENOUGH_GB), elsewhere, ("home",), "advice")
+        yield _Check(
+            "installed files",
+            _installed,
+            "the next build or grading installs them again; keep cleaners of old files away from $FIXMINE_HOME",
+            ("home",),
+            "advice",
+        )
         yield _Check("config", self._config, "correct the file, or name another with --config")
         yield _Check("store", self._store, "name another with --store, or `store` in the config", ("config",))
         for forge in self._settings.forges:
@@ -219,6 +226,13 @@ def _home() -> str:
         (folder / "probe").write_text("probe")
     _disk(_LEAST_GB)
     return f"{home()} can be written"
+
+
+def _installed() -> str:
+    folders = [folder for folder in home().glob("*/*/") if finished_name(folder)]
+    if lost := damaged_among(folders):
+        raise FixmineError(f"{counted(len(lost), 'file')} missing or cut short, such as {lost[0]}")
+    return f"none is missing from {counted(len(folders), 'folder')}"
 
 
 def _disk(wanted_gb: int) -> str:

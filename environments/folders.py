@@ -5,44 +5,85 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
+from fixmine.environments import inventory
 from fixmine.errors import Dropped
 from fixmine.home import home
 from fixmine.leases import Lease, mark_used
+from fixmine.waits import locked, waiting_for
 
 SCRATCH_NAME = r"tmp[a-z0-9_]{8}"
 
 _ABANDONED_AFTER = 2 * 24 * 3600
 # A write that fails leaves a little room, and programs clear up after one.
 _FULL_BELOW_BYTES, _FULL_BELOW_FILES = 16 << 20, 64
+# Each kind of folder that is installed from downloads, and where those are kept.
+_DOWNLOADED = {"toolchains": "conda", "dependencies": "packages"}
+_whole: set[Path] = set()
 
 
 def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
-    """A folder that `make` fills the first time it is asked for. It is never seen half made."""
+    """A folder that `make` fills the first time it is asked for, and again if it has lost a file.
+
+    It is never seen half made. One that was found whole is trusted until `check_again`.
+    """
     folder = home() / kind / key[:24]
     lock = folder.with_suffix(".lock")
     mark_used(lock)
-    if folder.exists():
+    if _is_whole(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with Lease(), FileLock(lock):
+    with Lease(), locked(lock, f"another job to install {kind}"):
         mark_used(lock)
-        if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            remove(partial)
-            partial.mkdir()
-            try:
-                with _room_in(partial):
-                    make(partial)
-                partial.rename(folder)
-            finally:
-                remove(partial)
+        if not _is_whole(folder):
+            lost, before = inventory.damaged(folder), inventory.read(folder) or {}
+            _make(folder, make)
+            if lost and kind in _DOWNLOADED:
+                now = inventory.read(folder) or {}
+                if before.keys() - now.keys() or any(before[path] and not now[path] for path in before):
+                    # What harmed the folder has harmed the downloads that it is made from.
+                    remove(home() / "downloads" / _DOWNLOADED[kind])
+                    _make(folder, make)
     return folder
+
+
+def check_again() -> None:
+    """Have `made_once` look through each folder the next time that it is asked for."""
+    _whole.clear()
+
+
+def damaged_among(paths: Iterable[Path]) -> list[Path]:
+    """The files that are missing or cut short, in the finished folders that hold these paths."""
+    names = filter(None, map(finished_name, paths))
+    folders = sorted({home().joinpath(*name.split("/")[:2]) for name in names})
+    return [folder / path for folder in folders for path in inventory.damaged(folder)]
+
+
+def _is_whole(folder: Path) -> bool:
+    if folder not in _whole and inventory.is_whole(folder):
+        _whole.add(folder)
+    return folder in _whole and folder.exists()
+
+
+def _make(folder: Path, make: Callable[[Path], None]) -> None:
+    partial, old = folder.with_suffix(".partial"), folder.with_suffix(".old")
+    remove(partial)
+    partial.mkdir()
+    try:
+        with _room_in(partial), waiting_for(f"{folder.parent.name} to be installed"):
+            make(partial)
+            inventory.write(partial)
+        remove(old)
+        with suppress(FileNotFoundError):
+            folder.rename(old)
+        partial.rename(folder)
+        _whole.add(folder)
+    finally:
+        remove(partial)
+        remove(old)
 
 
 def finished_name(path: Path) -> str | None:

@@ -1,0 +1,49 @@
+"""List a finished folder's files with their sizes, to tell later whether any was removed or cut short."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+_FILE = ".fixmine-inventory"
+
+
+def write(folder: Path) -> None:
+    (folder / _FILE).write_text(json.dumps(dict(sorted(_sizes(str(folder))))))
+
+
+def read(folder: Path) -> dict[str, int] | None:
+    """Each file's size, by path. None if the folder has no inventory that can be read."""
+    try:
+        return dict(json.loads((folder / _FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def is_whole(folder: Path) -> bool:
+    sizes = read(folder)
+    return sizes is not None and not _differing(folder, sizes)
+
+
+def damaged(folder: Path) -> list[str]:
+    """The listed files that are missing, or of another size."""
+    return _differing(folder, read(folder) or {})
+
+
+def _differing(folder: Path, sizes: dict[str, int]) -> list[str]:
+    root = f"{folder}/"
+    return [path for path, size in sizes.items() if _size(root + path) != size]
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return None
+
+
+def _sizes(root: str) -> Iterator[tuple[str, int | None]]:
+    for parent, folders, names in os.walk(root):
+        links = (name for name in folders if os.path.islink(f"{parent}/{name}"))
+        for path in (f"{parent}/{name}" for name in (*names, *links)):
+            yield path[len(root) + 1 :], _size(path)

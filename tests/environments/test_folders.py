@@ -1,0 +1,56 @@
+"""Folders that are made once, and what happens when something harms them."""
+
+import pytest
+
+from fixmine.cache import digest
+from fixmine.environments.folders import check_again, damaged_among, made_once
+
+
+def install(home, kind="dependencies"):
+    """As a package manager does it: each file is a link to a download, which is fetched if it is absent."""
+    downloads = home / "downloads/packages"
+
+    def make(folder):
+        if not downloads.exists():
+            downloads.mkdir(parents=True)
+            for name in ("main.py", "other.py"):
+                (downloads / name).write_text("code")
+        (folder / "lib").mkdir()
+        for file in downloads.iterdir():
+            (folder / "lib" / file.name).hardlink_to(file)
+
+    check_again()
+    return made_once(kind, digest("key"), make)
+
+
+def contents(folder):
+    return {file.name: file.read_text() for file in (folder / "lib").iterdir()}
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda folder, downloads: (folder / "lib/main.py").unlink(),
+        lambda folder, downloads: (folder / "lib/main.py").write_text(""),
+        lambda folder, downloads: [(folder / "lib/main.py").unlink(), (downloads / "other.py").unlink()],
+        lambda folder, downloads: [file.unlink() for file in folder.rglob("*") if file.is_file()],
+    ],
+    ids=["removed", "emptied, and its download with it", "removed, and another's download", "all removed"],
+)
+def test_a_harmed_folder_is_made_again(home, harm):
+    harm(install(home), home / "downloads/packages")
+    assert contents(install(home)) == {"main.py": "code", "other.py": "code"}
+
+
+def test_a_whole_folder_is_not(home):
+    folder = install(home)
+    (folder / "added").touch()
+    check_again()
+    assert made_once("dependencies", digest("key"), pytest.fail) == folder
+
+
+def test_what_was_lost_is_named(home):
+    folder = install(home)
+    assert damaged_among([folder / "lib", home]) == []
+    (folder / "lib/main.py").unlink()
+    assert damaged_among([folder / "lib", home]) == [folder / "lib/main.py"]
