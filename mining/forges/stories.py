@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from fixmine.mining import markdown
 from fixmine.mining.forges.contract import Client, ForgeError, Post, Refused, Request, Wording
 from fixmine.settings import Hosted
 
@@ -20,7 +21,6 @@ _CLOSING = re.compile(
     r"(?i)\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
     rf"[*:]*\s+(?:issues? )?(?:[\[<]?{_ISSUE}(?:\]\([^)\s]*\))?(?:,? and |, ?| )?)+"
 )
-_UNSAID = re.compile(r"(?s)<!--.*?(?:-->|\Z)|```.*?```")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Story:
 def references(text: str, project: str, address: str) -> list[tuple[str, int]]:
     """The project and number of each issue that a text says it closes. A link counts if it is under `address`."""
     found = []
-    for closing in _CLOSING.finditer(_UNSAID.sub("", text)):
+    for closing in _CLOSING.finditer(markdown.prose(text)):
         for named in re.finditer(_ISSUE, closing[0]):
             place = named[2] or project
             if named[1]:

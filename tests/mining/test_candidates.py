@@ -22,6 +22,23 @@ def test_fixes_inside_a_sync_merge_are_changes(repo, message):
     assert repo.outcomes() == {sync: "sync-merge", direct: "candidate", inside: "candidate"}
 
 
+def test_a_published_merge_stays_whole_when_its_branch_turns_out_to_live_on(repo):
+    repo.git("branch", "team-blue")
+    changes = []
+    for name in "ab":
+        tasks = published(repo)
+        repo.git("checkout", "-q", "team-blue")
+        changes.append(repo.fix(name))
+        repo.git("checkout", "-q", "main")
+        changes.append(repo.merge("team-blue", "Merge branch 'team-blue'"))
+    assert [repo.outcomes()[each] for each in changes] == ["candidate", "sync-merge"] * 2
+    assert repo.outcomes(tasks) == {
+        changes[1]: "candidate",
+        changes[2]: "candidate",
+        changes[3]: "sync-merge",
+    }
+
+
 def test_a_branch_that_took_in_main_is_one_change(repo):
     repo.git("checkout", "-qb", "topic")
     inner = repo.fix("a")
