@@ -77,11 +77,11 @@ def _sections(text: str, opening: str) -> list[str]:
 def _file(text: str) -> FileDiff:
     header = text.partition("\n@@ -")[0].partition("\nGIT binary patch")[0]
     if moved := re.search(r"(?m)^(rename|copy) from (.*)\n\1 to (.*)$", header):
-        return FileDiff(_unquote(moved[2]) if moved[1] == "rename" else None, _unquote(moved[3]), text)
+        return FileDiff(unquote(moved[2]) if moved[1] == "rename" else None, unquote(moved[3]), text)
     names = header.partition("\n")[0].removeprefix("diff --git ")
     # Unless it is renamed a file is named twice, so the middle divides the names whatever they hold.
     quoted = re.match(_QUOTED, names)
-    path = _unquote(quoted[0] if quoted else names[: len(names) // 2])[2:]
+    path = unquote(quoted[0] if quoted else names[: len(names) // 2])[2:]
     return FileDiff(
         None if "\nnew file mode " in header else path,
         None if "\ndeleted file mode " in header else path,
@@ -89,10 +89,12 @@ def _file(text: str) -> FileDiff:
     )
 
 
-def _unquote(name: str) -> str:
-    if not name.startswith('"'):
+def unquote(name: str) -> str:
+    """A path as git writes it in a header, which is in quotes if it has odd characters."""
+    if not re.fullmatch(_QUOTED, name):
         return name
-    return codecs.escape_decode(name[1:-1].encode())[0].decode("utf-8", "surrogateescape")
+    escaped = name[1:-1].encode(errors="surrogateescape")
+    return codecs.escape_decode(escaped, "replace")[0].decode("utf-8", "surrogateescape")
 
 
 def _edits(hunk: str) -> Iterator[Edit]:

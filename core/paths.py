@@ -1,5 +1,6 @@
-"""Tell tests from source, by the runners' conventions and whole path parts.
+"""Tell tests from source by name: the runners' conventions, and whole path parts.
 
+Where the files are at hand, `fixmine.kinds` corrects this by what the project ships and imports.
 The grader's program imports this module, so it uses the standard library alone.
 """
 
@@ -12,8 +13,9 @@ Kind = Literal["test", "source", "other"]
 
 _SCRIPT = r"[cm]?[jt]sx?"
 _TEST_MODULE = re.compile(
-    rf"(test_.*|.*_tests?|tests?|unittest_.*)\.py|.*_test\.go"
-    rf"|(.*[._-]test|.*[._]spec|.*\.e2e-spec|.*\.test-d|test)\.{_SCRIPT}"
+    rf"(test_.*|.*_tests?|tests?|unittest_.*)\.py"
+    r"|.*_test\.(go|rb|exs|dart|cc|cpp|cljs?)|.*_spec\.(rb|lua|cr)|.*[a-z0-9]Tests\.(cs|fs|vb|swift)|.*\.bats"
+    rf"|(.*[._-]test|.*[._]spec|.*\.(e2e-spec|e2e|cy|test-d)|test)\.{_SCRIPT}"
 )
 _TEST_SUPPORT = re.compile(
     rf"conftest\.py|.*\.(snap|ambr)|(setupTests|(jest|vitest)\.setup)\.{_SCRIPT}|test_.*\.pyi"
@@ -21,11 +23,12 @@ _TEST_SUPPORT = re.compile(
 _TEST_FOLDER = re.compile(
     r"(?i:_?tests|(unit|integration|functional|e2e)_?tests?|.+[_-]tests|tests[_-].+"
     r"|test[_-]?(data|cases|files|fixtures|suite|resources|assets)"
-    r"|__(tests?|mocks|snapshots|fixtures|testfixtures)__)"
-    r"|\w*[a-z0-9](Tests|Test(Cases|Data|Files|Fixtures))|.+\.Tests?"
+    r"|__(tests?|specs?|mocks|snapshots|fixtures|testfixtures)__|cypress)"
+    r"|\w*[a-z0-9](Tests|Test(Cases|Data|Files|Fixtures))|.+\.(\w*Tests|(Unit|Integration)?Test|Specs)(\.\w+)*"
+    r"|(android|common|functional|integration|js|jvm|unit)Test"
 )
 # Inside a package these names mean helpers that ship: django/test, numpy/testing, openapi/spec.
-_TOP_TEST_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "cypress", "fixtures", "snapshots"}
+_TOP_TEST_FOLDERS = {"test", "testing", "spec", "specs", "e2e", "fixtures", "snapshots"}
 _WORKSPACES = {"packages", "apps", "libs", "services", "plugins", "projects", "modules", "crates"}
 
 _TOP_OTHER_FOLDERS = {
@@ -37,7 +40,7 @@ _TOP_OTHER_UNLESS_CODE = {"news", "changes", "changelog", "requirements", "websi
 _OTHER_FOLDER = re.compile(
     r"\..+|newsfragments|changelog\.d|news\.d|changelogs|releasenotes|docs_src|node_modules"
 )
-_PROSE = re.compile(r".*\.(md|mdx|markdown|rst|adoc|asciidoc|rdoc)", re.I)
+_PROSE_SUFFIX = re.compile(r"\.(md|mdx|markdown|rst|adoc|asciidoc|rdoc)$", re.I)
 _NOTICE = re.compile(
     r"(readme|changes|change_?log|history|news|releases?|authors|contributors|contributing|licen[cs]e|copying"
     r"|notice|codeowners|citation|todo|thanks)(-[\w-]+)?(\.(txt|cff))?",
@@ -51,6 +54,11 @@ _TOOLING = re.compile(
     rf"|docker-compose.*\.ya?ml|(jest|vitest|eslint|prettier|playwright|karma)\.conf(ig)?\.({_SCRIPT}|json)"
 )
 _CODE = re.compile(rf".*\.(py[ix]?|pxd|{_SCRIPT}|vue|svelte|go|rs|[ch](pp|c)?|java|rb|sql|lark|g4|proto)")
+_CI = re.compile(
+    r"\.(github/(workflows|actions)|gitlab/ci|circleci|buildkite|woodpecker|teamcity|azure-pipelines|ci)/.*|ci/.*"
+    r"|(.*/)?([^/]*\.gitlab-ci\.ya?ml|Jenkinsfile[^/]*)"
+    r"|\.?(travis|drone|woodpecker|cirrus|appveyor|(azure|bitbucket)-pipelines|cloudbuild|buildspec)\.ya?ml"
+)
 _TOP_TOOLING = re.compile(rf"setup\.py|.*\.config\.{_SCRIPT}")
 _TEMPLATE_FOLDERS = {"templates", "template", "prompts"}
 
@@ -96,6 +104,17 @@ def is_code(path: str) -> bool:
     return bool(_CODE.fullmatch(path))
 
 
+def is_ci(path: str) -> bool:
+    """Whether this file tells a CI service what to run."""
+    return bool(_CI.fullmatch(path))
+
+
+def is_housekeeping(path: str) -> bool:
+    """Whether this is a README, a changelog, a licence, a tool's settings or the like."""
+    name = path.rpartition("/")[2]
+    return bool(_NOTICE.fullmatch(_PROSE_SUFFIX.sub("", name)) or _TOOLING.fullmatch(name))
+
+
 def _within_project(folders: list[str]) -> list[str]:
     """The folders below a workspace member's own root."""
     return folders[2:] if len(folders) > 1 and folders[0] in _WORKSPACES else folders
@@ -110,7 +129,7 @@ def _is_test(folders: list[str], name: str) -> bool:
     if name == "test.py":
         # No runner collects it by default, and in a package it ships: werkzeug/test.py, commands/test.py.
         return not inner or "test" in folders
-    if _TEST_MODULE.fullmatch(name):
+    if _TEST_MODULE.fullmatch(name) or ("spec" in folders and name.endswith(".rb")):
         return True
     if "test" not in folders:
         return False
@@ -128,6 +147,6 @@ def _is_other(folders: list[str], name: str) -> bool:
         return False
     if inner and inner[0].lower() in _TOP_OTHER_UNLESS_CODE and not name.endswith(".py"):
         return True
-    if _PROSE.fullmatch(name) or _NOTICE.fullmatch(name) or _TOOLING.fullmatch(name):
+    if _PROSE_SUFFIX.search(name) or is_housekeeping(name):
         return True
     return bool(not inner and _TOP_TOOLING.fullmatch(name)) or not (folders or _CODE.fullmatch(name))

@@ -5,10 +5,13 @@ import io
 import os
 import tarfile
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from fixmine.errors import FixmineError
+from fixmine.references import is_program
+from fixmine.shipped import MANIFESTS
 
 # Zip, and so every wheel, refuses times before 1980.
 _MTIME = 946684800
@@ -76,6 +79,31 @@ def unpack(snapshot: bytes, folder: Path) -> None:
                 os.utime(path, (_MTIME, _MTIME))
     for path, target in links:
         path.symlink_to(target)
+
+
+class SnapshotFiles:
+    """A snapshot's regular files, as `fixmine.kinds` reads them. Only code and manifests have their content."""
+
+    def __init__(self, snapshot: bytes) -> None:
+        self._snapshot = snapshot
+
+    @cached_property
+    def ids(self) -> Mapping[str, str]:
+        return {path: path for path in self._contents}
+
+    def read(self, path: str) -> bytes:
+        return self._contents[path]
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        paths = []
+
+        def is_read(path: str) -> bool:
+            paths.append(path)
+            return is_program(path) or path.rpartition("/")[2] in MANIFESTS
+
+        contents = read(self._snapshot, is_read)
+        return dict.fromkeys(paths, b"") | contents
 
 
 def read(snapshot: bytes, wanted: Callable[[str], bool]) -> dict[str, bytes]:

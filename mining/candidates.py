@@ -108,8 +108,9 @@ class _Survey:
             stored += [change for change in history if change.id in reverts.undone_by]
             self._list_files(stored)
 
+        repository, requests = self._repository, self._matches.requests
         examiner = Examiner(
-            self._mirror, self._repository.name, self._settings, reverts, keep, self._matches.requests
+            self._mirror, repository.name, self._settings, reverts, keep, requests, repository
         )
         limit = None if self._window.commits else self._window.limit
         found: dict[str, Finding] = {}
@@ -131,7 +132,7 @@ class _Survey:
     def _history(self) -> list[Change]:
         """Every change on the mined branch, ancestors first, then those named on other branches."""
         owner = self._repository.name.rpartition("/")[0]
-        walk = Walk(self._commits, self._settings.long_lived_branches, owner)
+        walk = Walk(self._commits, self._settings.long_lived_branches, owner, self._in_store)
         changes = list(walk.changes(self._mirror.head))
         merged = {commit.id for change in changes for commit in (change.commit, *change.inner)}
         elsewhere = [name for name in self._named if name not in merged]

@@ -17,9 +17,10 @@ from fixmine.mining.history import Change
 from fixmine.mining.identity import Identity
 from fixmine.mining.mirror import Mirror
 from fixmine.mining.reverts import Reverts
+from fixmine.mining.sorting import FileSorter
 from fixmine.mining.statements import Sources, statement_of, title_of
 from fixmine.records import Candidate, ChangeType
-from fixmine.settings import Mining
+from fixmine.settings import Mining, Repository
 
 _PICKED = re.compile(r"cherry[- ]picked from commit ([0-9a-f]{40,64})")
 
@@ -50,7 +51,9 @@ class Examiner:
         reverts: Reverts,
         keep: bool,
         requests: Mapping[str, Request] | None = None,
+        repository: Repository | None = None,
     ) -> None:
+        self._sorter = FileSorter(mirror, repository)
         self._requests = requests or {}
         self._mirror = mirror
         self._repo = repo
@@ -64,8 +67,9 @@ class Examiner:
     def examine(self, changes: Sequence[Change], files: Files) -> Iterator[Finding]:
         """A finding for each change, in any order. Only those that could be tasks have their diffs read."""
         hopeful = []
+        files = {change.id: self._sorter.sorted(change, files.get(change.id, ())) for change in changes}
         for change in changes:
-            if why := self._why_not(change, files.get(change.id, ())):
+            if why := self._why_not(change, files[change.id]):
                 yield _skipped(change, why)
             else:
                 hopeful.append(change)

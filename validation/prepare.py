@@ -9,10 +9,11 @@ from fixmine.environments.ecosystems.contract import Subject
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Service
 from fixmine.errors import Dropped
+from fixmine.kinds import Kinds
 from fixmine.mining.mirror import Mirror
-from fixmine.paths import classify
 from fixmine.records import Candidate, Rules, Task
 from fixmine.redact import for_the_store
+from fixmine.references import TreeFiles
 from fixmine.settings import Repository, Settings
 
 
@@ -28,13 +29,13 @@ def prepare(
     snapshot_id = _snapshot(base, settings.mining.max_snapshot_mb, installer.cache)
     version = mirror.version_at(candidate.base_commit)
     changed = sorted(diffs.touched(candidate.patch))
+    fixed = mirror.tree(candidate.fix_commit)
+    kinds = Kinds(TreeFiles(fixed), repository.tests, repository.sources)
     subject = Subject(
-        tree=mirror.tree(candidate.fix_commit),
+        tree=fixed,
         date=candidate.merged_at,
         version=version,
-        sources=tuple(
-            path for path in changed if classify(path, repository.tests, repository.sources) == "source"
-        ),
+        sources=tuple(path for path in changed if kinds.of(path) != "other"),
         tests=tuple(sorted(diffs.touched(candidate.test_patch))),
         overrides=repository.overrides,
         checks=repository.checks,

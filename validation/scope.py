@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from fixmine import diffs, snapshots
-from fixmine.paths import classify, is_test_module
+from fixmine.kinds import Kinds
+from fixmine.paths import is_test_module
 from fixmine.records import Task
 from fixmine.validation.revisions import revisions
 from fixmine.validation.syntax import LANGUAGES, outline
@@ -22,6 +23,7 @@ class Scope:
     def __init__(self, task: Task, snapshot: bytes) -> None:
         self._task = task
         self._snapshot = snapshot
+        self._kinds = Kinds(snapshots.SnapshotFiles(snapshot), task.rules.tests, task.rules.sources)
         self.changed = revisions(task.test_patch, snapshot)
         texts = {revision.path: revision.after for revision in self.changed}
         kept = {file.new_path for file in diffs.parse(task.test_patch) if file.new_path}
@@ -29,7 +31,7 @@ class Scope:
         self.support = sorted(diffs.touched(task.test_patch) - set(self.files))
 
     def is_test(self, path: str) -> bool:
-        return classify(path, self._task.rules.tests, self._task.rules.sources) == "test"
+        return path in self.files or self._kinds.is_test(path)
 
     def has(self, test_file: str) -> bool:
         return test_file in self._others

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from fixmine import snapshots
+from fixmine.kinds import Kinds
 from fixmine.paths import classify
 from fixmine.records import Task
 from fixmine.validation.revisions import Revision, revisions
@@ -20,8 +21,9 @@ class Change:
     def __init__(self, task: Task, snapshot: bytes) -> None:
         self._snapshot = snapshot
         self._rules = task.rules
+        kinds = Kinds(snapshots.SnapshotFiles(snapshot), task.rules.tests, task.rules.sources)
         self.files = revisions(task.patch, snapshot)
-        self.sources = [file for file in self.files if self._is_source(file.path)]
+        self.sources = [file for file in self.files if kinds.of(file.path) != "other"]
         self.tests = revisions(task.test_patch, snapshot)
 
     @cached_property
@@ -60,7 +62,8 @@ class Change:
         return b"\n".join(files.values()).decode(errors="replace")
 
     def _is_source(self, path: str) -> bool:
-        return classify(path, self._rules.tests, self._rules.sources) == "source"
+        is_changed = any(file.path == path for file in self.sources)
+        return is_changed or classify(path, self._rules.tests, self._rules.sources) == "source"
 
     @cached_property
     def new_texts(self) -> list[tuple[Revision, Text]]:
