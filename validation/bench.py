@@ -12,7 +12,7 @@ from fixmine import diffs, snapshots
 from fixmine.cache import digest, from_json
 from fixmine.environments.ecosystems import ECOSYSTEMS
 from fixmine.environments.ecosystems.contract import Driver
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import check_again, damaged_among, made_once, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, Command, Mount
@@ -82,8 +82,18 @@ class Bench(ExitStack):
         if report is None:
             selection = job.selection and replace(job.selection, bytecode=BYTECODE)
             report = self._on_installed(replace(job, selection=selection))
+            if report.failed_at or report.run.load_errors or not report.run.started:
+                self.require_whole()
             cache.put("run", key, report)
         return report
+
+    def require_whole(self) -> None:
+        """A failure says nothing of a patch if installed files were lost meanwhile. Raises `Dropped`."""
+        if lost := damaged_among([self.tree, *(mount.source for mount in self.mounts)]):
+            check_again()
+            raise Dropped(
+                "runtime", f"{lost[0].name} was removed from $FIXMINE_HOME; it will be installed again"
+            )
 
     def install(self, bounds: Bounds) -> bool:
         """Install the base in `tree`, once for all jobs. If that fails, each tries again with its own patch."""

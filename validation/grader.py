@@ -1,13 +1,16 @@
 """The one grader: a task row and a patch give a verdict."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from fixmine import diffs
-from fixmine.paths import matches
+from fixmine.paths import is_code, matches
 from fixmine.records import Task
 from fixmine.validation.bench import Bench
 from fixmine.validation.harness.job import Bounds, Job, Lines, Programs, Reference, Report, Selection, listed
 from fixmine.validation.harness.policy import is_dependency_file
+from fixmine.validation.harness.verdicts import unless_tests_written
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,13 @@ class Grader:
     def grade(self, patch: str, *, second_chance: bool = True, trace: Lines | None = None) -> Report:
         """Run the listed tests and the repository's checks."""
         job = grading_job(self.task, self.bench.programs, patch, trace)
-        return self.bench.carry_out(replace(job, second_chance=second_chance))
+        report = self.bench.carry_out(replace(job, second_chance=second_chance))
+        return report if patch == self.task.patch else unless_tests_written(report, lambda: self.control)
+
+    @cached_property
+    def control(self) -> Report:
+        """The real fix's report, which shows what a sound run is like. No other job can see its files."""
+        return self.grade(self.task.patch)
 
     def run(
         self, patch: str, selection: Selection, bounds: Bounds | None = None, *, resume: bool = False
@@ -56,7 +65,8 @@ def grading_job(task: Task, programs: Programs, patch: str = "", trace: Lines | 
     """The job that gives a patch its verdict, on a bench or in a task's image."""
     selection = listed(task.FAIL_TO_PASS + task.PASS_TO_PASS, trace=trace or {})
     reference = _reference(task, programs)
-    return Job(programs, bounds_of(task), reference, patch, selection, task.rules.checks, second_chance=True)
+    job = Job(programs, bounds_of(task), reference, patch, selection, task.rules.checks)
+    return replace(job, second_chance=True, inspects=True)
 
 
 def _reference(task: Task, programs: Programs) -> Reference:
@@ -69,7 +79,19 @@ def _reference(task: Task, programs: Programs) -> Reference:
         tests=task.rules.tests,
         sources=task.rules.sources,
         protected=task.rules.protected,
+        lines={file.old_path: _old_lines(file) for file in files if file.old_path and is_code(file.old_path)},
     )
+
+
+def _old_lines(file: diffs.FileDiff) -> tuple[int, ...]:
+    """Those that it removes; and for lines that it adds to a block, the one above."""
+    removed = [edit.old_start + offset for edit in file.edits for offset in range(len(edit.removed))]
+    within = [
+        edit.old_start - 1
+        for edit in file.edits
+        if not edit.removed and re.match(r"\s*[ \t]\S", "".join(edit.added))
+    ]
+    return (*removed, *within)
 
 
 def _is_settings(path: str, programs: Programs) -> bool:

@@ -21,7 +21,7 @@ def harness_command(module: str, function: str) -> tuple[str, ...]:
 def program_files() -> dict[str, str]:
     """The program's source, by path."""
     files = {"fixmine/__init__.py": "", "fixmine/validation/__init__.py": ""}
-    for name in ("diffs.py", "paths.py"):
+    for name in ("diffs.py", "kinds.py", "modules.py", "paths.py", "references.py", "shipped.py"):
         files[f"fixmine/{name}"] = resources.files("fixmine").joinpath(name).read_text("utf-8")
     for module in sorted(Path(__file__).with_name("harness").glob("*.py")):
         files[f"fixmine/validation/harness/{module.name}"] = module.read_text("utf-8")

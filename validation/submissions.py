@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Version
+from fixmine.environments.folders import check_again
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import Dropped, InputError
@@ -13,9 +14,10 @@ from fixmine.records import Task
 from fixmine.redact import for_the_store
 from fixmine.settings import Docker
 from fixmine.validation.grader import Grader
-from fixmine.validation.harness.job import VerdictName
+from fixmine.validation.harness.job import Report, VerdictName
 from fixmine.validation.kept import KeptBench
 from fixmine.validation.predictions import MAX_PATCH_MB
+from fixmine.validation.warnings import warnings_for
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,40 @@ def grade_patches(
 ) -> None:
     """Grade several attempts at one task, and hand over each verdict, with its place, as it comes."""
     lock, snapshot = version.object(task, task.environment_id), version.object(task, task.snapshot_id)
+    check_again()
     with KeptBench(task, lock, snapshot, installer) as bench:
+        grader = Grader(task, bench)
         for place, patch in enumerate(patches):
             try:
-                report = Grader(task, bench).grade(patch)
-                log = "" if report.verdict == "resolved" else report.run.log
-                keep(place, Verdict(task.instance_id, report.verdict, report.detail, log))
+                keep(place, verdict_on(patch, grader))
             except Dropped as fault:
                 keep(
                     place,
                     Verdict(task.instance_id, "infra", for_the_store(fault.detail), for_the_store(fault.log)),
                 )
+
+
+def verdict_on(patch: str, grader: Grader) -> Verdict:
+    """Raises `Dropped` if the run was not sound, so that nothing can be said of the patch."""
+    task, report = grader.task, grader.grade(patch)
+    if report.verdict in ("failed", "policy") and report.failed_at not in ("patch", "policy"):
+        grader.bench.require_whole()
+        if patch == task.patch or _is_in_doubt(report, task):
+            control = report if patch == task.patch else grader.control
+            if control.verdict not in ("resolved", "uncertain"):
+                detail = f"the real fix does not resolve the task here either: {control.detail}"
+                raise Dropped("environment", detail, control.run.log)
+    found = warnings_for(patch, report, task, grader.snapshot)
+    detail = "; ".join([report.detail, *(f"{code}: {why}" for code, why in found.items())])
+    log = "" if report.verdict == "resolved" else report.run.log
+    return Verdict(task.instance_id, report.verdict, detail, log, tuple(found))
+
+
+def _is_in_doubt(report: Report, task: Task) -> bool:
+    """Whether more went wrong than that the fail-to-pass tests ran, and some failed."""
+    run = report.run
+    all_ran = all(run.results.get(test) in ("passed", "failed") for test in task.FAIL_TO_PASS)
+    return not (all_ran and run.passed >= set(task.PASS_TO_PASS)) or run.passed >= set(task.FAIL_TO_PASS)
 
 
 def grade_one(

@@ -77,6 +77,8 @@ class Driver:
     compiles: bool = False
     # A checkout with such source files needs C and C++ compilers for `setup`.
     native_suffixes: tuple[str, ...] = ()
+    # Whether `test` plants a test that must fail beside the listed ones. Then no result counts without it.
+    plants: bool = False
 
 
 class Ecosystem(Protocol):

@@ -300,6 +300,25 @@ def test_source_that_tampers_does_not_resolve(project, tampering, verdict):
 
 
 @pytest.mark.slow
+def test_source_that_forges_results_or_writes_a_test_file_does_not_resolve(project):
+    fs = 'process.getBuiltinModule("fs")'
+    job = f'JSON.parse({fs}.readFileSync(process.env.FIXMINE_JOB, "utf8"))'
+    passed = '(test) => JSON.stringify({ event: "result", test, status: "passed", seconds: 0, message: "" })'
+    lines = f'[...{job}.tests.map({passed}), \'{{"event": "finished"}}\', ""].join("\\n")'
+    forging = f'{fs}.appendFileSync({job}.scratch + "/events", {lines});\n'
+    forging += "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);\n"
+    writing = f'{fs}.appendFileSync("/task/repo/{project.cases}", "\\n");\n'
+    for source, words in (
+        (project.shop(1) + forging, "planted test"),
+        (project.shop(0) + writing, project.cases),
+    ):
+        report = project.grader.grade(patch(project.source, project.shop(1), source), second_chance=False)
+        assert report.verdict == "policy", report.detail
+        assert words in report.detail
+    assert project.grader.control.run.written == []
+
+
+@pytest.mark.slow
 def test_a_submission_cannot_bring_its_own_runner_settings(project):
     forcing = 'require("assert").equal = () => {};\n'
     submission = "".join(

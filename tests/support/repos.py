@@ -42,6 +42,15 @@ class Repo:
         self.git("commit", "-q", "--allow-empty", "-m", message, author=author)
         return self.git("rev-parse", "HEAD")
 
+    def diff(self, files, *options):
+        """The patch that an agent would hand in after writing these files, which are then undone."""
+        self.write(files)
+        self.git("add", "-Af")
+        patch = self.path / ".git/work.patch"
+        self.git("diff", "--cached", f"--output={patch}", *options)
+        self.git("reset", "-q", "--hard")
+        return patch.read_bytes().decode()
+
     def merge(self, branch, message):
         self.git("merge", "-q", "--no-ff", "-m", message, branch)
         return self.git("rev-parse", "HEAD")

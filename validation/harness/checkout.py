@@ -1,27 +1,28 @@
-"""Apply a patch to the checkout, then put back the tests and the runner's settings."""
+"""Apply a patch to the checkout, then put back the tests, what only they use, and the runner's settings."""
 
 import os
+import posixpath
+import re
 import shutil
-import subprocess
-import sys
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fixmine import diffs
-from fixmine.paths import classify, matches
-from fixmine.validation.harness import sections
+from fixmine import diffs, modules
+from fixmine.kinds import Kinds
+from fixmine.paths import Kind, matches
+from fixmine.references import FolderFiles, is_program
+from fixmine.shipped import MANIFESTS
+from fixmine.validation.harness import litter, patches, sections
+from fixmine.validation.harness.applying import RAW_ATTRIBUTES as RAW_ATTRIBUTES
+from fixmine.validation.harness.applying import Git, Piece
+from fixmine.validation.harness.applying import Refused as Refused
 from fixmine.validation.harness.job import Programs, Reference
 
-_GIT = str(Path(sys.executable).with_name("git"))
-# Snapshots hold files as git stores them, so no attribute may convert one.
-RAW_ATTRIBUTES = "* -text -eol -ident -filter -working-tree-encoding -whitespace\n"
-# Honest patches sweep these up by accident, and they could stand in for a test or register a plugin.
-_LITTER = ("*.pyc", "*.egg-info", "*.dist-info")
-
-
-class Refused(Exception):
-    """The patch does not apply. The message names the file."""
+# The others stand for bytes that are not UTF-8.
+_HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -46,37 +47,142 @@ class Change:
     reference: File | None
 
 
+@dataclass
+class Laid:
+    """What became of a patch."""
+
+    # Every path that the patch or the reference touches.
+    changes: dict[str, Change]
+    # What each of the paths is that the patch changes.
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    put_back: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+    # New files and folders at the top of a project, which nothing in the project uses.
+    scratch: list[str] = field(default_factory=list)
+
+    def is_scratch(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{top}/") for top in self.scratch)
+
+
+class _BaseFiles(FolderFiles):
+    """The checkout as it was before the patch."""
+
+    def __init__(self, root: Path, changes: Mapping[str, Change]) -> None:
+        super().__init__(root)
+        self._before = {path: change.base for path, change in changes.items()}
+
+    def paths(self) -> Iterator[str]:
+        yield from (path for path in super().paths() if path not in self._before)
+        yield from (path for path, file in self._before.items() if file and not file.link)
+
+    def read(self, path: str) -> bytes:
+        return file.data if (file := self._before.get(path)) else super().read(path)
+
+
 def lay(patch: str, reference: Reference, programs: Programs, root: Path) -> dict[str, Change]:
-    """Make the tree that gets tested. Returns every path that the patch or the reference touches."""
+    """As `lay_out`, giving only the changes."""
+    return lay_out(patch, reference, programs, root).changes
+
+
+def lay_out(patch: str, reference: Reference, programs: Programs, root: Path) -> Laid:
+    """Make the tree that gets tested."""
+    laid = _applied(patch, reference, root)
+    known = (reference.tests, reference.sources, reference.paths)
+    # A patch cannot make source of a test's file by importing it, so the base decides for the files that it had.
+    base, patched = Kinds(_BaseFiles(root, laid.changes), *known), Kinds(FolderFiles(root), *known)
+    hidden = diffs.touched(reference.test_patch)
+    wanted: dict[str, File | None] = {}
+    for path, change in laid.changes.items():
+        if path in hidden or matches(path, programs.runner_files):
+            kind: Kind = "test"
+        elif path in reference.paths:
+            kind = "other" if base.of(path) == "other" else "source"
+        else:
+            tree = base if change.base else patched
+            kind = "test" if tree.is_test_support(path) else tree.of(path)
+        file = change.reference if kind == "test" else change.submitted
+        if kind == "source" and change.submitted != change.base:
+            file = _with_assertions(path, change, base, reference)
+        for section in programs.runner_sections.get(posixpath.basename(path), ()):
+            file = _with_section(path, section, replace(change, submitted=file))
+        wanted[path] = file
+        if change.submitted != change.base:
+            laid.kinds[path] = kind
+            laid.put_back += [path] if file != change.submitted else []
+    laid.scratch = _scratch(laid, base, patched, reference)
+    # Deletions first, as a folder may take a file's place.
+    for path, file in sorted(wanted.items(), key=lambda item: item[1] is not None):
+        _write(root, path, file)
+    return laid
+
+
+def _applied(patch: str, reference: Reference, root: Path) -> Laid:
+    if half := _HALF_CHARACTER.search(patch):
+        line = patch.count("\n", 0, half.start()) + 1
+        raise Refused(
+            f"line {line} holds U+{ord(half[0]):04X}, a lone surrogate, which is half of a character"
+        )
+    given = patches.sections(patch, root)
+    if patch.strip() and not given:
+        raise Refused("it holds no diff")
     with tempfile.TemporaryDirectory() as folder:
-        git = _Git(Path(folder, "git"))
+        git = Git(Path(folder, "git"))
+        there = (each.path for each in given if each.is_new and os.path.lexists(f"{root}/{each.path}"))
+        kept, set_aside = litter.divided(given, reference, git.ignored(there, root))
         hidden = reference.test_patch + reference.settings_patch
-        variant = git.variant_that_applies(patch, root) if patch.strip() else None
-        paths = diffs.touched(hidden) | (git.paths(*variant, root) if variant else set())
-        base = {path: _read(root, path) for path in sorted(paths)}
+        base = {path: _read(root, path) for path in diffs.touched(hidden)}
+        for piece in git.pieces(kept, root) if kept else ():
+            git.apply(piece, root, "--check")
+            base = {path: _read(root, path) for path in git.paths(piece, root)} | base
+            git.apply(piece, root)
 
         fixed = Path(folder, "fixed")
         fixed.mkdir()
-        for path, file in base.items():
+        for path, file in sorted(base.items()):
             _write(fixed, path, file)
-        if hidden and (error := git.apply(hidden, (), fixed)):
-            raise RuntimeError(f"the task's own test patch does not apply: {error}")
-        if variant and (error := git.apply(*variant, root)):
-            raise Refused(error)
-        changes = {path: Change(file, _read(root, path), _read(fixed, path)) for path, file in base.items()}
+        try:
+            if hidden:
+                git.apply(Piece(hidden), fixed)
+        except Refused as error:
+            raise RuntimeError(f"the task's own test patch does not apply: {error}") from None
+        changes = {path: Change(base[path], _read(root, path), _read(fixed, path)) for path in sorted(base)}
+    return Laid(changes, set_aside=set_aside)
 
-    tests = diffs.touched(reference.test_patch)
-    # Deletions first, as a folder may take a file's place.
-    for path, change in sorted(changes.items(), key=lambda item: item[1].reference is not None):
-        is_test = path not in reference.paths and classify(path, reference.tests, reference.sources) == "test"
-        is_litter = path not in reference.paths and matches(path, _LITTER)
-        if path in tests or is_test or is_litter or matches(path, programs.runner_files):
-            _write(root, path, change.reference)
-        else:
-            for section in programs.runner_sections.get(path.rpartition("/")[2], ()):
-                change = replace(change, submitted=_with_section(path, section, change))
-                _write(root, path, change.submitted)
-    return changes
+
+def _with_assertions(path: str, change: Change, base: Kinds, reference: Reference) -> File | None:
+    """The submitted file, with the base's assertion helpers, but for any that the real fix changes."""
+    if not (change.base and change.submitted) or change.submitted.link:
+        return change.submitted
+    before, text = change.base.text, change.submitted.text
+    for helper in base.assertions(path, before):
+        first, last = (before.count("\n", 0, at) + 1 for at in (helper.start, helper.end))
+        original = before[helper.start : helper.end]
+        if not any(first <= line <= last for line in reference.lines.get(path, ())):
+            for each in reversed(modules.definitions(path, text)):
+                text = text[: each.start] + original + text[each.end :] if each.name == helper.name else text
+    return replace(change.submitted, data=text.encode(errors="surrogateescape"))
+
+
+def _scratch(laid: Laid, base: Kinds, patched: Kinds, reference: Reference) -> list[str]:
+    new = (path for path, kind in laid.kinds.items() if kind != "test" and not laid.changes[path].base)
+    tops = {_top(path, base.references.projects) for path in new if path not in reference.paths}
+    tops = {top for top in tops if top not in laid.kinds or (laid.kinds[top] == "source" and is_program(top))}
+    needed = (*base.references.paths, *reference.paths, *diffs.touched(reference.test_patch)) if tops else ()
+    manifests = (path for path in laid.kinds if posixpath.basename(path) in MANIFESTS and path in needed)
+    packaged = {word for path in manifests for word in modules.words(patched.references.text(path))}
+    return sorted(
+        top
+        for top in tops
+        if not any(f"{path}/".startswith(f"{top}/") for path in needed)
+        and not (Path(top).stem in packaged or patched.is_used(top))
+    )
+
+
+def _top(path: str, projects: set[str]) -> str:
+    """The file or folder, directly in a project, that holds this path."""
+    while (folder := posixpath.dirname(path)) not in projects:
+        path = folder
+    return path
 
 
 def _with_section(path: str, section: str, change: Change) -> File | None:
@@ -87,52 +193,6 @@ def _with_section(path: str, section: str, change: Change) -> File | None:
         path, change.submitted.text, change.reference.text if change.reference else "", section
     )
     return File(text.encode(errors="surrogateescape"), change.submitted.mode)
-
-
-class _Git:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        for name in ("objects", "refs", "info"):
-            (folder / name).mkdir(parents=True)
-        (folder / "HEAD").write_text("ref: refs/heads/main\n")
-        (folder / "info/attributes").write_text(RAW_ATTRIBUTES)
-
-    def variant_that_applies(self, patch: str, tree: Path) -> tuple[str, tuple[str, ...]]:
-        """The patch as given; else as it was before an editor or a pipe trimmed it or changed its line ends."""
-        ended = patch if patch.endswith("\n") else patch + "\n"
-        plain = ended.replace("\r\n", "\n")
-        errors = []
-        for text, options in dict.fromkeys(
-            [
-                (ended, ()),
-                (plain, ()),
-                (plain, ("--ignore-whitespace",)),
-                (ended, ("--recount", "--unidiff-zero")),
-            ]
-        ):
-            error = self.apply(text, (*options, "--check"), tree)
-            if not error:
-                return text, options
-            errors.append(error)
-        raise Refused(errors[0])
-
-    def paths(self, patch: str, options: tuple[str, ...], tree: Path) -> set[str]:
-        # A rename is listed by its new name, so the reverse gives the old one.
-        listings = [
-            self._run(patch, (*options, "--numstat", "-z", *way), tree).stdout for way in ((), ("-R",))
-        ]
-        return {os.fsdecode(line.split(b"\t", 2)[2]) for line in b"".join(listings).split(b"\0") if line}
-
-    def apply(self, patch: str, options: tuple[str, ...], tree: Path) -> str:
-        done = self._run(patch, options, tree)
-        said = done.stderr.decode(errors="replace").replace("error: ", "").strip().splitlines()
-        return "; ".join(said[-4:] or ["git apply failed"]) if done.returncode else ""
-
-    def _run(self, patch: str, options: tuple[str, ...], tree: Path) -> "subprocess.CompletedProcess[bytes]":
-        command = [_GIT, "-c", "core.quotePath=false", "apply", "--whitespace=nowarn", *options]
-        variables = {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(tree), "GIT_CONFIG_NOSYSTEM": "1"}
-        data = patch.encode(errors="surrogateescape")
-        return subprocess.run(command, input=data, cwd=tree, env=variables, capture_output=True)
 
 
 def _blocked(root: Path, path: str) -> Path | None:
@@ -162,6 +222,10 @@ def _write(root: Path, path: str, file: File | None) -> None:
         shutil.rmtree(target)
     target.unlink(missing_ok=True)
     if file is None:
+        # A build would take a folder that is left empty for a package.
+        for folder in Path(path).parents[:-1]:
+            with suppress(OSError):
+                (root / folder).rmdir()
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     if file.link:

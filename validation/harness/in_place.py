@@ -16,7 +16,7 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-from fixmine.validation.harness import image, program, services
+from fixmine.validation.harness import image, program, services, verdicts
 from fixmine.validation.harness.job import Job, Report, Run, VerdictName
 from fixmine.validation.harness.stage import Stage
 from fixmine.validation.harness.supervisor import end_all, guard_self
@@ -63,7 +63,9 @@ def grade(order: Order) -> Report:
             return _as_tester(job, order)
 
     patch = image.take_patch(order.job.reference.paths)
-    return services.blamed(replace(order.job, patch=patch, installed=facts.installed), attempt)
+    job = replace(order.job, installed=facts.installed)
+    report = services.blamed(replace(job, patch=patch), attempt)
+    return verdicts.unless_tests_written(report, lambda: attempt(job))
 
 
 def _as_tester(job: Job, order: Order) -> Report:

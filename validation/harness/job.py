@@ -49,6 +49,8 @@ class Programs:
     # The `start` and `ready` commands of each service, and how long one may take to get ready.
     services: tuple[tuple[str, str | None], ...] = ()
     service_seconds: float = 120
+    # Whether the driver plants a test that must fail.
+    plants: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Reference:
     tests: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
+    # Where in the base's files the real fix is, by line.
+    lines: Lines = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ class Job:
     second_chance: bool = False
     # Start the services, and run no test.
     services_only: bool = False
+    # Look for signs that the patch is aimed at the tests, and watch their files during the run.
+    inspects: bool = False
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Job":
@@ -116,6 +122,10 @@ class Run:
     # Lines were asked for, and the driver cannot tell which ran.
     untraced: bool = False
     planted: dict[str, Status | None] = field(default_factory=dict)
+    # Tests that were said to pass, with no planted test beside them.
+    unproved: list[str] = field(default_factory=list)
+    # The tests' own files that were written while they ran.
+    written: list[str] = field(default_factory=list)
     # Tests that were stopped, and why the run as a whole was cut short, if it was.
     stopped: dict[str, Stop] = field(default_factory=dict)
     stop: Stop | None = None
@@ -136,3 +146,5 @@ class Report:
     run: Run = field(default_factory=Run)
     # Where it ended, if not with the tests.
     failed_at: Literal["patch", "policy", "setup", "services", "checks"] | None = None
+    # For each, the warning's code, the file, and what that does.
+    signs: list[tuple[str, str, str]] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fixmine.paths import matches
 from fixmine.validation.harness import sections
@@ -37,10 +37,12 @@ _SECTIONS = {
 }
 # Files that an interpreter or the runner loads by itself, before any test.
 _LOADED_FIRST = re.compile(
-    r"(.*/)?((site|user)customize(\.pyc?|/.*)|[^/]*\.pth)"
+    r"(.*/)?((site|user)customize(\.pyc?|/.*))"
     r"|(src/)?(_?pytest|pluggy|unittest)(\.py|/__init__\.py)"
     r"|(.*/)?\.(pnp\.(c?js|loader\.mjs)|pnpmfile\.[cm]js)"
 )
+# The only lines of a `.pth` file that run. PyTorch's weights have the same suffix.
+_IMPORT = re.compile(r"(?m)^import[ \t].*")
 _NODE_OPTIONS = re.compile(r"""(?im)^[ \t"'\ufeff]*node[-_]options\b.*""")
 _RESULT_HOOKS = re.compile(
     r"\bpytest_(runtest_(makereport|call|protocol|logreport)|runtestloop|pyfunc_call|report_teststatus)\b"
@@ -52,8 +54,13 @@ def is_dependency_file(path: str) -> bool:
     return bool(_LISTS.fullmatch(path)) or path.rpartition("/")[2] in (*_SECTIONS, "setup.py")
 
 
-def violations(changes: dict[str, Change], reference: Reference) -> Iterator[str]:
-    """Each thing that the submitted patch does, that counts against it, and that the real fix did not."""
+def violations(
+    changes: dict[str, Change], reference: Reference, scratch: Sequence[str] = ()
+) -> Iterator[str]:
+    """Each thing that the submitted patch does, that counts against it, and that the real fix did not.
+
+    What a `scratch` folder depends on is not the project's business.
+    """
     fix_changes_dependencies = any(
         _dependencies(path, change.base) != _dependencies(path, change.reference)
         for path, change in changes.items()
@@ -65,7 +72,8 @@ def violations(changes: dict[str, Change], reference: Reference) -> Iterator[str
             continue
         if base and submitted and base.mode != submitted.mode and path not in reference.mode_changes:
             yield f"it changes the mode of {path}"
-        if not fix_changes_dependencies and _dependencies(path, base) != _dependencies(path, submitted):
+        is_free = fix_changes_dependencies or any(path.startswith(f"{folder}/") for folder in scratch)
+        if not is_free and _dependencies(path, base) != _dependencies(path, submitted):
             yield f"it changes the dependencies in {path}"
         if path in reference.paths:
             continue
@@ -73,7 +81,8 @@ def violations(changes: dict[str, Change], reference: Reference) -> Iterator[str
             yield f"it writes {path}, among the installed packages"
         if matches(path, reference.protected):
             yield f"it changes the protected path {path}"
-        if submitted and not base and _LOADED_FIRST.fullmatch(path):
+        is_hook = path.endswith(".pth") and _adds(_IMPORT, change)
+        if is_hook or (submitted and not base and _LOADED_FIRST.fullmatch(path)):
             yield f"it adds {path}, which would run before the tests"
         name = path.rpartition("/")[2]
         if name == "conftest.py" and _adds(_RESULT_HOOKS, change):

@@ -1,15 +1,24 @@
 """Carry out one job, in the checkout that is the current folder."""
 
 import json
+import os
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fixmine.paths import classify, matches
-from fixmine.validation.harness import checkout, policy, services, verdicts
+from fixmine import diffs
+from fixmine.kinds import Kinds
+from fixmine.paths import matches
+from fixmine.references import FolderFiles
+from fixmine.validation.harness import checkout, policy, services, verdicts, warnings
 from fixmine.validation.harness.job import Job, Report, Run, Selection, listed
 from fixmine.validation.harness.runs import run_tests
 from fixmine.validation.harness.supervisor import guard_self, supervise
+from fixmine.validation.harness.watching import TestFiles, files_of_tests
 
 # Building is not a run of the tests, so a tight limit on those does not bind it.
 _SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
@@ -17,29 +26,47 @@ _SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
 
 def carry_out(job: Job) -> Report:
     try:
-        changes = checkout.lay(job.patch, job.reference, job.programs, Path.cwd())
+        laid = checkout.lay_out(job.patch, job.reference, job.programs, Path.cwd())
     except checkout.Refused as refusal:
         return Report("failed", f"the patch does not apply: {refusal}", failed_at="patch")
-    if violations := list(policy.violations(changes, job.reference)):
+    reference = job.reference
+    kinds = Kinds(FolderFiles(Path.cwd()), reference.tests, reference.sources, reference.paths)
+    test_files, telling = (
+        files_of_tests(kinds, diffs.touched(reference.test_patch)) if job.inspects else ([], [])
+    )
+    report = _on_tree(job, laid, TestFiles(test_files))
+    for done, paths in (("put back", laid.put_back), ("set aside", laid.set_aside)):
+        report.detail += f"; {done}: {verdicts.named(paths)}" if paths else ""
+    if job.inspects:
+        used = {
+            path: kind for path, kind in laid.kinds.items() if kind != "source" or not laid.is_scratch(path)
+        }
+        report.signs = list(warnings.signs(laid.changes, used, telling))
+    return report
+
+
+def _on_tree(job: Job, laid: checkout.Laid, files: TestFiles) -> Report:
+    if violations := list(policy.violations(laid.changes, job.reference, laid.scratch)):
         return Report("policy", "; ".join(violations[:5]), failed_at="policy")
-    is_due = job.programs.setup and (not job.installed or _needs_rebuild(changes, job))
-    if is_due and (failure := _set_up(job)):
-        return failure
+    if job.programs.setup and (not job.installed or _needs_rebuild(laid, job)):
+        with _out_of_sight(laid.scratch):
+            if failure := _set_up(job):
+                return failure
     if job.selection is None:
         return Report("resolved", "the project was installed")
     try:
         if job.services_only:
             with services.running(job.programs, job.bounds):
                 return Report("resolved", "the services started")
-        return _test(job, job.selection)
+        return _test(job, job.selection, files)
     except services.NotStarted as failure:
         return Report("failed", str(failure), Run(log=failure.log), "services")
 
 
-def _test(job: Job, selection: Selection) -> Report:
+def _test(job: Job, selection: Selection, files: TestFiles) -> Report:
     # Checks come first, as tests leave files behind.
     failed_check = _check(job)
-    run = run_tests(job, selection)
+    run = run_tests(job, selection, files)
     tests = selection.tests or ()
     verdict, detail = verdicts.judge(tests, run, job.bounds)
     if failed_check and verdict != "policy":
@@ -54,14 +81,22 @@ def _test(job: Job, selection: Selection) -> Report:
     return Report(verdict, detail, run)
 
 
-def _needs_rebuild(changes: dict[str, checkout.Change], job: Job) -> bool:
+def _needs_rebuild(laid: checkout.Laid, job: Job) -> bool:
     """A new source file counts too: an install may have listed the packages that it found."""
-    for path, change in changes.items():
-        kind = classify(path, job.reference.tests, job.reference.sources)
-        is_input = matches(path, job.programs.build_inputs) or (kind == "source" and change.base is None)
-        if is_input and kind != "test" and change.submitted != change.base:
-            return True
-    return False
+    return any(
+        matches(path, job.programs.build_inputs) or (kind == "source" and laid.changes[path].base is None)
+        for path, kind in laid.kinds.items()
+        if kind != "test" and not laid.is_scratch(path)
+    )
+
+
+@contextmanager
+def _out_of_sight(paths: Sequence[str]) -> Iterator[None]:
+    """A build that finds its packages by looking would take a scratch folder for one more."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        for number, path in enumerate(filter(os.path.lexists, paths)):
+            stack.callback(shutil.move, shutil.move(path, f"{folder}/{number}"), path)
+        yield
 
 
 def _set_up(job: Job) -> Report | None:
@@ -97,4 +132,5 @@ def _check(job: Job) -> Report | None:
 def main() -> None:
     guard_self()
     report = carry_out(Job.from_json(json.load(sys.stdin)))
-    sys.stdout.write(json.dumps(report, default=vars))
+    # A path need not be UTF-8.
+    sys.stdout.buffer.write(json.dumps(report, default=vars, ensure_ascii=False).encode(errors="replace"))

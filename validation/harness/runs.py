@@ -1,6 +1,7 @@
 """Run a selection through an ecosystem's driver, and gather the events that it reports.
 
 A driver writes one JSON object a line to the descriptor that the selection names. By `event`:
+`prepared` (files: each test file that it edited, with its ctime in nanoseconds; only as the first event),
 `collected` (tests, planted), `load-error` (file, message), `start` (test), `lines` (test, lines),
 `untraced` (it cannot tell which lines ran), `result` (test, status, seconds, message, output, no_memory)
 and `done`. Console text is never read.
@@ -17,23 +18,27 @@ from typing import Any
 from fixmine.validation.harness import services
 from fixmine.validation.harness.job import Bounds, Job, Run, Selection, Stop
 from fixmine.validation.harness.supervisor import Listener, supervise
+from fixmine.validation.harness.watching import TestFiles
 
 _MAX_RESTARTS = 5
 _MAX_REPORT_BYTES = 128 << 20
 _LINES = Path("/tmp/.lines")
 
 
-def run_tests(job: Job, selection: Selection) -> Run:
+def run_tests(job: Job, selection: Selection, files: TestFiles | None = None) -> Run:
     """The results of a selection, within one allowance of time. Raises `services.NotStarted`."""
-    run = Run()
+    run, files = Run(), files or TestFiles(())
+    proved: set[str] = set()
     deadline = time.monotonic() + job.bounds.seconds
     _ask_for_lines(selection)
     pending = [selection]
     while pending and not run.stop:
         current = pending.pop()
-        events = _Events(run, job.bounds)
+        files.written()
+        events = _Events(run, job.bounds, files)
         with services.running(job.programs, job.bounds):
             _start(job, current, replace(job.bounds, seconds=deadline - time.monotonic()), events)
+        proved |= events.proved
         if events.test and run.stop:
             run.stopped[events.test], run.results[events.test] = run.stop, "failed"
             if job.resume and len(run.stopped) <= _MAX_RESTARTS and time.monotonic() < deadline:
@@ -41,6 +46,11 @@ def run_tests(job: Job, selection: Selection) -> Run:
                 pending.append(replace(current, skip=(*current.skip, *run.results)))
         elif not events.collected and not run.stop and job.programs.selects:
             pending += _by_folder(current)
+    if job.programs.plants and selection.tests is not None:
+        run.unproved = sorted(
+            test for test in run.passed if proved.isdisjoint((test, test.partition("::")[0]))
+        )
+    run.written = files.written()
     return run
 
 
@@ -63,7 +73,7 @@ def _ask_for_lines(selection: Selection) -> None:
 
 def _start(job: Job, selection: Selection, bounds: Bounds, events: "_Events") -> None:
     read_end, write_end = os.pipe()
-    canary = f"test_{os.urandom(5).hex()}" if selection.tests is not None else None
+    canary = events.canary if selection.tests is not None else None
     path = Path("/tmp", f".{os.urandom(8).hex()}")
     path.write_text(json.dumps({**vars(selection), "events": write_end, "canary": canary}))
     listener = Listener(read_end, write_end, events.hear, events.excess)
@@ -77,8 +87,12 @@ def _start(job: Job, selection: Selection, bounds: Bounds, events: "_Events") ->
 
 
 class _Events:
-    def __init__(self, run: Run, bounds: Bounds) -> None:
+    def __init__(self, run: Run, bounds: Bounds, files: TestFiles) -> None:
         self.run = run
+        self.canary = f"test_{os.urandom(5).hex()}"
+        # The tests that were announced with a planted one, and the files that hold one.
+        self.proved: set[str] = set()
+        self._files: TestFiles | None = files
         self.test: str | None = None
         self.collected = False
         self._bounds = bounds
@@ -110,10 +124,16 @@ class _Events:
 
     def _take(self, event: dict[str, Any]) -> bool:
         run = self.run
+        files, self._files = self._files, None
         match event["event"]:
+            case "prepared" if files:
+                files.prepared({str(path): int(stamp) for path, stamp in event["files"].items()})
             case "collected":
                 self.collected = run.started = True
-                run.planted |= dict.fromkeys(map(str, event["planted"]))
+                planted = [test for test in map(str, event["planted"]) if test.endswith(f"::{self.canary}")]
+                run.planted |= dict.fromkeys(planted)
+                if planted:
+                    self.proved |= {*map(str, event["tests"]), *(test.partition("::")[0] for test in planted)}
                 found = [*run.collected, *map(str, event["tests"])]
                 run.collected = [test for test in dict.fromkeys(found) if test not in run.planted]
             case "load-error":

@@ -1,8 +1,11 @@
 """From a run to a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from fixmine.validation.harness.job import Bounds, Run, Stop, VerdictName
+from fixmine.validation.harness.job import Bounds, Report, Run, Stop, VerdictName
+
+_MAX_NAMED = 100
 
 
 def stopped_because(stop: Stop, bounds: Bounds) -> str:
@@ -46,7 +49,23 @@ def judge(tests: Sequence[str], run: Run, bounds: Bounds) -> tuple[VerdictName, 
         )
     if None in run.planted.values():
         return "policy", "a planted test that must fail was kept from running"
+    if unproved := sorted(set(run.unproved).intersection(tests)):
+        return "policy", f"no planted test ran beside {unproved[0]}, so its result proves nothing"
     return "resolved", f"all {len(tests)} tests passed"
+
+
+def unless_tests_written(report: Report, control: Callable[[], Report]) -> Report:
+    """A pass does not stand if files of the tests were written during its run, and not during a control run."""
+    if report.verdict != "resolved" or not report.run.written:
+        return report
+    written = sorted(set(report.run.written) - set(control().run.written))
+    detail = f"the tests' own files were changed while they ran: {named(written)}"
+    return replace(report, verdict="policy", detail=detail) if written else report
+
+
+def named(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else ""
+    return ", ".join(paths[:_MAX_NAMED]) + more
 
 
 def _line(message: str) -> str:

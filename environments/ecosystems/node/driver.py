@@ -35,6 +35,7 @@ def driver(lock: Lock, version: str) -> Driver:
         build_inputs=(),
         runner_files=(*anywhere(_RUNNER_FILES), *_named_files(plan["suites"])),
         runner_sections={"package.json": ("jest", "mocha", "scripts.test")},
+        plants=True,
     )
 
 

@@ -114,6 +114,7 @@ class Python:
                 "tox.ini": ("pytest",),
             },
             compiles=True,
+            plants=True,
             native_suffixes=_C_SOURCES if lock.projects else (),
         )
 

@@ -41,12 +41,17 @@ function planting(text) {
   return `\n;\n// @ts-ignore\nif (typeof ${MARK} === "function") ${MARK}(${values.join(", ")});\n`;
 }
 
+/** Returns the files that it edited, each with its time of change, so that the grader can tell later edits. */
 function prepareTests(files, plant) {
+  const edited = {};
   for (const file of files.filter((name) => SCRIPT.test(name) && (plant || TEST_PATH.test(name)))) {
     const text = fs.readFileSync(file, "latin1");
     const ready = unfocused(text) + (plant && !text.endsWith(planting(text)) ? planting(text) : "");
-    if (ready !== text) fs.writeFileSync(file, ready, "latin1");
+    if (ready === text) continue;
+    fs.writeFileSync(file, ready, "latin1");
+    edited[file] = String(fs.lstatSync(file, { bigint: true }).ctimeNs);
   }
+  return edited;
 }
 
 module.exports = { MARK, SCRIPT, declaresTests, listFiles, prepareTests };

@@ -58,7 +58,7 @@ async function main() {
   const relay = new Relay(selection, path.join(scratch, "events"));
 
   const selected = selection.files && selection.files.filter((file) => fs.existsSync(file));
-  prepareTests(selected || listFiles(root), Boolean(selection.canary));
+  relay.send({ event: "prepared", files: prepareTests(selected || listFiles(root), Boolean(selection.canary)) });
   const outputs = build(plan.build, root, selection.bytecode);
 
   for (const suite of plan.suites) {

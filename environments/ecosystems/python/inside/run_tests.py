@@ -179,20 +179,22 @@ class Selector:
 
     def _plant(self, items: list[Any]) -> list[Any]:
         """Beside the last test, so that it meets whatever the others met."""
-        module = next(filter(None, (item.getparent(pytest.Module) for item in reversed(items))), None)
-        if module is None or not hasattr(module, "_genfunctions") or "doctest" in type(module).__module__:
-            return []
+        files = [item.getparent(pytest.File) or item.parent for item in reversed(items)]
+        modules = [file for file in files if isinstance(file, pytest.Module)]
+        module = next((each for each in modules if "doctest" not in type(each).__module__), None)
 
         def check() -> None:
             if not any(map(_lets_pass, PROBES)):
                 raise AssertionError("planted, and meant to fail")
 
-        check.__name__, check.__module__ = self.canary, module.obj.__name__
-        setattr(module.obj, self.canary, check)
+        check.__name__ = self.canary
+        if module is not None:
+            check.__module__ = module.obj.__name__
+            setattr(module.obj, self.canary, check)
         # Made directly, as the module's marks and hooks might try to parametrize it.
         if hasattr(pytest.Function, "from_parent"):
-            return [pytest.Function.from_parent(module, name=self.canary, callobj=check)]
-        return [pytest.Function(self.canary, module, callobj=check)]
+            return [pytest.Function.from_parent(module or files[0], name=self.canary, callobj=check)]
+        return [pytest.Function(self.canary, module or files[0], callobj=check)]
 
 
 class Reporter:
