@@ -175,8 +175,9 @@ def _journal(files: Files, name: str) -> set[str]:
 def _undo(files: Files, name: str) -> None:
     """Take back an unfinished version. A snapshot left in working could be a holdout task's."""
     listed, journal = _journal(files, name), f"{name}/{JOURNAL}"
-    for path in files.walk("objects") if listed else ():
-        if _OBJECT.fullmatch(final := destination(path)) and (final != path or path in listed):
+    cut_short = [path for path in files.walk("objects") if destination(path) != path] if listed else []
+    for path in (*sorted(listed), *cut_short):
+        if _OBJECT.fullmatch(destination(path)):
             files.remove(path)
     # The journal goes last, as it alone shows whose the others are.
     for path in sorted(files.walk(name), key=lambda path: path == journal):
