@@ -29,11 +29,21 @@ _ENTRY = re.compile(r"[\w-]+/([0-9a-f]{2})/(\1[0-9a-f]{62}|\.[0-9a-f]{32})")
 # these folders are taken for ours. Add each new kind, and keep those that a release wrote.
 KINDS = frozenset(
     (
-        *("blob", "candidate", "checked", "derived", "discovered", "drafted", "engine", "finished"),
+        *(
+            "archived",
+            "blob",
+            "candidate",
+            "checked",
+            "derived",
+            "discovered",
+            "drafted",
+            "engine",
+            "finished",
+        ),
         *("forge-commits", "forge-projects", "forge-requests", "forge-story", "harvest", "image-check"),
         *("marks", "metadata", "outlined", "output", "overrun", "prepared", "recent", "resolved", "run"),
         *("runner", "secrets", "shortlist", "slow-files", "slow-size", "slow-suite", "snapshot"),
-        *("standing", "task", "toolchain", "validated", "verdict"),
+        *("standing", "task", "toolchain", "validated", "validated-from", "verdict"),
     )
 )
 
