@@ -174,6 +174,7 @@ def test_changes_share_an_install_until_the_resolution_differs(installer):
     ("manager", "file", "text"),
     [
         ("npm@10.9.4", "package-lock.json", '{"lockfileVersion": 3, "packages": {"": {}}}'),
+        ("npm@11.19.1", "package-lock.json", '{"lockfileVersion": 3, "packages": {"": {}}}'),
         ("pnpm@9.15.9", "pnpm-lock.yaml", "lockfileVersion: '9.0'\nimporters:\n  .: {}\n"),
         ("yarn@1.22.22", "yarn.lock", "# yarn lockfile v1\n"),
     ],

@@ -70,6 +70,16 @@ _FROZEN = {
     "yarn": (*_YARN, "--frozen-lockfile"),
     "berry": ("install", "--immutable"),
 }
+# A log keeps only its end, and npm 11 follows an error with pages of usage. Its JSON gives the error's start.
+_NPM_ERROR = """
+const { code, summary, detail } = JSON.parse(require("fs").readFileSync("/tmp/out", "utf8")).error;
+const lines = [summary, detail].join("\\n").split("\\n").filter(Boolean).slice(0, 20);
+for (const line of [...lines, `code ${code}`]) console.log(`npm error ${line}`);
+"""
+_WITH_NPM_ERROR = (
+    '"$@" --json >/tmp/out 2>/tmp/err && exit; '
+    f"node -e {shlex.quote(_NPM_ERROR)} >&2 2>/dev/null || cat /tmp/err >&2; exit 1"
+)
 _UNREACHABLE = re.compile(
     r"\b(ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|E(SOCKET)?TIMEDOUT|ENETUNREACH|E(401|403|429|5\d\d)|YN0041)\b"
     r"|ERR_PNPM_(META_FETCH_FAIL|FETCH_(401|403|429|5\d\d))|Response Code: (401|403|429|5\d\d)|_CERT\b|\bCERT_"
@@ -162,7 +172,8 @@ class Commands:
 
     def _manage(self, doing: str, arguments: Sequence[str], tree: Mount, directory: str, **more: str) -> None:
         # pnpm and yarn complain on standard output.
-        argv = ["sh", "-c", '"$@" >&2', "sh", f"{MANAGER}/bin/{self.manager.name}", *arguments]
+        script = _WITH_NPM_ERROR if self.manager.name == "npm" else '"$@" >&2'
+        argv = ["sh", "-c", script, "sh", f"{MANAGER}/bin/{self.manager.name}", *arguments]
         variables = {**(_BERRY_VARIABLES if self.manager.kind == "berry" else {}), **more}
         self._run(f"{doing} with {self.manager}", argv, Access(variables, (self.program(), tree)), directory)
 
