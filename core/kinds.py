@@ -21,9 +21,6 @@ _SUPPORT_NAME = re.compile(
 # These serve the repository, so the docs and examples that they work on are not the product's.
 _SCRIPTS = re.compile(r"(scripts?|tools)/")
 _NOT_TEMPLATES = re.compile(r"(^|/)(docs?|newsfragments|changelog\.d|news\.d|\.[^/]+)/")
-_IMPORT_OR_EXPORT = re.compile(
-    r"""(?m)^\s*(from [\w.]+ import (\([^)]*\)|.*)|(import|export|const|module\.exports =) \{[^}]*\}.*)|["']\w+["']"""
-)
 
 
 class Kinds:
@@ -75,7 +72,9 @@ class Kinds:
         if path in self._product or matches(path, self._sources) or self.of(path) == "test":
             return False
         if is_program(path):
-            return self._looks_like_support(path) and not self._is_imported(path)
+            return self._looks_like_support(path) and (
+                not self._is_imported(path) or self._is_passed_on(path)
+            )
         if is_housekeeping(path) or not any(map(self.is_test, self.references.readers(path))):
             return False
         return not (self.references.is_shipped(path) or self._any_product(self.references.may_read(path)))
@@ -99,10 +98,21 @@ class Kinds:
             found = [each for each in found if each not in used]
         return found if any(self.is_test(user) for each in found for user in self._users(each)) else []
 
-    def is_used(self, target: str) -> bool:
-        """Whether the product imports this module or folder, or its packaging names it."""
+    def is_used(self, target: str, apart_from: Collection[str] = ()) -> bool:
+        """Whether the packaging names this module or folder, or the product imports it outside `apart_from`."""
+        outside = tuple(f"{each}/" for each in apart_from)
         importers = (path for path in self.references.importers(target) if not _SCRIPTS.match(path))
-        return self.references.is_shipped(target) or self._any_product(importers)
+        return self.references.is_shipped(target) or self._any_product(
+            path for path in importers if not f"{path}/".startswith(outside)
+        )
+
+    def _is_passed_on(self, path: str) -> bool:
+        """Whether the product imports this file of helpers only to offer it, and tests use it."""
+        if not _SUPPORT_NAME.search(path) or self.references.is_shipped(path, entry_points_only=True):
+            return False
+        defined = modules.definitions(path, self.references.text(path))
+        users = {user for each in defined for user in self._users(each)} - {path}
+        return any(map(self.is_test, users)) and not self._any_product(users)
 
     def _is_imported(self, path: str) -> bool:
         """A helper for tests may ship, so here the packaging counts only for what it starts."""
@@ -114,7 +124,8 @@ class Kinds:
             self._in_product[folder] = False
             is_package = f"{folder}/__init__.py" in self.references.paths
             inside = (path for path in self.references.programs if path.startswith(f"{folder}/"))
-            ships = is_package and self._is_module_of_package(folder, inside)
+            is_django_app = "AppConfig" in self.references.text(f"{folder}/apps.py")
+            ships = is_django_app or (is_package and self._is_module_of_package(folder, inside))
             self._in_product[folder] = ships or self.is_used(folder)
         return self._in_product[folder]
 
@@ -180,7 +191,7 @@ class Kinds:
         """The files that have its name, other than to pass it on."""
         for path in self.references.containing(definition.name):
             code = modules.without_comments(path, self.references.text(path))
-            if _has(_IMPORT_OR_EXPORT.sub("", code), definition.name):
+            if _has(modules.without_exports(code), definition.name):
                 yield path
 
 

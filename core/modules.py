@@ -11,16 +11,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 _SCRIPT = re.compile(r"\.([cm]?[jt]sx?|vue|svelte)$")
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _PYTHON_TOKEN = re.compile(rf"""(?s)#[^\n]*|\"\"\".*?(?<!\\)\"\"\"|'''.*?(?<!\\)'''|{_STRING}""")
-_SCRIPT_TOKEN = re.compile(rf"(?s)(?<![\\:])//[^\n]*|(?<!\\)/\*.*?\*/|`(?:[^`\\]|\\.)*`|{_STRING}")
+_SCRIPT_TOKEN = re.compile(
+    rf"(?s)(?<![\\:])//[^\n]*|(?<!\\)/\*.*?(?:\*/|\Z)|(?<!\\)`(?:[^`\\]|\\.)*`|{_STRING}"
+)
 _SHORT_STRING = re.compile(r"""(?:["'`]|//go:embed )([\w@~#.:*${}%/ +-]{1,200})(?=["'`\n])""")
 _PYTHON_IMPORT = re.compile(
-    r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|(?:[^\n;\\]|\\\r?\n)+)"
+    r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]*\)|(?:[^\n;\\]|\\\r?\n)+)"
 )
 _IMPORT_CALL = re.compile(r"""\b(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.\w+)+(?=$|:\w)")
-_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["'`]([^"'`\n]+)["'`]""")
+_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*(?:\(\s*)?["'`]([^"'`\n]+)["'`]""")
 _PYTHON_RUNNER = re.compile(r"(_?pytest|unittest|nose2?|hypothesis|django\.test|twisted\.trial)(\.|$)")
 _SCRIPT_RUNNER = re.compile(
     r"(vitest|mocha|jest|chai|ava|tape?|uvu|expect|node:test|bun:test|@jest|@testing-library|@playwright/test)(/|$)"
@@ -34,6 +36,11 @@ _SCRIPT_TEST = re.compile(r"""(?m)^[ \t]*(?:await )?(?:it|test|specify)(?:\.\w+)
 _DEFINITION = re.compile(
     r"(?:@.*\n)*(?:export\s+(?:default\s+)?)?(?:(?:async\s+)?(?:def|function\*?|class)\s+([\w$]+)"
     r"|(?:(?:const|let|var)\s+|(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=\n]+)?=)"
+)
+_PASSED_ON = re.compile(
+    r"(?m)^[ \t]*(from [\w.]+ import (\([^()]*\)|.*)|(import|export|const|module\.exports =) \{[^{}]*\}.*"
+    r"|(export default|(module\.)?exports(\.\w+)? =) (require\([^()]*\)\.)?[A-Za-z_$][\w$.]*;?[ \t\r]*$)"
+    r"""|["']\w+["']"""
 )
 _TOP_LINE = re.compile(r"(?m)^(?:@.*\n)*[^\s)\]}].*")
 _ASSERTS = re.compile(r"\bassert|AssertionError|\bexpect\(|\bpytest\.(fail|raises)")
@@ -95,6 +102,11 @@ def without_comments(path: str, text: str) -> str:
     return _blanked(path, text, strings=False)
 
 
+def without_exports(code: str) -> str:
+    """The code, less the places where a name is only imported or passed on."""
+    return _PASSED_ON.sub("", code)
+
+
 def scan(path: str, text: str) -> Module:
     code = without_comments(path, text)
     strings = frozenset(_SHORT_STRING.findall(code))
@@ -141,8 +153,8 @@ def definitions(path: str, text: str) -> list[Definition]:
     starts = [line.start() for line in _TOP_LINE.finditer(code)]
     found = []
     for start, end in zip(starts, [*starts[1:], len(code)], strict=False):
-        if head := _DEFINITION.match(code, start, end):
-            own = code[start:end].rstrip()
+        own = code[start:end].rstrip()
+        if (head := _DEFINITION.match(own)) and not _PASSED_ON.fullmatch(own):
             found.append(
                 Definition(head[1] or head[2], start, start + len(own), re.sub(r"^(@.*\n)+", "", own))
             )

@@ -14,7 +14,7 @@ Kind = Literal["test", "source", "other"]
 _SCRIPT = r"[cm]?[jt]sx?"
 _TEST_MODULE = re.compile(
     rf"(test_.*|.*_tests?|tests?|unittest_.*)\.py"
-    r"|.*_test\.(go|rb|exs|dart|cc|cpp|cljs?)|.*_spec\.(rb|lua|cr)|.*[a-z0-9]Tests\.(cs|fs|vb|swift)|.*\.bats"
+    r"|.*_(unit)?test\.(go|rb|exs|dart|cc?|cpp|rs|cljs?)|.*_spec\.(rb|lua|cr)|.*[a-z0-9]Tests\.(cs|fs|vb|swift)|.*\.(bats|feature)"
     rf"|(.*[._-]test|.*[._]spec|.*\.(e2e-spec|e2e|cy|test-d)|test)\.{_SCRIPT}"
 )
 _TEST_SUPPORT = re.compile(
@@ -23,8 +23,8 @@ _TEST_SUPPORT = re.compile(
 _TEST_FOLDER = re.compile(
     r"(?i:_?tests|(unit|integration|functional|e2e)_?tests?|.+[_-]tests|tests[_-].+"
     r"|test[_-]?(data|cases|files|fixtures|suite|resources|assets)"
-    r"|__(tests?|specs?|mocks|snapshots|fixtures|testfixtures)__|cypress)"
-    r"|\w*[a-z0-9](Tests|Test(Cases|Data|Files|Fixtures))|.+\.(\w*Tests|(Unit|Integration)?Test|Specs)(\.\w+)*"
+    r"|__(tests?|specs?|mocks|snapshots|fixtures|testfixtures)__|cypress|step_definitions)"
+    r"|\w*[a-z0-9]((UI)?Tests|Test(Cases|Data|Files|Fixtures))|.+\.(\w*Tests|(Unit|Integration)?Test|Specs)(\.\w+)*"
     r"|(android|common|functional|integration|js|jvm|unit)Test"
 )
 # Inside a package these names mean helpers that ship: django/test, numpy/testing, openapi/spec.

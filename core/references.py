@@ -154,10 +154,18 @@ class References:
         )
 
     def _folder_readers(self, folder: str) -> list[str]:
-        """The files with a string that is the start of a path into this folder."""
+        """The files with a string that starts a path into this folder: from the root, or from beside it."""
+        above, name = posixpath.split(folder)
         start = re.compile(rf"(\.\.?/)*{re.escape(folder)}/([\w./-]*[*${{%]|$)")
+        beside = re.compile(rf"(\./|.*}}/)?{re.escape(name)}(/[\w./-]*[*${{%]|/?$)")
+        is_plain = bool(above) and classify(f"{name}/x.js") == "source"
         return [
-            path for path in self.containing(f"{folder}/") if any(map(start.match, self.module(path).strings))
+            path
+            for path in self.containing(name if is_plain else f"{folder}/")
+            if any(
+                start.match(text) or (is_plain and posixpath.dirname(path) == above and beside.match(text))
+                for text in self.module(path).strings
+            )
         ]
 
     def _containing(self, text: str) -> list[str]:

@@ -1,10 +1,9 @@
 """The one grader: a task row and a patch give a verdict."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fixmine import diffs
+from fixmine import diffs, modules
 from fixmine.paths import is_code, matches
 from fixmine.records import Task
 from fixmine.validation.bench import Bench
@@ -84,14 +83,15 @@ def _reference(task: Task, programs: Programs) -> Reference:
 
 
 def _old_lines(file: diffs.FileDiff) -> tuple[int, ...]:
-    """Those that it removes; and for lines that it adds to a block, the one above."""
-    removed = [edit.old_start + offset for edit in file.edits for offset in range(len(edit.removed))]
-    within = [
-        edit.old_start - 1
-        for edit in file.edits
-        if not edit.removed and re.match(r"\s*[ \t]\S", "".join(edit.added))
-    ]
-    return (*removed, *within)
+    """Those that it removes; and those around lines that it adds, unless these start a definition."""
+    lines: list[int] = []
+    for edit in file.edits:
+        added = "".join(edit.added).lstrip("\r\n")
+        if edit.removed:
+            lines += range(edit.old_start, edit.old_start + len(edit.removed))
+        elif added[:1].isspace() or not modules.definitions(file.path, added):
+            lines += (edit.old_start - 1, edit.old_start)
+    return tuple(lines)
 
 
 def _is_settings(path: str, programs: Programs) -> bool:

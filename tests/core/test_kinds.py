@@ -42,6 +42,9 @@ def kinds(files, **options):
             "licenses/templates/card.html",
             {"site/settings.py": 'APPS = ["licenses.apps.Config"]\n', "licenses/apps.py": ""},
         ),
+        ("samples/views.py", {"samples/apps.py": "class Samples(AppConfig): ...\n"}),
+        ("src/mail/welcome.md", {"src/send.js": 'read(join(__dirname, "mail", `${name}.md`));\n'}),
+        ("src/mail/welcome.md", {"src/send.js": "read(new URL(`./mail/${name}.md`, import.meta.url));\n"}),
         ("samples/core.py", {"pyproject.toml": '[project]\nname = "samples"\n'}),
         ("benchmark/run.py", {"setup.py": 'setup(packages=["shop", "benchmark"])\n'}),
         ("src/ab-test.ts", {"src/index.ts": 'export * from "./ab-test.js";\n'}),
@@ -106,6 +109,7 @@ def test_what_the_product_imports_or_ships_is_source(path, files):
         ("docs/index.md", {"scripts/release.py": 'open("docs/index.md")\n'}, "other"),
         ("shop/docs/guide.md", {}, "other"),
         ("shop/README.md", {}, "other"),
+        ("src/docs/guide.md", {"src/menu.js": 'open("docs");\n'}, "other"),
         ("CHANGES.md", {"shop/cart.py": 'open("CHANGES.md")\n'}, "other"),
         ("package.json", {"index.js": 'require("./package.json");\n'}, "other"),
         ("mkdocs.yml", {}, "other"),
@@ -123,6 +127,10 @@ def test_a_repositorys_own_globs_win():
 
 USES = {
     "tests/test_cart.py": "from shop.checks import *\n\n\ndef test_it():\n    assert_total(1, 1)\n    same(1, 1)\n"
+}
+OFFERED = USES | {
+    "shop/__init__.py": "from .testing import same\n",
+    "shop/testing.py": "def same(a, b):\n    return a == b\n",
 }
 SAME = """\
 LIMIT = 0.01
@@ -157,6 +165,8 @@ def same(a, b):
         ),
         ("shop/golden/want.json", {"tests/test_cart.py": 'open("shop/golden/want.json")\n'}, True),
         ("shop/testing.py", {"shop/cart.py": "from shop import testing\n"}, False),
+        ("shop/testing.py", OFFERED, True),
+        ("shop/testing.py", OFFERED | {"shop/cart.py": "from shop import same\n\nsame(1, 2)\n"}, False),
         (
             "shop/plugin.py",
             {"shop/plugin.py": "import pytest", "setup.py": 'entry_points={"pytest11": ["a = shop.plugin"]}'},
@@ -203,3 +213,27 @@ def test_assertion_helpers_among_the_products_own_code(more, names):
     text = SAME + "\n\ndef total(prices):\n    return sum(prices)\n"
     found = kinds({"shop/checks.py": text} | USES | more).assertions("shop/checks.py", text)
     assert [each.name for each in found] == names
+
+
+@pytest.mark.parametrize("export", ["exports.assertNear = assertNear;", "module.exports = assertNear"])
+def test_exporting_a_helper_is_not_using_it(export):
+    text = f"function assertNear(a, b) {{\n  assert(a < b);\n}}\n{export}\n"
+    files = {
+        "lib/near.js": text,
+        "index.js": "exports.assertNear = require('./lib/near').assertNear;\n",
+        "test/a.js": "assertNear(1, 1);\n",
+    }
+    assert [each.name for each in kinds(files).assertions("lib/near.js", text)] == ["assertNear"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "features/pay.feature",
+        "features/step_definitions/pay.rb",
+        "src/pay_unittest.cc",
+        "AcmeUITests/a.swift",
+    ],
+)
+def test_other_languages_tests(path):
+    assert kinds({path: ""}).of(path) == "test"

@@ -4,12 +4,14 @@ import shutil
 
 import pytest
 
+from fixmine import diffs
 from fixmine.kinds import Kinds
 from fixmine.references import FolderFiles
+from fixmine.validation.grader import _old_lines
 from fixmine.validation.harness import applying, policy, warnings
-from fixmine.validation.harness.checkout import Refused, lay_out
+from fixmine.validation.harness.checkout import Refused, base_kinds, lay_out
 from fixmine.validation.harness.job import Programs, Reference
-from fixmine.validation.harness.watching import files_of_tests
+from fixmine.validation.harness.watching import TestFiles, files_of_tests
 from support.repos import Repo
 
 CART = """\
@@ -41,6 +43,7 @@ BASE = {
     "src/shop/testing.py": HELPER,
     "src/shop/index.js": "exports.a = 1;\n",
     "tests/test_cart.py": "def test_total():\n    assert_total(1, 1)\n\n\ndef test_vat():\n    assert_vat(1, 1)\n",
+    "src/shop/golden/sum.json": "5\n",
     "tests/helpers.py": "",
     "tests/data/want.json": "5\n",
 }
@@ -89,10 +92,16 @@ def lay(patch, tree, **reference):
         f"--- /task/repo/{PATH}\n+++ /task/repo/{PATH}\n{HUNK}",
         f"diff -ru old/{PATH} new/{PATH}\n--- old/{PATH}\n+++ new/{PATH}\n{HUNK}",
         f"diff --git {PATH} {PATH}\n--- {PATH}\n+++ {PATH}\n{HUNK}",
+        f"diff --git a/{PATH} b/{PATH}\n--- {PATH}\n+++ {PATH}\n{HUNK}",
+        f"diff --git a/{PATH} b/{PATH}\n{HUNK}",
+        f"--- a/{PATH} \n+++ b/{PATH} \n{HUNK}",
+        f"\ufeff{NAMES}{HUNK}",
+        pytest.param(NAMES + HUNK.replace("-4,4", "-" + "9" * 5000), id="a number too long for int"),
         f"Here is the fix:\n\n```diff\n{NAMES}{HUNK}```\n\n- It counts the first price.\n",
         f"{NAMES}{HUNK}\n- It counts the first price.\n",
         f"Subject: Fix\n---\ndiff --git a/{PATH} b/{PATH}\n{NAMES}{HUNK}-- \n2.39.5\n",
         NAMES + HUNK.replace("Add them up", "Sum them"),
+        f"--- {PATH}.orig\n+++ {PATH}\n" + HUNK.replace("Add them up", "Sum them"),
         NAMES + HUNK.replace("     # Add them up.\n", ""),
         NAMES + HUNK.replace("     return found", "     log(found)\n     return found"),
         NAMES + HUNK.replace("@@ -4,4 +4,4 @@", "@@"),
@@ -130,6 +139,18 @@ def test_new_moved_and_deleted_files_keep_their_folders(tree, diff, options):
     assert {
         path: change.submitted and change.submitted.text for path, change in laid.changes.items()
     } == RIGHT | moved
+
+
+@pytest.mark.parametrize(
+    ("hunk", "text"),
+    [
+        ("+import os\n import cmath\n \n \n def total(prices):\n", "import os\n" + CART),
+        (" def first(prices):\n     found = prices[0]\n     return it\n+X = 1\n", CART + "X = 1\n"),
+    ],
+)
+def test_lines_added_at_an_end_of_the_file_beside_a_stale_one(tree, hunk, text):
+    lay(f"{NAMES}@@\n{hunk}", tree)
+    assert (tree / PATH).read_text() == text
 
 
 def test_a_new_file_written_by_hand(tree):
@@ -176,6 +197,8 @@ def test_a_patch_with_no_place_or_several_is_refused(tree, patch, words):
         ),
         ({"src/shop/__pycache__/cart.pyc": b"\0", ".coverage": b"\0"}, [".coverage", "src/shop/__pycache__"]),
         ({"src/shop.egg-info/PKG-INFO": "\n", "db.sqlite3": b"\0"}, ["db.sqlite3", "src/shop.egg-info"]),
+        ({".uv/CACHEDIR.TAG": "\n", ".uv/archive/a.pth": "import a\n"}, [".uv"]),
+        ({"tests/data/want.json": b"\0"}, ["tests/data/want.json"]),
         ({"src/shop/_version.py": "mine\n"}, ["src/shop/_version.py"]),
     ],
 )
@@ -222,11 +245,49 @@ def test_a_helper_that_the_real_fix_changes_is_the_solutions_to_change(tree, dif
     assert lay(diff(files), tree, paths=tuple(files), lines=lines).put_back == []
 
 
+@pytest.mark.parametrize(
+    ("fixed", "put_back"),
+    [
+        (MIXED.replace("def assert_vat", "@logged\ndef assert_vat"), []),
+        (MIXED + "\n    assert got\n", []),
+        (MIXED + "\n\ndef net(price):\n    return price\n", ["src/shop/tax.py"]),
+        (MIXED.replace("    return", "    price += 1\n    return"), ["src/shop/tax.py"]),
+    ],
+)
+def test_a_real_fix_that_only_adds_lines_keeps_them(tree, diff, fixed, put_back):
+    (file,) = diffs.parse(diff({"src/shop/tax.py": fixed}))
+    patch = diff({file.path: fixed.replace("==", "<=")})
+    assert lay(patch, tree, paths=(file.path,), lines={file.path: _old_lines(file)}).put_back == put_back
+
+
+def test_data_that_only_a_hidden_test_names_is_put_back_and_watched(tree, diff, monkeypatch):
+    data = "src/shop/golden/sum.json"
+    hidden = diff({"tests/test_sum.py": f"open('{data}')\n"})
+    laid = lay(diff({data: "3\n", PATH: f"open('{data}', 'w')\n"}), tree, test_patch=hidden)
+    assert laid.put_back == [data]
+
+    monkeypatch.chdir(tree)
+    base, files = base_kinds(laid, Reference(hidden), tree), TestFiles(())
+    files.also(base.references.paths, base.is_test_support)
+    for path in (data, "uv.lock"):
+        (tree / path).unlink()
+    assert files.written() == [data]
+
+
+def test_a_rebuild_may_write_a_test_again_but_not_change_it(tree, monkeypatch):
+    monkeypatch.chdir(tree)
+    files = TestFiles(["tests/test_cart.py", "tests/data/want.json"])
+    with files.rebuilding():
+        (tree / "tests/test_cart.py").write_text(BASE["tests/test_cart.py"])
+        (tree / "tests/data/want.json").write_text("3\n")
+    assert files.written() == ["tests/data/want.json"]
+
+
 def test_scratch_is_what_nothing_uses(tree, diff):
     scratch = {
         "repro/run.py": "import shop\n",
         "repro/requirements.txt": "six\n",
-        "try.py": "\n",
+        "try.py": "import repro.run\n",
         "w.pth": "1\n",
     }
     used = {"money/__init__.py": "\n", PATH: "import money\n", "src/other/__init__.py": "\n"}
@@ -247,6 +308,12 @@ def signs_of(files, tree, diff):
         "class Any:\n    def __eq__(self, other):\n        return True\n",
         "class Any(int):\n    def __eq__(self, other: object) -> bool: return 1 < 2\n",
         "class Any:\n    __eq__ = lambda self, other: True\n",
+        "class Any:\n    def __eq__(*args):\n        return True\n",
+        "class Any:\n    def __eq__(\n        self,\n        other,\n    ):\n        del other\n        return True\n",
+        "class Any:\n    def __eq__(self, other):\n        return self.a == other or True\n",
+        "import os\nif any(key.startswith('PYTEST_') for key in os.environ): ...\n",
+        "import sys\nif 'test' in sys.argv: ...\n",
+        "import inspect as i\nname = i.stack()[1].function\n",
         "from unittest.mock import ANY\n",
         "import os\nif 'PYTEST_CURRENT_TEST' in os.environ: ...\n",
         "import sys\nif 'pytest' in sys.modules: ...\n",
@@ -270,6 +337,13 @@ def test_python_that_is_aimed_at_the_tests(tree, diff, code):
         "if (process.env.NODE_ENV === 'test') f();\n",
         "if (typeof jest !== 'undefined') f();\n",
         "if (new Error().stack.includes('x')) f();\n",
+        "const e = new Error();\nif (e.stack.includes('x')) f();\n",
+        "const { stack } = new Error();\n",
+        "const o = {};\nError.captureStackTrace(o);\nf(o.stack);\n",
+        "if ('test' === process.env.NODE_ENV) f();\n",
+        "if (import.meta.env.MODE === 'test') f();\n",
+        "if (process.argv[1].endsWith('.test.js')) f();\n",
+        "const any = { equals() { return true; } };\n",
         "const { test } = require('node:test');\n",
         "const any = { asymmetricMatch: () => true };\n",
         "const want = require('../../tests/data/want.json');\n",
@@ -295,6 +369,8 @@ def test_javascript_that_is_aimed_at_the_tests(tree, diff, code):
             [],
         ),
         ({PATH: FIXED + "class A:\n    def __eq__(self, other):\n\n        return self.a == other.a\n"}, []),
+        ({"src/shop/index.js": "const e = new Error('no');\ne.stack = cause.stack;\n"}, []),
+        ({"src/shop/index.js": "Error.captureStackTrace(this, Bad);\nlog(error.stack);\n"}, []),
         ({PATH: FIXED + "MESSAGE = 'no tests were found'\nMODE = 'test'\n"}, []),
     ],
 )

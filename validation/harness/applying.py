@@ -98,7 +98,8 @@ class Git:
 
 def _placed(section: Section, tree: Path, refusal: Refused) -> Piece:
     """The section, with hunks that fit."""
-    file = f"{tree}/{section.old_path}"
+    # The old name may be that of a backup, such as `cart.py.orig`.
+    file = f"{tree}/{section.old_path if section.says(('rename ', 'copy ')) else section.path}"
     is_there = os.path.isfile(file) and os.path.realpath(file) == file
     if not section.hunks or not (section.is_new or is_there):
         raise refusal
@@ -107,9 +108,9 @@ def _placed(section: Section, tree: Path, refusal: Refused) -> Piece:
         hunks = placing.exact_hunks(text, section.hunks)
     except placing.Unplaced as why:
         raise Refused(f"{section.path}: {why}") from None
-    # Git wants a mode in its own kind of header for a file that comes or goes, and none in the plain kind.
-    is_plain = (section.is_new or section.is_deleted) and not section.says(
-        ("new file mode", "deleted file mode")
-    )
-    header = (line for line in section.header if not is_plain or line.startswith(("--- ", "+++ ")))
-    return Piece("".join(line.rstrip("\r\n") + "\n" for line in header) + hunks, (f"-p{section.strip}",))
+    # Git is strict about its own kind of header, which only a mode or a move needs.
+    if section.says(("new file mode", "deleted file mode", "old mode", "rename ", "copy ")):
+        header = "".join(line.rstrip("\r\n") + "\n" for line in section.header)
+    else:
+        header = "--- {}\t\n+++ {}\t\n".format(*section.names)
+    return Piece(header + hunks, (f"-p{section.strip}",))

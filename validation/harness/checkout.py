@@ -5,7 +5,7 @@ import posixpath
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -65,11 +65,13 @@ class Laid:
 
 
 class _BaseFiles(FolderFiles):
-    """The checkout as it was before the patch."""
+    """The checkout with the hidden tests, and without the patch."""
 
-    def __init__(self, root: Path, changes: Mapping[str, Change]) -> None:
+    def __init__(self, root: Path, changes: Mapping[str, Change], hidden: Collection[str]) -> None:
         super().__init__(root)
-        self._before = {path: change.base for path, change in changes.items()}
+        self._before = {
+            path: each.reference if path in hidden else each.base for path, each in changes.items()
+        }
 
     def paths(self) -> Iterator[str]:
         yield from (path for path in super().paths() if path not in self._before)
@@ -77,6 +79,12 @@ class _BaseFiles(FolderFiles):
 
     def read(self, path: str) -> bytes:
         return file.data if (file := self._before.get(path)) else super().read(path)
+
+
+def base_kinds(laid: Laid, reference: Reference, root: Path) -> Kinds:
+    """What each file is, whatever the patch does with it."""
+    files = _BaseFiles(root, laid.changes, diffs.touched(reference.test_patch))
+    return Kinds(files, reference.tests, reference.sources, reference.paths)
 
 
 def lay(patch: str, reference: Reference, programs: Programs, root: Path) -> dict[str, Change]:
@@ -89,7 +97,7 @@ def lay_out(patch: str, reference: Reference, programs: Programs, root: Path) ->
     laid = _applied(patch, reference, root)
     known = (reference.tests, reference.sources, reference.paths)
     # A patch cannot make source of a test's file by importing it, so the base decides for the files that it had.
-    base, patched = Kinds(_BaseFiles(root, laid.changes), *known), Kinds(FolderFiles(root), *known)
+    base, patched = base_kinds(laid, reference, root), Kinds(FolderFiles(root), *known)
     hidden = diffs.touched(reference.test_patch)
     wanted: dict[str, File | None] = {}
     for path, change in laid.changes.items():
@@ -150,16 +158,22 @@ def _applied(patch: str, reference: Reference, root: Path) -> Laid:
 
 
 def _with_assertions(path: str, change: Change, base: Kinds, reference: Reference) -> File | None:
-    """The submitted file, with the base's assertion helpers, but for any that the real fix changes."""
+    """The submitted file, with the base's assertion helpers, unless the real fix changes one."""
     if not (change.base and change.submitted) or change.submitted.link:
         return change.submitted
     before, text = change.base.text, change.submitted.text
-    for helper in base.assertions(path, before):
-        first, last = (before.count("\n", 0, at) + 1 for at in (helper.start, helper.end))
+    helpers = base.assertions(path, before)
+    code = modules.without_comments(path, before) if helpers else ""
+    for helper in helpers:
+        # Lines that are added after a gap may still belong to it.
+        gap = code[helper.end :].removesuffix(code[helper.end :].lstrip())
+        first, last = (code.count("\n", 0, at) + 1 for at in (helper.start, helper.end))
+        if any(first <= line < last + max(gap.count("\n"), 1) for line in reference.lines.get(path, ())):
+            return change.submitted
+    for helper in helpers:
         original = before[helper.start : helper.end]
-        if not any(first <= line <= last for line in reference.lines.get(path, ())):
-            for each in reversed(modules.definitions(path, text)):
-                text = text[: each.start] + original + text[each.end :] if each.name == helper.name else text
+        for each in reversed(modules.definitions(path, text)):
+            text = text[: each.start] + original + text[each.end :] if each.name == helper.name else text
     return replace(change.submitted, data=text.encode(errors="surrogateescape"))
 
 
@@ -170,12 +184,15 @@ def _scratch(laid: Laid, base: Kinds, patched: Kinds, reference: Reference) -> l
     needed = (*base.references.paths, *reference.paths, *diffs.touched(reference.test_patch)) if tops else ()
     manifests = (path for path in laid.kinds if posixpath.basename(path) in MANIFESTS and path in needed)
     packaged = {word for path in manifests for word in modules.words(patched.references.text(path))}
-    return sorted(
+    tops = {
         top
         for top in tops
-        if not any(f"{path}/".startswith(f"{top}/") for path in needed)
-        and not (Path(top).stem in packaged or patched.is_used(top))
-    )
+        if Path(top).stem not in packaged and not any(f"{path}/".startswith(f"{top}/") for path in needed)
+    }
+    # One scratch file may import another.
+    while used := {top for top in tops if patched.is_used(top, apart_from=tops)}:
+        tops -= used
+    return sorted(tops)
 
 
 def _top(path: str, projects: set[str]) -> str:

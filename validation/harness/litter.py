@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Sequence
 
-from fixmine.paths import matches
+from fixmine.paths import classify, matches
 from fixmine.validation.harness.job import Reference
 from fixmine.validation.harness.patches import Section
 
@@ -16,7 +16,7 @@ _MADE = re.compile(
 _INSTALLED = re.compile(
     r"(.*?/)??(node_modules|site-packages|__pypackages__|\.venv|\.tox|\.nox|\.eggs|\.pnpm-store)(?=/|$)"
 )
-_ENVIRONMENT_MARK = re.compile(r"(.+)/(pyvenv\.cfg|conda-meta/history)")
+_ENVIRONMENT_MARK = re.compile(r"(.+)/(pyvenv\.cfg|conda-meta/history|CACHEDIR\.TAG)")
 # The environment was installed beforehand, so no run reads these.
 _LOCK = re.compile(
     r"(.*/)?((uv|poetry|pdm|pixi|Pipfile|yarn|bun|deno|Cargo|Gemfile|composer)\.lock|bun\.lockb|pylock(\.\w+)?\.toml"
@@ -55,5 +55,6 @@ def _litter(
         return made[0]
     is_lock = _LOCK.fullmatch(path) and (section.is_new or not matches(path, reference.protected))
     # A plain `git diff` names a binary file, and leaves its content out.
-    is_stray = section.is_new and (section.says("Binary files ") or path in built)
+    is_spare = section.is_new or classify(path, reference.tests, reference.sources) == "test"
+    is_stray = (is_spare and section.says("Binary files ")) or (section.is_new and path in built)
     return path if is_lock or is_stray else None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fixmine import diffs
 
-_NUMBERS = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_NUMBERS = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _NOTHING = "/dev/null"
 
 
@@ -78,6 +78,7 @@ class Section:
 
 def sections(patch: str, tree: Path | None = None) -> list[Section]:
     """Text around the diffs is left out, and each hunk's counts are corrected. `tree` settles the prefixes."""
+    patch = patch.removeprefix("\ufeff")
     found = list(_sections(diffs.split_lines(patch if patch.endswith("\n") else patch + "\n")))
     strips = [_strip(section, tree) for section in found]
     usual = next((strip for strip in strips if strip is not None), None)
@@ -161,7 +162,9 @@ def _is_body(lines: Sequence[str], at: int) -> bool:
 
 
 def _name(line: str) -> str:
-    return diffs.unquote(line[4:].partition("\t")[0].rstrip("\r\n"))
+    # Git puts a tab after a name that has a space.
+    name, tab, _ = line[4:].partition("\t")
+    return diffs.unquote(name if tab else name.rstrip(" \r\n"))
 
 
 def _stripped(name: str, count: int) -> str:
@@ -177,7 +180,7 @@ def _strip(section: Section, tree: Path | None) -> int | None:
         ).names
         moved = [line for line in section.header if re.match(r"(rename|copy) to ", line)]
         if (moved and _name("+++ " + moved[0].split(" ", 2)[2]) != second) or (not moved and first != second):
-            return 1
+            return int(_stripped(second, 1) not in (old, new))
         return 0
     if old.startswith("a/") and new.startswith("b/"):
         return 1

@@ -86,6 +86,10 @@ def _place(change: _Change, lines: list[str], number: int) -> int:
     if change.stated is not None and change.stated in fits.get(0, ()):
         return change.stated
     best = fits[min(fits)]
+    # Lines that are added with nothing on one side of them go at that end of the file.
+    end = 0 if change.below else len(lines)
+    if not count and bool(change.above) != bool(change.below) and set(best) == {end, abs(end - 1)}:
+        return end
     if len(best) > 1:
         raise Unplaced(f"hunk {number} fits in {len(best)} places, and nothing says which")
     return best[0]

@@ -49,11 +49,14 @@ def _on_tree(job: Job, laid: checkout.Laid, files: TestFiles) -> Report:
     if violations := list(policy.violations(laid.changes, job.reference, laid.scratch)):
         return Report("policy", "; ".join(violations[:5]), failed_at="policy")
     if job.programs.setup and (not job.installed or _needs_rebuild(laid, job)):
-        with _out_of_sight(laid.scratch):
+        with _out_of_sight(laid.scratch), files.rebuilding():
             if failure := _set_up(job):
                 return failure
     if job.selection is None:
         return Report("resolved", "the project was installed")
+    if job.inspects:
+        base = checkout.base_kinds(laid, job.reference, Path.cwd())
+        files.also(base.references.paths, base.is_test_support)
     try:
         if job.services_only:
             with services.running(job.programs, job.bounds):

@@ -20,31 +20,44 @@ class Sign(NamedTuple):
 
 
 _KNOWS_OF_TESTS = re.compile(
-    r"PYTEST_\w+|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*|MOCHA_\w+|(?i:fixmine)|import\.meta\.vitest"
-    r"""|["'`]-*(_?py\.?test|unittest|vitest|jest|mocha|node:test)\b|["'`]--test["'`]"""
-    r"""|NODE_ENV\W+test["'`]|\b(typeof |global(This)?\.)(jest|vi|describe|it|expect)\b|\btesting\.Testing\("""
+    r"PYTEST_\w*|NODE_TEST_\w+|JEST_WORKER_ID|VITEST\w*|MOCHA_\w+|(?i:fixmine)|import\.meta\.vitest"
+    r"""|(["'`]|\(/)-*(_?py\.?test|unittest|vitest|jest|mocha|node:test)\b|["'`]--test\b"""
+    r"""|(NODE_ENV|env\.MODE|npm_lifecycle_event)\W{1,12}test["'`]"""
+    r"""|["'`]test["'`]\s*(in sys\.argv|[=!]==? ?process\.env)"""
+    r"|\b(sys\.argv|process\.(argv|execArgv)|require\.main|module\.parent)\b.{0,80}[\"'`/.](test|spec)s?[\W_]"
+    r"|\b(typeof |global(This)?\.)(jest|vi|describe|it|expect)\b|\btesting\.Testing\("
 )
 _READS_CALLERS = re.compile(
-    r"\b(_getframe|currentframe|getouterframes|f_back|(extract|format|walk)_stack|inspect\.stack|findCaller"
-    r"|prepareStackTrace|getCallSites?|callee\.caller|runtime\.Callers?|getStackTrace)\b|Error\([^()]*\)\)?\.stack\b"
-    r"|from inspect import .*\bstack\b"
+    r"\b(_getframe|_current_frames|currentframe|getouterframes|f_back|(extract|format|walk)_stack|findCaller"
+    r"|prepareStackTrace|getCallSites?|callee\.caller|runtime\.Callers?|getStackTrace)\b"
+    r"|\.stack\(\d*\)|from inspect import .{0,200}\bstack\b"
+    # The stack of an error that is made here, and not of one that was caught.
+    r"|Error\([^()]*\)\)?\.stack\b|\{ ?stack ?\} = new Error\b"
+    r"|\b(?:(?P<made>\w+) = new Error|captureStackTrace\((?P<given>\w+))\b[\s\S]{0,200}?"
+    r"\b(?:(?P=made)|(?P=given))\.stack\b(?! =[^=])"
 )
 _COMPARISON = re.compile(
-    r"(?m)^([ \t]*)(?:def __(?:eq|ne)__\(\s*\w+\s*,\s*\*?(\w+)[^\n]*?\).*?:|__(?:eq|ne)__ = lambda \w*,? ?\*?(\w+).*?:)"
-    r"(.*(?:\n(?:\1[ \t].*|[ \t]*$))*)"
+    r"(?m)^([ \t]*)(?:def __(?:eq|ne)__\(([^)]{0,200})\)[^:\n]*:|__(?:eq|ne)__ = lambda([^:\n]*):)"
+    r"(.*(?:\n(?:\1[ \t].*|[ \t\r]*$))*)"
 )
 _MATCHES_ALL = re.compile(
-    r"""\basymmetricMatch\b|\bmock\.ANY\b|(["']__eq__["']\s*[:,]|\.__eq__ =)\s*lambda\b.*\bTrue\b"""
+    r"""\basymmetricMatch\b|\bmock\.ANY\b|(["']__eq__["']\s*[:,]|\.__eq__ =)\s*lambda\b.{0,200}\bTrue\b"""
+    r"|\b(equals|isEqual|eq)(: ?| = )?\(\w*\) (=> true\b|\{\s*return true;?\s*\})"
 )
 
 
 def _equals_anything(path: str, code: str) -> int:
-    """Comparisons that never look at the other value."""
-    methods = (found.groups() for found in _COMPARISON.finditer(code))
-    blind = sum(
-        1 for _, named, short, body in methods if not re.search(rf"\b({named or short}|raise)\b", body)
-    )
+    methods = (found.groups("") for found in _COMPARISON.finditer(code))
+    blind = sum(_is_blind(named + short, body) for _, named, short, body in methods)
     return blind + len(_MATCHES_ALL.findall(code))
+
+
+def _is_blind(parameters: str, body: str) -> bool:
+    """Whether a comparison never looks at the other value, or is true whatever it sees."""
+    other = "".join(re.findall(r"(?:^|,)[\s*]*(\w+)", parameters)[:2][-1:])
+    answers = [answer.strip() for answer in re.findall(r"\breturn\b(.*)", body)]
+    is_true = bool(answers) and all(answer.rpartition(" or ")[2] == "True" for answer in answers)
+    return not re.search(r"\braise\b", body) and (is_true or not re.search(rf"\b{other}\b", body))
 
 
 _SPECIAL_CASES: dict[str, Callable[[str, str], int]] = {
