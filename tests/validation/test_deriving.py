@@ -231,7 +231,7 @@ def test_a_conftest_that_imports_a_new_name_does_not_make_the_suite_fail_to_pass
     assert (task.FAIL_TO_PASS, task.PASS_TO_PASS) == ((FIRST,), (NOTHING,))
 
 
-@pytest.mark.parametrize("runner", ["pytest==7.4.4", "pytest>=9"])
+@pytest.mark.parametrize("runner", ["pytest==7.4.4", "pytest>=9.2"])
 def test_a_failed_subtest_fails_its_test(tmp_path, runner):
     tests = """
         import unittest
@@ -245,7 +245,7 @@ def test_a_failed_subtest_fails_its_test(tmp_path, runner):
     """
     base = {name: BASE[name] for name in (".python-version", "shop.py")} | {"requirements-test.txt": runner}
     fix = {"shop.py": FIX["shop.py"], "tests.py": tests}
-    task = published(plant(tmp_path, base, fix, start=datetime(2026, 1, 5, tzinfo=UTC)))
+    task = published(plant(tmp_path, base, fix, start=datetime(2026, 12, 27, tzinfo=UTC)))
     assert task.FAIL_TO_PASS == ("tests.py::Totals::test_each",)
 
 

@@ -15,7 +15,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, Callable
 
 # Tests replace these with mocks.
-_open, _replace, _stat, _random = open, os.replace, os.stat, os.urandom
+_open, _replace, _random = open, os.replace, os.urandom
 
 
 def share(folder: str, root: str) -> None:
@@ -53,7 +53,9 @@ def share(folder: str, root: str) -> None:
     def rewrite_test(fn: Any, config: Any) -> Any:
         with _open(fn, "rb") as file:
             source = file.read()
-        return _stat(fn), compiled("test", str(fn), source, lambda: rewrite(fn, config)[1])
+        return None, compiled("test", str(fn), source, lambda: rewrite(fn, config)[1])
 
     if not rewrite.__code__.co_filename.startswith(root + "/"):
         rewriting._rewrite_test = rewrite_test
+        # The first value is only for pytest's own compiled file, and its releases differ on what that is.
+        rewriting._write_pyc = lambda *_, **__: True
