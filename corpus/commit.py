@@ -29,6 +29,7 @@ from fixmine.corpus.manifest import MANIFEST
 from fixmine.corpus.phrases import some
 from fixmine.corpus.version import Damaged, withdrawal_of
 from fixmine.errors import FixmineError, InputError
+from fixmine.waits import waiting_for
 
 T = TypeVar("T")
 
@@ -126,7 +127,8 @@ def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     # Not with `filelock`, which would empty a file of this name that another program keeps.
     with (folder / ".lock").open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        with waiting_for(f"another command to finish writing to {folder}"):
+            fcntl.flock(file, fcntl.LOCK_EX)
         try:
             yield
         finally:

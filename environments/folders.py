@@ -36,7 +36,7 @@ def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     if _is_whole(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with Lease(), locked(lock, f"another job to install {kind}"):
+    with Lease(), locked(lock, f"another job to install {kind} in {home()}"):
         mark_used(lock)
         if not _is_whole(folder):
             lost, before = inventory.damaged(folder), inventory.read(folder) or {}
@@ -73,7 +73,7 @@ def _make(folder: Path, make: Callable[[Path], None]) -> None:
     remove(partial)
     partial.mkdir()
     try:
-        with _room_in(partial), waiting_for(f"{folder.parent.name} to be installed"):
+        with _room_in(partial), waiting_for(f"{folder.parent.name} to be installed in {home()}"):
             make(partial)
             inventory.write(partial)
         remove(old)

@@ -29,6 +29,7 @@ from fixmine.environments.runtimes.contract import (
 from fixmine.errors import Dropped
 from fixmine.home import home
 from fixmine.redact import without_credentials
+from fixmine.waits import waiting_for
 
 DOWNLOADS = "/downloads"
 
@@ -114,7 +115,8 @@ class Installer:
                 (folder / str(number)).write_bytes(text.encode())
                 mounts.append(Mount(folder / str(number), target))
             command = Command(tuple(argv), tuple(mounts), variables, directory=directory, network=True)
-            finished = self.runtime.run(command)
+            with waiting_for(f"the installer to {doing}"):
+                finished = self.runtime.run(command)
         if finished.status == 0:
             return finished.stdout.decode(errors="replace")
         log = _without_secrets(finished.stderr, {**variables, **access.files})

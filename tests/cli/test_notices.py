@@ -8,6 +8,7 @@ from filelock import FileLock
 from fixmine.assets.journal import Journal
 from fixmine.cli.notices import REPEAT_SECONDS, WaitLines
 from fixmine.cli.output import ProgressLine
+from fixmine.environments.folders import made_once
 from fixmine.waits import USUAL_SECONDS, locked, waiting_for
 from support.services import running, until
 
@@ -66,6 +67,12 @@ def test_a_second_build_says_that_it_waits_for_the_first(desk, tmp_path):
     with FileLock(lock), running(command, tmp_path / "log", cwd=desk.path) as second:
         line = f"waiting for another build of {desk.path}/corpus-store to finish"
         until(lambda: line in second.log.read_text(), "the line", second, pause=0.1)
+
+
+def test_an_install_is_a_wait(home):
+    lines, told = WaitLines(), []
+    made_once("toolchains", "key", lambda folder: told.extend(subjects(lines, time.monotonic() + HOUR)))
+    assert told == [f"toolchains to be installed in {home}"]
 
 
 def test_a_stage_that_finishes_nothing_is_a_wait():
