@@ -157,7 +157,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 def _bubblewraps(cache: Cache) -> Iterator[str]:
     """conda-forge's, which has overlays; then the system's, which a security policy may favour."""
-    yield str(toolchains.install(toolchains.solve(["bubblewrap >=0.11"], cache), None) / "bin" / "bwrap")
+    yield str(toolchains.install(toolchains.solve(["bubblewrap 0.11.*"], cache), None) / "bin" / "bwrap")
     if system := shutil.which("bwrap"):
         yield system
 
