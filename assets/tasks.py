@@ -33,15 +33,13 @@ def gather_derived(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.O
 
 @dg.op
 @discreet
-def gather_validated(
-    context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batches: list[Batch]
-) -> dg.Output[DatedHarvest]:
+def gather_validated(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.Output[DatedHarvest]:
     harvest = gathered(build, batches)
     earlier = (test for task in build.standing(harvest.repo) for test in task.dropped_tests)
     again: list[Batch] = []
 
     def validate_all(keys: Sequence[str]) -> Sequence[Step]:
-        batch = Batch(harvest.repo, tuple(keys))
+        context, batch = dg.OpExecutionContext.get(), Batch(harvest.repo, tuple(keys))
         again.append(worked(context, build, batch, "validating without flaky tests", build.workshop.validate))
         return again[-1].steps
 

@@ -168,7 +168,12 @@ class Bench(ExitStack):
                 self._tally.add(report.run.processes)
                 return report
         said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
-        raise Dropped("runtime", f"the runtime failed twice: {said}", finished.stderr[-4000:])
+        # The program's own traceback: a bug of ours, unless it tells of the machine.
+        is_bug = f'File "{PROGRAM}/' in finished.stderr and not said.startswith(
+            ("OSError", "BlockingIOError", "MemoryError")
+        )
+        reason = "internal" if is_bug else "runtime"
+        raise Dropped(reason, f"the runtime failed twice: {said}", finished.stderr[-4000:])
 
 
 def allowance(job: Job) -> float:

@@ -122,15 +122,15 @@ class Run:
     # Lines were asked for, and the driver cannot tell which ran.
     untraced: bool = False
     planted: dict[str, Status | None] = field(default_factory=dict)
-    # Tests that were said to pass, with no planted test beside them.
-    unproved: list[str] = field(default_factory=list)
-    # The tests' own files that were written while they ran.
-    written: list[str] = field(default_factory=list)
     # Tests that were stopped, and why the run as a whole was cut short, if it was.
     stopped: dict[str, Stop] = field(default_factory=dict)
     stop: Stop | None = None
     log: str = ""
     processes: int = 0
+    # Tests that were said to pass, with no planted test beside them.
+    unproved: list[str] = field(default_factory=list)
+    # The tests' own files that were written while they ran.
+    written: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> set[str]:
