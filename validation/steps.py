@@ -30,7 +30,7 @@ from fixmine.validation.tally import Tally
 from fixmine.validation.validate import validate
 
 # A version for the cached results of each step, and of each test run. `.ci/cache_versions.py` raises them.
-METHODS = {"run": 4, "prepared": 4, "derived": 2, "validated": 1}
+METHODS = {"run": 5, "prepared": 5, "derived": 3, "validated": 2}
 # What looks like a bug of ours may yet be a library's word for an outage, so it is kept only at this try.
 _TRIES = 3
 # These tell of a name or an argument that we chose. Any other OSError tells of the machine.
