@@ -191,7 +191,7 @@ def test_what_a_stale_yarn_lock_pins_is_kept(installer, address):
     assert locked.lock.packages.pins == (f"{TAX}==1.0.0", f"{TOOL}==1.0.0")
 
 
-@pytest.mark.parametrize("manager", ["npm@10.9.4", "pnpm@10.28.0", "yarn@4.12.0"])
+@pytest.mark.parametrize("manager", ["npm@10.9.4", "pnpm@10.28.0", "yarn@4.12.0", "yarn@4.19.0"])
 def test_only_a_registry_with_no_dates_is_exempt_from_them(manager, installer):
     manifest = {"packageManager": manager, "dependencies": {VAT: "^1.0.0"}}
     locked = Node().lock(subject({**PLAIN, "package.json": manifest}), installer)

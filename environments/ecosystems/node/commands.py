@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fixmine.cache import digest
-from fixmine.environments.ecosystems.node import documents, registry
+from fixmine.environments.ecosystems.node import documents, ranges, registry
 from fixmine.environments.ecosystems.node.managers import Manager
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import DOWNLOADS, Access, Installer
@@ -48,6 +48,7 @@ _BERRY_VARIABLES = {
     "YARN_ENABLE_SCRIPTS": "0",
     "YARN_ENABLE_COLORS": "0",
 }
+_GATE = "YARN_NPM_MINIMAL_AGE_GATE"
 _PNPM = (
     *("install", "--ignore-scripts", "--reporter=append-only", f"--store-dir={DOWNLOADS}/pnpm"),
     *(f"--config.cache-dir={DOWNLOADS}/pnpm-metadata", "--config.package-import-method=copy"),
@@ -168,7 +169,7 @@ class Commands:
         if self.manager.kind != "berry" or not self.manager.knows_dates:
             return {}
         exempt = {"YARN_NPM_PREAPPROVED_PACKAGES": ",".join(undated)} if undated else {}
-        return {"YARN_NPM_MINIMAL_AGE_GATE": str(minutes), **exempt}
+        return {_GATE: str(minutes), **exempt}
 
     def _manage(self, doing: str, arguments: Sequence[str], tree: Mount, directory: str, **more: str) -> None:
         # pnpm and yarn complain on standard output.
@@ -178,8 +179,11 @@ class Commands:
         self._run(f"{doing} with {self.manager}", argv, Access(variables, (self.program(), tree)), directory)
 
     def _run(self, doing: str, argv: Sequence[str], more: Access, directory: str) -> str:
+        # From yarn 4.17 a scope has an age gate of its own, whose default wins over the general one.
+        gate = more.variables.get(_GATE) if ranges.allows(">=4.17", self.manager.version) else None
         with scratch() as folder:
-            user = registry.access(self.registries, self.manager.kind, folder)
+            each_scope = {"npmMinimalAgeGate": gate} if gate else None
+            user = registry.access(self.registries, self.manager.kind, folder, each_scope)
             access = Access(
                 {**NPM_VARIABLES, **user.variables, **more.variables}, (*user.mounts, *more.mounts)
             )

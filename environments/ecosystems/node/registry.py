@@ -59,8 +59,11 @@ def of_user() -> Registries:
     )
 
 
-def access(registries: Registries, kind: str, folder: Path) -> Access:
-    """Writes the settings into `folder`. Secrets go by variables, whose values the installer keeps from logs."""
+def access(registries: Registries, kind: str, folder: Path, each_scope: Table | None = None) -> Access:
+    """Writes the settings into `folder`. Secrets go by variables, whose values the installer keeps from logs.
+
+    `each_scope` has more settings for every scope of a .yarnrc.yml.
+    """
     variables: dict[str, str] = {}
     mounts: list[Mount] = []
 
@@ -88,6 +91,8 @@ def access(registries: Registries, kind: str, folder: Path) -> Access:
         variables["YARN_REGISTRY"] = registries.address()
     if kind == "berry":
         berry = _for_berry(registries) | ({"httpsCaFilePath": npmrc["cafile"]} if "cafile" in npmrc else {})
+        scopes = table(berry["npmScopes"])
+        berry["npmScopes"] = {name: table(scope) | (each_scope or {}) for name, scope in scopes.items()}
         written[".yarnrc.yml"] = json.dumps(hidden("", berry))
         variables |= {name: value for name, value in os.environ.items() if _BERRY_VARIABLES.fullmatch(name)}
     for name, text in written.items():
