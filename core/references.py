@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Protocol
 
 from fixmine import modules
@@ -229,7 +229,16 @@ class References:
             name = _as_imported(re.sub(r"^[@~#]/|\?.*|\.json$", "", written))
             roots = [folder] if name.startswith(".") else self._roots(folder) if "/" in written else []
         for root in roots:
-            yield posixpath.normpath(posixpath.join(root, name))
+            # Anything else is another's package.
+            if posixpath.normpath(posixpath.join(root, name.partition("/")[0])) in self._importable:
+                yield posixpath.normpath(posixpath.join(root, name))
+
+    @cached_property
+    def _importable(self) -> set[str]:
+        """Every folder, and every file less its suffix."""
+        folders = {posixpath.dirname(path) for path in self.paths}
+        above = {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
+        return {".", *folders, *above, *(posixpath.splitext(path)[0] for path in self.paths)}
 
     def _roots(self, folder: str) -> list[str]:
         above = {"/".join(folder.split("/")[:depth]) for depth in range(folder.count("/") + 2)}

@@ -105,6 +105,11 @@ def test_what_the_product_imports_or_ships_is_source(path, files):
             "other",
         ),
         ("examples/blog/blog.py", {"examples/blog/pyproject.toml": '[project]\nname = "blog"\n'}, "other"),
+        (
+            "examples/blog/app.py",
+            {"examples/blog/setup.py": "", "shop/cart.py": "import os  # examples\n"},
+            "other",
+        ),
         ("docs/conf.py", {"shop/cart.py": "import conf\n"}, "other"),
         ("docs/index.md", {"scripts/release.py": 'open("docs/index.md")\n'}, "other"),
         ("shop/docs/guide.md", {}, "other"),
