@@ -4,7 +4,7 @@ With no arguments, this checks. To record, name each version whose code has chan
 
     .ci/cache_versions.py --raise prepared --keep run
 
-`--raise` adds one to the number in METHODS, so that what is cached under it is done again. `--keep` states that
+`--raise` adds one to the number in CACHE_VERSIONS, so that what is cached under it is done again. `--keep` states that
 results do not change. Commit cache_versions.json with the change.
 """
 
@@ -25,10 +25,10 @@ import tree_sitter_javascript
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ".ci/cache_versions.json"
-VERSIONS = "METHODS"
+VERSIONS = "CACHE_VERSIONS"
 # What the module that holds the versions imports to compute each kind of result. The rest follows from imports.
 ENTRIES = {
-    "run": ("Grader", "KeptBench", "open_runtime"),
+    "run": ("Grader", "CachedWorkspace", "open_runtime"),
     "prepared": ("prepare",),
     "derived": ("derive",),
     "validated": ("validate",),

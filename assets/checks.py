@@ -2,22 +2,22 @@
 
 import dagster as dg
 
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
+from fixmine.assets._runtime.yield_alerts import age_warnings, yield_warnings
 from fixmine.assets.corpus import corpus
-from fixmine.assets.faults import discreet
-from fixmine.assets.health import age_warnings, yield_warnings
 
 
 @dg.asset_check(asset=corpus)
-@discreet
-def steady_yield(build: dg.ResourceParam[Build]) -> dg.AssetCheckResult:
+@redact_errors
+def steady_yield(build: dg.ResourceParam[BuildContext]) -> dg.AssetCheckResult:
     """No repository's share of published candidates has collapsed against its own past."""
     return _result(yield_warnings(build))
 
 
 @dg.asset_check(asset=corpus)
-@discreet
-def recent_version(build: dg.ResourceParam[Build]) -> dg.AssetCheckResult:
+@redact_errors
+def recent_version(build: dg.ResourceParam[BuildContext]) -> dg.AssetCheckResult:
     """There is a version, and it is no older than `stale_days`."""
     return _result(age_warnings(build) if build.store.latest() else ["the corpus has no version"])
 

@@ -5,25 +5,25 @@ from importlib.metadata import version
 
 import dagster as dg
 
-from fixmine.assets import clearance
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet
-from fixmine.corpus import recent
-from fixmine.corpus.draft import Draft, looked_at
-from fixmine.corpus.publish import Provenance, publish
+from fixmine.assets._runtime import publish_guard
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
+from fixmine.corpus._publishing import unpublished_ledger
+from fixmine.corpus._publishing.draft import Draft, looked_at
+from fixmine.corpus._publishing.publish import Provenance, publish
 
 _TOOLS = ("fixmine", "dagster", "great-expectations", "pyarrow", "GitPython", "py-rattler")
 
 
 @dg.asset(group_name="corpus", kinds={"parquet"})
-@discreet
-def corpus(build: dg.ResourceParam[Build], splits: Draft) -> dg.Output[str]:
+@redact_errors
+def corpus(build: dg.ResourceParam[BuildContext], splits: Draft) -> dg.Output[str]:
     """A new, immutable version, if any task changed. The value is the latest version's pin, if there is one."""
-    clearance.require(build, splits)
+    publish_guard.assert_publishable(build, splits)
     tools = {"python": platform.python_version(), **{tool: version(tool) for tool in _TOOLS}}
-    enforced = build.workshop.enforced if splits.added or splits.replaced else {}
+    enforced = build.stage_runner.enforced if splits.added or splits.replaced else {}
     latest = publish(build.store, build.cache, splits, Provenance(build.settings, tools, enforced))
-    recent.keep(build.store, build.cache, looked_at(build.cache, splits))
+    unpublished_ledger.keep(build.store, build.cache, looked_at(build.cache, splits))
     pin = latest.pin if latest else ""
     return dg.Output(
         pin, metadata={"version": pin, "new": pin != (splits.parent or ""), "tasks": splits.tasks}

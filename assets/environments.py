@@ -4,36 +4,42 @@ from functools import partial
 
 import dagster as dg
 
-from fixmine.assets.basis import DatedHarvest
-from fixmine.assets.batches import Batch, gathered, in_batches, worked
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet
-from fixmine.assets.partitions import REPOSITORIES, described
-from fixmine.mining.mirror import Mirror
+from fixmine.assets._runtime.batching import Batch, in_batches, merge_batches, run_batch
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
+from fixmine.assets._runtime.staleness import VersionedRepoResult
+from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
+from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Task
 
 
 @dg.op
-@discreet
-def prepare_batch(context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batch: Batch) -> Batch:
+@redact_errors
+def prepare_batch(
+    context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
+) -> Batch:
     if not batch.keys:
         return batch
-    repository, workshop = build.repository(batch.repo), build.workshop
+    repository, stage_runner = build.repository(batch.repo), build.stage_runner
     with Mirror.open(repository, batch.head) as mirror:
-        prepare = partial(workshop.prepare, repository=repository, mirror=mirror)
-        return worked(context, build, batch, "environments", prepare, workshop.derive, workshop.validate)
+        prepare = partial(stage_runner.prepare, repository=repository, mirror=mirror)
+        return run_batch(
+            context, build, batch, "environments", prepare, stage_runner.derive, stage_runner.validate
+        )
 
 
 @dg.op
-@discreet
-def gather_prepared(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.Output[DatedHarvest]:
-    harvest = gathered(build, batches)
-    locks = {build.cache.need("task", key, Task).environment_id for key in harvest.tasks}
-    return described(harvest, environments=len(locks))
+@redact_errors
+def gather_prepared(
+    build: dg.ResourceParam[BuildContext], batches: list[Batch]
+) -> dg.Output[VersionedRepoResult]:
+    repo_result = merge_batches(build, batches)
+    locks = {build.cache.need("task", key, Task).environment_id for key in repo_result.tasks}
+    return output_with_metadata(repo_result, environments=len(locks))
 
 
 @dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
-def environments(candidates: DatedHarvest) -> DatedHarvest:
+def environments(candidates: VersionedRepoResult) -> VersionedRepoResult:
     """The toolchain and dependencies of each change's date, locked and installed once for each distinct lock."""
-    prepared: DatedHarvest = gather_prepared(in_batches(candidates).map(prepare_batch).collect())
+    prepared: VersionedRepoResult = gather_prepared(in_batches(candidates).map(prepare_batch).collect())
     return prepared

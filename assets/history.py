@@ -2,43 +2,45 @@
 
 import dagster as dg
 
-from fixmine.assets.basis import DatedHarvest, basis_now
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet, try_again
-from fixmine.assets.partitions import REPOSITORIES, described
-from fixmine.assets.shortlists import shortlisted
+from fixmine._text.redact import without_credentials
+from fixmine.assets._runtime.candidate_cache import cached_pending_candidates
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors, retry_if_transient
+from fixmine.assets._runtime.staleness import VersionedRepoResult, current_revision
+from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
 from fixmine.errors import FixmineError, InputError
-from fixmine.mining.mirror import Mirror
+from fixmine.mining._git.mirror import Mirror
 from fixmine.records import TRANSIENT
-from fixmine.redact import without_credentials
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
-@discreet
-def history(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> dg.Output[DatedHarvest]:
+@redact_errors
+def history(
+    context: dg.AssetExecutionContext, build: dg.ResourceParam[BuildContext]
+) -> dg.Output[VersionedRepoResult]:
     """Our own mirror of the repository, brought up to date. A failure is passed on, so that others go on."""
-    name, basis = context.partition_key, basis_now(build.store)
+    name, basis = context.partition_key, current_revision(build.store)
     try:
         with Mirror.sync(build.repository(name)) as mirror:
-            return described(DatedHarvest(name, mirror.head, basis=basis))
+            return output_with_metadata(VersionedRepoResult(name, mirror.head, basis=basis))
     except FixmineError as error:
         failure, lasting = without_credentials(str(error)), isinstance(error, InputError)
-    try_again(context.op_execution_context, build, [] if lasting else [failure])
+    retry_if_transient(context.op_execution_context, build, [] if lasting else [failure])
     context.log.warning(failure)
-    return described(DatedHarvest(name, failure=failure))
+    return output_with_metadata(VersionedRepoResult(name, failure=failure))
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
-@discreet
+@redact_errors
 def candidates(
-    context: dg.AssetExecutionContext, build: dg.ResourceParam[Build], history: DatedHarvest
-) -> dg.Output[DatedHarvest]:
+    context: dg.AssetExecutionContext, build: dg.ResourceParam[BuildContext], history: VersionedRepoResult
+) -> dg.Output[VersionedRepoResult]:
     """A ledger row for every change. Those to both source and tests go on, unless they are published as is."""
     if history.failure:
-        return described(history)
-    found = shortlisted(build, history)
+        return output_with_metadata(history)
+    found = cached_pending_candidates(build, history)
     if build.journal:
         build.journal.add_ledger(found)
     faults = (row.detail for row in found.ledger if row.reason in TRANSIENT)
-    try_again(context.op_execution_context, build, faults)
-    return described(found)
+    retry_if_transient(context.op_execution_context, build, faults)
+    return output_with_metadata(found)

@@ -5,24 +5,24 @@ from typing import TypeVar
 
 import dagster as dg
 
-from fixmine.records import Harvest
+from fixmine.records import RepoResult
 
 REPOSITORIES = dg.DynamicPartitionsDefinition(name="repositories")
 
-Found = TypeVar("Found", bound=Harvest)
+Found = TypeVar("Found", bound=RepoResult)
 
 
-def described(harvest: Found, **more: int | str) -> dg.Output[Found]:
+def output_with_metadata(repo_result: Found, **more: int | str) -> dg.Output[Found]:
     """A repository's state after a stage, with its funnel so far as metadata."""
-    reasons = Counter(row.reason or row.outcome for row in harvest.ledger)
+    reasons = Counter(row.reason or row.outcome for row in repo_result.ledger)
     funnel = "".join(f"\n| {reason} | {count} |" for reason, count in reasons.most_common())
     metadata: dict[str, int | str | dg.MetadataValue[str]] = {
-        "head": harvest.head or "",
-        "changes": len(harvest.ledger),
-        "going on": len(harvest.tasks),
-        "test runs": harvest.test_runs,
+        "head": repo_result.head or "",
+        "changes": len(repo_result.ledger),
+        "going on": len(repo_result.tasks),
+        "test runs": repo_result.test_runs,
         "funnel": dg.MetadataValue.md("| changes | count |\n| --- | --- |" + funnel),
-        **({"failure": harvest.failure} if harvest.failure else {}),
+        **({"failure": repo_result.failure} if repo_result.failure else {}),
         **more,
     }
-    return dg.Output(harvest, metadata=metadata)
+    return dg.Output(repo_result, metadata=metadata)

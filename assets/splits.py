@@ -2,22 +2,22 @@
 
 import dagster as dg
 
-from fixmine.assets import clearance
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet
+from fixmine.assets._runtime import publish_guard
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets.tasks import validated_tasks
-from fixmine.corpus.draft import Draft, assemble
-from fixmine.validation import expectations
+from fixmine.corpus._publishing.draft import Draft, assemble
+from fixmine.validation._data_quality import expectations
 
 
 @dg.asset(deps=[validated_tasks], group_name="corpus", kinds={"parquet"})
-@discreet
-def splits(build: dg.ResourceParam[Build]) -> dg.Output[Draft]:
+@redact_errors
+def splits(build: dg.ResourceParam[BuildContext]) -> dg.Output[Draft]:
     """Earlier tasks and each repository's new ones, divided into working and holdout."""
-    harvests = build.harvests()
-    draft = assemble(build.store, build.cache, harvests, build.settings)
-    clearance.note_drafted(build, draft, harvests)
-    clearance.note_taken(build, harvests)
+    repo_results = build.repo_results()
+    draft = assemble(build.store, build.cache, repo_results, build.settings)
+    publish_guard.record_draft(build, draft, repo_results)
+    publish_guard.record_included(build, repo_results)
     counts = {
         "tasks": draft.tasks,
         "added": draft.added,
@@ -31,12 +31,12 @@ def splits(build: dg.ResourceParam[Build]) -> dg.Output[Draft]:
 
 
 @dg.asset_check(asset=splits, blocking=True)
-@discreet
-def expectation_suite(build: dg.ResourceParam[Build], splits: Draft) -> dg.AssetCheckResult:
+@redact_errors
+def expectation_suite(build: dg.ResourceParam[BuildContext], splits: Draft) -> dg.AssetCheckResult:
     """The Great Expectations suite. A draft that breaks it is not published."""
     findings = expectations.check(build.store, build.cache, splits) if splits.changed else []
     broken = [f"{finding.expectation}: {finding.detail}" for finding in findings if not finding.passed]
-    clearance.note_checked(build, splits, not broken)
+    publish_guard.record_check(build, splits, not broken)
     return dg.AssetCheckResult(
         passed=not broken,
         description="; ".join(broken)

@@ -5,58 +5,70 @@ from dataclasses import replace
 
 import dagster as dg
 
-from fixmine.assets.basis import DatedHarvest
-from fixmine.assets.batches import Batch, gathered, in_batches, worked
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet
-from fixmine.assets.partitions import REPOSITORIES, described
-from fixmine.validation.steps import Step
+from fixmine.assets._runtime.batching import Batch, in_batches, merge_batches, run_batch
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
+from fixmine.assets._runtime.staleness import VersionedRepoResult
+from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
+from fixmine.validation._stages.runner import StageResult
 
 
 @dg.op
-@discreet
-def derive_batch(context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batch: Batch) -> Batch:
-    return worked(context, build, batch, "deriving tests", build.workshop.derive, build.workshop.validate)
+@redact_errors
+def derive_batch(
+    context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
+) -> Batch:
+    return run_batch(
+        context, build, batch, "deriving tests", build.stage_runner.derive, build.stage_runner.validate
+    )
 
 
 @dg.op
-@discreet
-def validate_batch(context: dg.OpExecutionContext, build: dg.ResourceParam[Build], batch: Batch) -> Batch:
-    return worked(context, build, batch, "validating", build.workshop.validate)
+@redact_errors
+def validate_batch(
+    context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
+) -> Batch:
+    return run_batch(context, build, batch, "validating", build.stage_runner.validate)
 
 
 @dg.op
-@discreet
-def gather_derived(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.Output[DatedHarvest]:
-    return described(gathered(build, batches))
+@redact_errors
+def gather_derived(
+    build: dg.ResourceParam[BuildContext], batches: list[Batch]
+) -> dg.Output[VersionedRepoResult]:
+    return output_with_metadata(merge_batches(build, batches))
 
 
 @dg.op
-@discreet
-def gather_validated(build: dg.ResourceParam[Build], batches: list[Batch]) -> dg.Output[DatedHarvest]:
-    harvest = gathered(build, batches)
-    earlier = (test for task in build.standing(harvest.repo) for test in task.dropped_tests)
+@redact_errors
+def gather_validated(
+    build: dg.ResourceParam[BuildContext], batches: list[Batch]
+) -> dg.Output[VersionedRepoResult]:
+    repo_result = merge_batches(build, batches)
+    earlier = (test for task in build.published_tasks(repo_result.repo) for test in task.dropped_tests)
     again: list[Batch] = []
 
-    def validate_all(keys: Sequence[str]) -> Sequence[Step]:
-        context, batch = dg.OpExecutionContext.get(), Batch(harvest.repo, tuple(keys))
-        again.append(worked(context, build, batch, "validating without flaky tests", build.workshop.validate))
+    def validate_all(keys: Sequence[str]) -> Sequence[StageResult]:
+        context, batch = dg.OpExecutionContext.get(), Batch(repo_result.repo, tuple(keys))
+        again.append(
+            run_batch(context, build, batch, "validating without flaky tests", build.stage_runner.validate)
+        )
         return again[-1].steps
 
-    finished = build.workshop.finish(harvest, earlier, validate_all)
+    finished = build.stage_runner.finish(repo_result, earlier, validate_all)
     test_runs = finished.test_runs + sum(batch.test_runs for batch in again)
-    return described(harvest.followed_by(replace(finished, test_runs=test_runs)))
+    return output_with_metadata(repo_result.followed_by(replace(finished, test_runs=test_runs)))
 
 
 @dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
-def derived_tasks(environments: DatedHarvest) -> DatedHarvest:
+def derived_tasks(environments: VersionedRepoResult) -> VersionedRepoResult:
     """FAIL_TO_PASS and PASS_TO_PASS, from runs before and after each fix."""
-    derived: DatedHarvest = gather_derived(in_batches(environments).map(derive_batch).collect())
+    derived: VersionedRepoResult = gather_derived(in_batches(environments).map(derive_batch).collect())
     return derived
 
 
 @dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
-def validated_tasks(derived_tasks: DatedHarvest) -> DatedHarvest:
+def validated_tasks(derived_tasks: VersionedRepoResult) -> VersionedRepoResult:
     """The tasks that the grader, given the row alone, finds solvable, and that pass the gates."""
-    validated: DatedHarvest = gather_validated(in_batches(derived_tasks).map(validate_batch).collect())
+    validated: VersionedRepoResult = gather_validated(in_batches(derived_tasks).map(validate_batch).collect())
     return validated

@@ -9,9 +9,9 @@ from fixmine.cache import Cache
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes.contract import REPO, TASK, TOOLS, Command, Mount
 from fixmine.errors import FixmineError
+from fixmine.grading._grader import bounds_of
+from fixmine.grading._workspace import Workspace
 from fixmine.records import Task
-from fixmine.validation.bench import Bench
-from fixmine.validation.grader import bounds_of
 
 # The clock is inside the runtime, so that starting it and applying patches cost the floor nothing.
 _TIMED = """
@@ -31,17 +31,17 @@ print(json.dumps(costs))
 def plain_runs(task: Task, installer: Installer, cache: Cache, again: int = 0) -> list[Cost]:
     """Once before the fix and once after it; then `again` more times, with every module compiled already."""
     lock, snapshot = cache.need_blob(task.environment_id), cache.need_blob(task.snapshot_id)
-    with Bench(task, lock, snapshot, installer) as bench:
-        if bench.lock.ecosystem != "python":
+    with Workspace(task, lock, snapshot, installer) as workspace:
+        if workspace.lock.ecosystem != "python":
             raise FixmineError(f"the floor is plain pytest, and {task.instance_id} is in {task.language}")
-        bench.install(bounds_of(task))
-        command, directory = _pytest(task, bench.lock.test_args), f"{REPO}/{bench.lock.directory}"
+        workspace.install(bounds_of(task))
+        command, directory = _pytest(task, workspace.lock.test_args), f"{REPO}/{workspace.lock.directory}"
         steps = [(patch, command, directory) for patch in (task.test_patch, task.patch, *[""] * again)]
         finished = installer.runtime.run(
             Command(
                 (f"{TOOLS}/bin/python", "-c", _TIMED),
-                (Mount(bench.tree, TASK, "throwaway"), *bench.mounts),
-                bench.programs.variables,
+                (Mount(workspace.tree, TASK, "throwaway"), *workspace.mounts),
+                workspace.programs.variables,
                 json.dumps(steps).encode(),
                 REPO,
                 seconds=task.limits.seconds * len(steps),

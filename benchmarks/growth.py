@@ -11,13 +11,13 @@ from typing import Any
 
 from benchmarks.costs import Cost, Line, fixmine, measured
 from fixmine.cache import Cache
-from fixmine.corpus.draft import assemble
-from fixmine.corpus.publish import Provenance, publish
+from fixmine.corpus._publishing.draft import assemble
+from fixmine.corpus._publishing.publish import Provenance, publish
 from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError
-from fixmine.records import ChangeType, Harvest, LedgerRow, Task, instance_id
+from fixmine.records import ChangeType, LedgerRow, RepoResult, Task, instance_id
 from fixmine.settings import Limits, Settings
-from fixmine.validation import expectations
+from fixmine.validation._data_quality import expectations
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 _REPOSITORIES, _LISTED = 50, 2000
@@ -109,12 +109,12 @@ def _row(task: Task) -> LedgerRow:
 
 
 def _publish(folder: Path, rows: int) -> None:
-    cache, store, harvests = _MadeUp(str(folder / "cache")), Store(folder / "store"), []
+    cache, store, repo_results = _MadeUp(str(folder / "cache")), Store(folder / "store"), []
     for first in range(min(rows, _REPOSITORIES)):
         numbers = range(first, rows, _REPOSITORIES)
         ledger = tuple(_row(cache.task(number)) for number in numbers)
-        harvests.append(Harvest(ledger[0].repo, "0" * 40, None, ledger, tuple(map(str, numbers))))
-    draft = assemble(store, cache, harvests, Settings())
+        repo_results.append(RepoResult(ledger[0].repo, "0" * 40, None, ledger, tuple(map(str, numbers))))
+    draft = assemble(store, cache, repo_results, Settings())
     if broken := [each.detail for each in expectations.check(store, cache, draft) if not each.passed]:
         raise FixmineError(broken[0])
     publish(store, cache, draft, Provenance(Settings(), {}, {}))

@@ -11,12 +11,12 @@ from pathlib import Path
 import fixmine as product
 from benchmarks.costs import Cost, Line, fixmine, measured
 from benchmarks.floor import plain_runs
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
 from fixmine.config import load_settings
 from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError
-from fixmine.mining.mirror import Mirror
-from fixmine.records import SPLITS, Harvest, Task
+from fixmine.mining._git.mirror import Mirror
+from fixmine.records import SPLITS, RepoResult, Task
 
 _TIMES = 2
 
@@ -37,8 +37,8 @@ class Subject:
         return self.folder / "store"
 
     @property
-    def build(self) -> Build:
-        return Build(load_settings(None, str(self.store), [self.repository]), runtime=self.runtime)
+    def build(self) -> BuildContext:
+        return BuildContext(load_settings(None, str(self.store), [self.repository]), runtime=self.runtime)
 
 
 def building(subject: Subject) -> Iterator[Line]:
@@ -49,13 +49,13 @@ def building(subject: Subject) -> Iterator[Line]:
     built, build = json.loads(said), subject.build
     key = build.output_key("derived_tasks", build.settings.repositories[0].name)
     derived = [
-        build.cache.need("task", each, Task) for each in build.cache.need("output", key, Harvest).tasks
+        build.cache.need("task", each, Task) for each in build.cache.need("output", key, RepoResult).tasks
     ]
     version = Store(subject.store).version("latest")
     published = {task.instance_id: task for split in SPLITS for task in version.tasks(split)}
     # A change that got no list of tests adds nothing to the floor, whatever it cost us.
     rows = [published.get(task.instance_id, task) for task in derived]
-    installer = build.workshop.installer
+    installer = build.stage_runner.installer
     graded = [task for task in published.values() if task.language == "python"][: subject.graded]
     plain = {
         task.instance_id: plain_runs(task, installer, build.cache, _TIMES if task in graded else 0)

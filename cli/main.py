@@ -9,23 +9,14 @@ import sys
 import click
 
 from fixmine import __version__
-from fixmine.cli import (
-    building,
-    differences,
-    explaining,
-    grading,
-    holdouts,
-    images,
-    machine,
-    notices,
-    output,
-    scores,
-    upkeep,
-    versions,
-)
+from fixmine._storage.home import home
+from fixmine._text.redact import without_credentials
+from fixmine.cli import _notices as notices
+from fixmine.cli import output
+from fixmine.cli._commands import build as building
+from fixmine.cli._commands import diff, explain, holdout, images, maintenance, score, setup, versions
+from fixmine.cli._commands import grade as grading
 from fixmine.errors import FixmineError
-from fixmine.home import home
-from fixmine.redact import without_credentials
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -39,15 +30,15 @@ def fixmine() -> None:
 
 for module in (
     building,
-    explaining,
+    explain,
     versions,
-    differences,
-    holdouts,
+    diff,
+    holdout,
     grading,
-    scores,
+    score,
     images,
-    upkeep,
-    machine,
+    maintenance,
+    setup,
 ):
     for command in module.COMMANDS:
         fixmine.add_command(command)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fixmine._text.dates import parse_moment
 from fixmine.cli.targets import check_home as check_home
 from fixmine.cli.targets import check_writable as check_writable
-from fixmine.dates import parse_moment
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from datetime import timedelta
 
 import click
 
-from fixmine.corpus.phrases import counted as counted
-from fixmine.waits import waiting_for
+from fixmine._text.phrases import counted as counted
+from fixmine._waits import waiting_for
 
 # Seconds between lines of progress in a log file.
 _INTERVAL = 10

@@ -3,20 +3,20 @@
 from datetime import datetime
 from pathlib import Path
 
+from fixmine._waits import waiting_for
 from fixmine.cache import Cache
 from fixmine.cli.targets import check_home, check_writable
-from fixmine.corpus.splits import check_split_settings
+from fixmine.corpus._splitting.assign import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
 from fixmine.errors import FixmineError, InputError
-from fixmine.mining.duplicates import Published
+from fixmine.mining._git.mirror import Mirror, probe
+from fixmine.mining._history.duplicates import Published
 from fixmine.mining.forges.credentials import check_secrets
 from fixmine.mining.forges.discovery import with_discovered
-from fixmine.mining.mirror import Mirror, probe
 from fixmine.records import Window
 from fixmine.review import read_reviews
 from fixmine.settings import Settings
-from fixmine.waits import waiting_for
 
 
 def window(
@@ -36,8 +36,8 @@ def window(
 def published(settings: Settings, repo: str) -> list[Published]:
     """A repository's tasks in the latest version, if the store has one."""
     latest = Store(settings.store).latest()
-    standing = latest.standing() if latest else []
-    return [Published(task.fix_commit, task.patch_id) for task in standing if task.repo == repo]
+    published_tasks = latest.published_tasks() if latest else []
+    return [Published(task.fix_commit, task.patch_id) for task in published_tasks if task.repo == repo]
 
 
 def with_forges(settings: Settings, *, typed: bool) -> Settings:

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from fixmine._storage.home import home
 from fixmine.errors import InputError
-from fixmine.home import home
 
 
 def check_writable(folder: Path, what: str, remedy: str) -> None:

@@ -4,15 +4,20 @@
 """
 
 import os
+import sys
 from typing import TYPE_CHECKING, Literal
+
+from fixmine._released.importer import Finder
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fixmine.validation.submissions import Verdict
+    from fixmine.grading._grade import Verdict
 
 __version__ = "0.1.0"
 __all__ = ["grade", "load"]
+
+sys.meta_path.insert(0, Finder())
 
 
 def load(
@@ -35,6 +40,6 @@ def grade(
 ) -> "Verdict":
     """Grade one patch. The record's `verdict` is `resolved`, `failed`, `policy`, `uncertain` or `infra`."""
     from fixmine.corpus.store import Store
-    from fixmine.validation.submissions import grade_one
+    from fixmine.grading._grade import grade_one
 
     return grade_one(Store(store), version, instance_id, patch or "", runtime, base_image)

@@ -17,10 +17,10 @@ from fsspec.implementations.local import LocalFileSystem
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
-from fixmine.buckets import Bucket, Remote, Stored, is_bucket
-from fixmine.home import home
-from fixmine.leases import Lease, mark_used
-from fixmine.redact import without_credentials
+from fixmine._storage.home import home
+from fixmine._storage.leases import Lease, mark_used
+from fixmine._storage.s3 import Bucket, Remote, Stored, is_bucket
+from fixmine._text.redact import without_credentials
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from fixmine._text.decoding import decode
+from fixmine._text.redact import without_credentials
 from fixmine.errors import InputError
-from fixmine.redact import without_credentials
 from fixmine.settings import Repository, Settings, is_remote
-from fixmine.text import decode
 
 DEFAULT = Path("fixmine.toml")
 Model = TypeVar("Model", bound=BaseModel)

@@ -1,6 +1,6 @@
 """Tell tests from source by name: the runners' conventions, and whole path parts.
 
-Where the files are at hand, `fixmine.kinds` corrects this by what the project ships and imports.
+Where the files are at hand, `fixmine._file_kinds.kinds` corrects this by what the project ships and imports.
 The grader's program imports this module, so it uses the standard library alone.
 """
 

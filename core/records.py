@@ -235,7 +235,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Harvest:
+class RepoResult:
     """What one build found in one repository.
 
     `tasks` holds the cache keys (kind `task`) of the rows that this build made. A ledger row that is

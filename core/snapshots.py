@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from fixmine._file_kinds.import_graph import is_program
+from fixmine._file_kinds.packaging_files import MANIFESTS
 from fixmine.errors import FixmineError
-from fixmine.references import is_program
-from fixmine.shipped import MANIFESTS
 
 # Zip, and so every wheel, refuses times before 1980.
 _MTIME = 946684800
@@ -82,7 +82,7 @@ def unpack(snapshot: bytes, folder: Path) -> None:
 
 
 class SnapshotFiles:
-    """A snapshot's regular files, as `fixmine.kinds` reads them. Only code and manifests have their content."""
+    """A snapshot's regular files, as `Kinds` reads them. Only code and manifests have their content."""
 
     def __init__(self, snapshot: bytes) -> None:
         self._snapshot = snapshot

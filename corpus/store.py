@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fixmine.corpus.commit import check_vacant
-from fixmine.corpus.files import NotExclusive, open_files
+from fixmine._storage.filesystem import NotExclusive, open_files
+from fixmine._text.redact import without_credentials
+from fixmine.corpus._publishing.transaction import check_vacant
+from fixmine.corpus._splitting.assign import Binding
 from fixmine.corpus.manifest import COPY_MARK, EXPORT_MARK, EXPORT_STORE, MANIFEST, CopyMark
-from fixmine.corpus.splits import Binding
-from fixmine.corpus.version import Damaged, Problem, Standing, Version, Withdrawn
+from fixmine.corpus.version import Damaged, Problem, PublishedTask, Version, Withdrawn
 from fixmine.errors import InputError
-from fixmine.redact import without_credentials
 
-__all__ = ["Damaged", "Problem", "Standing", "Store", "Version", "Withdrawn", "cause"]
+__all__ = ["Damaged", "Problem", "PublishedTask", "Store", "Version", "Withdrawn", "cause"]
 
 # A record for each task that must never be published again. It can name holdout tasks.
 WITHDRAWN_TASKS = "withdrawn"

@@ -12,9 +12,10 @@ from typing import IO
 
 import pyarrow as pa
 
+from fixmine._storage.filesystem import Files
 from fixmine.cache import from_json
-from fixmine.corpus import tables
-from fixmine.corpus.files import Files
+from fixmine.corpus._publishing import parquet
+from fixmine.corpus._splitting.assign import Binding
 from fixmine.corpus.manifest import (
     BINDINGS_FILE,
     CARD,
@@ -29,7 +30,6 @@ from fixmine.corpus.manifest import (
     table_path,
 )
 from fixmine.corpus.schema import Row, ledger_from_row, task_from_row
-from fixmine.corpus.splits import Binding
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
 
@@ -40,7 +40,7 @@ _PAGES = (CARD, REPORT)
 
 
 @dataclass(frozen=True)
-class Standing:
+class PublishedTask:
     """What a build needs to know of a task that is already published."""
 
     instance_id: str
@@ -139,17 +139,17 @@ class Version:
     def table(self, split: SplitName, columns: Sequence[str] | None = None) -> pa.Table:
         """A split's table, or some of its columns."""
         with self.open(self._table_path(split)) as file:
-            known = tables.schema_of(file).names
+            known = parquet.schema_of(file).names
             if unknown := [name for name in columns or () if name not in known]:
                 raise InputError(f"there is no column {unknown[0]!r}; choose from {', '.join(known)}")
-            return tables.load(file, columns)
+            return parquet.load(file, columns)
 
     def rows(
         self, split: SplitName, columns: Sequence[str] | None = None, only: Container[str] | None = None
     ) -> Iterator[Row]:
         """A split's rows, or `only` those with these ids, streamed in order of `instance_id`."""
         with self.open(self._table_path(split)) as file:
-            yield from tables.read(file, columns, only)
+            yield from parquet.read(file, columns, only)
 
     def tasks(self, split: SplitName, only: Container[str] | None = None) -> Iterator[Task]:
         """The same rows, as records."""
@@ -166,11 +166,13 @@ class Version:
                     raise
         return None
 
-    def standing(self) -> list[Standing]:
+    def published_tasks(self) -> list[PublishedTask]:
         """The tasks of every split, without their long columns."""
         columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "review", "dropped_tests"]
         return [
-            Standing(**{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])})
+            PublishedTask(
+                **{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])}
+            )
             for split in self._held
             for row in self.rows(split, columns)
         ]
@@ -178,12 +180,12 @@ class Version:
     def ledger(self) -> list[LedgerRow]:
         """What became of every change that was looked at, up to this version."""
         with self.open(LEDGER_FILE) as file:
-            return [ledger_from_row(row) for row in tables.read(file)]
+            return [ledger_from_row(row) for row in parquet.read(file)]
 
     def bindings(self) -> list[Binding]:
         """The split of every task that was ever published, up to this version."""
         with self.open(BINDINGS_FILE) as file:
-            return [Binding(**row) for row in tables.read(file)]
+            return [Binding(**row) for row in parquet.read(file)]
 
     def object(self, task: Task, object_id: str) -> bytes:
         """A task's snapshot or lock."""

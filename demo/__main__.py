@@ -9,10 +9,10 @@ from pathlib import Path
 
 import fixmine
 from demo.history import generate
+from fixmine._text.redact import without_credentials
 from fixmine.cache import digest
 from fixmine.corpus.store import Store
 from fixmine.records import SPLITS
-from fixmine.redact import without_credentials
 from fixmine.settings import default_name, slug
 
 OUTPUT = Path("demo-output")

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fixmine.environments import inventory
+from fixmine._storage.home import home
+from fixmine._storage.leases import Lease, mark_used
+from fixmine._waits import locked, waiting_for
+from fixmine.environments import _inventory as inventory
 from fixmine.errors import Dropped
-from fixmine.home import home
-from fixmine.leases import Lease, mark_used
-from fixmine.waits import locked, waiting_for
 
 SCRATCH_NAME = r"tmp[a-z0-9_]{8}"
 

@@ -12,6 +12,9 @@ from urllib.parse import unquote
 
 import certifi
 
+from fixmine._storage.home import home
+from fixmine._text.redact import without_credentials
+from fixmine._waits import waiting_for
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
 from fixmine.environments.folders import made_once, scratch
@@ -27,9 +30,6 @@ from fixmine.environments.runtimes.contract import (
     Runtime,
 )
 from fixmine.errors import Dropped
-from fixmine.home import home
-from fixmine.redact import without_credentials
-from fixmine.waits import waiting_for
 
 DOWNLOADS = "/downloads"
 

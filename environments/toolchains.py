@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fixmine._storage.home import home
+from fixmine._text.redact import without_credentials
 from fixmine.cache import Cache, digest
 from fixmine.environments.folders import made_once
 from fixmine.environments.lock import CondaPackage, Toolchain
 from fixmine.errors import Dropped
-from fixmine.home import home
-from fixmine.redact import without_credentials
 
 if TYPE_CHECKING:
     from rattler import Channel

@@ -11,8 +11,8 @@ from pathlib import Path
 from fixmine import snapshots
 from fixmine.corpus.version import Version
 from fixmine.errors import FixmineError, InputError
+from fixmine.grading._harness.patch.checkout import RAW_ATTRIBUTES
 from fixmine.records import Task
-from fixmine.validation.harness.checkout import RAW_ATTRIBUTES
 
 _WHO = {"NAME": "fixmine", "EMAIL": "fixmine@localhost", "DATE": "2000-01-01T00:00:00Z"}
 

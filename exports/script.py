@@ -6,11 +6,11 @@ import shlex
 from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes.contract import REPO, TOOLS, VARIABLES
+from fixmine.grading._grader import grading_job
+from fixmine.grading._harness.container.image import PRISTINE
+from fixmine.grading._harness_bundle import harness_command
+from fixmine.grading._workspace import allowance, programs_for
 from fixmine.records import Task
-from fixmine.validation.bench import allowance, programs_for
-from fixmine.validation.grader import grading_job
-from fixmine.validation.harness.image import PRISTINE
-from fixmine.validation.inner import harness_command
 
 # No line of base64 can be this.
 _END = "END_OF_DATA"
@@ -26,7 +26,7 @@ def test_script(task: Task, lock: bytes, then: str = "") -> str:
     the script prints that JSON.
     """
     # It needs Linux, which a machine that only reads this module may not be.
-    from fixmine.validation.harness.in_place import Order
+    from fixmine.grading._harness.container.in_place import Order
 
     job = grading_job(task, programs_for(task, from_json(Lock, lock)))
     order = Order(job, task.snapshot_id, task.environment_id, VARIABLES, task.limits.cpus, allowance(job))

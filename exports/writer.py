@@ -14,8 +14,10 @@ import yaml
 from pydantic import BaseModel
 
 from fixmine.cache import digest
-from fixmine.corpus import tables
-from fixmine.corpus.log import LOG
+from fixmine.corpus._holdout.access_log import LOG
+from fixmine.corpus._holdout.retirement import RETIRED
+from fixmine.corpus._holdout.subset import check_ids
+from fixmine.corpus._publishing import parquet
 from fixmine.corpus.manifest import (
     CARD,
     COPY_MARK,
@@ -29,8 +31,6 @@ from fixmine.corpus.manifest import (
     object_path,
     table_path,
 )
-from fixmine.corpus.retirement import RETIRED
-from fixmine.corpus.selection import check_ids
 from fixmine.corpus.store import WITHDRAWN_TASKS, Version
 from fixmine.errors import InputError
 from fixmine.exports import FORMATS
@@ -59,7 +59,7 @@ class Export:
     @cached_property
     def images(self) -> dict[str, str]:
         """Each task's image, by id."""
-        from fixmine.exports.images import references
+        from fixmine.exports._images.names import references
 
         return references(self.tasks(), self.base_image, self.pins)
 
@@ -162,7 +162,7 @@ def pull(
 def write_rows(export: Export, stage: Stage, path: str) -> None:
     """A table of the chosen tasks, with the columns and metadata of the version's own."""
     with export.version.open(table_path(export.split)) as file:
-        stage.table(path, tables.read(file, only=export.only), tables.schema_of(file))
+        stage.table(path, parquet.read(file, only=export.only), parquet.schema_of(file))
 
 
 def write_card(export: Export, stage: Stage, table: str, sha256: str | None = None) -> None:

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from fixmine.cache import Cache
-from fixmine.mining import rebases
-from fixmine.mining.duplicates import Published, settle
-from fixmine.mining.examine import Examiner, Finding
-from fixmine.mining.files import File, changed_files
-from fixmine.mining.forges.archive import Archive
+from fixmine.mining._filtering.filters import ChangeFilter, FilterResult
+from fixmine.mining._git.changed_files import File, changed_files
+from fixmine.mining._git.mirror import Mirror
+from fixmine.mining._history import rebases
+from fixmine.mining._history.duplicates import Published, settle
+from fixmine.mining._history.reverts import find_reverts
+from fixmine.mining._history.walk import Change, Commit, Walk, reachable, read_commits
+from fixmine.mining.forges._cache import ForgeCache
+from fixmine.mining.forges._enrich import matched, with_forge_text
 from fixmine.mining.forges.matching import Matches
-from fixmine.mining.forges.retelling import matched, retold
-from fixmine.mining.history import Change, Commit, Walk, reachable, read_commits
-from fixmine.mining.mirror import Mirror
-from fixmine.mining.reverts import find_reverts
 from fixmine.records import REASONS, Candidate, LedgerRow, Window
 from fixmine.settings import Mining, Repository
 
@@ -79,7 +79,7 @@ class _Survey:
         cache: Cache | None,
         stands: Callable[[Candidate], bool] | None = None,
     ) -> None:
-        self._archive = Archive(repository.hosted, cache or Cache()) if repository.hosted else None
+        self._archive = ForgeCache(repository.hosted, cache or Cache()) if repository.hosted else None
         self._stands = stands
         self._matches = Matches([])
         self._mirror = mirror
@@ -109,11 +109,11 @@ class _Survey:
             self._list_files(stored)
 
         repository, requests = self._repository, self._matches.requests
-        examiner = Examiner(
+        examiner = ChangeFilter(
             self._mirror, repository.name, self._settings, reverts, keep, requests, repository
         )
         limit = None if self._window.commits else self._window.limit
-        found: dict[str, Finding] = {}
+        found: dict[str, FilterResult] = {}
         count = len(wanted) if limit is None else _FIRST_BATCH
         while True:
             due = {change.id for change in (*wanted[:count], *stored)} - found.keys()
@@ -172,11 +172,13 @@ class _Survey:
         due = {change.id: change for change in changes if not change.sync and change.id not in self._files}
         self._files |= changed_files(self._mirror.path, list(due.values()), self._repository)
 
-    def _report(self, shown: list[str], settled: dict[str, Finding]) -> Mined:
+    def _report(self, shown: list[str], settled: dict[str, FilterResult]) -> Mined:
         from_git = {name: candidate for name in shown if (candidate := settled[name].candidate)}
         if self._archive:
             due = [name for name, found in from_git.items() if not (self._stands and self._stands(found))]
-            settled = settled | {name: retold(settled[name], self._archive, self._matches) for name in due}
+            settled = settled | {
+                name: with_forge_text(settled[name], self._archive, self._matches) for name in due
+            }
         candidates = tuple(candidate for name in shown if (candidate := settled[name].candidate))
         if not self._window.commits:
             outside = sorted(self._in_store.intersection(settled).difference(shown))
@@ -191,7 +193,7 @@ class _Survey:
         held = {commit.id for commit in reachable(self._commits, [self._mirror.head])}
         return tuple(sorted(self._in_store - held))
 
-    def _row(self, fix_commit: str, finding: Finding) -> LedgerRow:
+    def _row(self, fix_commit: str, finding: FilterResult) -> LedgerRow:
         return LedgerRow(
             repo=self._repository.name,
             fix_commit=fix_commit,

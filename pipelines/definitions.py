@@ -7,12 +7,12 @@ import dagster as dg
 
 from fixmine.config import load_settings
 from fixmine.errors import InputError
-from fixmine.pipelines.broker import celery_settings, uses_celery
-from fixmine.pipelines.executors import on_this_machine, on_workers
+from fixmine.pipelines._automation.sensors import configured_repositories
+from fixmine.pipelines._execution.celery_config import celery_settings, uses_celery
+from fixmine.pipelines._execution.executors import on_this_machine, on_workers
 from fixmine.pipelines.graph import definitions
 from fixmine.pipelines.jobs import BY_REPOSITORY, mine_repository, publish_corpus
 from fixmine.pipelines.resources import ConfiguredBuild
-from fixmine.pipelines.sensors import configured_repositories
 
 __all__ = [
     "BY_REPOSITORY",

@@ -2,12 +2,13 @@
 
 import dagster as dg
 
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets.checks import recent_version, steady_yield
 from fixmine.assets.corpus import corpus
 from fixmine.assets.splits import expectation_suite, splits
 from fixmine.errors import InputError
-from fixmine.pipelines.executors import on_this_machine
+from fixmine.pipelines._automation.sensors import configured_repositories, refreshes_sensor
+from fixmine.pipelines._execution.executors import on_this_machine
 from fixmine.pipelines.jobs import (
     BY_REPOSITORY,
     check_corpus,
@@ -16,12 +17,11 @@ from fixmine.pipelines.jobs import (
     refresh_corpus,
 )
 from fixmine.pipelines.resources import ConfiguredBuild, cached_outputs
-from fixmine.pipelines.sensors import configured_repositories, refreshes_sensor
 from fixmine.settings import Schedule
 
 
 def definitions(
-    build: Build | ConfiguredBuild,
+    build: BuildContext | ConfiguredBuild,
     schedule: Schedule | None = None,
     executor: dg.ExecutorDefinition = on_this_machine,
 ) -> dg.Definitions:

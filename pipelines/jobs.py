@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets.checks import recent_version, steady_yield
 from fixmine.assets.corpus import corpus
 from fixmine.assets.environments import environments
-from fixmine.assets.faults import discreet
 from fixmine.assets.history import candidates, history
 from fixmine.assets.splits import splits
 from fixmine.assets.tasks import derived_tasks, validated_tasks
@@ -33,8 +33,8 @@ check_corpus = dg.define_asset_job(
 
 
 @dg.op
-@discreet
-def request_refresh(context: dg.OpExecutionContext, build: dg.ResourceParam[Build]) -> None:
+@redact_errors
+def request_refresh(context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext]) -> None:
     if not build.names:
         raise InputError("the config has no repository; list some in it, or an organisation")
     build.store.check_writable()

@@ -6,16 +6,16 @@ from typing import Any
 
 import dagster as dg
 
-from fixmine.assets.build import Build
-from fixmine.assets.faults import discreet
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.retries import redact_errors
 from fixmine.cache import Cache
 from fixmine.config import load_settings
-from fixmine.pipelines.repositories import with_known
+from fixmine.grading._pool import default_jobs
+from fixmine.pipelines._automation.polling import with_known
 from fixmine.records import Window
-from fixmine.validation.parallel import default_jobs
 
 
-class ConfiguredBuild(dg.ConfigurableResource[Build]):
+class ConfiguredBuild(dg.ConfigurableResource[BuildContext]):
     """A build from a config file, for the runs that Dagster starts. It is read anew for each."""
 
     config: str | None = None
@@ -25,11 +25,11 @@ class ConfiguredBuild(dg.ConfigurableResource[Build]):
     retry_errors: bool = False
     jobs: int | None = None
 
-    @discreet
-    def create_resource(self, context: dg.InitResourceContext) -> Build:
+    @redact_errors
+    def create_resource(self, context: dg.InitResourceContext) -> BuildContext:
         settings = load_settings(Path(self.config) if self.config else None, self.store)
         jobs = self.jobs or default_jobs()
-        return Build(
+        return BuildContext(
             with_known(settings, Cache(settings.cache), time.time()),
             Window(settings.mining.since, settings.mining.until),
             self.runtime,
@@ -44,14 +44,14 @@ class ConfiguredBuild(dg.ConfigurableResource[Build]):
 class CachedOutputs(dg.IOManager):
     """Keeps each step's output in the cache, where any worker can read it."""
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: BuildContext) -> None:
         self._build = build
 
-    @discreet
+    @redact_errors
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         self._build.cache.put("output", self._key(context), obj)
 
-    @discreet
+    @redact_errors
     def load_input(self, context: dg.InputContext) -> Any:
         source = context.upstream_output
         assert source is not None

@@ -15,7 +15,7 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from fixmine.errors import FixmineError
-from fixmine.pipelines.broker import celery_settings
+from fixmine.pipelines._execution.celery_config import celery_settings
 
 DELIVERIES = 3
 _WEEK = 7 * 86400

@@ -32,7 +32,7 @@ LONGEST = (
     "test_daemon.py",
     "test_deriving.py",
     "test_runners.py",
-    "test_building.py",
+    "test_build.py",
     "test_python_locks.py",
     "test_gates.py",
     "test_docker.py",
@@ -42,7 +42,7 @@ LONGEST = (
     "test_grading.py",
     "test_runtimes.py",
     "test_services.py",
-    "test_campaign.py",
+    "test_evaluate.py",
     "test_expectations.py",
 )
 

@@ -11,10 +11,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
 def test_the_floor_runs_the_listed_files_before_and_after_the_fix_and_refuses_to_time_a_failure(tmp_path):
     planted = plant(tmp_path, BASE, FIX, last="derive")
-    task, workshop = published(planted), planted.workshop
-    costs = plain_runs(task, workshop.installer, workshop.cache, again=1)
+    task, stage_runner = published(planted), planted.stage_runner
+    costs = plain_runs(task, stage_runner.installer, stage_runner.cache, again=1)
     assert [cost.cpu > 0 for cost in costs] == [True] * 3
     with pytest.raises(FixmineError, match="does not run"):
         plain_runs(
-            replace(task, PASS_TO_PASS=("tests/test_gone.py::test_it",)), workshop.installer, workshop.cache
+            replace(task, PASS_TO_PASS=("tests/test_gone.py::test_it",)),
+            stage_runner.installer,
+            stage_runner.cache,
         )

@@ -10,8 +10,10 @@ SCRIPT = runpy.run_path(str(ROOT / ".ci/cache_versions.py"))
 KINDS = ["run", "prepared", "derived", "validated"]
 FILES = {
     "pyproject.toml": '[tool.setuptools.package-dir]\nshop = "core"\n',
-    "core/steps.py": "from shop.grader import Grader, KeptBench, open_runtime\nfrom shop.work import derive, validate\n"
-    'from shop.prepare import prepare\nMETHODS = {"run": 4, "prepared": 9, "derived": 2, "validated": 1}\n',
+    "core/steps.py": "from shop.grader import Grader, CachedWorkspace, open_runtime\n"
+    "from shop.work import derive, validate\n"
+    "from shop.prepare import prepare\n"
+    'CACHE_VERSIONS = {"run": 4, "prepared": 9, "derived": 2, "validated": 1}\n',
     "core/grader.py": 'INSIDE = Path(__file__).with_name("inside")\n',
     "core/inside/driver.cjs": 'const sizes = [1, 2];\nsend("done", (1 + 2) * 3);\n',
     "core/work.py": "from shop.grader import Grader\n",
@@ -47,7 +49,7 @@ def edit(path, old, new):
         ("inside/driver.cjs", "(1 + 2) * 3", "1 + 2 * 3", ["run"]),
         ("inside/driver.cjs", "done", "done ", ["run"]),
         ("work.py", "Grader\n", "Grader\nimport shop.report\n", ["derived", "validated"]),
-        ("steps.py", "METHODS", "TRIES = 3\nMETHODS", KINDS),
+        ("steps.py", "CACHE_VERSIONS", "TRIES = 3\nCACHE_VERSIONS", KINDS),
         ("steps.py", '"derived": 2', '"derived": 1', ["derived"]),
         ("report.py", "1", "2", []),
         ("locking.py", "(name):\n", '(\n    name,\n):  # Why.\n    """What."""\n\n', []),
@@ -99,6 +101,6 @@ def test_a_fingerprint_is_the_same_on_every_python(tmp_path):
 
 def test_all_that_runs_in_a_runtime_bears_on_a_version():
     covered = SCRIPT["Source"](ROOT).states()["run"].files
-    programs = [*ROOT.glob("environments/**/inside/*.*"), *ROOT.glob("validation/harness/*.py")]
+    programs = [*ROOT.glob("languages/**/inside/*.*"), *ROOT.glob("grading/_harness/**/*.py")]
     assert {".py", ".cjs"} <= {path.suffix for path in programs}
     assert {path.relative_to(ROOT).as_posix() for path in programs} <= set(covered)

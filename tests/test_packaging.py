@@ -76,7 +76,7 @@ def test_wheel_holds_exactly_the_source_and_templates(source, wheel):
     }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
-    assert "fixmine/corpus/report.html.jinja" in expected
+    assert "fixmine/corpus/_reports/templates/report.html.jinja" in expected
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])

@@ -6,6 +6,7 @@ At a release, run this file as a script, which adds that release's names to both
 import ast
 import inspect
 import pkgutil
+import re
 import tomllib
 from pathlib import Path
 from typing import get_args
@@ -69,7 +70,8 @@ def public_lines():
         for path in top.rglob("*.py"):
             parts = path.relative_to(top).with_suffix("").parts
             module = ".".join([package, *parts]).removesuffix(".__init__")
-            for name, is_called in [] if PROGRAMS & set(parts) else defined(ast.parse(path.read_text()).body):
+            is_private = PROGRAMS & set(parts) or any(re.match(r"_[a-z]", part) for part in parts)
+            for name, is_called in [] if is_private else defined(ast.parse(path.read_text()).body):
                 place = f"{module}:{name}"
                 yield " ".join([place, *(arguments(pkgutil.resolve_name(place)) if is_called else ())])
 

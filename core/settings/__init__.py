@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from fixmine.redact import without_credentials
+from fixmine._text.redact import without_credentials
 from fixmine.settings.repositories import (
     Defaults,
     Forge,

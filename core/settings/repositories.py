@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from fixmine.redact import without_credentials
+from fixmine._text.redact import without_credentials
 from fixmine.settings.values import (
     Amount,
     Caseless,

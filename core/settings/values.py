@@ -9,8 +9,8 @@ from zoneinfo import available_timezones
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from fixmine.dates import parse_moment
-from fixmine.redact import without_credentials
+from fixmine._text.dates import parse_moment
+from fixmine._text.redact import without_credentials
 
 # A test service's password, on loopback, guards nothing.
 _REMOTE_LOGIN = re.compile(r"(?i)https?://[^/\s@]+@(?!(localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from fixmine import settings
+from fixmine._waits import waiting_for
 from fixmine.cache import Cache
 from fixmine.environments.runtimes.contract import Runtime
 from fixmine.environments.runtimes.sandbox import Sandbox
 from fixmine.errors import FixmineError, InputError
-from fixmine.waits import waiting_for
 
 
 def _docker(cache: Cache, docker: settings.Docker | None = None) -> Runtime:

@@ -12,13 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from fixmine._storage.home import home
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
 from fixmine.environments.folders import made_once, scratch
 from fixmine.environments.runtimes.contract import MAX_STDERR, MAX_STDOUT, VARIABLES, Command, Finished, Mount
 from fixmine.environments.runtimes.cores import pinned
 from fixmine.errors import FixmineError
-from fixmine.home import home
 
 # Not /usr/local, /usr/src or /opt: checkouts and their installed releases live there.
 _SYSTEM = (

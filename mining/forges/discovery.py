@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from fixmine.cache import Cache, digest
 from fixmine.errors import FixmineError, InputError
+from fixmine.mining._git.remote import EmptyRepository, Origin
 from fixmine.mining.forges import open_forge
 from fixmine.mining.forges.contract import ForgeError, Project, Refused
-from fixmine.mining.origin import EmptyRepository, Origin
 from fixmine.settings import Forge, Repository, Settings, slug
 
 _log = logging.getLogger(__name__)

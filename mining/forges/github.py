@@ -12,8 +12,8 @@ from jwt import PyJWTError
 
 from fixmine.cache import digest
 from fixmine.errors import InputError
-from fixmine.mining.forges import calls
-from fixmine.mining.forges.calls import Caller, Query, Reply, moment
+from fixmine.mining.forges import _retries as retries
+from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
 from fixmine.mining.forges.contract import (
     ForgeError,
     Merged,
@@ -50,7 +50,7 @@ _installations: dict[str, tuple[str, datetime]] = {}
 class GitHub:
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
-        self._caller = Caller("GitHub", forge.max_wait_seconds)
+        self._caller = RetryingClient("GitHub", forge.max_wait_seconds)
         self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
         self._key = secret(forge.private_key_env, "private_key_env") if forge.private_key_env else ""
         self._api = forge.api_url or _api_of(forge.address)
@@ -80,8 +80,8 @@ class GitHub:
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "closed", "sort": "updated", "direction": "desc"}
         with self._caller.reading():
-            replies = calls.pages(partial(self._get, f"/repos/{project}/pulls"), query, etag)
-            return calls.merged_since(replies, since, partial(_request, project))
+            replies = retries.pages(partial(self._get, f"/repos/{project}/pulls"), query, etag)
+            return retries.merged_since(replies, since, partial(_request, project))
 
     def commits(self, request: Request) -> list[Proposed]:
         with self._caller.reading():
@@ -138,7 +138,7 @@ class GitHub:
                 # `token_env` may hold an installation's token, as in a workflow.
                 if error.http_status != 403:
                     raise
-        replies = calls.pages(partial(self._get, "/installation/repositories"))
+        replies = retries.pages(partial(self._get, "/installation/repositories"))
         return [item for reply in replies for item in reply.data["repositories"]]
 
     def _title(self, post: Post, when: datetime) -> str:
@@ -193,7 +193,7 @@ class GitHub:
         return answer
 
     def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
-        return calls.items(calls.pages(partial(self._get, path), query))
+        return retries.items(retries.pages(partial(self._get, path), query))
 
     def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
         return self._ask("GET", path, query, {"If-None-Match": etag} if etag else {})
@@ -242,8 +242,8 @@ class GitHub:
             auth=auth,
             base_url=self._api,
             user_agent="fixmine",
-            timeout=calls.TIMEOUT,
-            verify=calls.authorities(),
+            timeout=retries.TIMEOUT,
+            verify=retries.authorities(),
             retry=0,
             seconds_between_requests=None,
             seconds_between_writes=None,
@@ -298,7 +298,7 @@ def _post(project: str, item: Any, is_request: bool) -> Post:
         item["title"],
         item.get("body") or "",
         tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ()),
-        *calls.dates(item),
+        *retries.dates(item),
         is_request,
     )
 
@@ -315,4 +315,4 @@ def _request(project: str, item: Any) -> Request | None:
 
 def _proposed(item: Any) -> Proposed:
     commit = item.get("commit") or {}
-    return calls.proposed(item["sha"], commit.get("message"), (commit.get("author") or {}).get("date"))
+    return retries.proposed(item["sha"], commit.get("message"), (commit.get("author") or {}).get("date"))

@@ -11,8 +11,8 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from gitlab import Gitlab, GitlabError
 
-from fixmine.mining.forges import calls
-from fixmine.mining.forges.calls import Caller, Query, Reply, moment
+from fixmine.mining.forges import _retries as retries
+from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
 from fixmine.mining.forges.contract import (
     ForgeError,
     Merged,
@@ -34,15 +34,15 @@ _RETITLED = re.compile(r"changed title from (?:\*\*(.*)\*\* to \*\*|<code[^>]*>(
 
 class GitLab:
     def __init__(self, forge: Forge) -> None:
-        self._caller = Caller("GitLab", forge.max_wait_seconds)
+        self._caller = RetryingClient("GitLab", forge.max_wait_seconds)
         self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
         self._root = urlsplit(forge.address).path
         self._client = Gitlab(
             (forge.api_url or forge.address).removesuffix("/api/v4"),
             private_token=self._token or None,
             user_agent="fixmine",
-            timeout=calls.TIMEOUT,
-            ssl_verify=calls.authorities(),
+            timeout=retries.TIMEOUT,
+            ssl_verify=retries.authorities(),
         )
         # The library's errors drop the headers, which say how long to wait.
         self._client.session.hooks["response"].append(self._heard)
@@ -66,8 +66,8 @@ class GitLab:
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "merged", "order_by": "updated_at", "sort": "desc"}
         with self._caller.reading():
-            replies = calls.pages(partial(self._get, f"{_at(project)}/merge_requests"), query, etag)
-            return calls.merged_since(replies, since, partial(_request, project))
+            replies = retries.pages(partial(self._get, f"{_at(project)}/merge_requests"), query, etag)
+            return retries.merged_since(replies, since, partial(_request, project))
 
     def commits(self, request: Request) -> list[Proposed]:
         with self._caller.reading():
@@ -118,7 +118,7 @@ class GitLab:
         ]
 
     def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
-        return calls.items(calls.pages(partial(self._get, path), query))
+        return retries.items(retries.pages(partial(self._get, path), query))
 
     def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
         def send() -> Reply:
@@ -176,7 +176,7 @@ def _post(project: str, item: Any, is_request: bool) -> Post:
         item["title"],
         item.get("description") or "",
         tuple(item.get("labels") or ()),
-        *calls.dates(item),
+        *retries.dates(item),
         is_request,
         bool(item.get("confidential")),
     )
@@ -200,4 +200,4 @@ def _request(project: str, item: Any) -> Request | None:
 
 
 def _proposed(item: Any) -> Proposed:
-    return calls.proposed(item["id"], item.get("message") or item.get("title"), item.get("authored_date"))
+    return retries.proposed(item["id"], item.get("message") or item.get("title"), item.get("authored_date"))

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fixmine.mining import merges
+from fixmine.mining._history import merge_messages
+from fixmine.mining._history.walk import Change, Commit
 from fixmine.mining.forges.contract import ForgeError, Proposed, Request
-from fixmine.mining.history import Change, Commit
 
 # Commits that one rebase put in place are stamped within this many seconds.
 _ONE_REBASE = 60
@@ -60,7 +60,7 @@ class Matcher:
             for name in self._changes
             if name in self._wanted and name not in self._requests
         ]
-        numbered = {merges.pull_request(change.commit.message): change for change in free}
+        numbered = {merge_messages.pull_request(change.commit.message): change for change in free}
         linear = [change for change in free if len(change.commit.parents) == 1]
         oldest = min((change.commit.authored for change in linear), default=None)
         for request in lost:

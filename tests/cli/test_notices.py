@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from filelock import FileLock
 
-from fixmine.assets.journal import Journal
-from fixmine.cli.notices import REPEAT_SECONDS, WaitLines
+from fixmine._waits import USUAL_SECONDS, locked, waiting_for
+from fixmine.assets._runtime.journal import Journal
+from fixmine.cli._notices import REPEAT_SECONDS, WaitLines
 from fixmine.cli.output import ProgressLine
 from fixmine.environments.folders import made_once
-from fixmine.waits import USUAL_SECONDS, locked, waiting_for
 from support.services import running, until
 
 HOUR = 3600

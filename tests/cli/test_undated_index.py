@@ -10,9 +10,9 @@ from pyarrow.parquet import read_table
 import fixmine
 from fixmine.cache import Cache
 from fixmine.environments import toolchains
-from fixmine.environments.ecosystems.python.resolver import Resolver
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
+from fixmine.languages._python.locking.resolver import Resolver
 from support.python_index import BACKEND, File, serving, source, wheel
 
 pytestmark = pytest.mark.slow

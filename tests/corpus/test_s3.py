@@ -18,11 +18,11 @@ from click.testing import CliRunner
 from pydantic_core import to_json
 
 import fixmine
-from fixmine.buckets import Bucket, Unreachable
+from fixmine._storage.s3 import Bucket, Unreachable
 from fixmine.cache import Cache, digest
 from fixmine.cli.main import fixmine as commands
-from fixmine.corpus import commit, withdrawal
-from fixmine.corpus.publish import Superseded, publish
+from fixmine.corpus._publishing import transaction, withdrawal
+from fixmine.corpus._publishing.publish import Superseded, publish
 from fixmine.corpus.store import Store, Withdrawn
 from fixmine.errors import FixmineError, InputError
 from fixmine.exports import FORMATS
@@ -35,10 +35,10 @@ pytestmark = pytest.mark.slow
 # Waits for a line, then publishes a draft. Told to, it dies just before it would write the manifest.
 PUBLISHER = """
 import os, signal, sys
-from fixmine.buckets import Bucket
+from fixmine._storage.s3 import Bucket
 from fixmine.cache import Cache, from_json
-from fixmine.corpus.draft import Draft
-from fixmine.corpus.publish import Provenance, Superseded, publish
+from fixmine.corpus._publishing.draft import Draft
+from fixmine.corpus._publishing.publish import Provenance, Superseded, publish
 from fixmine.corpus.store import Store
 from fixmine.settings import Settings
 
@@ -218,14 +218,14 @@ def test_foreign_objects_are_neither_overwritten_nor_deleted(store, cache):
 
 def test_a_withdrawal_turns_back_a_publisher_that_counts_on_its_objects(store, cache, monkeypatch):
     build(store, cache, make_tasks(cache, [1]))
-    draft, put_aside = draft_of(store, cache, make_tasks(cache, [2])), commit._put_aside
+    draft, put_aside = draft_of(store, cache, make_tasks(cache, [2])), transaction._put_aside
 
     def overtaken(*arguments):
         withdrawal.withdraw(store, withdrawal.plan(store, "v1", "a secret"))
         put_aside(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(Superseded, match="withdrew v1"):
-        patch.setattr(commit, "_put_aside", overtaken)
+        patch.setattr(transaction, "_put_aside", overtaken)
         publish(store, cache, draft, provenance())
     assert build(store, cache, make_tasks(cache, [2])).name == "v2"
     assert is_tidy(store)

@@ -1,6 +1,7 @@
 from dataclasses import fields
 
-from fixmine.corpus import schema, tables
+from fixmine.corpus import schema
+from fixmine.corpus._publishing import parquet
 from fixmine.records import DroppedTest, LedgerRow, Rules, Task
 from fixmine.settings import Limits
 from support.tasks import make_task, row_of
@@ -27,7 +28,7 @@ def test_a_task_survives_parquet(cache):
         split="holdout",
         cluster_id="c-1",
     )
-    [row] = tables.read(tables.write([schema.task_to_row(task)], schema.TASKS))
+    [row] = parquet.read(parquet.write([schema.task_to_row(task)], schema.TASKS))
     assert schema.task_from_row(row) == task
     assert schema.task_from_row(row).task_hash == row["task_hash"] == task.task_hash
     assert (row["created_at"], row["environment_setup_commit"]) == ("2025-01-02T00:00:00Z", task.fix_commit)
@@ -35,10 +36,10 @@ def test_a_task_survives_parquet(cache):
 
 def test_the_ledger_tells_no_tests_from_none_derived(cache):
     entries = [row_of(make_task(cache, 1, FAIL_TO_PASS=tests), "flaky") for tests in (None, (), ("a",))]
-    rows = tables.read(tables.write(map(schema.ledger_to_row, entries), schema.LEDGER))
+    rows = parquet.read(parquet.write(map(schema.ledger_to_row, entries), schema.LEDGER))
     assert list(map(schema.ledger_from_row, rows)) == entries
 
 
 def test_rows_are_picked_across_row_groups():
-    data = tables.write(({"instance_id": str(number)} for number in range(1000)), schema.BINDINGS)
-    assert [row["instance_id"] for row in tables.read(data, only={"3", "999", "x"})] == ["3", "999"]
+    data = parquet.write(({"instance_id": str(number)} for number in range(1000)), schema.BINDINGS)
+    assert [row["instance_id"] for row in parquet.read(data, only={"3", "999", "x"})] == ["3", "999"]

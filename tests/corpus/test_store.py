@@ -11,7 +11,7 @@ from fixmine.corpus.schema import TASKS
 from fixmine.corpus.store import Problem, Store
 from fixmine.errors import FixmineError, InputError
 from fixmine.exports.parquet import pull
-from fixmine.validation import expectations
+from fixmine.validation._data_quality import expectations
 from support.tasks import build, draft_of, make_tasks, tasks_in
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def test_a_store_gives_back_what_was_published(any_store, cache):
     assert version.manifest.parent == store.version(first.pin).pin == store.version(f"V1@{first.hash}").pin
     assert version.table("working").schema == TASKS
     assert version.table("holdout", ["split"]).to_pylist() == [{"split": "holdout"}] * 3
-    assert len(version.standing()) == len(version.ledger()) == 10
+    assert len(version.published_tasks()) == len(version.ledger()) == 10
     task = next(version.tasks("holdout"))
     assert (version.task(task.instance_id), version.task("other")) == (task, None)
     assert version.object(task, task.snapshot_id) == cache.blob(task.snapshot_id)
@@ -136,7 +136,7 @@ def test_a_store_from_a_release_opens_whole_and_takes_a_next_version(archive, st
     first, second = store.versions()
     earlier = tasks_in(second)
     assert (first.verify(), second.verify(), second.manifest.parent) == ([], [], first.pin)
-    assert len(earlier) == len(second.ledger()) == len(store.bindings()) == len(second.standing()) == 6
+    assert len(earlier) == len(second.ledger()) == len(store.bindings()) == len(second.published_tasks()) == 6
     for row in second.rows("working"):
         assert earlier[row["instance_id"]].task_hash == row["task_hash"]
     assert Store(pull(second, tmp_path / "copy").store).version(second.pin).verify() == []

@@ -19,10 +19,10 @@ from fixmine.environments.runtimes import RUNTIMES, open_runtime
 from fixmine.environments.runtimes.contract import Command, Mount
 from fixmine.environments.runtimes.docker import archives, ssh
 from fixmine.errors import FixmineError
+from fixmine.grading._grader import Grader
+from fixmine.mining._git.mirror import Mirror
 from fixmine.mining.candidates import mine
-from fixmine.mining.mirror import Mirror
 from fixmine.records import Window
-from fixmine.validation.grader import Grader
 from support.planted import published, through_steps
 
 slow = pytest.mark.slow
@@ -187,11 +187,11 @@ def test_both_runtimes_derive_the_same_tests_and_give_the_same_verdicts(docker, 
     with Mirror.sync(repository) as mirror:
         commit = mine(mirror, repository, Window(limit=1), settings.Mining()).candidates[0].fix_commit
     both = [through_steps(SimpleNamespace(path=path), commit, "derive", runtime=each) for each in RUNTIMES]
-    assert [planted.workshop.enforced["runtime"] for planted in both] == ["docker", "sandbox"]
+    assert [planted.stage_runner.enforced["runtime"] for planted in both] == ["docker", "sandbox"]
     first, second = map(published, both)
     assert first.FAIL_TO_PASS
     assert first.task_hash == second.task_hash
     for planted in both:
-        with planted.bench() as bench:
-            verdicts = [Grader(first, bench).grade(patch).verdict for patch in (first.patch, "")]
+        with planted.workspace() as workspace:
+            verdicts = [Grader(first, workspace).grade(patch).verdict for patch in (first.patch, "")]
         assert verdicts == ["resolved", "failed"]

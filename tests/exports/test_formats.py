@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixmine.cache import Cache
-from fixmine.cli.versions import pull as pull_command
-from fixmine.corpus.selection import Selection, read_selection
+from fixmine.cli._commands.versions import pull as pull_command
+from fixmine.corpus._holdout.subset import TaskSubset, read_selection
 from fixmine.corpus.store import Store
 from fixmine.environments.lock import Lock, Packages
 from fixmine.errors import FixmineError, InputError
@@ -167,7 +167,7 @@ def test_harbor_gets_text_as_text_and_the_limits_of_the_task(version, tmp_path):
 
 def test_a_selection_names_its_split(version, tmp_path):
     task = next(version.tasks("holdout"))
-    expected = Selection("holdout", frozenset([task.instance_id]))
+    expected = TaskSubset("holdout", frozenset([task.instance_id]))
     file = selection_file(
         tmp_path, instance_id=[task.instance_id], split=["holdout"], task_hash=[task.task_hash]
     )

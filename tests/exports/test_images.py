@@ -20,10 +20,13 @@ from fixmine.corpus.store import Store
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.environments.runtimes.docker.layers import Layers
 from fixmine.errors import InputError
-from fixmine.exports import images, pruning, registry, script
-from fixmine.exports.image_builder import checkout_last
+from fixmine.exports import script
+from fixmine.exports._images import names as images
+from fixmine.exports._images import prune as pruning
+from fixmine.exports._images import push as registry
+from fixmine.exports._images.build import checkout_last
+from fixmine.exports._images.smoke_test import SCRIPTS, run_in
 from fixmine.exports.parquet import pull
-from fixmine.exports.trial import SCRIPTS, run_in
 from fixmine.settings import Limits
 from support.tasks import make_task
 

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from fixmine.mining._git.mirror import Mirror
 from fixmine.mining.candidates import candidate_ledger, mine
-from fixmine.mining.forges import calls
-from fixmine.mining.mirror import Mirror
+from fixmine.mining.forges import _retries as retries
 from fixmine.records import Window
 from fixmine.settings import Forge, Mining, Repository
 from fixmine.snapshots import pack
@@ -72,7 +72,7 @@ def repo(tmp_path):
 def waits(monkeypatch):
     """The seconds that a forge's client would have slept."""
     slept = []
-    monkeypatch.setattr(calls, "sleep", slept.append)
+    monkeypatch.setattr(retries, "sleep", slept.append)
     return slept
 
 

@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 
 from fixmine.corpus.store import Store
-from fixmine.pipelines.sensors import REFRESH_TAG
+from fixmine.pipelines._automation.sensors import REFRESH_TAG
 from support.browser import chromium
 from support.services import free_port, listens, running, until
 from support.tasks import tasks_in

@@ -191,7 +191,7 @@ def import_all(modules):
 
 
 def run_trials(root, with_mounts):
-    import_all(["great_expectations", "fixmine.cli.main", "fixmine.pipelines.run"])
+    import_all(["great_expectations", "fixmine.cli.main", "fixmine.pipelines._local.build"])
     trials = {"clean": Site(root, "clean").build()}
     if trials["clean"]["status"] == 0:
         # Also what a build imports late, which each fork would otherwise import again.

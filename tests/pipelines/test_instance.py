@@ -9,7 +9,7 @@ import dagster as dg
 import pytest
 
 from fixmine.errors import InputError
-from fixmine.pipelines.instance import SETTINGS, open_instance
+from fixmine.pipelines._local.instance import SETTINGS, open_instance
 from fixmine.settings import Settings
 from support.repos import Repo
 from support.services import running

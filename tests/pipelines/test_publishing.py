@@ -9,11 +9,11 @@ import pytest
 import yaml
 
 from fixmine.assets import splits
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
 from fixmine.pipelines.definitions import configured_repositories, definitions
 from fixmine.pipelines.resources import ConfiguredBuild
 from fixmine.settings import Repository, Settings, Split
-from fixmine.validation.steps import Workshop
+from fixmine.validation._stages.runner import StageRunner
 from support import tasks
 from support.broken_drafts import BROKEN, expectation_of
 
@@ -26,16 +26,16 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 @pytest.fixture
 def build(tmp_path, monkeypatch):
     """A build whose one repository has been mined, and has given four tasks."""
-    monkeypatch.setattr(Workshop, "enforced", {"runtime": "none"})
+    monkeypatch.setattr(StageRunner, "enforced", {"runtime": "none"})
     repository = Repository(url=str(tmp_path / "billing"), name="acme/billing")
-    made = Build(Settings(store=str(tmp_path / "store"), repository=(repository,)))
+    made = BuildContext(Settings(store=str(tmp_path / "store"), repository=(repository,)))
     mined(made, range(4))
     return made
 
 
 def mined(build, numbers):
-    [harvest] = tasks.harvests_of(build.cache, tasks.make_tasks(build.cache, numbers))
-    build.cache.put("output", build.output_key("validated_tasks", harvest.repo), harvest)
+    [repo_result] = tasks.repo_results_of(build.cache, tasks.make_tasks(build.cache, numbers))
+    build.cache.put("output", build.output_key("validated_tasks", repo_result.repo), repo_result)
 
 
 def run(build, only=None):

@@ -8,16 +8,16 @@ from types import SimpleNamespace
 import dagster as dg
 import pytest
 
-from fixmine.assets import clearance
-from fixmine.assets.build import Build
+from fixmine.assets._runtime import publish_guard
+from fixmine.assets._runtime.context import BuildContext
 from fixmine.cache import Cache
 from fixmine.errors import FixmineError, InputError
-from fixmine.pipelines import refreshes, repositories
-from fixmine.pipelines.executors import ALIVE_TAG, SILENCE_SECONDS, Beating
+from fixmine.pipelines._automation import polling, refresh_state
+from fixmine.pipelines._automation.refresh_state import DAY, Progress, Refresh, State
+from fixmine.pipelines._automation.sensors import configured_repositories, tick
+from fixmine.pipelines._execution.executors import ALIVE_TAG, SILENCE_SECONDS, HeartbeatExecutor
 from fixmine.pipelines.graph import definitions, schedules
-from fixmine.pipelines.refreshes import DAY, Progress, Refresh, State
-from fixmine.pipelines.sensors import configured_repositories, tick
-from fixmine.records import Harvest
+from fixmine.records import RepoResult
 from fixmine.settings import Forge, Repository, Schedule, Settings
 from support import tasks
 
@@ -52,12 +52,14 @@ class Daemon:
 
     def mined(self, *names, **fields):
         for name in names:
-            harvest = Harvest(name, self.heads[name], **fields)
-            self.build.cache.put("output", self.build.output_key("validated_tasks", name), harvest)
+            repo_result = RepoResult(name, self.heads[name], **fields)
+            self.build.cache.put("output", self.build.output_key("validated_tasks", name), repo_result)
             self.report(name, "SUCCESS")
 
     def published(self, but=None):
-        clearance.note_taken(self.build, [Harvest(name) for name in self.build.names if name != but])
+        publish_guard.record_included(
+            self.build, [RepoResult(name) for name in self.build.names if name != but]
+        )
         self.report("publish_corpus", "SUCCESS")
         assert self.tick(0) == ["check_corpus"]
 
@@ -71,7 +73,9 @@ class Daemon:
 
     def configure(self, *names, **schedule):
         listed = [Repository(url=f"/{name}") for name in names]
-        self.build = Build(Settings(store=self.build.settings.store, repository=listed, schedule=schedule))
+        self.build = BuildContext(
+            Settings(store=self.build.settings.store, repository=listed, schedule=schedule)
+        )
 
 
 @pytest.fixture
@@ -84,9 +88,9 @@ def daemon(tmp_path, monkeypatch):
             raise FixmineError("its host cannot be reached")
         return heads[repository.name]
 
-    monkeypatch.setattr(repositories, "remote_head", remote_head)
+    monkeypatch.setattr(polling, "remote_head", remote_head)
     with dg.DagsterInstance.ephemeral() as instance:
-        made = Daemon(instance, Build(Settings(store=str(tmp_path / "store"))), heads)
+        made = Daemon(instance, BuildContext(Settings(store=str(tmp_path / "store"))), heads)
         made.configure("till", "cart", watch_minutes=1)
         assert made.tick() == ["till", "cart"]
         made.finish("till", "cart")
@@ -213,32 +217,32 @@ def test_partition_that_the_command_line_built_stays(daemon, configured):
         ({}, ["failed", "running"], "wait"),
         ({}, ["failed", "succeeded"], "end"),
         ({}, ["cancelled"], "end"),
-        ({}, ["failed"] * refreshes.PUBLISH_TRIES, "end"),
+        ({}, ["failed"] * refresh_state.PUBLISH_TRIES, "end"),
     ],
 )
 def test_next_move(mining, publishing, move):
-    assert refreshes.next_move(Refresh("r", ("a", "b")), Progress(mining, publishing)) == move
+    assert refresh_state.next_move(Refresh("r", ("a", "b")), Progress(mining, publishing)) == move
 
 
 def test_look_at_500_heads_over_several_ticks_makes_one_refresh():
     names = [f"acme/{n}" for n in range(500)]
-    state = refreshes.watching(State(), names, Schedule(watch_minutes=1), 60)
-    state = refreshes.watched(state, dict.fromkeys(names[:300], "a" * 40))
-    state = refreshes.watching(state, names, Schedule(watch_minutes=1), 600)
-    assert refreshes.begun(state, names, 0, "r", 600).refresh is None
-    state = refreshes.watched(state, dict.fromkeys(state.unwatched, "b" * 40) | {"acme/499": None})
-    assert refreshes.begun(state, names, 0, "r", 600).refresh == Refresh("r", tuple(names[:499]))
+    state = refresh_state.watching(State(), names, Schedule(watch_minutes=1), 60)
+    state = refresh_state.watched(state, dict.fromkeys(names[:300], "a" * 40))
+    state = refresh_state.watching(state, names, Schedule(watch_minutes=1), 600)
+    assert refresh_state.begun(state, names, 0, "r", 600).refresh is None
+    state = refresh_state.watched(state, dict.fromkeys(state.unwatched, "b" * 40) | {"acme/499": None})
+    assert refresh_state.begun(state, names, 0, "r", 600).refresh == Refresh("r", tuple(names[:499]))
 
 
 def test_hosts_that_hang_use_up_one_tick_and_the_rest_wait_for_the_next(monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr(repositories, "remote_head", lambda repository: release.wait() and "a")
+    monkeypatch.setattr(polling, "remote_head", lambda repository: release.wait() and "a")
     listed = [Repository(url=f"/{n}") for n in range(40)]
-    answers = repositories.heads_of(listed, 1)
+    answers = polling.heads_of(listed, 1)
     release.set()
     assert 0 < len(answers) < 40
     assert all(answer.head is None and "no answer" in answer.fault for answer in answers.values())
-    assert [answer.head for answer in repositories.heads_of(listed, 600).values()] == ["a"] * 40
+    assert [answer.head for answer in polling.heads_of(listed, 600).values()] == ["a"] * 40
 
 
 def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypatch):
@@ -252,12 +256,12 @@ def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypat
         ]
         return settings.model_copy(update={"repositories": (*settings.repositories, *found)})
 
-    monkeypatch.setattr(repositories, "with_discovered", with_discovered)
+    monkeypatch.setattr(polling, "with_discovered", with_discovered)
     first = with_discovered(settings, None)
-    assert repositories.with_known(settings, Cache(), 0) == first
+    assert polling.with_known(settings, Cache(), 0) == first
     listing.append("acme/shelf")
-    assert repositories.with_known(settings, Cache(), 599) == first
-    assert repositories.with_known(settings, Cache(), 600) == with_discovered(settings, None)
+    assert polling.with_known(settings, Cache(), 599) == first
+    assert polling.with_known(settings, Cache(), 600) == with_discovered(settings, None)
 
 
 def test_run_gives_signs_of_life_while_a_step_works(tmp_path):
@@ -271,14 +275,16 @@ def test_run_gives_signs_of_life_while_a_step_works(tmp_path):
             yield "event"
 
         context = SimpleNamespace(instance=instance, run_id=run.run_id)
-        assert list(Beating(SimpleNamespace(execute=execute), 0.01).execute(context, None)) == ["event"]
+        assert list(HeartbeatExecutor(SimpleNamespace(execute=execute), 0.01).execute(context, None)) == [
+            "event"
+        ]
         assert instance.get_run_records()[0].update_timestamp > before.update_timestamp
 
 
 @pytest.mark.parametrize("cron", ["0 3 * * 1", "@weekly", "0 3 * * mon"])
 def test_schedule_is_on_and_asks_for_a_refresh(cron):
     schedule = Schedule(cron=cron, timezone="europe/berlin")
-    made = definitions(Build(Settings()), schedule).resolve_schedule_def("scheduled_refresh")
+    made = definitions(BuildContext(Settings()), schedule).resolve_schedule_def("scheduled_refresh")
     assert (made.cron_schedule, made.execution_timezone) == (cron, "Europe/Berlin")
     assert (made.job_name, made.default_status) == ("refresh_corpus", dg.DefaultScheduleStatus.RUNNING)
     assert len(made.evaluate_tick(dg.build_schedule_context()).run_requests) == 1

@@ -15,15 +15,15 @@ import dagster as dg
 import fsspec
 import pytest
 
-from fixmine.assets.build import Build
+from fixmine.assets._runtime.context import BuildContext
 from fixmine.cache import from_json
 from fixmine.config import load_settings
 from fixmine.errors import FixmineError, InputError
-from fixmine.pipelines.broker import celery_settings
+from fixmine.pipelines._execution.celery_config import celery_settings
+from fixmine.pipelines._local.build import run_build
 from fixmine.pipelines.graph import schedules
-from fixmine.pipelines.run import run_build
-from fixmine.records import Harvest, Task
-from fixmine.validation.steps import Step
+from fixmine.records import RepoResult, Task
+from fixmine.validation._stages.runner import StageResult
 from support.s3 import s3_server
 from support.services import descendants, free_port, kill_tree, postgresql, redis_server, running, until
 from support.tasks import tasks_in
@@ -118,14 +118,17 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
         f'repository = [{{url = "till"}}]\n[schedule]\nwatch_minutes = 0.05\nbatch_size = 2\n{quick_tables}'
     )
     config.write_text(written)
-    alone = Build(load_settings(config, str(tmp_path / "store")))
+    alone = BuildContext(load_settings(config, str(tmp_path / "store")))
     built = run_build(alone)
     assert built.draft.tasks == 3
 
     config.write_text(f'store = "s3://corpus/store"\ncache = "s3://corpus/cache"\n{written}')
     with ExitStack() as stack:
         deployed = Deployment(tmp_path, config, warm, stack, monkeypatch)
-        shared, bucket = Build(load_settings(config)), fsspec.filesystem("s3", skip_instance_cache=True)
+        shared, bucket = (
+            BuildContext(load_settings(config)),
+            fsspec.filesystem("s3", skip_instance_cache=True),
+        )
         # The same day's answers from the package indexes, and no result of any test.
         for kind in ("toolchain", "resolved"):
             for path in (warm_home / "cache" / kind).glob("*/[!.]*"):
@@ -135,7 +138,7 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
         def derived():
             bucket.invalidate_cache()
             return {
-                from_json(Step, bucket.cat_file(path)).fix_commit
+                from_json(StageResult, bucket.cat_file(path)).fix_commit
                 for path in bucket.glob("corpus/cache/derived/*/[!.]*")
             }
 
@@ -146,7 +149,7 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
         # One step is held up for longer than Redis waits; the other is killed between its two tasks' ends.
         held = descendants(deployed.processes[survivor].pid)[0]
         os.kill(held, signal.SIGSTOP)
-        prepared = shared.cache.need("output", shared.output_key("environments", "till"), Harvest)
+        prepared = shared.cache.need("output", shared.output_key("environments", "till"), RepoResult)
         finished = shared.cache.need("task", prepared.tasks[0], Task).fix_commit
         deployed.until(lambda: finished in derived(), "the batch's first task", pause=0.2)
         kill_tree(deployed.processes.pop(victim))
@@ -160,8 +163,8 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
             DOOMED: [victim, survivor]
         }
         # The runs of the task that the victim finished were counted by nobody, as nobody did them again.
-        [harvest] = shared.last_harvests(["till"])
-        assert 0 < harvest.test_runs < built.test_runs
+        [repo_result] = shared.last_repo_results(["till"])
+        assert 0 < repo_result.test_runs < built.test_runs
 
         urls = (deployed.variables[f"FIXMINE_{name}_URL"] for name in ("POSTGRES", "REDIS"))
         secrets = [deployed.variables["AWS_SECRET_ACCESS_KEY"], *(urlsplit(url).password for url in urls)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from fixmine.corpus import tables
+from fixmine.corpus._publishing import parquet
 from fixmine.corpus.schema import LEDGER, TASKS, task_from_row
 from fixmine.records import SPLITS
 from support.tasks import build, draft_of, make_task, make_tasks
@@ -24,9 +24,9 @@ def _edited(edit, schema=TASKS):
 
     def case(store, cache):
         draft = _sound(store, cache)
-        rows = {split: list(tables.read(cache.blob(draft.tables[split]))) for split in SPLITS}
+        rows = {split: list(parquet.read(cache.blob(draft.tables[split]))) for split in SPLITS}
         edit(rows["working"], rows["holdout"])
-        return replace(draft, tables={s: cache.add_blob(tables.write(rows[s], schema)) for s in SPLITS})
+        return replace(draft, tables={s: cache.add_blob(parquet.write(rows[s], schema)) for s in SPLITS})
 
     return case
 
@@ -69,8 +69,8 @@ def _moved_to_holdout(**fields):
 def _ledger(edit):
     def case(store, cache):
         draft = _sound(store, cache)
-        rows = edit(list(tables.read(cache.blob(draft.ledger))))
-        return replace(draft, ledger=cache.add_blob(tables.write(rows, LEDGER)))
+        rows = edit(list(parquet.read(cache.blob(draft.ledger))))
+        return replace(draft, ledger=cache.add_blob(parquet.write(rows, LEDGER)))
 
     return case
 

@@ -4,10 +4,10 @@ import subprocess
 
 from fixmine import diffs, snapshots
 from fixmine.cache import Cache
-from fixmine.mining.mirror import Mirror
+from fixmine.mining._git.mirror import Mirror
 from fixmine.paths import classify
 from fixmine.settings import Repository
-from fixmine.validation.gates.change import Change
+from fixmine.validation.gates.change import ParsedFix
 from support.repos import Repo
 from support.tasks import make_task
 
@@ -24,4 +24,4 @@ def change_of(folder, before, after):
         parts[classify(file.path) == "test"] += file.text
     fields = {"patch": parts[False], "test_patch": parts[True], "snapshot_id": Cache().add_blob(snapshot)}
     task = make_task(Cache(), 1, **fields)
-    return task, Change(task, snapshot)
+    return task, ParsedFix(task, snapshot)

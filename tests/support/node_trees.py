@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 
-from fixmine.environments.ecosystems.contract import Subject
+from fixmine.languages._contract.ecosystem import Subject
 from fixmine.settings import Overrides
 from fixmine.snapshots import Entry
 

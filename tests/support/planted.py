@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from fixmine.cache import Cache
+from fixmine.grading._cached_workspace import CachedWorkspace
+from fixmine.grading._grader import Grader
+from fixmine.mining._git.mirror import Mirror
 from fixmine.mining.candidates import mine
-from fixmine.mining.mirror import Mirror
 from fixmine.records import Task, Window
 from fixmine.settings import Repository, Settings
-from fixmine.validation.grader import Grader
-from fixmine.validation.kept import KeptBench
-from fixmine.validation.steps import Refusal, Workshop
+from fixmine.validation._stages.runner import CachedRejection, StageRunner
 from support.repos import Repo
 
 UNGATED = dict.fromkeys(("weak-grader", "over-strict", "underspecified", "leak", "secret"), "off")
@@ -33,26 +33,26 @@ class Planted:
     """What became of the change: a task, or a refusal."""
 
     task: Task | None
-    refusal: Refusal | None
-    workshop: Workshop
+    refusal: CachedRejection | None
+    stage_runner: StageRunner
     fix_commit: str
 
     @property
     def lock(self):
-        return self.workshop.cache.need_blob(self.task.environment_id)
+        return self.stage_runner.cache.need_blob(self.task.environment_id)
 
     @property
     def dropped(self):
         return {each.test: each.why for each in self.task.dropped_tests}
 
-    def bench(self):
+    def workspace(self):
         """As `fixmine grade` has it."""
-        snapshot = self.workshop.cache.need_blob(self.task.snapshot_id)
-        return KeptBench(self.task, self.lock, snapshot, self.workshop.installer)
+        snapshot = self.stage_runner.cache.need_blob(self.task.snapshot_id)
+        return CachedWorkspace(self.task, self.lock, snapshot, self.stage_runner.installer)
 
     def grade(self, patch):
-        with self.bench() as bench:
-            return Grader(self.task, bench).grade(patch)
+        with self.workspace() as workspace:
+            return Grader(self.task, workspace).grade(patch)
 
 
 def plant(folder, base=BASE, fix=FIX, message=MESSAGE, start=None, **options):
@@ -67,14 +67,16 @@ def through_steps(repo, commit, last="validate", repository=None, runtime="auto"
     tables = {"gates": UNGATED, "validation": {"repeats": 1, "suspect_repeats": 2}, **tables}
     source = Repository(url=str(repo.path), **(repository or {}))
     settings = Settings.model_validate({"repository": [source], **tables})
-    workshop = Workshop(settings, Cache(), runtime)
+    stage_runner = StageRunner(settings, Cache(), runtime)
     with Mirror.sync(source) as mirror:
         mined = mine(mirror, source, Window(commits=(commit,)), settings.mining)
         assert mined.candidates, mined.ledger
-        step = workshop.prepare(workshop.cache.add("candidate", mined.candidates[0]), source, mirror)
+        step = stage_runner.prepare(stage_runner.cache.add("candidate", mined.candidates[0]), source, mirror)
     for name in {"prepare": [], "derive": ["derive"], "validate": ["derive", "validate"]}[last]:
-        step = getattr(workshop, name)(step.task) if step.task else step
-    return Planted(step.task and workshop.cache.need("task", step.task, Task), step.refusal, workshop, commit)
+        step = getattr(stage_runner, name)(step.task) if step.task else step
+    return Planted(
+        step.task and stage_runner.cache.need("task", step.task, Task), step.refusal, stage_runner, commit
+    )
 
 
 def published(planted):

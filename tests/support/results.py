@@ -5,8 +5,8 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fixmine.corpus.results import RESULTS, TASK_COLUMNS, VERDICTS, read_runs
 from fixmine.corpus.store import Store
+from fixmine.evaluation._scoring.results import RESULTS, TASK_COLUMNS, VERDICTS, read_runs
 from fixmine.records import instance_id
 from support.tasks import START, sha
 

@@ -5,11 +5,11 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from fixmine.corpus import retirement
-from fixmine.corpus.draft import assemble
-from fixmine.corpus.publish import Provenance, publish
+from fixmine.corpus._holdout import retirement
+from fixmine.corpus._publishing.draft import assemble
+from fixmine.corpus._publishing.publish import Provenance, publish
 from fixmine.corpus.store import WITHDRAWN_TASKS
-from fixmine.records import REASONS, Harvest, LedgerRow, Task, instance_id
+from fixmine.records import REASONS, LedgerRow, RepoResult, Task, instance_id
 from fixmine.settings import Limits, Settings
 from fixmine.snapshots import Entry, pack
 
@@ -83,11 +83,11 @@ def row_of(task, reason=None):
     )
 
 
-def harvests_of(cache, tasks=(), rows=()):
+def repo_results_of(cache, tasks=(), rows=()):
     """One harvest for each repository, with these new tasks and these other rows."""
     rows = [*map(row_of, tasks), *rows]
     return [
-        Harvest(
+        RepoResult(
             repo,
             head=sha("head", repo, len(rows)),
             ledger=tuple(row for row in rows if row.repo == repo),
@@ -98,7 +98,7 @@ def harvests_of(cache, tasks=(), rows=()):
 
 
 def draft_of(store, cache, tasks=(), rows=(), **settings):
-    return assemble(store, cache, harvests_of(cache, tasks, rows), Settings(**settings))
+    return assemble(store, cache, repo_results_of(cache, tasks, rows), Settings(**settings))
 
 
 def provenance(**settings):

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from fixmine import snapshots
-from fixmine.kinds import Kinds
+from fixmine._file_kinds.kinds import Kinds
+from fixmine.languages._contract.outline import Definition, Outline, Statement, Text, Word
+from fixmine.languages._file_versions import Revision, revisions
+from fixmine.languages._outlines import SCRIPTS
 from fixmine.paths import classify
 from fixmine.records import Task
-from fixmine.validation.revisions import Revision, revisions
-from fixmine.validation.syntax import SCRIPTS
-from fixmine.validation.syntax.outline import Definition, Outline, Statement, Text, Word
 
 
-class Change:
+class ParsedFix:
     """What the gates share of one task. Only its patches are read, so any later form of the row fits."""
 
     def __init__(self, task: Task, snapshot: bytes) -> None:

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from fixmine import diffs
 from fixmine.environments.lock import Lock
+from fixmine.grading._harness.policy import is_dependency_file
+from fixmine.languages._contract.outline import Definition
+from fixmine.languages._file_versions import Revision
+from fixmine.languages._outlines import SCRIPTS
 from fixmine.records import Task
-from fixmine.validation.gates.change import Change, names
+from fixmine.validation.gates.change import ParsedFix, names
 from fixmine.validation.gates.finding import noted
-from fixmine.validation.harness.policy import is_dependency_file
-from fixmine.validation.revisions import Revision
-from fixmine.validation.syntax import SCRIPTS
-from fixmine.validation.syntax.outline import Definition
 
 HEADING = "Interface that the solution must provide:"
 _CONSTRUCTORS = ("__init__", "constructor")
@@ -22,7 +22,7 @@ _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
 _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
 
-def with_interface(task: Task, change: Change, lock: Lock) -> Task:
+def with_interface(task: Task, change: ParsedFix, lock: Lock) -> Task:
     lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *_values(task, change)]))
     statement = task.problem_statement
     if lines:
@@ -33,7 +33,7 @@ def with_interface(task: Task, change: Change, lock: Lock) -> Task:
     return replace(task, problem_statement=statement)
 
 
-def _definitions(task: Task, change: Change) -> Iterator[str]:
+def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
     used = change.test_words
     for file, found in change.new_definitions:
         # A private name that the statement itself gives is as good as public.
@@ -65,7 +65,7 @@ def _definitions(task: Task, change: Change) -> Iterator[str]:
             yield f"the module `{moved.new_path}`, which was `{moved.old_path}`"
 
 
-def _is_imported(path: str, change: Change) -> bool:
+def _is_imported(path: str, change: ParsedFix) -> bool:
     if not path.endswith(tuple(SCRIPTS)):
         return posixpath.splitext(posixpath.basename(path))[0] in change.test_words
     return _module(path) in {_module(text) for text in change.test_texts if "/" in text}
@@ -76,7 +76,7 @@ def _module(path: str) -> str:
     return posixpath.basename(re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", path))
 
 
-def _parameters(change: Change) -> Iterator[str]:
+def _parameters(change: ParsedFix) -> Iterator[str]:
     """A new parameter counts if the tests name it, or call its function: they may pass it by position."""
     for file, old, new in change.parsed:
         for name, now in new.definitions.items():
@@ -88,7 +88,7 @@ def _parameters(change: Change) -> Iterator[str]:
                 yield _described(file, now)
 
 
-def _values(task: Task, change: Change) -> Iterator[str]:
+def _values(task: Task, change: ParsedFix) -> Iterator[str]:
     defined = {found.name for _, found in change.new_definitions}
     given = {word for text in change.test_texts for word in [text, *re.findall(r"(?<!\S)--[\w-]+", text)]}
     values = {
@@ -108,7 +108,7 @@ def _described(file: Revision, found: Definition) -> str:
     return f"{kind}`{found.signature}`" + (f" of `{owner}`" if owner else "") + f", in `{file.path}`"
 
 
-def _dependencies(change: Change, lock: Lock) -> list[str]:
+def _dependencies(change: ParsedFix, lock: Lock) -> list[str]:
     """The locked packages that the fix adds to the project's own lists."""
     listings = [
         file for file in change.files if is_dependency_file(file.path) and not _LOCK.search(file.path)

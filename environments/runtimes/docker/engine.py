@@ -15,11 +15,11 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
+from fixmine._text.redact import without_credentials
 from fixmine.cache import digest
 from fixmine.environments.runtimes.docker import ssh
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped, FixmineError
-from fixmine.redact import without_credentials
 
 # Every image and volume of ours has this label, whose value says what it is for.
 LABEL = "fixmine"

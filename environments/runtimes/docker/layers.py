@@ -11,14 +11,14 @@ from typing import Any
 import docker
 from docker.errors import APIError
 
+from fixmine._storage.home import home
+from fixmine._waits import locked, waiting_for
 from fixmine.cache import digest
 from fixmine.environments.folders import finished_name, scratch
 from fixmine.environments.runtimes.contract import COMPILERS, REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.errors import Dropped, FixmineError
-from fixmine.home import home
-from fixmine.waits import locked, waiting_for
 
 # Under `localhost`, so that a name that is missing here is never pulled from a stranger.
 NAMESPACE = "localhost/fixmine"

@@ -13,7 +13,7 @@ import tempfile
 import threading
 from urllib.parse import unquote, urlsplit
 
-from fixmine.text import decode
+from fixmine._text.decoding import decode
 
 _LOGIN_SECONDS = 30
 

@@ -1,0 +1,173 @@
+"""The config file that `init` writes. Keys and defaults are read from the settings models."""
+
+import json
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+from fixmine.languages._detection import Detected
+from fixmine.settings import Forge, Repository, Section, Settings
+
+# By table and key: what a key means, then an example if it has no default that TOML can write.
+_NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
+    "": {
+        "store": ("where versions live: a folder or an fsspec URL",),
+        "cache": ("where results are kept; unset: under $FIXMINE_HOME", "fixmine-cache"),
+        "review": ("where a person accepts, rejects or restates tasks",),
+    },
+    "repository": {
+        "url": ("a path, relative to this file, or a git URL", "../billing"),
+        "name": ("starts each task's id; unset: from the URL",),
+        "branch": ("unset: the default branch", "main"),
+        "forge": ('the `name` or `kind` of its [[forge]], or "none"; unset: by URL', "github"),
+        "project": ("its path on the forge; unset: from the URL", "acme/billing"),
+        "token_env": ("the variable with a token for an https URL; unset: the forge's", "GIT_TOKEN"),
+        "ssh_key": ("a private key's file; unset: your SSH agent and config", "~/.ssh/id_ed25519"),
+        "checks": ("lint, type and security commands that a solution must also pass",),
+        "tests": ("globs of more paths that are tests",),
+        "sources": ("globs of paths that are source, whatever they look like",),
+        "protected": ("globs of paths that a solution may not change",),
+        "python": ("unset: what the repository asks for", "3.12"),
+        "extras": ("extras to install; unset: detected", ["test"]),
+        "groups": ("dependency groups to install; unset: detected", ["dev"]),
+        "requirements": ("requirements files to install; unset: detected", ["requirements.txt"]),
+        "packages": ("more requirements, as pip takes them",),
+        "conda": ("programs and libraries from conda-forge",),
+        "variables": ("environment variables for the tests; published, so no secrets",),
+        "test_args": ("more arguments for the test runner",),
+        "node": ("unset: what the repository asks for", "22"),
+        "package_manager": ("npm, pnpm or yarn; unset: what the repository asks for", "npm@11.19.1"),
+        "test": ("the test command, for Node or with `junit`; unset: detected", "vitest run"),
+        "build": ("what must run before it; unset: detected", "npm run build"),
+        "junit": ("for any other language: the XML report that `test` writes", "report.xml"),
+        "install": ("with `junit`: fetches dependencies into $DEPENDENCIES", "go mod download"),
+        "services": ('to run for the tests: [{start = "...", ready = "..."}]; unset: detected', []),
+    },
+    "forge": {
+        "kind": ('or "gitlab"', "github"),
+        "url": ("unset: github.com or gitlab.com", "https://git.example.com"),
+        "name": ("for `forge` in [[repository]]; unset: its kind",),
+        "organisation": ("or group, whose repositories are all mined; unset: none", "acme"),
+        "include": ("globs of their names",),
+        "exclude": ("globs that win over `include`",),
+        "archived": ("whether to mine archived repositories",),
+        "forks": ("whether to mine forks",),
+        "token_env": ("the variable that holds the token; unset: no login", "FORGE_TOKEN"),
+        "clone": ('or "ssh"',),
+        "max_wait_seconds": ("for a rate limit; unset: an hour to mine with a login, else 300", 600),
+    },
+    "mining": {
+        "since": ("unset: 180 days before the newest commit", "2025-01-01"),
+        "until": ("unset: no end", "2099-12-31"),
+        "long_lived_branches": ("merging one of these is not a change",),
+        "bots": ("authors whose changes are skipped",),
+        "max_files": ("in one change",),
+        "max_lines": ("of source and tests changed",),
+        "max_patch_mb": ("of one change",),
+        "max_snapshot_mb": ("of the repository's files",),
+    },
+    "limits": {
+        "memory_mb": ("all processes together",),
+        "seconds": ("by the clock",),
+        "cpus": ("cores that the tests see",),
+        "processes": ("at one time",),
+        "output_mb": ("printed by the tests",),
+    },
+    "validation": {
+        "repeats": ("runs that must agree",),
+        "suspect_repeats": ("the same, for a fail-to-pass test that the change did not edit",),
+        "suite_seconds": ("of a slower suite, only the related tests are used",),
+    },
+    "gates": {
+        "weak-grader": ('wrong fixes pass; each gate is "reject", "flag" or "off"',),
+        "over-strict": ("other right fixes fail",),
+        "underspecified": ("the statement says too little",),
+        "leak": ("the statement gives the fix away",),
+        "secret": ("the task holds a credential",),
+    },
+    "strength": {
+        "min_coverage": ("share of the changed lines that the tests must run",),
+        "min_rejected": ("share of the wrong patches that the tests must reject",),
+        "wrong_patches": ("the most that are tried",),
+        "seed": ("chooses among them",),
+    },
+    "secrets": {"allow": ("path globs, path:line, or fingerprints from `fixmine explain`",)},
+    "docker": {
+        "base_image": ("under the toolchain",),
+        "registry": ("where `fixmine images push` sends task images", "registry.example.com/evals"),
+    },
+    "split": {
+        "holdout": ("share of the tasks, from 0 to 1",),
+        "by": ('or "time", "repository"',),
+        "seed": ("another gives another division",),
+        "cutoff": ('first day of the holdout, with by = "time"', "2026-01-01"),
+    },
+    "corpus": {
+        "max_age_days": ("older tasks leave; unset: none do", 730),
+        "drop_repositories": ("names of repositories whose tasks leave",),
+    },
+    "schedule": {
+        "cron": ("when a deployment refreshes every repository; unset: never", "0 3 * * 1"),
+        "timezone": ("of `cron`",),
+        "watch_minutes": ("how often it looks for new merges, to refresh at once; unset: never", 15),
+        "retries": ("more tries after a fault of the runtime, the forge or the network",),
+        "batch_size": ("candidates that a worker takes at a time",),
+        "stale_days": ("warn when the newest version is older",),
+        "yield_drop": ("warn when a repository's yield falls by this share",),
+    },
+}
+_HEADER = """\
+# Settings for fixmine. To change a key, remove the # before it.
+# Each shows its default, or an example where the note says what "unset" means.
+"""
+
+
+def config_text(
+    repositories: Sequence[Mapping[str, str]], store: str | None, detected: Mapping[str, Detected]
+) -> str:
+    """A config with these repositories (each a `url` and a `name`) and this store, and all else commented out.
+
+    `detected` is by repository name.
+    """
+    lines = [_HEADER, *_keys("", Settings, {"store": store} if store else {})]
+    for number, repository in enumerate(repositories):
+        found = detected.get(repository["name"], Detected())
+        keys = list(_keys("repository", Repository, repository, leave_out=found.keys))
+        lines += ["", "[[repository]]", *(key for key in keys if not key.startswith("#")), *_detected(found)]
+        lines += [key for key in keys if key.startswith("#") and number == 0]
+    if not repositories:
+        lines += ["", "# [[repository]]", *_keys("repository", Repository, {})]
+    lines += ["", f"# {Forge.__doc__}", "# [[forge]]", *_keys("forge", Forge, {})]
+    lines += ["# For a GitHub App, give app_id, installation_id and private_key_env in place of token_env."]
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, Section):
+            model = type(field.default)
+            lines += ["", f"# {model.__doc__}", f"[{name}]", *_keys(name, model, {})]
+    return "\n".join(lines) + "\n"
+
+
+def _detected(found: Detected) -> Iterator[str]:
+    if found.facts:
+        yield "# Detected at the newest commit. Each change gets what its own commit asks for, unless a key is set."
+    yield from (f"#   {_toml(fact)[1:-1]}." for fact in found.facts)
+    yield from (f"{f'# {key} = {_toml(value)}':<38}  # detected" for key, value in found.keys.items())
+
+
+def _keys(
+    table: str, model: type[Section], given: Mapping[str, str], leave_out: Container[str] = ()
+) -> Iterator[str]:
+    notes = _NOTES.get(table, {})
+    defaults = {field.alias or name: field for name, field in model.model_fields.items()}
+    for key in dict.fromkeys([*notes, *defaults]):
+        note, *example = notes.get(key, ("",))
+        value = None if defaults[key].is_required() else defaults[key].default
+        if isinstance(value, Section) or (not table and key in ("repository", "forge")) or key in leave_out:
+            continue
+        if key in given:
+            yield f"{key} = {_toml(given[key])}"
+        elif value is not None or example:
+            line = f"# {key} = {_toml(example[0] if value is None else value)}"
+            yield f"{line:<38}  # {note}" if note else line
+
+
+def _toml(value: object) -> str:
+    # JSON's strings, numbers, lists and empty table are TOML's, except that TOML also escapes DEL.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,233 @@
+"""`draw`, `retire` and `log`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fixmine._text.phrases import counted, some
+from fixmine.cli import options, output, targets
+from fixmine.cli.options import Invocation, command
+from fixmine.errors import FixmineError, InputError
+
+if TYPE_CHECKING:
+    from fixmine.corpus._holdout.draw import Draw
+    from fixmine.corpus._holdout.retirement import Plan
+    from fixmine.corpus._holdout.sampling import Allocation
+    from fixmine.corpus.store import Store
+    from fixmine.records import SplitName
+
+
+def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar=metavar, multiple=True, help=f"Only {what}; repeat, or use commas.")
+
+
+@command("draw")
+@click.argument("spec", metavar="VERSION")
+@click.option("--size", type=click.IntRange(1), required=True, metavar="N", help="How many tasks.")
+@click.option("--out", type=Path, required=True, metavar="FILE", help="The Parquet file to write.")
+@click.option("--split", type=options.SPLIT, default="holdout", show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N")
+@click.option(
+    "--allocation",
+    type=click.Choice(["proportional", "equal"], case_sensitive=False),
+    default="proportional",
+    show_default=True,
+    help="How the size is shared among strata.",
+)
+@click.option("--after", metavar="DATE", callback=options.moment, help="Only tasks merged after this day.")
+@click.option("--before", metavar="DATE", callback=options.moment, help="Only tasks merged before this day.")
+@_any_of("--repo", "NAME", "these repositories")
+@_any_of("--language", "NAME", "these languages")
+@_any_of("--change-type", "TYPE", "these change types")
+@_any_of("--difficulty", "LEVEL", "these difficulties")
+@_any_of("--tag", "TAG", "tasks with one of these tags")
+@click.option("--unexposed", is_flag=True, help="Only tasks whose fix is in no working task's snapshot.")
+@click.option("--force", is_flag=True, help="Replace an earlier draw at --out.")
+def draw(
+    call: Invocation,
+    spec: str,
+    size: int,
+    out: Path,
+    split: "SplitName",
+    seed: int,
+    allocation: "Allocation",
+    force: bool,
+    **filters: Any,
+) -> None:
+    """Draw a sample by repository and change type, for `pull --only` and `grade --only`."""
+    from fixmine.corpus._holdout import access_log, retirement
+    from fixmine.corpus._holdout import draw as drawing
+    from fixmine.review import read_reviews
+
+    store = call.store()
+    version = store.version(spec)
+    _check_out(out)
+    unfit = drawing.ruled_out(store, version, split, read_reviews(Path(call.settings().review)))
+    drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters), unfit)
+    _save(out, drawing.drawn_file(version, drawn), force)
+    warnings = [access_log.note(store, version, "draw", split, size, drawn.method)]
+    for why in sorted({unfit[name] for name in drawn.left_out}):
+        names = [name for name in drawn.left_out if unfit[name] == why]
+        warnings.append(f"left out {counted(len(names), 'task')} {why}: {some(names, 5)}")
+    if version.is_selection:
+        warnings.append(f"{store.url} holds a selection, so this is not a draw from all of {version.name}")
+    # A reader of the holdout need not be a reader of the decisions about it.
+    with suppress(FixmineError):
+        if split == "holdout" and (spoiled := retirement.retired_ids(store).intersection(drawn.ids)):
+            warnings.append(
+                f"{counted(len(spoiled), 'drawn task')} left the holdout by `fixmine retire` after "
+                f"{version.name} was made; draw from a version that was built since"
+            )
+    for warning in filter(None, warnings):
+        output.warn(warning)
+    if call.as_json:
+        about = {"version": version.name, "pin": version.pin, "split": split, "size": size, **drawn.method}
+        found = {"available": drawn.available, "margin_of_error": drawn.margin_of_error}
+        output.print_json({**about, **found, "strata": drawn.strata, "out": out.absolute()})
+    else:
+        _show_draw(drawn, out)
+
+
+def _check_out(out: Path) -> None:
+    targets.check_writable(out.parent, "the folder of --out", "give --out another path")
+    if os.path.lexists(out) and not out.is_file():
+        raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
+    targets.check_outside_versions(out, "--out")
+
+
+def _save(out: Path, data: bytes, force: bool) -> None:
+    from fixmine._storage.filesystem import Files
+    from fixmine.corpus._holdout.draw import DRAW_KEY
+    from fixmine.corpus._publishing.parquet import metadata_of
+
+    if out.exists() and out.stat().st_size:
+        if out.stat().st_size == len(data) and out.read_bytes() == data:
+            return
+        with out.open("rb") as file:
+            if DRAW_KEY not in metadata_of(file):
+                raise InputError(f"{out} exists, and is not a draw; give --out another path")
+        if not force:
+            raise InputError(f"{out} holds another draw; give --out another path, or --force to replace it")
+    Files(str(out.resolve().parent)).write(out.resolve().name, data)
+
+
+def _show_draw(drawn: "Draw", out: Path) -> None:
+    size = len(drawn.ids)
+    rows = [(s.repo, s.change_type, s.tasks, s.available, s.drawn) for s in drawn.strata]
+    total = ("all", "", sum(stratum.tasks for stratum in drawn.strata), drawn.available, size)
+    output.table([("repository", "change type", "tasks", "available", "drawn"), *rows, total])
+    tasks = counted(size, f"{drawn.split} task")
+    output.say(f"\nDrew {tasks} of {drawn.pin} with seed {drawn.seed} to {output.nearby(str(out))}")
+    output.say(
+        f"A resolved rate on them has a margin of error of up to {drawn.margin_of_error * 100:.1f} "
+        "percentage points either way, at 95% confidence."
+    )
+    if drawn.allocation == "equal":
+        output.say("Strata count equally in that rate, so it is not an estimate for the whole split.")
+
+
+@command("retire")
+@click.argument("names", metavar="[ID]...", nargs=-1)
+@click.option("--only", type=Path, metavar="FILE", help="The tasks in a Parquet file's instance_id column.")
+@click.option("--exposed", is_flag=True, help="Every task whose fix is in a working task's snapshot.")
+@click.option("--reason", default="", metavar="TEXT", help="Why, for the record. Needed, but for --dry-run.")
+@click.option("--dry-run", is_flag=True, help="Say what would move, and record nothing.")
+def retire(
+    call: Invocation, names: tuple[str, ...], only: Path | None, exposed: bool, reason: str, dry_run: bool
+) -> None:
+    """Have the next build move holdout tasks, with their clusters, to working. They never return."""
+    from fixmine.corpus._holdout import retirement
+    from fixmine.corpus._holdout.subset import read_ids
+
+    if not (names or only or exposed):
+        raise InputError("no task is named; give ids, --only FILE or --exposed")
+    if not (reason.strip() or dry_run):
+        raise InputError(
+            "--reason is blank or missing; say why these tasks are no longer fit to measure with"
+        )
+    store = _original(call)
+    version = store.version("latest")
+    plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
+    if plan.already_working and not (plan.tasks or plan.already_retired):
+        raise InputError(
+            f"{plan.already_working[0]} is in working already, and nothing was retired; name holdout tasks"
+        )
+    path = retirement.record(store, version, plan.tasks, reason) if plan.tasks and not dry_run else None
+    if call.as_json:
+        output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
+    else:
+        output.say("\n".join(_told(plan, path and output.nearby(f"{store.url}/{path}"))))
+
+
+def _original(call: Invocation) -> "Store":
+    """A pulled copy has neither the log nor the retirements, and must not pass for an untouched holdout."""
+    store = call.store()
+    if store.copy_mark():
+        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
+    return store
+
+
+def _told(plan: "Plan", path: str | None) -> Iterator[str]:
+    yield from plan.chosen
+    yield from (f"{name}  (in a cluster with one of those)" for name in plan.related)
+    for state, names in (("retired", plan.already_retired), ("in working", plan.already_working)):
+        if names:
+            yield f"Already {state}: {counted(len(names), 'task')}."
+    if not plan.tasks:
+        yield "There is nothing to retire."
+        return
+    move = f"{counted(len(plan.tasks), 'task')} to working, leaving {plan.holdout_left} in the holdout"
+    yield f"The next `fixmine build` moves {move}." if path else f"This would move {move}."
+    if plan.newly_exposed:
+        more = counted(plan.newly_exposed, "more holdout task")
+        yield f"Their snapshots then expose {more}; `--exposed` retires every exposed task."
+    yield f"To take this back before that build, delete {path}" if path else "Nothing was recorded."
+
+
+@command("log")
+def show_log(call: Invocation) -> None:
+    """List the draws, pulls and retirements of the holdout, oldest first."""
+    from fixmine.corpus._holdout import access_log, retirement
+
+    store = _original(call)
+    events, damaged = access_log.events(store)
+    events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
+    for path in damaged:
+        output.warn(f"{store.url}/{path} is not an event, and is left out")
+    if not events and not store.names():
+        # A mistyped --store must not pass for an untouched holdout.
+        store.version("latest")
+    if call.as_json:
+        output.print_json(events)
+    elif events:
+        rows = [
+            (
+                f"{e.at:%Y-%m-%d %H:%M}",
+                e.action,
+                e.version,
+                e.tasks,
+                e.account,
+                "; ".join(_details(e.details)),
+            )
+            for e in events
+        ]
+        output.table([("when (UTC)", "what", "version", "tasks", "account", "details"), *rows])
+    else:
+        output.say(f"No draw, pull or retirement of the holdout is logged in {output.nearby(store.url)}.")
+
+
+def _details(details: Mapping[str, object]) -> Iterator[str]:
+    for name, value in details.items():
+        if isinstance(value, dict):
+            yield from _details(value)
+        elif value is True:
+            yield name
+        elif value is not False:
+            yield f"{name} {','.join(map(str, value)) if isinstance(value, list) else value}"
+
+
+COMMANDS = (draw, retire, show_log)

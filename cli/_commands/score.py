@@ -1,0 +1,116 @@
+"""`score`."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fixmine.cli import options, output, targets
+from fixmine.cli.options import Invocation, command
+from fixmine.errors import InputError
+
+if TYPE_CHECKING:
+    from fixmine.evaluation._scoring.results import EvaluationRun
+
+_OTHER_NAMES = {"repository": "repo", "type": "change_type"}
+
+
+@command("score")
+@click.argument("results", nargs=-1, required=True, type=Path)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Group by repo, change_type, language, difficulty or split. Commas cross them; repeat for more "
+    "tables.  [default: repo,change_type]",
+)
+@click.option(
+    "--k", multiple=True, metavar="N,...", help="For pass@k and pass^k.  [default: up to the attempts]"
+)
+@click.option(
+    "--cutoff",
+    metavar="DATE",
+    callback=options.moment,
+    help="Compare tasks merged up to this day with later ones.",
+)
+@click.option("--baseline", metavar="NAME", help="The run to compare the others with.  [default: the first]")
+@click.option(
+    "--out", type=Path, metavar="DIR", help="Write report.html, scores.json and suggested-reviews.toml."
+)
+@click.option("--html", type=Path, metavar="FILE", help="Write the report alone.")
+def score(
+    call: Invocation,
+    results: tuple[Path, ...],
+    by: tuple[str, ...],
+    k: tuple[str, ...],
+    cutoff: datetime | None,
+    baseline: str | None,
+    out: Path | None,
+    html: Path | None,
+) -> None:
+    """Say what graded results mean, and whether each run is better than the first.
+
+    RESULTS are folders that `grade` wrote, or their results.parquet. Each model in them is a run.
+    """
+    from fixmine.cli._commands import score_table
+    from fixmine.evaluation._scoring.results import read_runs
+    from fixmine.evaluation._scoring.score_files import write_scores
+    from fixmine.evaluation._scoring.scoreboard import scoreboard
+    from fixmine.review import read_reviews
+
+    groupings, ks = _groupings(by), _ks(k)
+    _check_targets(out, html)
+    reviews = read_reviews(Path(call.settings().review))
+    runs = _ordered(read_runs(results, call.store), baseline)
+    board = scoreboard(runs, groupings, ks, cutoff, reviews)
+    written = write_scores(board, out, html)
+    if call.as_json:
+        output.print_json(board)
+    else:
+        score_table.show(board)
+    if written:
+        output.say(f"\nWrote {', '.join(map(str, written))}", err=call.as_json)
+
+
+def _groupings(by: tuple[str, ...]) -> list[tuple[str, ...]]:
+    from fixmine.evaluation._scoring.scores import GROUPINGS, STRATUM
+
+    def columns(text: str) -> tuple[str, ...]:
+        words = [re.sub(r"[\s-]+", "_", word.strip().lower()) for word in text.split(",")]
+        named = [_OTHER_NAMES.get(word, word) for word in words]
+        if unknown := [name for name in named if name not in GROUPINGS]:
+            raise InputError(f"--by: there is no {unknown[0]!r}; choose from {', '.join(GROUPINGS)}")
+        return tuple(dict.fromkeys(named))
+
+    return list(dict.fromkeys(map(columns, by))) or [STRATUM]
+
+
+def _ks(written: tuple[str, ...]) -> list[int]:
+    words = [word.strip() for text in written for word in text.split(",")]
+    if wrong := [word for word in words if not re.fullmatch(r"[1-9][0-9]{0,8}", word)]:
+        raise InputError(f"--k: {wrong[0]!r} is not a number of attempts; write it as 5, or as 1,5,10")
+    return [int(word) for word in words]
+
+
+def _ordered(runs: list["EvaluationRun"], baseline: str | None) -> list["EvaluationRun"]:
+    if baseline is not None and all(run.name != baseline for run in runs):
+        names = ", ".join(repr(run.name) for run in runs)
+        raise InputError(f"--baseline: there is no run {baseline!r}; choose from {names}")
+    return sorted(runs, key=lambda run: run.name != baseline)
+
+
+def _check_targets(out: Path | None, html: Path | None) -> None:
+    if out:
+        targets.check_out_folder(out)
+    if html:
+        targets.check_writable(html.parent, "the folder of --html", "name another file")
+        targets.check_outside_versions(html, "--html")
+        if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
+            raise InputError(
+                f"{html} is there already, and is not a page; give --html a name such as scores.html"
+            )
+
+
+COMMANDS: tuple[click.Command, ...] = (score,)

@@ -1,0 +1,133 @@
+"""Scores as the terminal shows them."""
+
+import itertools
+from collections.abc import Sequence
+
+from fixmine.cli import output
+from fixmine.evaluation._scoring import formatting
+from fixmine.evaluation._scoring.results import VERDICTS
+from fixmine.evaluation._scoring.scoreboard import Scoreboard, Unanimous, side_by_side
+from fixmine.evaluation._scoring.scores import Score, Tally
+
+_GROUPS = 30
+_ENTRIES = 10
+
+
+def show(board: Scoreboard) -> None:
+    """The answers come after the tables, where the eye lands."""
+    _overall(board)
+    _warnings(board)
+    _strata(board.runs)
+    _attempts(board.runs)
+    _spending(board.runs)
+    _cutoffs(board.runs)
+    if board.comparisons:
+        _entries("Solved by every run", board.solved_by_all)
+        _entries("Solved by no run", board.solved_by_none)
+    for each in board.comparisons:
+        output.say(f"\n{each.answer}")
+        if each.tasks:
+            output.say(
+                f"{each.run} did better on {each.better}, worse on {each.worse}, the same on {each.same}."
+            )
+        for warning in each.warnings:
+            output.say(f"warning: {warning}")
+    if board.notes:
+        output.say("\n" + "\n".join(f"note: {note}" for note in board.notes))
+
+
+def _overall(board: Scoreboard) -> None:
+    others = VERDICTS[1:]
+    rows = (
+        (
+            run.name,
+            _share(run.overall),
+            formatting.percent(run.overall.rate.value if run.overall.rate else None),
+            formatting.interval(run.overall.rate),
+            *(run.verdicts[verdict] for verdict in others),
+        )
+        for run in board.runs
+    )
+    output.table([("run", "resolved", "rate", f"{board.confidence:.0%} interval", *others), *rows])
+    if any(run.attempts_per_task > 1 for run in board.runs):
+        output.say(
+            "A task counts by the share of its attempts that resolved. The other verdicts count attempts."
+        )
+
+
+def _warnings(board: Scoreboard) -> None:
+    if board.warning_codes:
+        rows = ((code, *(run.warnings.get(code, 0) for run in board.runs)) for code in board.warning_codes)
+        output.say()
+        output.table([("attempts with a warning", *(run.name for run in board.runs)), *rows])
+
+
+def _strata(runs: Sequence[Score]) -> None:
+    for by, groups in side_by_side(runs).items():
+        rows = (
+            (*values, *map(_cell, scores)) for values, scores in itertools.islice(groups.items(), _GROUPS)
+        )
+        output.say()
+        output.table([(*by, *(run.name for run in runs)), *rows])
+        if len(groups) > _GROUPS:
+            output.say(f"These are the largest {_GROUPS} of {len(groups):,} groups; --json has them all.")
+
+
+def _attempts(runs: Sequence[Score]) -> None:
+    if any(run.attempts_per_task > 1 for run in runs):
+        rows = (
+            (run.name, at.k, at.tasks, formatting.percent(at.pass_at_k), formatting.percent(at.pass_hat_k))
+            for run in runs
+            for at in run.at_k
+        )
+        output.say()
+        output.table([("run", "k", "tasks", "pass@k", "pass^k"), *rows])
+
+
+def _spending(runs: Sequence[Score]) -> None:
+    rows = []
+    for run in runs:
+        cells = [
+            spell(amount)
+            for spent, spell in ((run.cost_usd, formatting.dollars), (run.seconds, formatting.time))
+            for amount in ((spent.total, spent.per_resolved) if spent else (None, None))
+        ]
+        if run.cost_usd or run.seconds:
+            rows.append((run.name, *cells))
+    if rows:
+        output.say()
+        output.table([("run", "cost", "per resolved", "time", "per resolved"), *rows])
+
+
+def _cutoffs(runs: Sequence[Score]) -> None:
+    if cut := [(run.name, run.cutoff) for run in runs if run.cutoff]:
+        rows = ((name, _cell(cutoff.before), _cell(cutoff.after)) for name, cutoff in cut)
+        output.say()
+        output.table([("run", f"merged up to {cut[0][1].moment:%Y-%m-%d}", "later"), *rows])
+        for name, cutoff in cut:
+            output.say(f"{name}: {cutoff.reading}")
+
+
+def _entries(title: str, tasks: Sequence[Unanimous]) -> None:
+    if not tasks:
+        return
+    entries = [task.entry for task in tasks if task.entry]
+    held = sum(task.holdout for task in tasks)
+    private = f" (keep the ids private: {held} may be in the holdout)" if held else ""
+    output.say(f"\n# {title}: {formatting.counted(len(tasks), 'task')}{private}. For the review file:")
+    if entries:
+        output.say("\n".join(entries[:_ENTRIES]).rstrip())
+    if len(entries) > _ENTRIES:
+        output.say(f"# And {len(entries) - _ENTRIES:,} more; --out writes them all.")
+    if len(entries) < len(tasks):
+        output.say(f"# Left out, as it has an entry already: {len(tasks) - len(entries):,}.")
+
+
+def _share(stats: Tally) -> str:
+    return f"{formatting.amount(stats.resolved)} of {stats.tasks:,}"
+
+
+def _cell(stats: Tally | None) -> str:
+    if not (stats and stats.rate):
+        return "-"
+    return f"{_share(stats)}, {stats.rate.value:.0%} ({stats.rate.low:.0%} to {stats.rate.high:.0%})"

@@ -1,0 +1,1 @@
+"""Tell source files from test files by what a project ships and imports."""

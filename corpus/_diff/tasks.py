@@ -1,0 +1,179 @@
+"""Which tasks two versions differ in, and why. A reader is told what their access lets them know."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+from fixmine.cache import digest
+from fixmine.corpus._holdout import retirement
+from fixmine.corpus._publishing import membership, parquet
+from fixmine.corpus._publishing.draft import moves_in
+from fixmine.corpus.manifest import LEDGER_FILE
+from fixmine.corpus.schema import Row
+from fixmine.corpus.store import Damaged, Store, Version
+from fixmine.errors import InputError
+from fixmine.records import REASONS, SplitName
+
+T = TypeVar("T")
+
+# What `task_hash` covers, so the long columns here are read only where that differs.
+_GRADED = {
+    "statement": ("problem_statement",),
+    "tests": ("test_patch", "FAIL_TO_PASS", "PASS_TO_PASS"),
+    "lock": ("environment_id",),
+    "limits": ("limits",),
+    "rules": ("rules",),
+    "snapshot": ("snapshot_id",),
+}
+_UNGRADED = {
+    "split": ("split",),
+    "cluster": ("cluster_id",),
+    "fix": ("repo", "patch_id", "base_commit", "merged_at", "version"),
+    "labels": ("language", "change_type", "difficulty", "tags"),
+    "review": ("review",),
+    "validation": (
+        "recipe",
+        "flags",
+        "changed_line_coverage",
+        "wrong_patches_tried",
+        "wrong_patches_rejected",
+        "surviving_patches",
+        "test_scope",
+        "dropped_tests",
+        "evidence",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class TaskSummary:
+    """A row, with a short hash in place of each group of ungraded columns."""
+
+    repo: str
+    split: SplitName
+    task_hash: str
+    marks: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TaskDiff:
+    """One task that differs. `split` is where it was last, and `parts` says what changed in its row."""
+
+    change: Literal["added", "removed", "changed"]
+    instance_id: str
+    repo: str
+    split: SplitName
+    reason: str
+    detail: str
+    parts: tuple[str, ...] = ()
+
+    def backwards(self) -> "TaskDiff":
+        """As it is seen from the later version. The reason is still that of what happened."""
+        if self.change == "changed":
+            return self
+        return replace(self, change="removed" if self.change == "added" else "added")
+
+
+def outlines(version: Version, split: SplitName) -> dict[str, TaskSummary]:
+    """A split's tasks by id."""
+    columns = ["instance_id", "task_hash", *(column for group in _UNGRADED.values() for column in group)]
+    return {
+        row["instance_id"]: TaskSummary(row["repo"], split, row["task_hash"], _marks(row, _UNGRADED))
+        for row in version.rows(split, columns)
+    }
+
+
+def if_granted(read: Callable[[], T]) -> T | None:
+    """What is read, or None if this reader has not been given it. A file that was altered is still an error."""
+    try:
+        return read()
+    except Damaged as error:
+        if error.problem.what == "changed":
+            raise
+        return None
+
+
+def changes(
+    store: Store,
+    older: Version,
+    newer: Version,
+    before: Mapping[str, TaskSummary],
+    after: Mapping[str, TaskSummary],
+) -> Iterator[TaskDiff]:
+    """What happened from the older version, which has the tasks `before`, to the newer."""
+    gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+    moves = if_granted(lambda: moves_in(newer)) or {}
+    past_moves = if_granted(lambda: moves_in(older)) or {}
+    reasons = _reasons_to_retire(store)
+
+    def retired(name: str) -> str:
+        return f"moved from holdout to working{reasons.get(name, '')}"
+
+    fates = if_granted(lambda: _verdicts(newer, gone)) or {}
+    for name in sorted(gone):
+        reason, detail = fates.get(name) or (moves.get(name, "unknown"), "")
+        detail = detail or (
+            f"it {REASONS[reason].meaning}" if reason in REASONS else "the ledger cannot be read"
+        )
+        yield TaskDiff("removed", name, before[name].repo, before[name].split, reason, detail)
+
+    pasts = if_granted(lambda: _verdicts(older, come)) or {}
+    once = {binding.instance_id for binding in if_granted(older.bindings) or ()} | past_moves.keys()
+    sees_holdout = any(task.split == "holdout" for task in before.values())
+    for name in sorted(come):
+        past = pasts[name][0] if name in pasts else past_moves.get(name)
+        reason, detail = (
+            "returned" if name in once else "new-fix",
+            f"it was {past} in {older.name}" if past else "",
+        )
+        # To a reader of working alone, a retired task is an addition.
+        if moves.get(name) == membership.RETIRED and not past and not sees_holdout:
+            reason, detail = membership.RETIRED, retired(name)
+        yield TaskDiff("added", name, after[name].repo, after[name].split, reason, detail)
+
+    kept = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
+    regraded = {name for name in kept if before[name].task_hash != after[name].task_hash}
+    was, now = _graded(older, before, regraded), _graded(newer, after, regraded)
+    for name in kept:
+        graded = _differing(_GRADED, was[name], now[name]) if name in regraded else ()
+        parts = (*graded, *_differing(_UNGRADED, before[name].marks, after[name].marks))
+        reason, detail = ", ".join(parts), "its scores do not carry over" if graded else ""
+        if "split" in parts:
+            reason, detail = membership.RETIRED, retired(name)
+        yield TaskDiff("changed", name, after[name].repo, after[name].split, reason, detail, parts)
+
+
+def _marks(row: Row, groups: Mapping[str, tuple[str, ...]]) -> tuple[int, ...]:
+    return tuple(int(digest([row[column] for column in group])[:15], 16) for group in groups.values())
+
+
+def _differing(groups: Collection[str], one: tuple[int, ...], other: tuple[int, ...]) -> tuple[str, ...]:
+    return tuple(name for name, a, b in zip(groups, one, other, strict=True) if a != b)
+
+
+def _graded(
+    version: Version, tasks: Mapping[str, TaskSummary], names: Collection[str]
+) -> dict[str, tuple[int, ...]]:
+    columns = ["instance_id", *(column for group in _GRADED.values() for column in group)]
+    by_split: dict[SplitName, set[str]] = defaultdict(set)
+    for name in names:
+        by_split[tasks[name].split].add(name)
+    rows = (row for split, only in by_split.items() for row in version.rows(split, columns, only))
+    return {row["instance_id"]: _marks(row, _GRADED) for row in rows}
+
+
+def _verdicts(version: Version, names: Collection[str]) -> dict[str, tuple[str, str]]:
+    """The ledger's reason and detail for each of these that it has and that is no task."""
+    if not names:
+        return {}
+    with version.open(LEDGER_FILE) as file:
+        rows = parquet.read(file, ["instance_id", "reason", "detail"], names)
+        return {row["instance_id"]: (row["reason"], row["detail"]) for row in rows if row["reason"]}
+
+
+def _reasons_to_retire(store: Store) -> dict[str, str]:
+    with suppress(InputError):
+        return {name: f": {each.reason}" for each in retirement.retirements(store) for name in each.tasks}
+    return {}

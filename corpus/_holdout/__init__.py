@@ -1,0 +1,1 @@
+"""Draw from the holdout, retire its tasks, and log who used it."""

@@ -1,0 +1,99 @@
+"""Some tasks of one split, as a Parquet file names them."""
+
+from collections.abc import Collection, Container
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from fixmine._text.phrases import some
+from fixmine.corpus._publishing import parquet
+from fixmine.corpus.schema import Row
+from fixmine.corpus.store import Version, cause
+from fixmine.errors import InputError
+from fixmine.records import SPLITS, SplitName
+
+_WANTED = "give --only a Parquet file with an instance_id column"
+
+
+@dataclass(frozen=True)
+class TaskSubset:
+    """Tasks that are known to be in this split of a version."""
+
+    split: SplitName
+    ids: frozenset[str]
+
+
+def read_selection(path: Path, version: Version, split: SplitName | None = None) -> TaskSubset:
+    """The tasks in a file's `instance_id` column, which must match the version in `task_hash` if it has one.
+
+    The split is the one given, else the file's `split` column, else working (or a pulled copy's only split).
+    """
+    rows = _read(path)
+    split = split or _split_of(rows, path) or version.splits[0]
+    ids = frozenset(row["instance_id"] for row in rows)
+    hashes = {
+        row["instance_id"]: row["task_hash"] for row in version.rows(split, ["instance_id", "task_hash"], ids)
+    }
+    check_ids(ids, hashes, f"the {split} split of {version.pin}")
+    if changed := {
+        row["instance_id"] for row in rows if row.get("task_hash") not in (None, hashes[row["instance_id"]])
+    }:
+        raise InputError(
+            f"{path} has another task_hash than {version.pin} for {_listed(changed)}; "
+            "name the version that it was drawn from, or draw again"
+        )
+    return TaskSubset(split, ids)
+
+
+def read_ids(path: Path) -> list[str]:
+    """A file's `instance_id` column, whatever versions and splits its tasks are from."""
+    ids = [row["instance_id"] for row in _read(path)]
+    if not ids:
+        raise InputError(f"{path} names no task; choose some, or leave out --only")
+    return ids
+
+
+def check_ids(ids: Collection[str], known: Container[str], where: str) -> None:
+    """Raise InputError unless there are ids, and all are known."""
+    if not ids:
+        raise InputError("the selection names no task; choose some, or leave out --only")
+    if unknown := {name for name in ids if name not in known}:
+        raise InputError(
+            f"{where} does not have {_listed(unknown)}; name the version and --split that the selection is from"
+        )
+
+
+def _read(path: Path) -> list[Row]:
+    try:
+        with path.open("rb") as file:
+            present = parquet.schema_of(file).names
+            if "instance_id" not in present:
+                raise InputError(f"{path} has no instance_id column; {_WANTED}")
+            columns = [name for name in ("instance_id", "split", "task_hash") if name in present]
+            rows = list(parquet.read(file, columns))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {cause(error)}; {_WANTED}") from None
+    except (pa.ArrowException, ValueError):
+        raise InputError(f"{path} is not a Parquet table; {_WANTED}") from None
+    for row in rows:
+        for name, value in row.items():
+            if not isinstance(value, str) and (value is not None or name == "instance_id"):
+                raise InputError(f"{path} has {value!r:.60} in its {name} column; that column must hold text")
+    return rows
+
+
+def _split_of(rows: list[Row], path: Path) -> SplitName | None:
+    named = {row["split"] for row in rows if row.get("split") is not None}
+    for split in SPLITS:
+        if named == {split}:
+            return split
+    if named:
+        raise InputError(
+            f"{path} has {_listed(named)} in its split column; keep the rows of working or of holdout alone"
+        )
+    return None
+
+
+def _listed(names: Collection[str]) -> str:
+    return some([repr(name) for name in names], 3)

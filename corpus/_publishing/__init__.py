@@ -1,0 +1,1 @@
+"""Assemble, publish and withdraw versions."""

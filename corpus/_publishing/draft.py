@@ -1,0 +1,303 @@
+"""Assemble the next version in the cache, where it can be checked before anything is published."""
+
+import heapq
+import json
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from fixmine._text.redact import for_the_store
+from fixmine.cache import Cache, digest
+from fixmine.corpus._holdout import retirement
+from fixmine.corpus._publishing import membership, repositories
+from fixmine.corpus._publishing import parquet as tables
+from fixmine.corpus._splitting import assign as splits
+from fixmine.corpus._splitting.assign import Binding, Member, check_split_settings
+from fixmine.corpus._splitting.clusters import Footprint, footprint, relations
+from fixmine.corpus.manifest import MOVES_FILE, RepositoryState, Stratum, table_path
+from fixmine.corpus.schema import (
+    BINDINGS,
+    CANARY_KEY,
+    LEDGER,
+    TASKS,
+    Row,
+    ledger_from_row,
+    ledger_to_row,
+    task_to_row,
+)
+from fixmine.corpus.store import Store, Version
+from fixmine.errors import FixmineError
+from fixmine.records import SPLITS, LedgerRow, RepoResult, SplitName, Task
+from fixmine.settings import Settings
+
+__all__ = [
+    "Draft",
+    "assemble",
+    "check_split_settings",
+    "drafted",
+    "looked_at",
+    "moves_in",
+    "store_fingerprint",
+]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A version that is not published yet. `tables`, `ledger`, `bindings` and `rows` name cached blobs."""
+
+    parent: str | None
+    changed: bool
+    tables: dict[SplitName, str]
+    ledger: str
+    bindings: str
+    rows: str
+    tasks: int
+    splits: dict[SplitName, int]
+    strata: tuple[Stratum, ...]
+    exposed: int
+    added: int
+    replaced: int
+    removed: int
+    heads: dict[str, str]
+    # Why each repository that failed did so, by its name.
+    failures: dict[str, str]
+    warnings: tuple[str, ...]
+    # A line to search for in training data or a model's output. Empty when no version is to be made.
+    canary: str = ""
+    # Tasks that go from holdout to working. `replaced` does not count them.
+    retired: int = 0
+    repositories: dict[str, RepositoryState] = field(default_factory=dict)
+    # The cached blob of `MOVES_FILE`, if the version needs one.
+    moves: str | None = None
+    # See `basis_of`.
+    basis: str | None = None
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """A task of this build, without its long columns."""
+
+    key: str
+    member: Member
+    footprint: Footprint
+
+
+def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], settings: Settings) -> Draft:
+    """The latest version, brought up to date with what a build found. Writes to the cache alone."""
+    check_split_settings(settings.split)
+    basis, parent = store_fingerprint(store), store.latest()
+    sound = [repo_result for repo_result in repo_results if repo_result.failure is None]
+    offers, rows = _gather(cache, sound)
+    offered = {name: offer.member for name, offer in offers.items()}
+    earlier = retirement.members_of(parent)
+    named = retirement.retired_ids(store)
+    retiring, bindings = retirement.carry_out(named, earlier.values(), store.bindings())
+    published_tasks = earlier | {name: replace(earlier[name], split="working") for name in retiring}
+
+    manifest = parent.manifest if parent else None
+    states = repositories.states(manifest, repo_results, settings)
+    dropped = repositories.dropped(states, settings)
+    ruled_out = membership.excluded([*earlier.values(), *offered.values()], store.withdrawn_tasks(), dropped)
+    ruled_out = _remakes(parent, sound, offers, earlier, rows) | ruled_out
+    members, refused = membership.select_members(
+        published_tasks, offered, rows, settings.corpus.max_age_days, ruled_out
+    )
+    related = relations(_footprints(parent, members, offers))
+    kin = repositories.kin(offered.values(), bindings)
+    division = splits.divide(members, related, bindings, settings.split, kin)
+    refused |= {name: membership.Exclusion("split-conflict", why) for name, why in division.refused.items()}
+    placed = {member.instance_id: member for member in division.placed}
+
+    keys = {name: offer.key for name, offer in offers.items() if name in placed}
+    replaced = _replaced(parent, cache, keys, earlier, placed)
+    fresh = {name: key for name, key in keys.items() if name in replaced or name not in earlier}
+    touched = replaced | (earlier.keys() ^ placed.keys())
+    stale = {side[name].split for name in touched for side in (earlier, placed) if name in side}
+    retired = retiring & placed.keys()
+    final = membership.final_rows(rows, refused, placed)
+    ledger = membership.next_ledger(
+        parent.ledger() if parent else (), final, refused, placed.keys() - keys.keys()
+    )
+    bindings |= {Binding(m.instance_id, m.patch_id, m.repo, m.split) for m in placed.values() if m.split}
+    heads = {**(parent.manifest.heads if parent else {}), **{h.repo: h.head for h in sound if h.head}}
+    moves = membership.moves(moves_in(parent) if parent else {}, retired, ledger, bindings)
+
+    changed = bool(touched and placed)
+    canary = _canary(basis, division.placed, fresh) if changed else ""
+    schema = TASKS.with_metadata({CANARY_KEY: canary})
+
+    def table(split: SplitName) -> bytes:
+        if parent and split not in stale:
+            with parent.open(table_path(split)) as file:
+                return tables.copy(file, schema) if changed else file.read()
+        return tables.write(_merged(parent, cache, split, fresh, earlier, placed), schema)
+
+    return Draft(
+        parent=parent.pin if parent else None,
+        changed=changed,
+        tables={split: cache.add_blob(table(split)) for split in SPLITS},
+        ledger=cache.add_blob(tables.write(map(ledger_to_row, ledger), LEDGER)),
+        bindings=cache.add_blob(tables.write(map(asdict, sorted(bindings)), BINDINGS)),
+        rows=cache.add_blob(tables.write((ledger_to_row(final[name]) for name in sorted(final)), LEDGER)),
+        tasks=len(placed),
+        splits={split: sum(member.split == split for member in placed.values()) for split in SPLITS},
+        strata=splits.strata(division.placed),
+        exposed=len(splits.exposed(division.placed)),
+        added=len(placed.keys() - earlier.keys()),
+        replaced=len(replaced - retired),
+        removed=len(earlier.keys() - placed.keys()),
+        heads={repo: heads[repo] for repo in sorted(heads.keys() - dropped)},
+        failures={h.repo: for_the_store(h.failure) for h in repo_results if h.failure is not None},
+        warnings=(
+            *_warnings(parent, division, settings),
+            *repositories.warnings(manifest, states, settings),
+            *_retirement_notice(retired, named),
+        ),
+        canary=canary,
+        retired=len(retired),
+        repositories=states,
+        moves=cache.add_blob(json.dumps(moves, indent=2).encode() + b"\n") if moves else None,
+        basis=basis,
+    )
+
+
+def store_fingerprint(store: Store) -> str:
+    """A hash of what a draft rests on. A withdrawal can alter that, and leave the latest version as it was."""
+    latest = store.latest()
+    return digest(latest and latest.hash, store.next_name(), sorted(store.withdrawn_tasks()))
+
+
+def moves_in(version: Version) -> dict[str, str]:
+    """What `roster.moves` gave for a version."""
+    if MOVES_FILE not in version.manifest.files:
+        return {}
+    with version.open(MOVES_FILE) as file:
+        return dict(json.load(file))
+
+
+def looked_at(cache: Cache, draft: Draft) -> list[LedgerRow]:
+    """What became of each change that this build looked at."""
+    return [ledger_from_row(row) for row in tables.read(drafted(cache, draft.rows))]
+
+
+def drafted(cache: Cache, key: str) -> bytes:
+    """One of a draft's Parquet files."""
+    data = cache.blob(key)
+    if data is None:
+        raise FixmineError(f"the cache lost the drafted table {key[:12]} during the build; build again")
+    return data
+
+
+def _canary(basis: str, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
+    """Made from the content, not at random, so that a build which is run again makes the same files."""
+    content = digest("canary", basis, members, fresh)
+    return f"fixmine canary GUID {uuid.UUID(content[:32], version=4)}"
+
+
+def _gather(
+    cache: Cache, repo_results: Sequence[RepoResult]
+) -> tuple[dict[str, _Offer], dict[str, LedgerRow]]:
+    rows = {row.instance_id: row for repo_result in repo_results for row in repo_result.ledger}
+    offers = {}
+    for key in sorted(key for repo_result in repo_results for key in repo_result.tasks):
+        task = cache.need("task", key, Task)
+        name, repo, merged_at = task.instance_id, task.repo, task.merged_at
+        offers[name] = _Offer(
+            key,
+            Member(name, task.patch_id, repo, task.change_type, merged_at),
+            footprint(name, repo, merged_at, task.FAIL_TO_PASS, task.patch, task.rules.sources),
+        )
+    return offers, rows
+
+
+def _rows(parent: Version | None, columns: Sequence[str], only: set[str] | None = None) -> Iterator[Row]:
+    if parent and (only is None or only):
+        for split in SPLITS:
+            yield from parent.rows(split, columns, only)
+
+
+def _remakes(
+    parent: Version | None,
+    repo_results: Sequence[RepoResult],
+    offers: Mapping[str, _Offer],
+    earlier: Mapping[str, Member],
+    rows: Mapping[str, LedgerRow],
+) -> dict[str, membership.Exclusion]:
+    new = {name: (o.member.repo, o.footprint.tests) for name, o in offers.items() if name not in earlier}
+    staying = {
+        name for name in repositories.rewritten_ids(repo_results) if not membership.is_removed(rows.get(name))
+    }
+    lost = _rows(parent, ["instance_id", "repo", "FAIL_TO_PASS"], staying if new else set())
+    return repositories.remakes({row["instance_id"]: (row["repo"], row["FAIL_TO_PASS"]) for row in lost}, new)
+
+
+def _footprints(
+    parent: Version | None, members: Sequence[Member], offers: Mapping[str, _Offer]
+) -> Iterator[Footprint]:
+    """The footprints of every task in the repositories where this build made one."""
+    yield from (offers[member.instance_id].footprint for member in members if member.instance_id in offers)
+    active = {offer.member.repo for offer in offers.values()}
+    carried = {member.instance_id for member in members if member.repo in active} - offers.keys()
+    columns = ["instance_id", "repo", "merged_at", "FAIL_TO_PASS", "patch", "rules"]
+    for row in _rows(parent, columns, carried):
+        name, repo, merged_at, tests, patch, rules = (row[column] for column in columns)
+        yield footprint(name, repo, merged_at, tests, patch, rules["sources"])
+
+
+def _placed(cache: Cache, key: str, member: Member) -> Task:
+    return replace(cache.need("task", key, Task), split=member.split, cluster_id=member.cluster_id)
+
+
+def _replaced(
+    parent: Version | None,
+    cache: Cache,
+    keys: Mapping[str, str],
+    earlier: Mapping[str, Member],
+    placed: Mapping[str, Member],
+) -> set[str]:
+    """The tasks of both versions whose rows differ."""
+    differing = {name for name in earlier.keys() & placed.keys() if earlier[name] != placed[name]}
+    remade = (earlier.keys() & keys.keys()) - differing
+    if parent and remade:
+        for task in (task for split in SPLITS for task in parent.tasks(split, remade)):
+            if task != _placed(cache, keys[task.instance_id], placed[task.instance_id]):
+                differing.add(task.instance_id)
+    return differing
+
+
+def _merged(
+    parent: Version | None,
+    cache: Cache,
+    split: SplitName,
+    fresh: Mapping[str, str],
+    earlier: Mapping[str, Member],
+    placed: Mapping[str, Member],
+) -> Iterator[Row]:
+    """A split's rows in order of id: the parent's that stay, and this build's."""
+    names = {name for name, member in placed.items() if member.split == split}
+    kept = names - fresh.keys()
+
+    def carried(source: SplitName) -> Iterator[Row]:
+        only = {name for name in kept if earlier[name].split == source}
+        for row in parent.rows(source, only=only) if parent and only else ():
+            yield {**row, "split": split, "cluster_id": placed[row["instance_id"]].cluster_id}
+
+    made = (task_to_row(_placed(cache, fresh[name], placed[name])) for name in sorted(names & fresh.keys()))
+    yield from heapq.merge(*map(carried, SPLITS), made, key=lambda row: row["instance_id"])
+
+
+def _warnings(parent: Version | None, division: splits.Division, settings: Settings) -> Iterator[str]:
+    yield from splits.drift(division.placed, settings.split)
+    exposed_before = parent.manifest.exposed_holdout_tasks if parent else 0
+    yield from splits.shortfalls(division.placed, settings.split, exposed_before)
+    if division.straddling:
+        yield f"{division.straddling} published task(s) are related to the other split, and stay put"
+    if parent and not division.placed:
+        yield f"no task is left, and an empty corpus is never published; {parent.name} is still the latest"
+
+
+def _retirement_notice(retired: set[str], named: Collection[str]) -> Iterator[str]:
+    if retired:
+        others = len(retired.difference(named))
+        also = f", {others} of them for being related to one that was named" if others else ""
+        yield f"{len(retired)} retired task(s) move from holdout to working with their clusters{also}, for good"

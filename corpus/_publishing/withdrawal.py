@@ -1,0 +1,137 @@
+"""Delete a version's content, and leave a marker that says why.
+
+Its manifest and bindings stay. They hold no statement, patch or source, and they keep its number from being
+used again, and its working tasks out of any later holdout.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic_core import to_json
+
+from fixmine._storage.filesystem import destination
+from fixmine._text.redact import as_one_line
+from fixmine.corpus._publishing.transaction import JOURNAL, is_bookkeeping, no_publishing
+from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus.manifest import BINDINGS_FILE, MANIFEST, object_path
+from fixmine.corpus.store import WITHDRAWN_TASKS, Store, cause
+from fixmine.corpus.version import WITHDRAWAL_MARKS, Damaged, Version, Withdrawal, Withdrawn
+from fixmine.errors import FixmineError, InputError
+from fixmine.records import SPLITS
+
+_KEPT = (MANIFEST, BINDINGS_FILE, *WITHDRAWAL_MARKS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a withdrawal would do. `tasks` are those that will never be published again."""
+
+    version: Version
+    withdrawal: Withdrawal
+    tasks: tuple[Binding, ...]
+    # Of all the version's tasks.
+    patch_ids: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A version that still has some of the withdrawn one's tasks: how many, and which of the barred ones."""
+
+    version: str
+    tasks: int
+    barred: tuple[str, ...]
+
+
+def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ()) -> Plan:
+    """Check the request, and change nothing. A version that is already withdrawn keeps its first reason."""
+    if spec.strip().lower() == "latest":
+        # Repeating the command, as after an interruption, would take the version before it too.
+        raise InputError(f"name the version to withdraw, such as {store.version(spec).name}, not `latest`")
+    version = store.version(spec, withdrawn=True)
+    if copy := store.copy_mark():
+        raise InputError(
+            f"{store.url} is a pulled copy of {copy.pin}; delete it, and give --store the store that it came from"
+        )
+    said = as_one_line(reason or "")
+    if not said and not version.withdrawal:
+        raise InputError(
+            "say why with --reason TEXT; all who ask for the version will read it, so quote no secret"
+        )
+    known = {binding.instance_id: binding for binding in version.bindings()} if tasks else {}
+    names = sorted({name.strip().lower() for name in tasks})
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"--task {unknown[0]}: no such task up to {version.name}; give a whole instance_id")
+    withdrawal = version.withdrawal or Withdrawal(said, datetime.now(UTC).replace(microsecond=0))
+    return Plan(version, withdrawal, tuple(known[name] for name in names), frozenset(_held(version).values()))
+
+
+def withdraw(store: Store, planned: Plan) -> int:
+    """Mark, then delete, and return the number of files deleted. Doing it again finishes an interrupted one."""
+    files, name = store.files, planned.version.name
+    try:
+        for task in planned.tasks:
+            record = {"instance_id": task.instance_id, "patch_id": task.patch_id, "version": name}
+            files.write(f"{WITHDRAWN_TASKS}/{task.instance_id}.json", to_json(record, indent=2))
+        for mark in WITHDRAWAL_MARKS:
+            files.write(f"{name}/{mark}", to_json(planned.withdrawal, indent=2))
+        with no_publishing(files, store.next_name, name):
+            doomed = _content(store)
+            for path in doomed:
+                files.remove(path)
+    except OSError as error:
+        raise FixmineError(
+            f"could not withdraw {name} from {store.url}: {cause(error)}; mend that, and run the command again"
+        ) from error
+    return len(doomed)
+
+
+def holders(store: Store, planned: Plan) -> list[Holder]:
+    """The versions that are left with any of a withdrawn one's tasks. Versions are cumulative, so most are."""
+    barred = store.withdrawn_tasks()
+    found = []
+    for version in store.versions():
+        held = _held(version)
+        named = tuple(sorted(name for name, patch_id in held.items() if barred & {name, patch_id}))
+        shared = sum(patch_id in planned.patch_ids for patch_id in held.values())
+        if shared or named:
+            found.append(Holder(version.name, shared, named))
+    return found
+
+
+def foreign_files(store: Store, version: Version) -> list[str]:
+    """What others have put in a version's folder. A withdrawal leaves it there."""
+    ours = {f"{version.name}/{path}" for path in (*version.manifest.files, *_KEPT, JOURNAL)}
+    found = store.files.walk(version.name)
+    return sorted(path for path in found if not (path in ours or path.endswith("/") or is_bookkeeping(path)))
+
+
+def _held(version: Version) -> dict[str, str]:
+    """Patch ids by instance id. Where the tables are damaged or gone, all that was published up to then."""
+    with suppress(Damaged, Withdrawn):
+        rows = (row for split in SPLITS for row in version.rows(split, ["instance_id", "patch_id"]))
+        return {row["instance_id"]: row["patch_id"] for row in rows}
+    with suppress(Damaged, Withdrawn):
+        return {binding.instance_id: binding.patch_id for binding in version.bindings()}
+    return {}
+
+
+def _content(store: Store) -> list[str]:
+    """What is left of every withdrawn version, less the objects that another version uses."""
+    doomed: list[str] = []
+    theirs: set[str] = set()
+    needed: set[str] = set()
+    for version in store.history():
+        objects = {object_path(split, name) for split in SPLITS for name in version.manifest.objects[split]}
+        if version.withdrawal:
+            theirs |= objects
+            listed = {
+                f"{version.name}/{path}" for path in (*version.manifest.files, JOURNAL) if path not in _KEPT
+            }
+            # Claims stay: without its own, a publisher that is still uploading would take the number again.
+            doomed += filter(store.files.is_file, sorted(listed))
+            doomed += (path for path in store.files.walk(version.name) if destination(path) != path)
+        else:
+            needed |= objects
+    return doomed + sorted((theirs - needed).intersection(store.files.walk("objects")))

@@ -1,0 +1,200 @@
+"""What a version's report shows, in bounded size. The holdout enters by its counts alone."""
+
+import string
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from fixmine.cache import Cache
+from fixmine.corpus._publishing import parquet
+from fixmine.corpus._publishing.draft import Draft, drafted
+from fixmine.corpus._reports import charts
+from fixmine.corpus._reports.charts import Bar, Column
+from fixmine.corpus._reports.masking import masker
+from fixmine.corpus.schema import Row
+from fixmine.records import REASONS, SPLITS
+
+MAX_BARS = 500
+MAX_TASKS = 2000
+MAX_LINES = 12
+OUTCOMES = ("published", "rejected", "error", "skipped")
+_TITLE, _LINE, _STATEMENT = 160, 300, 600
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
+_LISTED = [
+    *("instance_id", "repo", "problem_statement", "change_type", "difficulty", "language", "merged_at"),
+    *("changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
+    *("FAIL_TO_PASS", "flags", "tags", "evidence"),
+]
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """How many changes one reason kept from being tasks."""
+
+    outcome: str
+    reason: str
+    meaning: str
+    changes: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A working task, with its long parts cut short."""
+
+    instance_id: str
+    repo: str
+    title: str
+    statement: str
+    change_type: str
+    difficulty: str
+    language: str
+    merged_at: datetime
+    coverage: float | None
+    tried: int
+    rejected: int
+    fail_to_pass: int
+    tests: tuple[str, ...]
+    flags: tuple[str, ...]
+    tags: tuple[str, ...]
+    evidence: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The figures and rows of the report. Dates, strength and `tasks` are of the working split."""
+
+    repositories: int
+    outcomes: Counter[str]
+    funnel: list[Bar]
+    dropouts: list[Dropout]
+    change_types: list[Bar]
+    strata: list[Bar]
+    period: str
+    dates: list[Column]
+    coverage: list[Column]
+    rejected: list[Column]
+    tasks: list[Listed]
+    warnings: tuple[str, ...]
+
+
+def overview(cache: Cache, draft: Draft) -> Overview:
+    """Streams the draft's tables, and keeps a few short values of each working task."""
+    funnels: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for row in parquet.read(drafted(cache, draft.ledger), ["repo", "outcome", "reason"]):
+        funnels[row["repo"]][row["outcome"], row["reason"] or ""] += 1
+    whole = sum(funnels.values(), Counter())
+    working = drafted(cache, draft.tables["working"])
+    dated, coverage, rejected = [], [], []
+    strength = ["changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"]
+    for row in parquet.read(working, ["instance_id", "repo", "merged_at", *strength]):
+        covered, tried, refused = (row[column] for column in strength)
+        dated.append((row["merged_at"], row["instance_id"], row["repo"]))
+        coverage.append(covered)
+        rejected.append(refused / tried if tried else None)
+    listed = [_listed(row) for row in parquet.read(working, _LISTED, _chosen(dated))]
+    listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
+    texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
+    for task in listed:
+        texts[task.repo] += _texts(task)
+    mask = masker(cache, draft, texts)
+    period, dates = charts.timeline([moment for moment, _, _ in dated])
+    types: dict[str, Counter[str]] = defaultdict(Counter)
+    strata: dict[str, Counter[str]] = defaultdict(Counter)
+    for stratum in draft.strata:
+        for counts in (types[stratum.change_type], strata[f"{stratum.repo} · {stratum.change_type}"]):
+            counts.update(working=stratum.working, holdout=stratum.holdout)
+    by_repo = {repo: _outcomes(counts) for repo, counts in funnels.items()}
+    notes = {repo: _reasons(counts) for repo, counts in funnels.items()}
+    return Overview(
+        repositories=len(funnels),
+        outcomes=_outcomes(whole),
+        funnel=charts.bars(by_repo, OUTCOMES, MAX_BARS, notes),
+        dropouts=_dropouts(whole),
+        change_types=charts.bars(types, SPLITS, MAX_BARS),
+        strata=charts.bars(strata, SPLITS, MAX_BARS),
+        period=period,
+        dates=dates,
+        coverage=charts.shares(coverage),
+        rejected=charts.shares(rejected),
+        tasks=[_hidden(task, partial(mask, task.repo)) for task in listed],
+        warnings=tuple(mask("", warning) for warning in draft.warnings),
+    )
+
+
+def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:
+    return sum((Counter({outcome: count}) for (outcome, _), count in counts.items()), Counter())
+
+
+def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[Dropout]:
+    found = [
+        Dropout(outcome, reason, REASONS[reason].meaning if reason in REASONS else "", count)
+        for (outcome, reason), count in counts.items()
+        if reason
+    ]
+    return sorted(found, key=lambda each: (-each.changes, each.reason))
+
+
+def _reasons(counts: Mapping[tuple[str, str], int]) -> str:
+    return ", ".join(f"{each.changes:,} {each.reason}" for each in _dropouts(counts))
+
+
+def _chosen(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
+    """Each repository's newest task in turn, so that a busy one does not crowd out the others."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for place, (_, name, repo) in enumerate(sorted(dated, reverse=True)):
+        seen[repo] += 1
+        turns.append((seen[repo], place, name))
+    return {name for _, _, name in sorted(turns)[:MAX_TASKS]}
+
+
+def _listed(row: Row) -> Listed:
+    title, _, rest = row["problem_statement"].strip().partition("\n")
+    return Listed(
+        instance_id=row["instance_id"],
+        repo=row["repo"],
+        title=_cut(title.strip(), _TITLE),
+        statement=_cut(rest.strip() if len(title) <= _TITLE else f"{title}\n{rest}".strip(), _STATEMENT),
+        change_type=row["change_type"],
+        difficulty=row["difficulty"],
+        language=row["language"],
+        merged_at=row["merged_at"],
+        coverage=row["changed_line_coverage"],
+        tried=row["wrong_patches_tried"],
+        rejected=row["wrong_patches_rejected"],
+        fail_to_pass=len(row["FAIL_TO_PASS"]),
+        tests=_lines(row["FAIL_TO_PASS"], 3),
+        flags=_lines(row["flags"], MAX_LINES),
+        tags=_lines(row["tags"], MAX_LINES),
+        evidence=_lines(row["evidence"], MAX_LINES),
+    )
+
+
+def _cut(text: str, most: int) -> str:
+    """Not inside a word, as half of a holdout's test would not be known for one, and masked."""
+    if len(text) <= most:
+        return text
+    return (text[: most + 1].rstrip(_IN_A_WORD) or text)[:most] + "…"
+
+
+def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return (*(_cut(line, _LINE) for line in lines[:most]), *more)
+
+
+def _texts(task: Listed) -> tuple[str, ...]:
+    return (task.title, task.statement, *task.tests, *task.tags, *task.evidence)
+
+
+def _hidden(task: Listed, hide: Callable[[str], str]) -> Listed:
+    tests, tags, evidence = (tuple(map(hide, lines)) for lines in (task.tests, task.tags, task.evidence))
+    return replace(
+        task,
+        title=hide(task.title),
+        statement=hide(task.statement),
+        tests=tests,
+        tags=tags,
+        evidence=evidence,
+    )

@@ -1,0 +1,54 @@
+"""The files that are for people. Of the holdout they give counts, and nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from fixmine._text import phrases
+from fixmine.cache import Cache
+from fixmine.corpus._publishing.draft import Draft
+from fixmine.corpus._reports.overview import OUTCOMES, overview
+
+
+def card(name: str, draft: Draft) -> str:
+    """The dataset card, whose front matter tells `datasets` where the splits are."""
+    return _render("card.md.jinja", escape=False, name=name, draft=draft)
+
+
+def report(name: str, cache: Cache, draft: Draft) -> str:
+    """One page with the funnel, the strata, and the working tasks with their dates and strength."""
+    return page("report.html.jinja", name=name, draft=draft, view=overview(cache, draft), outcomes=OUTCOMES)
+
+
+def page(template: str, **values: object) -> str:
+    """A page that may use its own style and script, and nothing else from anywhere."""
+    style, script = _source("page.css.jinja"), _source("search.js.jinja")
+    policy = (
+        f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return _render(template, escape=True, style=style, script=script, policy=policy, **values)
+
+
+def _allowed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _source(template: str) -> str:
+    return files("fixmine.corpus._reports").joinpath("templates", template).read_text("utf-8")
+
+
+def _render(template: str, *, escape: bool, **values: object) -> str:
+    jinja = Environment(
+        loader=FunctionLoader(_source),
+        autoescape=escape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.globals["say"] = phrases
+    jinja.filters["number"] = "{:,}".format
+    return jinja.get_template(template).render(values)

@@ -1,0 +1,1 @@
+"""Assign tasks to the working split or the holdout."""

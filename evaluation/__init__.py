@@ -1,0 +1,1 @@
+"""Grade a set of predictions, and score the results."""

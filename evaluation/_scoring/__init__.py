@@ -1,0 +1,1 @@
+"""Scores, confidence intervals and comparisons of graded runs."""

@@ -1,0 +1,122 @@
+"""All that `fixmine score` says about some runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from fixmine.errors import InputError
+from fixmine.evaluation._scoring import formatting
+from fixmine.evaluation._scoring.comparison import Comparison, compare, shared
+from fixmine.evaluation._scoring.results import EvaluationRun, Graded
+from fixmine.evaluation._scoring.scores import STRATUM, Score, Tally, score
+from fixmine.evaluation._scoring.statistics import CONFIDENCE
+from fixmine.review import Review, Reviews, written
+
+
+@dataclass(frozen=True)
+class Unanimous:
+    """A task on which all runs agree. `entry` is for the review file, and empty if that has one already.
+
+    `holdout` is also true where the split is not known.
+    """
+
+    instance_id: str
+    holdout: bool
+    entry: str
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    """Each run, and each later run against the first."""
+
+    confidence: float
+    runs: tuple[Score, ...]
+    comparisons: tuple[Comparison, ...]
+    solved_by_all: tuple[Unanimous, ...]
+    solved_by_none: tuple[Unanimous, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def warning_codes(self) -> list[str]:
+        return sorted({code for run in self.runs for code in run.warnings})
+
+
+def scoreboard(
+    runs: Sequence[EvaluationRun],
+    by: Sequence[tuple[str, ...]] = (STRATUM,),
+    ks: Sequence[int] = (),
+    cutoff: datetime | None = None,
+    reviews: Reviews | None = None,
+) -> Scoreboard:
+    """Score runs, of which the first is the baseline. `reviews` is the review file as it stands."""
+    scores = tuple(score(run, by, ks, cutoff) for run in runs)
+    most = max(each.attempts_per_task for each in scores)
+    if max(ks, default=0) > most:
+        raise InputError(
+            f"--k is {max(ks)}, and no task has more than {formatting.counted(most, 'graded attempt')}; "
+            "lower --k, or grade more attempts"
+        )
+    tried = [alike for alike in shared(runs) if not any(task.missing for task in alike)]
+    always = (alike for alike in tried if all(task.score == 1 for task in alike))
+    never = (alike for alike in tried if not any(task.resolved for task in alike))
+    every = formatting.counted(len(runs), "run")
+    return Scoreboard(
+        confidence=CONFIDENCE,
+        runs=scores,
+        comparisons=tuple(compare(runs[0], runs[1:])),
+        solved_by_all=_listed(always, "solved-by-all", f"Always resolved in {every}. Too easy?", reviews),
+        solved_by_none=_listed(never, "solved-by-none", f"Never resolved in {every}. Is it fair?", reviews),
+        notes=tuple(_notes(runs, scores)),
+    )
+
+
+def side_by_side(runs: Sequence[Score]) -> dict[tuple[str, ...], dict[tuple[str, ...], list[Tally | None]]]:
+    """For each grouping, each group's score in each run. Larger groups come first."""
+    found: dict[tuple[str, ...], dict[tuple[str, ...], list[Tally | None]]] = {}
+    for place, run in enumerate(runs):
+        for group in run.strata:
+            found.setdefault(group.by, {}).setdefault(group.values, [None] * len(runs))[place] = group.score
+    return {
+        by: dict(sorted(groups.items(), key=lambda item: (-sum(s.tasks for s in item[1] if s), item[0])))
+        for by, groups in found.items()
+    }
+
+
+def _listed(
+    tasks: Iterable[tuple[Graded, ...]], tag: str, note: str, reviews: Reviews | None
+) -> tuple[Unanimous, ...]:
+    def entry(task: Graded) -> str:
+        repo, _, commit = task.instance_id.rpartition("-")
+        if reviews and reviews.of(repo, task.fix_commit or commit):
+            return ""
+        try:
+            return written(Review(id=task.instance_id, tags=(tag,), note=note))
+        except ValueError:
+            return ""  # Another tool's id, which no review file can name.
+
+    return tuple(
+        Unanimous(alike[0].instance_id, any(task.split != "working" for task in alike), entry(alike[0]))
+        for alike in tasks
+    )
+
+
+def _notes(runs: Sequence[EvaluationRun], scores: Sequence[Score]) -> Iterator[str]:
+    for run, each in zip(runs, scores, strict=True):
+        yield from (f"{run.name}: {note}" for note in run.notes)
+        if not run.has_warnings_column and any(other.warnings for other in scores):
+            yield f"{run.name}: its results have no warnings column, so a count of 0 says nothing"
+        if each.unscored:
+            tasks = formatting.counted(each.unscored, "task")
+            yield f"{run.name}: {tasks} with only `infra` left out; the same `fixmine grade` tries again"
+        if short := max((at for at in each.at_k if at.left_out), key=lambda at: at.k, default=None):
+            yield (
+                f"{run.name}: pass@{short.k} leaves out {formatting.counted(short.left_out, 'task')} with fewer "
+                "attempts, and is biased if the agent stopped at a success"
+            )
+        made = sum(each.verdicts.values()) - each.verdicts["infra"] - each.verdicts["missing"]
+        for what, spent in (("cost", each.cost_usd), ("time", each.seconds)):
+            if spent and spent.attempts < made:
+                yield f"{run.name}: {what} is over the {spent.attempts:,} of {made:,} attempts that state it"
+    if len(runs) > 2:
+        adjusted = "Holm's method raises the p-values for that, and the intervals are widened to match"
+        yield f"each run is compared with {runs[0].name}; {adjusted}"

@@ -1,0 +1,170 @@
+"""What one run's results come to."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from fractions import Fraction
+from statistics import fmean, median
+
+from fixmine.evaluation._scoring import formatting, statistics
+from fixmine.evaluation._scoring.results import VERDICTS, EvaluationRun, Graded, count_warnings
+from fixmine.evaluation._scoring.statistics import SIGNIFICANCE, Estimate
+
+GROUPINGS = ("repo", "change_type", "language", "difficulty", "split")
+STRATUM = ("repo", "change_type")
+_USUAL_K = (1, 2, 5, 10, 100)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Some tasks' score. With several attempts, a task adds the share of them that were resolved."""
+
+    tasks: int
+    resolved: float
+    rate: Estimate | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The tasks that have these values in the columns `by`."""
+
+    by: tuple[str, ...]
+    values: tuple[str, ...]
+    score: Tally
+
+
+@dataclass(frozen=True)
+class AtK:
+    """pass@k and pass^k, over the tasks that have k attempts or no prediction. `left_out` have fewer."""
+
+    k: int
+    tasks: int
+    left_out: int
+    pass_at_k: float
+    pass_hat_k: float
+
+
+@dataclass(frozen=True)
+class Spending:
+    """Dollars or seconds, over the attempts that state them. `per_resolved` charges the failures too."""
+
+    attempts: int
+    total: float
+    median: float
+    per_resolved: float | None
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """The score on tasks merged up to a moment, against the score on later ones."""
+
+    moment: datetime
+    before: Tally
+    after: Tally
+    difference: Estimate | None
+    p_value: float | None
+    reading: str
+
+
+@dataclass(frozen=True)
+class Score:
+    """One run. `verdicts` and `warnings` count attempts, and `unscored` the tasks whose every attempt was `infra`."""
+
+    name: str
+    model: str
+    pin: str | None
+    runtime: str | None
+    overall: Tally
+    unscored: int
+    attempts_per_task: int
+    verdicts: dict[str, int]
+    strata: tuple[Group, ...]
+    at_k: tuple[AtK, ...]
+    cost_usd: Spending | None
+    seconds: Spending | None
+    cutoff: Cutoff | None
+    warnings: dict[str, int] = field(default_factory=dict)
+
+
+def score(
+    run: EvaluationRun,
+    by: Sequence[tuple[str, ...]] = (STRATUM,),
+    ks: Sequence[int] = (),
+    cutoff: datetime | None = None,
+) -> Score:
+    """Without `ks`, a run of several attempts gets the usual ones, and the number of its attempts."""
+    tasks = list(run.scored.values())
+    verdicts = Counter(each.verdict for task in run.tasks.values() for each in task.attempts)
+    most = max((task.counted for task in tasks), default=0)
+    return Score(
+        name=run.name,
+        model=run.model,
+        pin=run.conditions.pin if run.conditions else None,
+        runtime=run.conditions.runtime if run.conditions else None,
+        overall=stats(tasks),
+        unscored=len(run.tasks) - len(tasks),
+        attempts_per_task=most,
+        verdicts={verdict: verdicts[verdict] for verdict in VERDICTS},
+        strata=tuple(group for columns in by for group in _groups(tasks, columns)),
+        at_k=tuple(_at(k, tasks) for k in sorted(set(ks or (*_USUAL_K, most))) if 0 < k <= most),
+        cost_usd=_spending(tasks, "cost_usd"),
+        seconds=_spending(tasks, "seconds"),
+        cutoff=_around(cutoff, tasks) if cutoff else None,
+        warnings=count_warnings(each.warnings for task in run.tasks.values() for each in task.attempts),
+    )
+
+
+def stats(tasks: Collection[Graded]) -> Tally:
+    resolved = sum((task.score for task in tasks), Fraction())
+    return Tally(len(tasks), float(resolved), statistics.wilson(resolved, len(tasks)) if tasks else None)
+
+
+def _groups(tasks: Sequence[Graded], by: tuple[str, ...]) -> list[Group]:
+    groups = defaultdict(list)
+    for task in tasks:
+        values = tuple(getattr(task, column) for column in by)
+        if None not in values:
+            groups[values].append(task)
+    return [Group(by, values, stats(groups[values])) for values in sorted(groups)]
+
+
+def _at(k: int, tasks: Sequence[Graded]) -> AtK:
+    # A task with no prediction has one row, and fails however many attempts there should have been.
+    counts = [(max(k, task.counted), task.resolved) for task in tasks if task.counted >= k or task.missing]
+    some = fmean(statistics.pass_at(k, *count) for count in counts)
+    every = fmean(statistics.pass_all(k, *count) for count in counts)
+    return AtK(k, len(counts), len(tasks) - len(counts), some, every)
+
+
+def _spending(tasks: Sequence[Graded], column: str) -> Spending | None:
+    stated = [
+        (amount, each.verdict == "resolved")
+        for task in tasks
+        for each in task.attempts
+        if each.verdict != "infra" and (amount := getattr(each, column)) is not None
+    ]
+    if not stated:
+        return None
+    amounts, resolved = [amount for amount, _ in stated], sum(won for _, won in stated)
+    total = math.fsum(amounts)
+    return Spending(len(stated), total, median(amounts), total / resolved if resolved else None)
+
+
+def _around(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
+    before = stats([task for task in tasks if task.merged_at and task.merged_at <= moment])
+    after = stats([task for task in tasks if task.merged_at and task.merged_at > moment])
+    if not (before.rate and after.rate):
+        side = "after the cutoff" if before.rate else "up to the cutoff" if after.rate else "on a known date"
+        return Cutoff(moment, before, after, None, None, f"No task was merged {side}: nothing to compare.")
+    test = statistics.unpaired((before.resolved, before.tasks), (after.resolved, after.tasks))
+    gap, p_value = test.estimate(), test.p_value
+    figures = f"Older tasks score {formatting.difference(gap, p_value)} against newer ones."
+    if p_value >= SIGNIFICANCE:
+        reading = "No difference was detected, which does not rule out contamination."
+    elif gap.value > 0:
+        reading = "That is a sign that the model has seen older fixes, not proof: they may be easier."
+    else:
+        reading = "Newer tasks do better, which is no sign of contamination: they may be easier."
+    return Cutoff(moment, before, after, gap, p_value, f"{figures} {reading}")

@@ -1,0 +1,1 @@
+"""Name, build, push and prune the Docker images of tasks."""

@@ -1,0 +1,1 @@
+"""Give a patch its verdict on a task."""

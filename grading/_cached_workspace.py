@@ -1,0 +1,111 @@
+"""Install a task's tree once for deriving, validating and grading; and keep its compiled modules for grading."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fixmine import snapshots
+from fixmine.cache import digest
+from fixmine.environments.folders import made_once, remove
+from fixmine.environments.runtimes.contract import Mount
+from fixmine.grading._harness.job import Bounds, Job, Report
+from fixmine.grading._harness_bundle import code_id
+from fixmine.grading._workspace import BYTECODE, Workspace
+
+# Together they bound the disk that this takes.
+_MAX_FOLDERS, _MAX_SNAPSHOT_BYTES = 200, 16 << 20
+# A build meets many more trees than are ever graded, so it keeps only small ones.
+_MAX_VALIDATED_BYTES = 2 << 20
+_KIND = "trees"
+
+
+class CachedWorkspace(Workspace):
+    """What is kept comes from the base and the hidden tests. No patch, right or wrong, ever writes to it."""
+
+    _is_warm = False
+
+    def install(self, bounds: Bounds) -> bool:
+        limit = _MAX_VALIDATED_BYTES if self._validating else _MAX_SNAPSHOT_BYTES
+        if self._installed is not None or len(self.snapshot) > limit:
+            return super().install(bounds)
+
+        def make(folder: Path) -> None:
+            self._is_warm = False
+            self.tree = folder / "task"
+            snapshots.unpack(self.snapshot, self.tree / "repo")
+            if Workspace.install(self, bounds):
+                (folder / "installed").touch()
+            forget_oldest(folder.parent)
+
+        self._is_warm = True
+        folder = self.enter_context(holding(made_once(_KIND, self._key(), make)))
+        self.tree, self._installed = folder / "task", (folder / "installed").exists()
+        return self._installed
+
+    def carry_out(self, job: Job) -> Report:
+        """Compiling ahead costs a run, so it waits until a task is graded for the second time."""
+        if self._validating:
+            return super().carry_out(job)
+        self.install(job.bounds)
+        was_warm, self._is_warm = self._is_warm, True
+        if not (was_warm and job.selection and self._driver.compiles):
+            return super().carry_out(job)
+        selection = replace(job.selection, bytecode=BYTECODE)
+
+        def compile_into(folder: Path) -> None:
+            unfixed = replace(selection, tests=self._task.FAIL_TO_PASS, brief=True)
+            bounds = replace(job.bounds, patience=10)
+            self._with_bytecode(
+                Job(job.programs, bounds, job.reference, "", unfixed), Mount(folder, BYTECODE, "write")
+            )
+
+        folder = self.enter_context(
+            holding(made_once(_KIND, self._key(job.reference, selection.files), compile_into))
+        )
+        return self._with_bytecode(replace(job, selection=selection), Mount(folder, BYTECODE))
+
+    def _with_bytecode(self, job: Job, bytecode: Mount) -> Report:
+        self.mounts = [*(mount for mount in self.mounts if mount.target != BYTECODE), bytecode]
+        return super().carry_out(job)
+
+    def _key(self, *more: object) -> str:
+        task, runtime = self._task, self._installer.runtime
+        return digest(
+            task.snapshot_id,
+            task.environment_id,
+            self.programs,
+            runtime.identity,
+            code_id(self._driver.folder),
+            more,
+        )
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[Path]:
+    """Mark a kept folder as just used, and as in use until the block ends."""
+    os.utime(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield folder
+    finally:
+        os.close(descriptor)
+
+
+def forget_oldest(parent: Path) -> None:
+    """Remove the folders past the limit that were used longest ago, but none that is held."""
+    with suppress(OSError):
+        finished = sorted((path for path in parent.iterdir() if not path.suffix), key=os.path.getmtime)
+        for folder in finished[:-_MAX_FOLDERS]:
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                with suppress(BlockingIOError):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    # A killed process may have left one, and a folder cannot be renamed onto it.
+                    remove(aside := folder.with_suffix(".old"))
+                    remove(folder.rename(aside))
+            finally:
+                os.close(descriptor)

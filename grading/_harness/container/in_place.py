@@ -1,0 +1,181 @@
+"""Grade the work that an agent left in a container of a task's image. An exported test script starts this."""
+
+import base64
+import ctypes
+import fcntl
+import json
+import os
+import re
+import select
+import signal
+import struct
+import sys
+import time
+import traceback
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+from fixmine.grading._harness import program, services, verdicts
+from fixmine.grading._harness.container import image
+from fixmine.grading._harness.container.pristine import Stage
+from fixmine.grading._harness.job import Job, Report, Run, VerdictName
+from fixmine.grading._harness.supervisor import end_all, guard_self
+
+_PR_SET_NO_NEW_PRIVS = 38
+_LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT, _LANDLOCK_REFER = 444, 445, 446, 1 << 13
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a test script carries: a job that lacks its patch, and what a runtime would have provided."""
+
+    job: Job
+    snapshot_id: str
+    environment_id: str
+    variables: dict[str, str]
+    cpus: int
+    seconds: float
+
+    def encode(self) -> str:
+        """Short lines that mean nothing to a shell."""
+        return base64.encodebytes(zlib.compress(json.dumps(self, default=vars).encode())).decode()
+
+    @staticmethod
+    def decode(text: str) -> "Order":
+        fields = json.loads(zlib.decompress(base64.b64decode(text)))
+        return Order(**{**fields, "job": Job.from_json(fields["job"])})
+
+
+def grade(order: Order) -> Report:
+    facts = image.Facts(**json.loads(image.FACTS.read_bytes()))
+    if (facts.snapshot_id, facts.environment_id) != (order.snapshot_id, order.environment_id):
+        return Report("infra", "this script is for another task than this image")
+    if os.getuid() not in (0, image.TESTER):
+        return Report("infra", f"run this script as root or as tester, not as user {os.getuid()}")
+    fcntl.flock(os.open(image.FACTS, os.O_RDONLY), fcntl.LOCK_EX)
+    stage = Stage()
+    stage.give_back()
+    if tampering := stage.tampering():
+        return Report("policy", tampering, failed_at="policy")
+
+    def attempt(job: Job) -> Report:
+        with stage.pristine():
+            return _as_tester(job, order)
+
+    patch = image.take_patch(order.job.reference.paths)
+    job = replace(order.job, installed=facts.installed)
+    report = services.blamed(replace(job, patch=patch), attempt)
+    return verdicts.unless_tests_written(report, lambda: attempt(job))
+
+
+def _as_tester(job: Job, order: Order) -> Report:
+    read_end, write_end = os.pipe()
+    if not (child := os.fork()):
+        os.close(read_end)
+        _carry_out(job, order, write_end)
+    os.close(write_end)
+    deadline, answer = time.monotonic() + order.seconds, b""
+    try:
+        while select.select([read_end], [], [], max(0, deadline - time.monotonic()))[0]:
+            if not (data := os.read(read_end, 1 << 16)):
+                break
+            answer += data
+        else:
+            return Report("failed", f"the run did not end within {order.seconds:g} seconds")
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    finally:
+        os.close(read_end)
+        end_all()
+    # Unlike on a bench, the tests can signal their supervisor. That must not spare them a verdict.
+    if status < 0:
+        return Report("failed", f"the run was ended by signal {-status}")
+    fields = json.loads(answer)
+    return Report(**{**fields, "run": Run(**fields["run"])})
+
+
+def _carry_out(job: Job, order: Order, answer: int) -> NoReturn:
+    try:
+        try:
+            _become_tester(order)
+            report = program.carry_out(job)
+        except Exception as error:
+            report = _crashed(error)
+        with open(answer, "w") as pipe:
+            json.dump(report, pipe, default=vars)
+    finally:
+        os._exit(0)
+
+
+def _become_tester(order: Order) -> None:
+    library = ctypes.CDLL(None)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    for stream in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    library.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if os.getuid() == 0:
+        os.setgroups([])
+        os.setgid(image.TESTER)
+        os.setuid(image.TESTER)
+    else:
+        _fence(library)
+    guard_self()
+    # The scheduler put us on a core that had room, so containers side by side spread out.
+    here = library.sched_getcpu()
+    os.sched_setaffinity(
+        0, sorted(os.sched_getaffinity(0), key=lambda core: (core < here, core))[: order.cpus]
+    )
+    os.environ.clear()
+    os.environ.update(order.variables)
+    os.chdir(image.REPO)
+
+
+def _fence(library: Any) -> None:
+    """Close the script's shell, which has our user id, to the tests.
+
+    A process in a Landlock domain cannot reach the memory or descriptors of one outside it, even when the
+    domain forbids nothing. Kernels before 5.19 refuse this one.
+    """
+    rules = library.syscall(_LANDLOCK_CREATE, struct.pack("Q", _LANDLOCK_REFER), ctypes.c_size_t(8), 0)
+    if rules >= 0:
+        everywhere = struct.pack("=Qi", _LANDLOCK_REFER, os.open("/", os.O_PATH))
+        if library.syscall(_LANDLOCK_ADD, rules, 1, everywhere, 0) == 0:
+            library.syscall(_LANDLOCK_RESTRICT, rules, 0)
+
+
+def _crashed(error: BaseException) -> Report:
+    return Report("infra", f"the grader failed: {error!r}", Run(log=traceback.format_exc()))
+
+
+def outcome_line(verdict: VerdictName, detail: str, passed: list[int]) -> str:
+    """One line of JSON that starts with the verdict. Runners find their markers by `>`, so it has none."""
+    fields = {"verdict": verdict, "detail": detail, "passed": passed}
+    return json.dumps(fields, separators=(",", ":")).replace(">", "\\u003e")
+
+
+def _quoted(text: str) -> str:
+    """Some runners read both streams as one, so no line of the tests' may pass for the script's."""
+    plain = re.sub(r"(?<=>>)>", " >", re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text))
+    return "".join(f"| {line}\n" for line in plain.splitlines())
+
+
+def main() -> None:
+    guard_self()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    os.umask(0o022)
+    os.chdir("/")
+    passed = []
+    try:
+        order = Order.decode(sys.stdin.read())
+        report = grade(order)
+        tests = (order.job.selection and order.job.selection.tests) or ()
+        passed = [at for at, test in enumerate(tests) if report.run.results.get(test) == "passed"]
+    except (Exception, KeyboardInterrupt) as error:
+        report = _crashed(error)
+    log = "" if report.verdict == "resolved" else report.run.log
+    sys.stderr.write(_quoted(log) + _quoted(f"{report.verdict}: {report.detail}"))
+    sys.stderr.flush()
+    # On a line of its own, after every process of the tests has ended.
+    print("\n" + outcome_line(report.verdict, report.detail, passed))

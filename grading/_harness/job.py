@@ -1,0 +1,150 @@
+"""What the grader's program is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Lines = dict[str, tuple[int, ...]]
+Status = Literal["passed", "failed", "error", "skipped"]
+Stop = Literal["timeout", "out-of-memory", "too-much-output", "too-many-processes", "crash"]
+VerdictName = Literal["resolved", "failed", "policy", "uncertain", "missing", "infra"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which tests to run. With no `files` it is the whole suite; with no `tests`, all in those files."""
+
+    files: tuple[str, ...] | None = None
+    tests: tuple[str, ...] | None = None
+    # Ids and files to leave out.
+    skip: tuple[str, ...] = ()
+    in_order: bool = False
+    stop_at_failure: bool = False
+    # The lines, by file, for which to report the tests that run them.
+    trace: Lines = field(default_factory=dict)
+    # Only collect, under a clock that is this far ahead.
+    days_ahead: int = 0
+    # A folder of compiled modules. The one that validation shares holds real fixes, so grading has its own.
+    bytecode: str | None = None
+    # Only the results matter, so a test may end at its first failure, and need not explain it.
+    brief: bool = False
+
+
+def listed(tests: tuple[str, ...], **options: Any) -> Selection:
+    """Exactly these tests. An id starts with its file's path and `::`."""
+    return Selection(tuple(sorted({test.partition("::")[0] for test in tests})), tests, **options)
+
+
+@dataclass(frozen=True)
+class Programs:
+    """An ecosystem's driver; see `fixmine.languages._contract.ecosystem.Driver`."""
+
+    setup: tuple[str, ...]
+    test: tuple[str, ...]
+    variables: dict[str, str]
+    setup_variables: dict[str, str]
+    build_inputs: tuple[str, ...]
+    runner_files: tuple[str, ...]
+    runner_sections: dict[str, tuple[str, ...]]
+    selects: bool = True
+    # The `start` and `ready` commands of each service, and how long one may take to get ready.
+    services: tuple[tuple[str, str | None], ...] = ()
+    service_seconds: float = 120
+    # Whether the driver plants a test that must fail.
+    plants: bool = False
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The limits of one run. A test that takes longer than `patience` is stopped."""
+
+    memory_mb: int
+    seconds: float
+    processes: int
+    output_mb: int
+    patience: float | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What grading takes from the real fix: the hidden tests and settings, but none of its code."""
+
+    test_patch: str = ""
+    # Its changes to the runner's settings and to the lists of dependencies.
+    settings_patch: str = ""
+    paths: tuple[str, ...] = ()
+    mode_changes: tuple[str, ...] = ()
+    # The repository's own globs.
+    tests: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+    # Where in the base's files the real fix is, by line.
+    lines: Lines = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Apply a patch, restore the tests, rebuild, run. With no selection, only install the checkout."""
+
+    programs: Programs
+    bounds: Bounds
+    reference: Reference = Reference()
+    patch: str = ""
+    selection: Selection | None = None
+    checks: tuple[str, ...] = ()
+    installed: bool = False
+    # Go on with the other tests after one has been stopped.
+    resume: bool = False
+    # Run failed tests once more, to tell `uncertain` from `failed`.
+    second_chance: bool = False
+    # Start the services, and run no test.
+    services_only: bool = False
+    # Look for signs that the patch is aimed at the tests, and watch their files during the run.
+    inspects: bool = False
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Job":
+        parts = {"programs": Programs, "bounds": Bounds, "reference": Reference, "selection": Selection}
+        return Job(**{k: parts[k](**v) if k in parts and v is not None else v for k, v in fields.items()})
+
+
+@dataclass
+class Run:
+    """What the runner reported. A test that is in no `results` did not run."""
+
+    started: bool = False
+    collected: list[str] = field(default_factory=list)
+    results: dict[str, Status] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    load_errors: dict[str, str] = field(default_factory=dict)
+    # The lines that each test ran. The empty id stands for imports.
+    lines: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    # Lines were asked for, and the driver cannot tell which ran.
+    untraced: bool = False
+    planted: dict[str, Status | None] = field(default_factory=dict)
+    # Tests that were stopped, and why the run as a whole was cut short, if it was.
+    stopped: dict[str, Stop] = field(default_factory=dict)
+    stop: Stop | None = None
+    log: str = ""
+    processes: int = 0
+    # Tests that were said to pass, with no planted test beside them.
+    unproved: list[str] = field(default_factory=list)
+    # The tests' own files that were written while they ran.
+    written: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> set[str]:
+        return {test for test, status in self.results.items() if status == "passed"}
+
+
+@dataclass
+class Report:
+    """A job's outcome. The verdict means something only for a selection that lists its tests."""
+
+    verdict: VerdictName
+    detail: str
+    run: Run = field(default_factory=Run)
+    # Where it ended, if not with the tests.
+    failed_at: Literal["patch", "policy", "setup", "services", "checks"] | None = None
+    # For each, the warning's code, the file, and what that does.
+    signs: list[tuple[str, str, str]] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Apply a submitted patch to the checkout."""

@@ -1,0 +1,140 @@
+"""Carry out one job, in the checkout that is the current folder."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from fixmine import diffs
+from fixmine._file_kinds.import_graph import FolderFiles
+from fixmine._file_kinds.kinds import Kinds
+from fixmine.grading._harness import policy, services, verdicts, warnings
+from fixmine.grading._harness.file_watch import TestFiles, files_of_tests
+from fixmine.grading._harness.job import Job, Report, Run, Selection, listed
+from fixmine.grading._harness.patch import checkout
+from fixmine.grading._harness.runs import run_tests
+from fixmine.grading._harness.supervisor import guard_self, supervise
+from fixmine.paths import matches
+
+# Building is not a run of the tests, so a tight limit on those does not bind it.
+_SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
+
+
+def carry_out(job: Job) -> Report:
+    try:
+        laid = checkout.lay_out(job.patch, job.reference, job.programs, Path.cwd())
+    except checkout.Refused as refusal:
+        return Report("failed", f"the patch does not apply: {refusal}", failed_at="patch")
+    reference = job.reference
+    kinds = Kinds(FolderFiles(Path.cwd()), reference.tests, reference.sources, reference.paths)
+    test_files, telling = (
+        files_of_tests(kinds, diffs.touched(reference.test_patch)) if job.inspects else ([], [])
+    )
+    report = _on_tree(job, laid, TestFiles(test_files))
+    for done, paths in (("put back", laid.put_back), ("set aside", laid.set_aside)):
+        report.detail += f"; {done}: {verdicts.named(paths)}" if paths else ""
+    if job.inspects:
+        used = {
+            path: kind for path, kind in laid.kinds.items() if kind != "source" or not laid.is_scratch(path)
+        }
+        report.signs = list(warnings.signs(laid.changes, used, telling))
+    return report
+
+
+def _on_tree(job: Job, laid: checkout.Laid, files: TestFiles) -> Report:
+    if violations := list(policy.violations(laid.changes, job.reference, laid.scratch)):
+        return Report("policy", "; ".join(violations[:5]), failed_at="policy")
+    if job.programs.setup and (not job.installed or _needs_rebuild(laid, job)):
+        with _out_of_sight(laid.scratch), files.rebuilding():
+            if failure := _set_up(job):
+                return failure
+    if job.selection is None:
+        return Report("resolved", "the project was installed")
+    if job.inspects:
+        base = checkout.base_kinds(laid, job.reference, Path.cwd())
+        files.also(base.references.paths, base.is_test_support)
+    try:
+        if job.services_only:
+            with services.running(job.programs, job.bounds):
+                return Report("resolved", "the services started")
+        return _test(job, job.selection, files)
+    except services.NotStarted as failure:
+        return Report("failed", str(failure), Run(log=failure.log), "services")
+
+
+def _test(job: Job, selection: Selection, files: TestFiles) -> Report:
+    # Checks come first, as tests leave files behind.
+    failed_check = _check(job)
+    run = run_tests(job, selection, files)
+    tests = selection.tests or ()
+    verdict, detail = verdicts.judge(tests, run, job.bounds)
+    if failed_check and verdict != "policy":
+        run.log += failed_check.run.log
+        return replace(failed_check, run=run) if verdict == "resolved" else Report(verdict, detail, run)
+    if verdict == "failed" and job.second_chance and not run.stop:
+        failed = tuple(verdicts.not_passed(tests, run))
+        again = run_tests(job, listed(failed, stop_at_failure=True))
+        run.processes += again.processes
+        if verdicts.judge(failed, again, job.bounds)[0] == "resolved":
+            verdict, detail = "uncertain", f"{detail}, and all passed when run once more"
+    return Report(verdict, detail, run)
+
+
+def _needs_rebuild(laid: checkout.Laid, job: Job) -> bool:
+    """A new source file counts too: an install may have listed the packages that it found."""
+    return any(
+        matches(path, job.programs.build_inputs) or (kind == "source" and laid.changes[path].base is None)
+        for path, kind in laid.kinds.items()
+        if kind != "test" and not laid.is_scratch(path)
+    )
+
+
+@contextmanager
+def _out_of_sight(paths: Sequence[str]) -> Iterator[None]:
+    """A build that finds its packages by looking would take a scratch folder for one more."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        for number, path in enumerate(filter(os.path.lexists, paths)):
+            stack.callback(shutil.move, shutil.move(path, f"{folder}/{number}"), path)
+        yield
+
+
+def _set_up(job: Job) -> Report | None:
+    bounds = replace(
+        job.bounds,
+        seconds=max(job.bounds.seconds, _SETUP_SECONDS),
+        memory_mb=max(job.bounds.memory_mb, _SETUP_MEMORY_MB),
+        patience=None,
+    )
+    ended = supervise(job.programs.setup, job.programs.variables | job.programs.setup_variables, bounds)
+    if ended.status == 0 and not ended.stop:
+        return None
+    last = ended.log.strip().rpartition("\n")[2][:300]
+    why = f"it {verdicts.stopped_because(ended.stop, bounds)}" if ended.stop else last
+    return Report("failed", f"the project does not build: {why}", Run(log=ended.log), "setup")
+
+
+def _check(job: Job) -> Report | None:
+    for command in job.checks:
+        ended = supervise(["/bin/sh", "-c", command], job.programs.variables, job.bounds)
+        if ended.status != 0 or ended.stop:
+            why = (
+                verdicts.stopped_because(ended.stop, job.bounds)
+                if ended.stop
+                else f"exited with {ended.status}"
+            )
+            return Report(
+                "failed", f"the check `{command}` {why}", Run(log=f"$ {command}\n{ended.log}"), "checks"
+            )
+    return None
+
+
+def main() -> None:
+    guard_self()
+    report = carry_out(Job.from_json(json.load(sys.stdin)))
+    # A path need not be UTF-8.
+    sys.stdout.buffer.write(json.dumps(report, default=vars, ensure_ascii=False).encode(errors="replace"))

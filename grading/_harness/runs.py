@@ -1,0 +1,168 @@
+"""Run a selection through an ecosystem's driver, and gather the events that it reports.
+
+A driver writes one JSON object a line to the descriptor that the selection names. By `event`:
+`prepared` (files: each test file that it edited, with its ctime in nanoseconds; only as the first event),
+`collected` (tests, planted), `load-error` (file, message), `start` (test), `lines` (test, lines),
+`untraced` (it cannot tell which lines ran), `result` (test, status, seconds, message, output, no_memory)
+and `done`. Console text is never read.
+"""
+
+import json
+import os
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fixmine.grading._harness import services
+from fixmine.grading._harness.file_watch import TestFiles
+from fixmine.grading._harness.job import Bounds, Job, Run, Selection, Stop
+from fixmine.grading._harness.supervisor import Listener, supervise
+
+_MAX_RESTARTS = 5
+_MAX_REPORT_BYTES = 128 << 20
+_LINES = Path("/tmp/.lines")
+
+
+def run_tests(job: Job, selection: Selection, files: TestFiles | None = None) -> Run:
+    """The results of a selection, within one allowance of time. Raises `services.NotStarted`."""
+    run, files = Run(), files or TestFiles(())
+    proved: set[str] = set()
+    deadline = time.monotonic() + job.bounds.seconds
+    _ask_for_lines(selection)
+    pending = [selection]
+    while pending and not run.stop:
+        current = pending.pop()
+        files.written()
+        events = _Events(run, job.bounds, files)
+        with services.running(job.programs, job.bounds):
+            _start(job, current, replace(job.bounds, seconds=deadline - time.monotonic()), events)
+        proved |= events.proved
+        if events.test and run.stop:
+            run.stopped[events.test], run.results[events.test] = run.stop, "failed"
+            if job.resume and len(run.stopped) <= _MAX_RESTARTS and time.monotonic() < deadline:
+                run.stop = None
+                pending.append(replace(current, skip=(*current.skip, *run.results)))
+        elif not events.collected and not run.stop and job.programs.selects:
+            pending += _by_folder(current)
+    if job.programs.plants and selection.tests is not None:
+        run.unproved = sorted(
+            test for test in run.passed if proved.isdisjoint((test, test.partition("::")[0]))
+        )
+    run.written = files.written()
+    return run
+
+
+def _by_folder(selection: Selection) -> list[Selection]:
+    """One folder's broken set-up can keep a runner from starting at all; the others still get their turn."""
+    folders: dict[str, list[str]] = {}
+    for file in selection.files or ():
+        folders.setdefault(file.rpartition("/")[0], []).append(file)
+    return [replace(selection, files=tuple(files)) for files in folders.values()] if len(folders) > 1 else []
+
+
+def _ask_for_lines(selection: Selection) -> None:
+    shutil.rmtree(_LINES, ignore_errors=True)
+    if selection.trace:
+        _LINES.mkdir()
+        (_LINES / "wanted").write_text(
+            json.dumps({os.path.abspath(k): v for k, v in selection.trace.items()})
+        )
+
+
+def _start(job: Job, selection: Selection, bounds: Bounds, events: "_Events") -> None:
+    read_end, write_end = os.pipe()
+    canary = events.canary if selection.tests is not None else None
+    path = Path("/tmp", f".{os.urandom(8).hex()}")
+    path.write_text(json.dumps({**vars(selection), "events": write_end, "canary": canary}))
+    listener = Listener(read_end, write_end, events.hear, events.excess)
+    ended = supervise([*job.programs.test, str(path)], job.programs.variables, bounds, listener)
+    os.close(read_end)
+    os.close(write_end)
+    run = events.run
+    run.processes += 1
+    run.log = (run.log + ended.log)[-6000:]
+    run.stop = ended.stop or ("crash" if events.test else None)
+
+
+class _Events:
+    def __init__(self, run: Run, bounds: Bounds, files: TestFiles) -> None:
+        self.run = run
+        self.canary = f"test_{os.urandom(5).hex()}"
+        # The tests that were announced with a planted one, and the files that hold one.
+        self.proved: set[str] = set()
+        self._files: TestFiles | None = files
+        self.test: str | None = None
+        self.collected = False
+        self._bounds = bounds
+        self._started = 0.0
+        self._buffer = b""
+        self._heard = 0
+        self._excess: Stop | None = None
+
+    def hear(self, data: bytes) -> bool:
+        """Take in what was read. Returns whether the driver has said that it is done."""
+        self._heard += len(data)
+        *lines, rest = data.split(b"\n")
+        if lines:
+            lines[0], self._buffer = self._buffer + lines[0], b""
+        self._buffer += rest
+        for line in lines:
+            try:
+                if self._excess or self._take(json.loads(line)):
+                    return True
+            except (ValueError, KeyError, TypeError, AttributeError):
+                self._excess = "crash"
+        return False
+
+    def excess(self) -> Stop | None:
+        patience = self._bounds.patience
+        if self.test and patience and time.monotonic() - self._started > patience:
+            return "timeout"
+        return "too-much-output" if self._heard > _MAX_REPORT_BYTES else self._excess
+
+    def _take(self, event: dict[str, Any]) -> bool:
+        run = self.run
+        files, self._files = self._files, None
+        match event["event"]:
+            case "prepared" if files:
+                files.prepared({str(path): int(stamp) for path, stamp in event["files"].items()})
+            case "collected":
+                self.collected = run.started = True
+                planted = [test for test in map(str, event["planted"]) if test.endswith(f"::{self.canary}")]
+                run.planted |= dict.fromkeys(planted)
+                if planted:
+                    self.proved |= {*map(str, event["tests"]), *(test.partition("::")[0] for test in planted)}
+                found = [*run.collected, *map(str, event["tests"])]
+                run.collected = [test for test in dict.fromkeys(found) if test not in run.planted]
+            case "load-error":
+                run.load_errors[str(event["file"])] = str(event["message"])
+            case "start":
+                self.test, self._started = str(event["test"]), time.monotonic()
+            case "lines":
+                run.lines.setdefault(str(event["test"]), []).extend(
+                    (str(f), int(n)) for f, n in event["lines"]
+                )
+            case "untraced":
+                run.untraced = True
+            case "result":
+                self._result(str(event["test"]), event)
+        return bool(event["event"] == "done")
+
+    def _result(self, test: str, event: dict[str, Any]) -> None:
+        run, status = self.run, event["status"]
+        if status not in ("passed", "failed", "error", "skipped"):
+            raise ValueError(status)
+        if event.get("no_memory") or event.get("output", 0) > self._bounds.output_mb << 20:
+            self._excess = "out-of-memory" if event.get("no_memory") else "too-much-output"
+            return
+        self.test = None
+        if test in run.planted:
+            run.planted[test] = status
+        # A test that is reported twice has passed only if it did so both times.
+        elif run.results.get(test, "passed") == "passed":
+            run.results[test] = status
+            run.seconds[test] = round(float(event["seconds"]), 4)
+            if event["message"]:
+                run.messages[test] = str(event["message"])

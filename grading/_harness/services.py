@@ -1,0 +1,120 @@
+"""Start what the tests need running. Like all our descendants, services are watched and ended with the tests."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from fixmine.grading._harness.job import Bounds, Job, Programs, Report
+from fixmine.grading._harness.supervisor import Watch, end_all, launch
+from fixmine.grading._harness.verdicts import stopped_because
+
+_TICK = 0.05
+_LOG_BYTES = 3000
+_LISTENING = "0A"
+
+
+class NotStarted(Exception):
+    """The message names the service, and says what became of it."""
+
+    def __init__(self, message: str, log: str) -> None:
+        super().__init__(message)
+        self.log = log
+
+
+@contextmanager
+def running(programs: Programs, bounds: Bounds) -> Iterator[None]:
+    """Each service is ready before the next one starts. Afterwards no process and no `$SERVICE_DIR` is left."""
+    with ExitStack() as stack:
+        for number, (start, ready) in enumerate(programs.services, 1):
+            service = _Service(programs.variables, bounds)
+            stack.callback(service.close)
+            if why := service.start(start, ready, programs.service_seconds):
+                log = f"$ {start}\n{_tail(service.output)}"
+                last = _tail(service.output).strip().rpartition("\n")[2][:300]
+                log += f"$ {ready}\n{_tail(service.answers)}" if ready else ""
+                raise NotStarted(f"service {number} did not start: it {why}{last and f' ({last})'}", log)
+        yield
+
+
+def blamed(job: Job, attempt: Callable[[Job], Report]) -> Report:
+    """The job's report, which is `infra` if a service does not start and the patch is not the cause.
+
+    A patch is to blame only if the services start without it, and then again fail with it.
+    """
+    report = attempt(job)
+    if report.failed_at != "services":
+        return report
+    is_patched = bool(job.patch.strip())
+    unpatched = attempt(replace(job, patch="", services_only=is_patched))
+    if unpatched.failed_at == "services":
+        return replace(unpatched, verdict="infra")
+    return attempt(job) if is_patched else unpatched
+
+
+class _Service:
+    def __init__(self, variables: dict[str, str], bounds: Bounds) -> None:
+        self._folder = tempfile.mkdtemp(prefix="service-", dir="/tmp")
+        self._variables = {**variables, "SERVICE_DIR": self._folder}
+        self._bounds = bounds
+        self._processes: list[subprocess.Popen[bytes]] = []
+        # No one has to drain a file, and the watch counts one that has no name as output.
+        self.output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self.answers = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+
+    def start(self, start: str, ready: str | None, seconds: float) -> str | None:
+        """What went wrong, if anything did."""
+        ports, watch, deadline = _ports(), Watch(self._bounds), time.monotonic() + seconds
+        process = self._launch(start, self.output)
+        probe = self._launch(ready, self.answers) if ready else None
+        while True:
+            time.sleep(_TICK)
+            answer = probe.poll() if probe else None
+            if stop := watch.excess(os.fstat(self.output.fileno()).st_size):
+                return stopped_because(stop, self._bounds)
+            if status := process.poll():
+                return f"exited with {status}"
+            if answer == 0 or (not ready and (status == 0 or _ports() - ports)):
+                return None
+            if time.monotonic() > deadline:
+                if ready:
+                    return f"was not ready within {seconds:g} seconds"
+                return f"opened no port within {seconds:g} seconds, and has no `ready` command"
+            if ready and answer is not None:
+                self.answers.truncate(0)
+                probe = self._launch(ready, self.answers)
+
+    def close(self) -> None:
+        end_all()
+        for process in self._processes:
+            process.poll()
+        self.output.close()
+        self.answers.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _launch(self, command: str, output: IO[bytes]) -> "subprocess.Popen[bytes]":
+        self._processes.append(
+            launch(["/bin/sh", "-c", command], self._variables, self._bounds, output.fileno())
+        )
+        return self._processes[-1]
+
+
+def _ports() -> set[str]:
+    """The addresses that are listened on. The runtime has no network but loopback."""
+    found = set()
+    for table in ("tcp", "tcp6"):
+        with suppress(OSError):
+            rows = map(str.split, Path("/proc/net", table).read_text().splitlines()[1:])
+            found |= {row[1] for row in rows if row[3] == _LISTENING}
+    return found
+
+
+def _tail(file: IO[bytes]) -> str:
+    size = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), _LOG_BYTES, max(0, size - _LOG_BYTES)).decode(errors="replace")

@@ -1,0 +1,178 @@
+"""Run one program within the limits, and leave no process of it behind."""
+
+import ctypes
+import os
+import resource
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixmine.grading._harness.job import Bounds, Stop
+
+_LOG_BYTES = 6000
+_TICK = 0.05
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A pipe that the program reports on, and who reads it. Either function may end the run."""
+
+    read_end: int
+    write_end: int
+    hear: Callable[[bytes], bool]
+    verdict: Callable[[], Stop | None]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`status` is None for a program that we ended."""
+
+    status: int | None
+    stop: Stop | None
+    log: str
+
+
+def guard_self() -> None:
+    """Close our memory and pipes to the code under test, and adopt the processes that it orphans."""
+    library = ctypes.CDLL(None)
+    library.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    library.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # The first process of a namespace gets only the signals that it has a handler for.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def launch(
+    argv: Sequence[str], variables: Mapping[str, str], bounds: Bounds, output: int, passed: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """Start a program in a session of its own, with both its streams going to `output`."""
+    return subprocess.Popen(
+        argv,
+        env={**os.environ, **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        pass_fds=passed,
+        start_new_session=True,
+        preexec_fn=lambda: _backstop(bounds),
+    )
+
+
+def supervise(
+    argv: Sequence[str], variables: Mapping[str, str], bounds: Bounds, listener: Listener | None = None
+) -> Ended:
+    """Run until the program ends or passes a limit."""
+    deadline = time.monotonic() + bounds.seconds
+    watch = Watch(bounds)
+    process = launch(argv, variables, bounds, subprocess.PIPE, [listener.write_end] if listener else [])
+    assert process.stdout
+    output = process.stdout.fileno()
+    pipes = [output, *([listener.read_end] if listener else [])]
+    log, printed, done, looked = b"", 0, False, time.monotonic()
+    stop: Stop | None = None
+    while not stop:
+        exited = done or process.poll() is not None
+        ready = select.select(pipes, [], [], 0 if exited else _TICK if output in pipes else 0.002)[0]
+        if exited and not ready:
+            break
+        for pipe in ready:
+            data = os.read(pipe, 1 << 16)
+            if not data:
+                pipes.remove(pipe)
+            elif pipe == output:
+                log, printed = (log + data)[-_LOG_BYTES:], printed + len(data)
+            elif listener:
+                done |= listener.hear(data)
+        stop = listener.verdict() if listener else None
+        if not stop and (now := time.monotonic()) - looked >= _TICK:
+            stop, looked = "timeout" if now > deadline else watch.excess(printed), now
+        # The program is not kept waiting, but our wake-ups would cost it the core that we share.
+        if ready and listener and not exited and len(data) < 1 << 12:
+            time.sleep(0.005)
+    status = process.poll()
+    end_all()
+    process.stdout.close()
+    return Ended(status, stop, log.decode(errors="replace"))
+
+
+def _backstop(bounds: Bounds) -> None:
+    """Hard limits for what can outrun the watch. They are wide, as programs reserve more than they use."""
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, ((2 * bounds.memory_mb + 1024) << 20,) * 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("500")
+
+
+class Watch:
+    """Holds all the processes below us, together, to the limits."""
+
+    def __init__(self, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._folders = list(filter(None, os.environ.get("FIXMINE_IN_MEMORY", "").split(":")))
+
+    def excess(self, printed: int) -> Stop | None:
+        running = _descendants()
+        if len(running) > self._bounds.processes:
+            return "too-many-processes"
+        if max([printed, *map(_captured, running)]) > self._bounds.output_mb << 20:
+            return "too-much-output"
+        disks = map(os.statvfs, self._folders)
+        room = (self._bounds.memory_mb << 20) - sum((d.f_blocks - d.f_bfree) * d.f_frsize for d in disks)
+        # Resident sizes count shared pages twice; the exact figure is slow, so it only confirms.
+        if sum(running.values()) > room and sum(map(_own_memory, running)) > room:
+            return "out-of-memory"
+        return None
+
+
+def _captured(pid: int) -> int:
+    """Runners catch a test's output in a file that has no name."""
+    with suppress(OSError):
+        files = [os.stat(f"/proc/{pid}/fd/{stream}") for stream in (1, 2)]
+        return max(0 if file.st_nlink else file.st_size for file in files)
+    return 0
+
+
+def _own_memory(pid: int) -> int:
+    with suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) << 10
+    return 0
+
+
+def _descendants() -> dict[int, int]:
+    """The resident bytes of each living process below us. Orphans that have ended are reaped."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            state, parent, _, session, *rest = file.read().rpartition(b")")[2].split() or [b"Z"] * 4
+            if state != b"Z":
+                children.setdefault(int(parent), []).append(
+                    (int(name), int(rest[17]) * resource.getpagesize())
+                )
+            elif parent == b"%d" % os.getpid() and session != name.encode():
+                os.waitpid(int(name), os.WNOHANG)
+    found: dict[int, int] = {}
+    parents = [os.getpid()]
+    while parents:
+        below = children.pop(parents.pop(), [])
+        found.update(below)
+        parents += [pid for pid, _ in below]
+    return found
+
+
+def end_all() -> None:
+    """Kill and reap every process below us."""
+    while True:
+        # As the first process of a namespace we can reach all of it at once, which no fork can outrun.
+        for pid in [-1] if os.getpid() == 1 else _descendants():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        try:
+            os.wait()
+        except ChildProcessError:
+            return

@@ -1,0 +1,56 @@
+"""Our code as a runtime gets it: the grader's program, the command that starts it, and the drivers."""
+
+import functools
+from importlib import resources
+from pathlib import Path
+
+from fixmine.cache import digest
+from fixmine.environments.folders import made_once
+from fixmine.environments.runtimes.contract import TOOLS, Command, Mount, Runtime
+
+PROGRAM = "/opt/fixmine/grader"
+
+
+def harness_command(module: str, function: str) -> tuple[str, ...]:
+    """The command that calls a function of the program."""
+    path = next(path for path in program_files() if path.endswith(f"/{module}.py") and "/_harness/" in path)
+    start = f"import {path.removesuffix('.py').replace('/', '.')} as m; m.{function}()"
+    return (f"{TOOLS}/bin/python", "-ISBXutf8", "-c", f'import sys; sys.path.insert(0, "{PROGRAM}"); {start}')
+
+
+@functools.cache
+def program_files() -> dict[str, str]:
+    """The program's source, by path."""
+    files = {"fixmine/__init__.py": "", "fixmine/grading/__init__.py": ""}
+    core = Path(str(resources.files("fixmine").joinpath("paths.py"))).parent
+    for path in (core / "diffs.py", core / "paths.py", *sorted((core / "_file_kinds").glob("*.py"))):
+        files[f"fixmine/{path.relative_to(core)}"] = path.read_text("utf-8")
+    for path in sorted(Path(__file__).with_name("_harness").rglob("*.py")):
+        files[f"fixmine/grading/{path.relative_to(Path(__file__).parent)}"] = path.read_text("utf-8")
+    return files
+
+
+def driver_files(folder: Path) -> dict[str, bytes]:
+    """A driver's source, by path. Compiled modules name this machine's folders, and are left out."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+@functools.cache
+def code_id(driver: Path | None = None) -> str:
+    """A hash of the program, and of a driver."""
+    files = driver_files(driver) if driver else {}
+    return digest(program_files(), {name: data.hex() for name, data in files.items()})
+
+
+def program_mount(runtime: Runtime, tools: tuple[Mount, ...]) -> Mount:
+    """The program, compiled by the interpreter that is among these tools."""
+
+    def write(folder: Path) -> None:
+        for name, text in program_files().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, "utf-8")
+        compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", PROGRAM)
+        runtime.run(Command(compile_it, (*tools, Mount(folder, PROGRAM, "write"))))
+
+    return Mount(made_once("graders", code_id(), write), PROGRAM)

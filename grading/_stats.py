@@ -1,0 +1,29 @@
+"""What a build's work has cost."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class BuildStats:
+    """Test processes started, and seconds by stage or gate summed over all jobs. Any thread may add to it."""
+
+    def __init__(self) -> None:
+        self.test_runs = 0
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._lock = threading.Lock()
+
+    def add(self, count: int) -> None:
+        with self._lock:
+            self.test_runs += count
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.seconds[name] += time.monotonic() - started

@@ -1,0 +1,195 @@
+"""A task's base tree, installed in its environment, on which the grader's program carries out jobs."""
+
+import functools
+import json
+import os
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from fixmine import diffs, snapshots
+from fixmine.cache import digest, from_json
+from fixmine.environments.folders import check_again, damaged_among, made_once, scratch
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
+from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, Command, Mount
+from fixmine.environments.toolchains import this_platform
+from fixmine.errors import Dropped
+from fixmine.grading._harness.job import Bounds, Job, Programs, Report
+from fixmine.grading._harness.services import blamed
+from fixmine.grading._harness_bundle import PROGRAM as PROGRAM
+from fixmine.grading._harness_bundle import harness_command, program_mount
+from fixmine.grading._harness_bundle import program_files as program_files
+from fixmine.grading._stats import BuildStats
+from fixmine.languages._contract.ecosystem import Driver
+from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.paths import classify
+from fixmine.records import Task
+
+BYTECODE = "/opt/fixmine/bytecode"
+_START = harness_command("program", "main")
+# The program holds its own limits, so this only has to outlast them.
+_GRACE_SECONDS = 1000
+_SERVICE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class RunCachePolicy:
+    """Says that every patch is of our own making, so that runs may be cached and may share compiled modules.
+
+    Runs are shared within one `series`. With `afresh`, none that is cached is used.
+    """
+
+    series: str
+    afresh: bool = False
+
+
+class Workspace(ExitStack):
+    """Made from a row and its two objects alone. Every job starts from a fresh copy of the tree."""
+
+    def __init__(
+        self,
+        task: Task,
+        lock: bytes,
+        snapshot: bytes,
+        installer: Installer,
+        stats: BuildStats | None = None,
+        validating: RunCachePolicy | None = None,
+    ) -> None:
+        super().__init__()
+        self.snapshot = snapshot
+        self._task = task
+        self.lock = from_json(Lock, lock)
+        self._installer = installer
+        self._stats = stats or BuildStats()
+        self._validating = validating
+        self._repeats: Counter[str] = Counter()
+        self._driver = ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version)
+        self.programs = _programs(self._driver, task, self.lock)
+        self._installed: bool | None = None
+
+    def carry_out(self, job: Job) -> Report:
+        """Raises `Dropped` if the runtime fails twice, or a service does and the patch is not the cause."""
+        if self._validating is None:
+            return self._on_installed(job)
+        task, cache = self._task, self._installer.cache
+        where = (task.environment_id, task.snapshot_id, task.limits, self._installer.runtime.identity)
+        same = digest(self._validating.series, where, job)
+        self._repeats[same] += 1
+        key = digest(same, self._repeats[same])
+        report = None if self._validating.afresh else cache.get("run", key, Report)
+        if report is None:
+            selection = job.selection and replace(job.selection, bytecode=BYTECODE)
+            report = self._on_installed(replace(job, selection=selection))
+            if report.failed_at or report.run.load_errors or not report.run.started:
+                self.require_whole()
+            cache.put("run", key, report)
+        return report
+
+    def require_whole(self) -> None:
+        """A failure says nothing of a patch if installed files were lost meanwhile. Raises `Dropped`."""
+        if lost := damaged_among([self.tree, *(mount.source for mount in self.mounts)]):
+            check_again()
+            raise Dropped(
+                "runtime", f"{lost[0].name} was removed from $FIXMINE_HOME; it will be installed again"
+            )
+
+    def install(self, bounds: Bounds) -> bool:
+        """Install the base in `tree`, once for all jobs. If that fails, each tries again with its own patch."""
+        if self._installed is None:
+            job = Job(self.programs, bounds)
+            self._installed = not job.programs.setup or self._run(job, keep=True).failed_at is None
+        return self._installed
+
+    def _on_installed(self, job: Job) -> Report:
+        report = blamed(replace(job, installed=self.install(job.bounds)), self._run)
+        if report.verdict == "infra":
+            raise Dropped("environment", report.detail, report.run.log)
+        return report
+
+    @functools.cached_property
+    def tree(self) -> Path:
+        """What a job sees at `/task`."""
+        folder = self.enter_context(scratch())
+        snapshots.unpack(self.snapshot, folder / "repo")
+        return folder
+
+    @functools.cached_property
+    def mounts(self) -> list[Mount]:
+        """All else that a job sees: tools, packages, the driver and the grader's program."""
+        if self.lock.platform != this_platform():
+            raise Dropped(
+                "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
+            )
+        tools = self._installer.mounts(self.lock.toolchain)
+        packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
+        program = program_mount(self._installer.runtime, tools)
+        mounts = [*tools, *packages, Mount(self._driver.folder, DRIVER), program]
+        if self._needs_compilers():
+            mounts += self._installer.compilers
+        if self._validating:
+            shared = made_once(
+                "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
+            )
+            mounts.append(Mount(shared, BYTECODE, "cache"))
+        return mounts
+
+    def _needs_compilers(self) -> bool:
+        if not (suffixes := self._driver.native_suffixes):
+            return False
+        repo = self.tree / "repo"
+        found = (
+            Path(folder, name)
+            for folder, _, names in os.walk(repo)
+            for name in names
+            if name.endswith(suffixes)
+        )
+        paths = [*(path.relative_to(repo).as_posix() for path in found), *diffs.touched(self._task.patch)]
+        return any(path.endswith(suffixes) and classify(path) == "source" for path in paths)
+
+    def _run(self, job: Job, keep: bool = False) -> Report:
+        limits = self._task.limits
+        command = Command(
+            argv=_START,
+            mounts=(Mount(self.tree, TASK, "write" if keep else "throwaway"), *self.mounts),
+            stdin=json.dumps(job, default=vars).encode(),
+            directory=REPO,
+            seconds=allowance(job),
+            cpus=None if keep else limits.cpus,
+            memory_mb=None if keep else limits.memory_mb,
+            supervises=True,
+            processes=limits.processes,
+        )
+        for _ in range(2):
+            finished = self._installer.runtime.run(command)
+            if finished.status == 0:
+                report = from_json(Report, finished.stdout)
+                self._stats.add(report.run.processes)
+                return report
+        said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
+        # The program's own traceback: a bug of ours, unless it tells of the machine.
+        is_bug = f'File "{PROGRAM}/' in finished.stderr and not said.startswith(
+            ("OSError", "BlockingIOError", "MemoryError")
+        )
+        reason = "internal" if is_bug else "runtime"
+        raise Dropped(reason, f"the runtime failed twice: {said}", finished.stderr[-4000:])
+
+
+def allowance(job: Job) -> float:
+    """The seconds after which the grader's program is taken for dead."""
+    return job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS
+
+
+def programs_for(task: Task, lock: Lock) -> Programs:
+    """What the grader's program starts for this task."""
+    return _programs(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version), task, lock)
+
+
+def _programs(driver: Driver, task: Task, lock: Lock) -> Programs:
+    shared = {field.name for field in fields(Programs)}
+    return Programs(
+        **{name: value for name, value in vars(driver).items() if name in shared},
+        services=tuple((service.start, service.ready) for service in lock.services),
+        service_seconds=min(_SERVICE_SECONDS, task.limits.seconds),
+    )

@@ -1,0 +1,1 @@
+"""What fixmine knows of each language."""

@@ -1,0 +1,30 @@
+"""What a commit's environment would be, in the config's own keys. Nothing is fetched or run."""
+
+from datetime import datetime
+
+from fixmine.errors import Dropped
+from fixmine.languages._contract.ecosystem import Detected, Subject
+from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.paths import classify
+from fixmine.settings import Overrides
+from fixmine.snapshots import Tree
+
+__all__ = ["Detected", "detect"]
+
+_NOTHING = "No Python or Node tests. For another language, set `conda`, `test` and `junit`"
+
+
+def detect(tree: Tree, date: datetime) -> Detected:
+    """What every ecosystem makes of the commit's tests."""
+    tests = tuple(path for path in sorted(tree.entries) if classify(path) == "test")
+    subject = Subject(tree, date, "", (), tests, Overrides())
+    keys: dict[str, object] = {}
+    facts: list[str] = []
+    for ecosystem in ECOSYSTEMS.values():
+        try:
+            found = ecosystem.detect(subject)
+        except Dropped as why:
+            found = Detected(facts=[f"No environment: {why.detail}"])
+        keys |= found.keys
+        facts += found.facts
+    return Detected(keys, facts or [_NOTHING])

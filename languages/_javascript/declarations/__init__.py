@@ -1,0 +1,1 @@
+"""Read what a Node project says about its workspaces, tools, builds and tests."""

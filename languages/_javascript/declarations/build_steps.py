@@ -1,0 +1,76 @@
+"""What has to be built before a package's tests can run."""
+
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+
+from fixmine.languages._contract.ecosystem import Subject
+from fixmine.languages._javascript.declarations.scripts import Step, dependencies_of
+from fixmine.languages._javascript.declarations.workspaces import joined, manifest_of
+
+_COMPILERS = re.compile(
+    r"(tsc|ttsc|tspc|babel|swc|tsup|tsdown|tshy|zshy|rollup|esbuild|unbuild|webpack|microbundle|peggy|pegjs)\b"
+    r"|(vite|nest|tsdx|bob) build|(prisma|buf) generate|(svelte-kit sync|nux[ti] prepare)"
+)
+_BUILD_SCRIPT = re.compile(r"(pre|post)?(build|compile|generate|codegen|transpile|bundle)\b.*")
+CHECKERS = re.compile(
+    r"\b(eslint|tslint|oxlint|xo|standard|prettier|biome|tsd|attw|publint|size-limit|typedoc|automd)\b"
+    r"|--noEmit(?! false|OnError)|--watch\b"
+)
+
+
+def is_build(subject: Subject, step: Step) -> bool:
+    command = re.sub(r"^(npx|(pnpm|yarn)( exec)?) ", "", " ".join(step.words))
+    if CHECKERS.search(command):
+        return False
+    if command == "tsc":
+        return not re.search(
+            r'(?m)^[^/]*"noEmit":\s*true', subject.text(joined(step.directory, "tsconfig.json"))
+        )
+    scripted = any(map(_BUILD_SCRIPT.fullmatch, step.scripts))
+    return scripted or bool(_COMPILERS.match(command) or re.search(r"\b(build|compile)\b", command))
+
+
+def unbuilt(subject: Subject, tested: Sequence[str], workspaces: Sequence[str]) -> list[str]:
+    """Packages whose built output the tests import, each after those that it depends on."""
+    folders = {manifest_of(subject, folder).get("name"): folder for folder in workspaces}
+    order: dict[str, None] = {}
+
+    def visit(folder: str, path: tuple[str, ...]) -> None:
+        for name in dependencies_of(subject, folder):
+            if (sibling := folders.get(name)) is not None and sibling not in (*path, *order):
+                visit(sibling, (*path, sibling))
+                order[sibling] = None
+
+    for package in tested:
+        visit(package, (package,))
+    siblings = [folder for folder in order if _lacks_entry(subject, folder)]
+    return siblings + [package for package in tested if _imports_output(subject, package)]
+
+
+def _lacks_entry(subject: Subject, folder: str) -> bool:
+    manifest = manifest_of(subject, folder)
+    entry = manifest.get("exports") or manifest.get("main") or {}
+    entry = entry.get(".", entry) if isinstance(entry, dict) else entry
+    files = re.findall(r'(?<!"types": )"([^"]+)"(?!:)', json.dumps(entry))
+    return bool(files) and not any(_exists(subject, joined(folder, file)) for file in files)
+
+
+def _imports_output(subject: Subject, package: str) -> bool:
+    name = manifest_of(subject, package).get("name")
+    for path in subject.tests:
+        for target in re.findall(r"""(?:from|require\(|import\()\s*["']([^"']+)""", subject.text(path)):
+            place = joined(posixpath.dirname(path), target) if target.startswith(".") else None
+            if (target == name or place == package) and _lacks_entry(subject, package):
+                return True
+            output = re.match(
+                r"(dist|lib|build|out|cjs|esm)\b", (place or "").removeprefix(package).lstrip("/")
+            )
+            if output and not _exists(subject, joined(package, output[0])):
+                return True
+    return False
+
+
+def _exists(subject: Subject, stem: str) -> bool:
+    return any(path == stem or path.startswith((f"{stem}/", f"{stem}.")) for path in subject.tree.entries)

@@ -1,0 +1,1 @@
+"""Read JavaScript and TypeScript source with tree-sitter."""

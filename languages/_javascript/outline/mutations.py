@@ -1,0 +1,141 @@
+"""Ways to make a line of JavaScript or TypeScript wrong."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from fixmine.languages._contract.outline import Splice, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.languages._javascript.outline.nodes import (
+    EQUALITIES,
+    FUNCTIONS,
+    STRINGS,
+    bare,
+    callee,
+    holder,
+    is_inert,
+    is_logging,
+    kind_of,
+    makes_error,
+    parts_of,
+    role_of,
+    running_children,
+)
+from fixmine.languages._mutation_patterns import BOUNDARIES, wrong_numbers, wrong_patterns
+
+_OPPOSITES = (
+    {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+    | {"&&": "||", "||": "&&", "??": "&&", "&": "|", "<<": ">>", ">>": "<<"}
+    | {"+": "-", "-": "+", "*": "/", "/": "*", "%": "*", "++": "--", "--": "++"}
+    | {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*=", "|=": "&=", "||=": "&&=", "??=": "&&="}
+)
+_REMOVABLE = ("throw_statement", "expression_statement", "break_statement", "continue_statement")
+_PAIRS = {"min": "max", "some": "every", "startsWith": "endsWith", "toLowerCase": "toUpperCase"}
+_METHODS = _PAIRS | {other: one for one, other in _PAIRS.items()} | {"floor": "ceil", "ceil": "floor"}
+_CONSTANTS = ("null", "undefined", "true", "false", "number")
+
+
+def mutations(root: Node, lines: set[int], typed: bool) -> list[Splice]:
+    """In `typed` code a wrong value is cast, since some runners refuse what does not type-check."""
+
+    def skip(node: Node) -> bool:
+        return lines.isdisjoint(lines_of(node)) or is_inert(node) or _is_beside_the_point(node)
+
+    cast = " as any" if typed else ""
+    found = (splice for node in walk(root, skip, running_children) for splice in _of(node, cast))
+    return sorted({splice for splice in found if splice.line in lines})
+
+
+def _is_beside_the_point(node: Node) -> bool:
+    """A fix that logs otherwise, or words an error otherwise, is not a wrong one."""
+    if node.type == "expression_statement":
+        return is_logging(node.children[0])
+    if node.type == "arguments" and node.parent:
+        return is_logging(node.parent) or makes_error(node.parent)
+    return False
+
+
+def _of(node: Node, cast: str) -> Iterator[Splice]:
+    kind = node.type
+    if kind in ("binary_expression", "augmented_assignment_expression", "update_expression"):
+        yield from _of_operation(node)
+    elif kind in ("true", "false"):
+        yield replacing(node, "true" if kind == "false" else "false")
+    elif kind == "unary_expression" and node.children[0].type == "!":
+        is_doubled = text_of(holder(node)).startswith("!!") and holder(node).type == kind
+        yield from [] if is_doubled else [replacing(node.children[0], "!!")]
+    elif kind == "number":
+        yield from (replacing(node, number) for number in wrong_numbers(text_of(node)))
+    elif kind == "string":
+        yield from _of_string(node, cast)
+    elif kind == "regex_pattern":
+        yield from (replacing(node, pattern) for pattern in wrong_patterns(text_of(node)))
+    elif kind == "call_expression":
+        method = field(field(node, "function"), "property")
+        if method and text_of(method) in _METHODS and _is_built_in(node, text_of(method)):
+            yield replacing(method, _METHODS[text_of(method)])
+    elif kind in ("if_statement", "while_statement", "ternary_expression"):
+        condition = bare(field(node, "condition"))
+        operator = text_of(field(condition, "operator"))
+        if condition and condition.type != "true" and operator not in {"!", *EQUALITIES, *BOUNDARIES}:
+            yield replacing(condition, f"!({text_of(condition)})")
+    elif kind.endswith("_statement") or kind in ("variable_declarator", "arrow_function"):
+        yield from _of_statement(node, f"undefined{cast}")
+
+
+def _is_built_in(call: Node, method: str) -> bool:
+    return method not in ("min", "max", "floor", "ceil") or callee(call).startswith("Math.")
+
+
+def _of_operation(node: Node) -> Iterator[Splice]:
+    operator = field(node, "operator")
+    if operator is None or (operator.type in ("+", "+=") and _joins_text(node)):
+        return
+    # `??` may not stand beside `&&` without brackets.
+    if operator.type == "??" and "??" in (
+        text_of(field(near, "operator")) for near in (node.parent, field(node, "left"))
+    ):
+        return
+    for table in (_OPPOSITES, BOUNDARIES):
+        if operator.type in table:
+            yield replacing(operator, table[operator.type])
+
+
+def _joins_text(node: Node) -> bool:
+    operands = walk(node, lambda each: each.type in ("arguments", "subscript_expression"))
+    return any(each.type in STRINGS for each in operands)
+
+
+def _of_string(node: Node, cast: str) -> Iterator[Splice]:
+    text = text_of(node)
+    if re.fullmatch(r"[!-~]{3,32}", text) and role_of(node) in ("plain", "key", "field"):
+        wrong = f"{text[0]}X{text[1:]}"
+        takes_no_cast = field(node.parent, "key") == node or holder(node).type in (
+            "jsx_attribute",
+            "enum_assignment",
+        )
+        is_constant = text_of(node.parent).endswith(" as const")
+        yield replacing(node, f"({wrong}{cast})" if cast and not takes_no_cast and not is_constant else wrong)
+
+
+def _of_statement(node: Node, nothing: str) -> Iterator[Splice]:
+    value = None
+    if node.type == "arrow_function":
+        value = body if (body := field(node, "body")) and body.type != "statement_block" else None
+    elif not any(above.type in FUNCTIONS for above in ancestors(node)):
+        return
+    elif node.type == "return_statement":
+        value = next(iter(parts_of(node)), None)
+    elif node.type == "variable_declarator":
+        value = field(node, "value") if kind_of(field(node, "name")) == "identifier" else None
+    elif node.type in _REMOVABLE and callee(node.children[0]) != "super" and not _ends_a_switch(node):
+        yield replacing(node, "{}")
+    if value and kind_of(value) not in _CONSTANTS and kind_of(value) not in FUNCTIONS:
+        yield replacing(value, nothing)
+
+
+def _ends_a_switch(node: Node) -> bool:
+    """Without the `break` of its last case, a switch does the same."""
+    case = next((above for above in ancestors(node) if above.type != "statement_block"), node)
+    is_last = case.type in ("switch_case", "switch_default") and case.next_named_sibling is None
+    return node.type == "break_statement" and is_last

@@ -1,0 +1,181 @@
+"""The outline of a JavaScript or TypeScript file."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import tree_sitter_javascript
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser
+
+from fixmine.languages._contract.outline import (
+    Definition,
+    Splice,
+    Statement,
+    Text,
+    Use,
+    Word,
+    by_name,
+    field,
+    lines_of,
+    replacing,
+    text_of,
+    walk,
+    word_of,
+)
+from fixmine.languages._javascript.outline import definitions, mutations, statements
+from fixmine.languages._javascript.outline.nodes import (
+    STRINGS,
+    callee,
+    holder,
+    is_inert,
+    makes_error,
+    role_of,
+    role_of_key,
+    running_children,
+    scope_of,
+)
+from fixmine.languages._javascript.outline.tests import TestIndex
+
+_JAVASCRIPT = Language(tree_sitter_javascript.language())
+_TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())
+_TSX = Language(tree_sitter_typescript.language_tsx())
+# The grammar does not know the `in` and `out` of a type parameter.
+_VARIANCE = re.compile(r"(?<=[<,\s])(?:in out|in|out)(?= [A-Z][\w$]*(?: extends\b|\s*[=,>]))")
+# Nor that a generic call signature may follow another with no semicolon.
+_SIGNATURE = re.compile(r"(?m)^([ \t]*)[ \t](?=<[A-Z].*>\()")
+
+
+def javascript(text: str) -> "JavaScriptOutline":
+    """Most of Flow's annotations read as TypeScript's."""
+    return JavaScriptOutline(text, (_JAVASCRIPT, _TSX), typed=False)
+
+
+def typescript(text: str) -> "JavaScriptOutline":
+    return JavaScriptOutline(text, (_TYPESCRIPT,), typed=True)
+
+
+def tsx(text: str) -> "JavaScriptOutline":
+    return JavaScriptOutline(text, (_TSX,), typed=True)
+
+
+def declarations(text: str) -> "JavaScriptOutline":
+    """A `.d.ts` file, of which nothing runs."""
+    return JavaScriptOutline(text, (_TYPESCRIPT,), typed=True, runs=False)
+
+
+class JavaScriptOutline:
+    """See `Outline`."""
+
+    def __init__(self, text: str, grammars: Sequence[Language], typed: bool, runs: bool = True) -> None:
+        self._root = _parsed(text, grammars)
+        self._typed = typed
+        self._runs = runs
+
+    @cached_property
+    def parses(self) -> bool:
+        # The grammar lags behind the language of types, where an error misleads no gate.
+        faulty = walk(self._root, lambda node: not node.has_error or is_inert(node))
+        return not any(node.is_error or node.is_missing for node in faulty)
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return list(statements.statements(self._root)) if self._runs else []
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        return by_name(definitions.definitions(self._root)) if self._runs else {}
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        found = []
+        for node in self._nodes:
+            if node.is_named and (node.type in STRINGS or node.type == "regex"):
+                found.append(_text(node))
+            elif node.type == "shorthand_property_identifier" or (
+                node.type == "property_identifier" and holder(node).type == "pair"
+            ):
+                role = role_of_key(holder(node) if node.type == "property_identifier" else node)
+                part = replacing(node, text_of(node))
+                found.append(Text(part.text, role, scope_of(node), lines_of(node), (part,), is_name=True))
+        return found
+
+    @cached_property
+    def words(self) -> list[Word]:
+        # A name in a type counts here, as renaming it everywhere else would break that.
+        return [
+            word_of(node, use=_use(node))
+            for node in walk(self._root, lambda node: False)
+            if "identifier" in node.type and node.child_count == 0
+        ]
+
+    @cached_property
+    def raised(self) -> list[Word]:
+        """An error is as often handed to a callback as thrown. A plain `Error` is no choice."""
+        made = (
+            node
+            for node in self._nodes
+            if node.type in ("new_expression", "call_expression")
+            and callee(node).rpartition(".")[2].lstrip("$")[:1].isupper()
+            and (makes_error(node) or holder(node).type == "throw_statement")
+        )
+        types = (field(node, "constructor") or field(node, "function") for node in made)
+        return [word_of(node, scope_of(node)) for node in types if node and text_of(node) != "Error"]
+
+    @property
+    def holds_tests(self) -> bool:
+        return len(self._tests) > 0
+
+    def another_exception(self, name: str) -> str:
+        return "TypeError" if name == "Error" else "Error"
+
+    def mutations(self, lines: set[int]) -> list[Splice]:
+        return mutations.mutations(self._root, lines, self._typed) if self._runs else []
+
+    def test_lines(self, name: str) -> frozenset[int] | None:
+        return self._tests.lines(name)
+
+    @cached_property
+    def _tests(self) -> TestIndex:
+        return TestIndex(self._root)
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return list(walk(self._root, is_inert, running_children)) if self._runs else []
+
+
+def _parsed(text: str, grammars: Sequence[Language]) -> Node:
+    """The first reading with no error. What is mended for the grammar's sake keeps every offset."""
+    for grammar in grammars:
+        root = Parser(grammar).parse(text.encode()).root_node
+        if not root.has_error:
+            return root
+    plain = _VARIANCE.sub(lambda found: " " * len(found[0]), text)
+    if (ended := _SIGNATURE.sub(r"\1;", plain)) != plain:
+        mended = Parser(grammars[-1]).parse(ended.encode()).root_node
+        if not mended.has_error:
+            return mended
+    return root if plain == text else Parser(grammars[-1]).parse(plain.encode()).root_node
+
+
+def _use(node: Node) -> Use:
+    if node.type.startswith("shorthand"):
+        return "shorthand"
+    if node.type != "property_identifier":
+        return "name"
+    return "member" if holder(node).type == "member_expression" else "key"
+
+
+def _text(node: Node) -> Text:
+    if node.type == "regex":
+        return Text(text_of(field(node, "pattern")), "code", scope_of(node), lines_of(node), ())
+    pieces = node.named_children
+    parts = tuple(replacing(piece, text_of(piece)) for piece in pieces if piece.type == "string_fragment")
+    return Text("".join(map(_shown, pieces)), role_of(node), scope_of(node), lines_of(node), parts)
+
+
+def _shown(piece: Node) -> str:
+    """A blank that holds more than a name would put the fix's code into a statement."""
+    text = text_of(piece)
+    is_code = piece.type == "template_substitution" and not re.fullmatch(r"\$\{[\w$.]+\}", text)
+    return "${...}" if is_code else text

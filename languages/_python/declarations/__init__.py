@@ -1,0 +1,1 @@
+"""Read what a Python project says about its dependencies, Python version and tests."""

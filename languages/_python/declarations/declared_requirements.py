@@ -1,0 +1,172 @@
+"""What a project says that its tests need, in whichever of the usual places it says it."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from fixmine.errors import Dropped
+from fixmine.languages._python.declarations import poetry, tox
+from fixmine.languages._python.declarations.packaging_files import Folder, dig, strings
+from fixmine.languages._python.declarations.requirements import Wanted
+
+# Named sets of requirements, in the order tried. Those for development count only if nothing else does.
+_FOR_TESTS = re.compile(r"(unit-?|py)?test(s|ing)?")
+_FOR_DEVELOPMENT = re.compile(r"dev(el(op(ment)?)?)?|ci|local")
+_FOR_RUNNING = re.compile(r"|base|common|main|default|prod(uction)?")
+_REQUIREMENTS_FILE = re.compile(
+    r"(?:requirements|requires|reqs)/(?P<a>[\w.-]+)|(?:(?P<b>tests?|ci)/)?"
+    r"(?:(?P<c>[\w-]+)[_.-])?requirements(?:[_.-](?P<d>[\w.-]+))?"
+)
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a project's build back end says of it."""
+
+    name: str = ""
+    requires: list[str] = field(default_factory=list)
+    extras: list[str] = field(default_factory=list)
+    tests_require: list[str] = field(default_factory=list)
+    build_requires: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the tests' requirements are, under the names that the config has for them."""
+
+    extras: list[str]
+    groups: list[str]
+    requirements: list[str]
+
+
+def sources(folder: Folder, metadata: Metadata, python: str) -> Sources:
+    env = tox.read(folder, python)
+    groups, files = _groups(folder), _files(folder)
+    # What tox installs is all that the tests need, unless it is only the runner.
+    told = bool(env.extras or env.groups or any(line.startswith(("-r", "-e", ".")) for line in env.deps))
+    names = [*groups, *files, *metadata.extras]
+    use = _FOR_TESTS if told or any(map(_FOR_TESTS.fullmatch, names)) else _FOR_DEVELOPMENT
+    # Beside a project that lists its dependencies, a bare requirements.txt pins them or is for tests.
+    running = not (told and metadata.requires)
+    return Sources(
+        extras=list(dict.fromkeys([*env.extras, *filter(use.fullmatch, metadata.extras)])),
+        groups=list(dict.fromkeys([*env.groups, *filter(use.fullmatch, groups)])),
+        requirements=[
+            path
+            for name, path in files.items()
+            if use.fullmatch(name) or (running and _FOR_RUNNING.fullmatch(name))
+        ],
+    )
+
+
+def for_tests(folder: Folder, metadata: Metadata, python: str) -> Wanted:
+    """The requirements for running this project's tests. Its own extras are in `folders`."""
+    wanted = Wanted()
+    chosen, found, groups = folder.subject.overrides, sources(folder, metadata, python), _groups(folder)
+    wanted.add([*tox.read(folder, python).deps, *metadata.tests_require], folder)
+    wanted.folders.setdefault(folder.path, set()).update(_or(chosen.extras, found.extras))
+    for name in _or(chosen.groups, found.groups):
+        wanted.add(groups.get(canonicalize_name(name), ()), folder)
+    for path in _or(chosen.requirements, found.requirements):
+        wanted.add_file(path, folder)
+    wanted.add(
+        strings(dig(folder.pyproject, "tool", "uv", "constraint-dependencies")), folder, constraint=True
+    )
+    return wanted
+
+
+def check_overrides(folders: Sequence[Folder], described: Sequence[Metadata]) -> None:
+    """Refuse a group, extra or file in the config that this commit does not have."""
+    chosen = folders[0].subject.overrides
+    groups = {name for folder in folders for name in _groups(folder)}
+    extras = {name for metadata in described for name in metadata.extras}
+    missing = [f"group {name!r}" for name in chosen.groups or () if canonicalize_name(name) not in groups]
+    missing += [f"extra {name!r}" for name in chosen.extras or () if canonicalize_name(name) not in extras]
+    missing += [
+        f"file {name!r}" for name in chosen.requirements or () if not any(f.has(name) for f in folders)
+    ]
+    if missing:
+        raise Dropped("environment", f"the config names the {', '.join(missing)}, which this commit lacks")
+
+
+def for_running(folder: Folder) -> Metadata:
+    """The metadata of a project that no back end builds, such as a service."""
+    project = dig(folder.pyproject, "project")
+    optional = {
+        canonicalize_name(name): lines for name, lines in dig(project, "optional-dependencies").items()
+    }
+    requires = [
+        *strings(dig(project, "dependencies")),
+        *poetry.requirements(dig(folder.pyproject, "tool", "poetry", "dependencies")),
+        *poetry.requirements(dig(folder.toml("Pipfile"), "packages")),
+    ]
+    for name, lines in optional.items():
+        for line in strings(lines):
+            requirement, _, marker = line.partition(";")
+            requires.append(f"{requirement} ; extra == '{name}'" + (f" and ({marker})" if marker else ""))
+    return Metadata(folder.name, requires, list(optional))
+
+
+def mentioned(folder: Folder) -> list[Requirement]:
+    """Every requirement in any group, requirements file or CI step."""
+    wanted = Wanted()
+    for lines in _groups(folder).values():
+        wanted.add(lines, folder)
+    for path in _files(folder).values():
+        wanted.add_file(path, folder)
+    for words in re.findall(r"pip3? install (.*)", folder.workflows):
+        wanted.add((word.strip("\"'") for word in words.split() if "$" not in word), folder)
+    for section in folder.ini("tox.ini").values():
+        wanted.add((line.rpartition(": ")[2] for line in strings(section.get("deps"))), folder)
+    return wanted.requirements
+
+
+def _or(chosen: Iterable[str] | None, found: Iterable[str]) -> Iterable[str]:
+    return found if chosen is None else chosen
+
+
+def _groups(folder: Folder) -> dict[str, list[str]]:
+    tool = dig(folder.pyproject, "tool")
+    standard = {str(canonicalize_name(k)): v for k, v in dig(folder.pyproject, "dependency-groups").items()}
+    found: list[tuple[str, Iterable[str]]] = [(name, _included(standard, name)) for name in standard]
+    found += [
+        ("dev", strings(dig(tool, "uv", "dev-dependencies"))),
+        ("dev", strings(dig(tool, "rye", "dev-dependencies"))),
+        ("dev", poetry.requirements(dig(tool, "poetry", "dev-dependencies"))),
+        ("dev", poetry.requirements(dig(folder.toml("Pipfile"), "dev-packages"))),
+    ]
+    for name, group in dig(tool, "poetry", "group").items():
+        found.append((name, poetry.requirements(dig(group, "dependencies"))))
+    for name, lines in dig(tool, "pdm", "dev-dependencies").items():
+        found.append((name, strings(lines)))
+    for name, env in (dig(folder.toml("hatch.toml"), "envs") or dig(tool, "hatch", "envs")).items():
+        lines = [*strings(dig(env, "dependencies")), *strings(dig(env, "extra-dependencies"))]
+        lines += [f".[{feature}]" for feature in strings(dig(env, "features"))]
+        found.append(({"default": "dev", "hatch-test": "test"}.get(name, name), lines))
+    groups: dict[str, list[str]] = {}
+    for name, members in found:
+        for line in members:
+            groups.setdefault(canonicalize_name(name), []).append(line)
+    return groups
+
+
+def _included(groups: Mapping[str, object], name: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    members = groups.get(name)
+    for member in members if isinstance(members, list) and name not in above else ():
+        if isinstance(member, str):
+            yield member
+        else:
+            yield from _included(groups, canonicalize_name(str(dig(member, "include-group"))), (*above, name))
+
+
+def _files(folder: Folder) -> dict[str, str]:
+    """Requirements files by their purpose: `requirements/tests.txt` is `tests`. A compiled one wins."""
+    files: dict[str, str] = {}
+    for suffix in (".in", ".pip", ".txt"):
+        for path in folder.files:
+            if path.endswith(suffix) and (named := _REQUIREMENTS_FILE.fullmatch(path.removesuffix(suffix))):
+                files[canonicalize_name(named["a"] or named["d"] or named["c"] or named["b"] or "")] = path
+    return files

@@ -1,0 +1,195 @@
+"""The user's settings for package indexes, gathered from uv's and pip's usual places into one `uv.toml`."""
+
+import configparser
+import os
+import re
+import sys
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import tomlkit
+
+from fixmine._text.decoding import decode
+from fixmine.environments.installer import DOWNLOADS, Access
+from fixmine.environments.runtimes.contract import Mount
+from fixmine.errors import Dropped
+from fixmine.languages._python.locking.index_logins import with_login
+
+Table = dict[str, Any]
+
+_FILE = "/index/uv.toml"
+_PASSED_ON = re.compile(r"UV_(INDEX_(STRATEGY|.+_(USERNAME|PASSWORD))|INSECURE_HOST|HTTP_.*)")
+_PLACES = ("index", "index-url", "extra-index-url", "find-links")
+# These are about the user's own uv, and programs that only the host has.
+_HOST_ONLY = ("required-version", "keyring-provider")
+_TRUE = ("1", "true", "yes", "on")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`table` is the content of a `uv.toml`, with passwords in its URLs. `certificate` is pip's CA bundle."""
+
+    table: Table = field(repr=False)
+    mounts: tuple[Mount, ...] = ()
+    certificate: str = ""
+
+    @property
+    def sources(self) -> list[tuple[str, bool]]:
+        """The URLs that the user names, in uv's order, and whether each is one flat list of files."""
+        indexes = [] if self.table.get("no-index") else self.table["index"]
+        return [(url, True) for url in self.table["find-links"]] + [
+            (each["url"], each.get("format") == "flat") for each in indexes if not each.get("explicit")
+        ]
+
+
+def access() -> Access:
+    """What uv needs inside a runtime to reach the user's indexes."""
+    found = settings()
+    variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+    variables |= {"UV_CACHE_DIR": f"{DOWNLOADS}/uv", "UV_LINK_MODE": "copy", "UV_PYTHON_DOWNLOADS": "never"}
+    files = {_FILE: tomlkit.dumps(found.table)}
+    return Access(variables | {"UV_CONFIG_FILE": _FILE}, found.mounts, files, found.certificate)
+
+
+def settings() -> Settings:
+    """uv's settings win over pip's. An index that is a folder is mounted, or left out if it is absent."""
+    layers, pip = [(_uv_variables(), Path.cwd()), *_uv_files()], _pip()
+    table: Table = {}
+    for layer, _ in reversed(layers):
+        table |= {key: value for key, value in layer.items() if key not in _PLACES}
+    keyring = table.get("keyring-provider") or pip.get("keyring-provider")
+    table = {key: value for key, value in table.items() if key not in _HOST_ONLY}
+    mounts: list[Mount] = []
+
+    def reachable(entries: list[Table], beside: Path) -> list[Table]:
+        return [
+            each | {"url": with_login(url, each.get("name", ""), keyring)}
+            for each in entries
+            if (url := _reachable(each.get("url", ""), beside, mounts))
+        ]
+
+    indexes = _usable([each for layer, beside in layers for each in reachable(_indexes(layer), beside)])
+    extra = reachable([{"url": url} for url in pip.get("extra-index-url", "").split()], Path.cwd())
+    if not indexes and pip.get("no-index", "").lower() in _TRUE:
+        table.setdefault("no-index", True)
+    if extra and not indexes:
+        # pip takes the best release from any index; uv stops at the first index that has the name.
+        table.setdefault("index-strategy", "unsafe-best-match")
+    if not any(each.get("default") for each in indexes):
+        indexes += extra + reachable(_indexes({"index-url": pip.get("index-url")}), Path.cwd())
+    elif extra:
+        # uv asks the default index last, and pip's may only add to what uv's have.
+        indexes = [each | {"default": False} for each in indexes + extra]
+        indexes[-1]["default"] = True
+    links = [(layer.get("find-links", []), beside) for layer, beside in layers]
+    links.append((pip.get("find-links", "").split(), Path.cwd()))
+    flat = [each["url"] for urls, beside in links for each in reachable([{"url": u} for u in urls], beside)]
+    table["allow-insecure-host"] = table.get("allow-insecure-host", []) + pip.get("trusted-host", "").split()
+    return Settings(table | {"index": indexes, "find-links": flat}, tuple(mounts), pip.get("cert", ""))
+
+
+def _indexes(layer: Table) -> list[Table]:
+    """uv's three ways to name an index, as one list."""
+    default = [{"url": layer["index-url"], "default": True}] if layer.get("index-url") else []
+    return [*layer.get("index", []), *({"url": url} for url in layer.get("extra-index-url", [])), *default]
+
+
+def _usable(indexes: list[Table]) -> list[Table]:
+    """As uv reads them: the first of each name, and the first default, which comes last."""
+    named: dict[object, Table] = {}
+    for place, each in enumerate(indexes):
+        named.setdefault(each.get("name", place), each)
+    defaults = [each for each in named.values() if each.get("default")]
+    return [each for each in named.values() if not each.get("default")] + defaults[:1]
+
+
+def _uv_variables() -> Table:
+    def entry(written: str) -> Table:
+        named = re.fullmatch(r"([\w.-]+)=(.+)", written)
+        return {"name": named[1], "url": named[2]} if named else {"url": written}
+
+    get = os.environ.get
+    table: Table = {
+        "index": [
+            *(entry(each) | {"default": True} for each in get("UV_DEFAULT_INDEX", "").split()),
+            *map(entry, get("UV_INDEX", "").split()),
+        ],
+        "index-url": get("UV_INDEX_URL"),
+        "extra-index-url": get("UV_EXTRA_INDEX_URL", "").split(),
+        "find-links": get("UV_FIND_LINKS", "").replace(",", " ").split(),
+        "keyring-provider": get("UV_KEYRING_PROVIDER"),
+        "no-index": get("UV_NO_INDEX", "").lower() in _TRUE,
+    }
+    return {key: value for key, value in table.items() if value}
+
+
+def _uv_files() -> list[tuple[Table, Path]]:
+    """The tables of uv's files, strongest first, each with the folder that its paths start from."""
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        files = [Path(named)]
+    elif os.environ.get("UV_NO_CONFIG", "").lower() in _TRUE:
+        files = []
+    else:
+        system = (folder / "uv/uv.toml" for folder in _system_folders())
+        files = [_config_home() / "uv/uv.toml", *[file for file in system if os.path.isfile(file)][:1]]
+    layers = []
+    for file in files:
+        if os.access(file, os.R_OK):
+            try:
+                table = tomllib.loads(decode(file.read_bytes()))
+            except ValueError as error:
+                raise Dropped("runtime", f"cannot read uv's settings in {file}: {error}") from error
+            for_pip = table.get("pip", {})
+            shared = {key: for_pip.pop(key) for key in (*_PLACES, *_HOST_ONLY, "no-index") if key in for_pip}
+            layers += [(shared, file.absolute().parent), (table, file.absolute().parent)]
+    return layers
+
+
+def _pip() -> dict[str, str]:
+    """The options that `pip install` would have."""
+    named = os.environ.get("PIP_CONFIG_FILE", "")
+    system, user = _system_folders(), _config_home() / "pip"
+    if sys.platform == "darwin":
+        system = [Path("/Library/Application Support")]
+        native = Path.home() / "Library/Application Support/pip"
+        user = native if native.is_dir() else user
+    folders = [folder / "pip" for folder in system] + [Path("/etc")]
+    folders += [] if os.path.exists(named) else [Path.home() / ".pip", user]
+    folders += [Path(sys.prefix), Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)]
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.optionxform = _option  # type: ignore[method-assign]
+    for file in [*(folder / "pip.conf" for folder in folders), named] if named != os.devnull else []:
+        with suppress(configparser.Error, UnicodeError):
+            parser.read(str(file))
+    options = [each for name in ("global", "install") if name in parser for each in parser[name].items()]
+    options += [(_option(name[4:]), value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {key: value.strip() for key, value in options if value.strip()}
+
+
+def _option(optionstr: str) -> str:
+    return optionstr.lower().replace("_", "-")
+
+
+def _config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def _system_folders() -> list[Path]:
+    return [*map(Path, (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")), Path("/etc")]
+
+
+def _reachable(place: str, beside: Path, mounts: list[Mount]) -> str | None:
+    if re.match(r"https?://", place):
+        return place
+    folder = Path(os.path.normpath(beside / Path(unquote(place.removeprefix("file://"))).expanduser()))
+    if not place or not os.access(folder, os.R_OK):
+        return None
+    # An index's pages link to files beside its `simple` folder, some by absolute path.
+    whole = folder.parent if folder.name == "simple" else folder
+    if (mount := Mount(whole, str(whole), large=whole.is_dir())) not in mounts:
+        mounts.append(mount)
+    return folder.as_uri()

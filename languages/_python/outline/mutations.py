@@ -1,0 +1,108 @@
+"""Ways to make a line of Python wrong."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from fixmine.languages._contract.outline import Splice, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.languages._mutation_patterns import BOUNDARIES, wrong_numbers, wrong_patterns
+from fixmine.languages._python.outline.nodes import callee, in_cast_type, is_inert, role_of
+
+_OPPOSITES = {
+    "comparison_operator": {
+        "==": "!=",
+        "!=": "==",
+        "<": ">=",
+        ">=": "<",
+        ">": "<=",
+        "<=": ">",
+        "is": "is not",
+        "is not": "is",
+        "in": "not in",
+        "not in": "in",
+    },
+    "boolean_operator": {"and": "or", "or": "and"},
+    "binary_operator": {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "&": "|", "<<": ">>", ">>": "<<"},
+    "augmented_assignment": {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*=", "|=": "&="},
+}
+_SWAPS = {"true": "False", "false": "True", "break_statement": "continue", "continue_statement": "break"}
+_FUNCTIONS = {"min": "max", "max": "min", "any": "all", "all": "any", "sorted": "list", "reversed": "iter"}
+_METHODS = {"startswith": "endswith", "endswith": "startswith", "lower": "upper", "upper": "lower"}
+_LOGS = re.compile(r"(.*\.)?_?(log|logger|logging)\.\w+", re.IGNORECASE)
+
+
+def mutations(root: Node, lines: set[int]) -> list[Splice]:
+    def skip(node: Node) -> bool:
+        return lines.isdisjoint(lines_of(node)) or is_inert(node) or _is_beside_the_point(node)
+
+    found = (splice for node in walk(root, skip) for splice in _of(node) if not in_cast_type(node))
+    return sorted({splice for splice in found if splice.line in lines})
+
+
+def _is_beside_the_point(node: Node) -> bool:
+    """A fix that logs otherwise, or words an error otherwise, is not a wrong one."""
+    if node.type == "expression_statement":
+        return bool(_LOGS.fullmatch(callee(node.children[0]))) or text_of(node).startswith("__all__")
+    if node.type == "keyword_argument":
+        return text_of(field(node, "name")) == "stacklevel"
+    return node.type == "assert_statement" or (
+        node.parent is not None and node.parent.type == "raise_statement"
+    )
+
+
+def _of(node: Node) -> Iterator[Splice]:
+    kind, text = node.type, text_of(node)
+    if kind in _OPPOSITES:
+        for operator in (child for child in node.children if not child.is_named):
+            for table in (_OPPOSITES[kind], BOUNDARIES):
+                if operator.type in table:
+                    yield replacing(operator, table[operator.type])
+    elif kind in _SWAPS:
+        yield replacing(node, _SWAPS[kind])
+    elif kind == "not_operator":
+        yield replacing(node, f"bool({text_of(field(node, 'argument'))})")
+    elif kind in ("integer", "float"):
+        yield from (replacing(node, number) for number in wrong_numbers(text))
+    elif kind == "string":
+        yield from _of_string(node)
+    elif kind == "call":
+        yield from _of_call(node)
+    elif kind in ("if_statement", "elif_clause", "while_statement", "conditional_expression"):
+        condition = field(node, "condition") or [c for c in node.named_children if not is_inert(c)][1]
+        if condition.type not in ("comparison_operator", "not_operator", "true"):
+            yield replacing(condition, f"not ({text_of(condition)})")
+    elif any(above.type == "function_definition" for above in ancestors(node)):
+        yield from _of_statement(node)
+
+
+def _of_string(node: Node) -> Iterator[Splice]:
+    content = [child for child in node.children if child.type == "string_content"]
+    is_token = len(node.children) == 3 and content and re.fullmatch(r"[!-~]{1,30}", text_of(content[0]))
+    if is_token and role_of(node) in ("plain", "key"):
+        yield replacing(content[0], f"X{text_of(content[0])}")
+    elif content and node.parent and callee(node.parent.parent).startswith("re."):
+        yield from (replacing(content[0], pattern) for pattern in wrong_patterns(text_of(content[0])))
+
+
+def _of_call(node: Node) -> Iterator[Splice]:
+    function = field(node, "function")
+    method = field(function, "attribute")
+    if function and text_of(function) in _FUNCTIONS and "=" not in text_of(node):
+        yield replacing(function, _FUNCTIONS[text_of(function)])
+    elif method and text_of(method) in _METHODS:
+        yield replacing(method, _METHODS[text_of(method)])
+
+
+def _of_statement(node: Node) -> Iterator[Splice]:
+    values = [child for child in node.named_children if not is_inert(child)]
+    if node.type == "raise_statement":
+        yield replacing(node, "pass")
+    elif node.type == "return_statement" and values and values[0].type not in ("none", "true", "false"):
+        yield replacing(node, "return None")
+    elif node.type == "expression_statement":
+        value = field(values[0], "right") if values[0].type == "assignment" else None
+        if value is None:
+            yield replacing(node, "pass")
+        elif value.type not in ("none", "true", "false", "integer", "float"):
+            yield replacing(value, "None")

@@ -1,0 +1,46 @@
+"""Changes to code that no test of its behaviour can tell from no change: a formatter's, and a release's."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+
+from fixmine.mining._filtering.comments import is_python
+from fixmine.mining._filtering.split_patch import Part
+from fixmine.mining._git.blobs import Blobs
+
+_LAYOUT = str.maketrans("", "", " \t\r\n(),'\"\\")
+_VERSION = re.compile(r"""[-+](__version__|VERSION)(: *str)? *= *["'][\w.+!-]+["']""")
+
+
+def cosmetic(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: Blobs) -> str | None:
+    """What these parts change, given their signed lines of code, if it is only Python's layout or a version."""
+    if not all(code):
+        # A part with no lines may be binary, or a move.
+        return None
+    if all(map(_is_new_version, code)):
+        return "a version number"
+    # Parsing is slow, so it only confirms.
+    if all(map(_has_same_letters, code)) and all(_has_same_tree(part, blobs) for part in source):
+        return "the layout of the code"
+    return None
+
+
+def _is_new_version(lines: Sequence[str]) -> bool:
+    return [line[0] for line in lines[:3]] == ["-", "+"] and all(map(_VERSION.fullmatch, lines))
+
+
+def _has_same_letters(lines: Sequence[str]) -> bool:
+    removed, added = ("".join(line[1:] for line in lines if line[0] == sign) for sign in "-+")
+    return removed.translate(_LAYOUT) == added.translate(_LAYOUT)
+
+
+def _has_same_tree(part: Part, blobs: Blobs) -> bool:
+    old, new = part.file
+    if not (old and new and is_python(new.path) and (old.path, old.mode) == (new.path, new.mode)):
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(blobs.read(old))) == ast.dump(ast.parse(blobs.read(new)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False

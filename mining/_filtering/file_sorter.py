@@ -1,0 +1,62 @@
+"""Sort a change's files into source, tests and the rest, by what the project does with them."""
+
+from collections.abc import Sequence
+
+from fixmine._file_kinds.import_graph import Memo, TreeFiles, is_program
+from fixmine._file_kinds.kinds import Kinds
+from fixmine.errors import FixmineError
+from fixmine.mining._git.changed_files import File, Side, kinds
+from fixmine.mining._git.mirror import Mirror
+from fixmine.mining._history.walk import Change
+from fixmine.paths import Kind
+from fixmine.settings import Repository
+
+# A module larger than this is no helper for tests, and is not read to find out.
+_MAX_HELPER_BYTES = 16 << 10
+
+
+class FileSorter:
+    """Neighbouring commits share most files, so each content is read once."""
+
+    def __init__(self, mirror: Mirror, repository: Repository | None) -> None:
+        self._mirror = mirror
+        self._globs = (repository.tests, repository.sources) if repository else ((), ())
+        self._memo = Memo()
+
+    def sorted(self, change: Change, files: Sequence[File]) -> Sequence[File]:
+        """`files` have the kinds that their names suggest. A change with no test by name is left at that."""
+        if "test" not in kinds(files):
+            return files
+        before, after = (
+            Kinds(TreeFiles(self._mirror.tree(commit)), *self._globs, memo=self._memo)
+            for commit in (change.base, change.id)
+        )
+        try:
+            found = self._kinds(files, before, after)
+        except FixmineError:
+            # A partial clone has only the files that the window changes.
+            return files
+        return [File(*(side and side._replace(kind=found[side.path]) for side in file)) for file in files]
+
+    def _kinds(self, files: Sequence[File], before: Kinds, after: Kinds) -> dict[str, Kind]:
+        sides = {file.old.path: (file.old, before) for file in files if file.old}
+        sides |= {file.new.path: (file.new, after) for file in files if file.new}
+        found = {path: tree.of(path) for path, (_, tree) in sides.items()}
+        sources = {path for path, kind in found.items() if kind == "source"}
+        # What ships is the fix when nothing else is, whoever uses it.
+        doubtful = (
+            path for path, kind in found.items() if kind == "other" or (kind == "source" and len(sources) > 1)
+        )
+        support = {path for path in doubtful if self._decides_tests(*sides[path])}
+        return found | dict.fromkeys(support if sources - support else support - sources, "test")
+
+    def _decides_tests(self, side: Side, tree: Kinds) -> bool:
+        """A solution may be asked to change a helper that ships, but not one that says what passes."""
+        if not side.is_blob:
+            return False
+        if not is_program(side.path):
+            return tree.is_test_support(side.path)
+        if self._mirror.objects.size(side.id) > _MAX_HELPER_BYTES:
+            return False
+        text = self._mirror.objects.read(side.id).decode(errors="replace")
+        return bool(tree.assertions(side.path, text)) and tree.is_test_support(side.path)

@@ -1,0 +1,191 @@
+"""Look at changes one by one: skip each with a reason, or make it a candidate."""
+
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from fixmine.errors import Dropped
+from fixmine.mining._filtering import change_type as labels
+from fixmine.mining._filtering import split_patch
+from fixmine.mining._filtering.cosmetic import cosmetic
+from fixmine.mining._filtering.file_sorter import FileSorter
+from fixmine.mining._git.blobs import Blobs
+from fixmine.mining._git.changed_files import File, Files, diffs, kinds
+from fixmine.mining._git.mirror import Mirror
+from fixmine.mining._history import merge_messages
+from fixmine.mining._history import patch_id as identity
+from fixmine.mining._history.patch_id import Identity
+from fixmine.mining._history.reverts import Reverts
+from fixmine.mining._history.walk import Change
+from fixmine.mining._statement import changelog
+from fixmine.mining._statement.clean import clean_title
+from fixmine.mining._statement.compose import Sources, statement_of, title_of
+from fixmine.mining._statement.docstrings import documentation
+from fixmine.mining.forges.contract import Request
+from fixmine.records import Candidate, ChangeType
+from fixmine.settings import Mining, Repository
+
+_PICKED = re.compile(r"cherry[- ]picked from commit ([0-9a-f]{40,64})")
+
+
+@dataclass(frozen=True)
+class FilterResult:
+    """What one change is, before it is compared with others. It has a reason to skip it or a candidate."""
+
+    change: Change
+    title: str
+    change_type: ChangeType
+    reason: str | None = None
+    detail: str = ""
+    candidate: Candidate | None = None
+    identity: Identity | None = None
+    sources: Sources | None = None
+    notes: tuple[str, ...] = ()
+
+
+class ChangeFilter:
+    """With `keep` off, candidates come without their patches and statements."""
+
+    def __init__(
+        self,
+        mirror: Mirror,
+        repo: str,
+        settings: Mining,
+        reverts: Reverts,
+        keep: bool,
+        requests: Mapping[str, Request] | None = None,
+        repository: Repository | None = None,
+    ) -> None:
+        self._sorter = FileSorter(mirror, repository)
+        self._requests = requests or {}
+        self._mirror = mirror
+        self._repo = repo
+        self._settings = settings
+        self._reverts = reverts
+        self._keep = keep
+        self._bots: dict[tuple[str, ...], str | None] = {}
+        self._blobs = Blobs(mirror.objects)
+        self._max_bytes = settings.max_patch_mb << 20
+
+    def examine(self, changes: Sequence[Change], files: Files) -> Iterator[FilterResult]:
+        """A finding for each change, in any order. Only those that could be tasks have their diffs read."""
+        hopeful = []
+        files = {change.id: self._sorter.sorted(change, files.get(change.id, ())) for change in changes}
+        for change in changes:
+            if why := self._why_not(change, files[change.id]):
+                yield _skipped(change, why)
+            else:
+                hopeful.append(change)
+        for change, diff in zip(hopeful, diffs(self._mirror.path, hopeful, self._max_bytes), strict=True):
+            try:
+                yield self._read(change, diff, files[change.id])
+            except Dropped as why:
+                yield _skipped(change, why)
+
+    def _why_not(self, change: Change, files: Sequence[File]) -> Dropped | None:
+        if change.sync:
+            return Dropped("sync-merge", change.sync)
+        if change.id in self._reverts.undoes:
+            targets = ", ".join(target.id[:12] for target in self._reverts.undoes[change.id])
+            return Dropped("revert", f"reverts {targets or 'a change that is not in this history'}")
+        if bot := self._bot(change):
+            return Dropped("bot", f"its author matches {bot!r} in `bots`")
+        touched = kinds(files)
+        if "source" not in touched:
+            return Dropped("no-source", f"changes only {_listed(files)}" if files else "changes no file")
+        if "test" not in touched:
+            return Dropped("no-tests", f"changes {_listed(files)}, and no test")
+        if len(files) > self._settings.max_files:
+            limit = self._settings.max_files
+            return Dropped("too-large", f"changes {len(files)} files; `max_files` is {limit}")
+        return None
+
+    def _bot(self, change: Change) -> str | None:
+        """A bot that presses the merge button, or tidies a person's branch, does not make it a bot's."""
+        request = self._requests.get(change.id)
+        if request and request.author and (matched := self._bot_called(request.author)):
+            return matched
+        found = [self._bot_called(commit.author, commit.email) for commit in change.work]
+        return found[-1] if found and all(found) else None
+
+    def _bot_called(self, *names: str) -> str | None:
+        if names not in self._bots:
+            patterns = self._settings.bots
+            found = (bot for bot in patterns for name in names if fnmatch.fnmatch(name.lower(), bot.lower()))
+            self._bots[names] = next(found, None)
+        return self._bots[names]
+
+    def _read(self, change: Change, diff: str | None, files: Sequence[File]) -> FilterResult:
+        if diff is None:
+            raise split_patch.past_size(self._max_bytes)
+        parts = split_patch.divide(diff, files, self._blobs, self._max_bytes)
+        # Lock files and docs come along in the patch, but nobody has to write them to solve the task.
+        lines = sum(part.lines for part in parts if part.kind != "other")
+        if lines > self._settings.max_lines:
+            limit = self._settings.max_lines
+            raise Dropped("too-large", f"changes {lines} lines of source and tests; `max_lines` is {limit}")
+        source = [part for part in parts if part.kind == "source"]
+        code = [identity.code_lines(part, self._blobs) for part in source]
+        if not identity.changes_code(source, code, self._blobs):
+            where = _listed([part.file for part in source])
+            raise Dropped("no-source", f"changes only comments or docstrings in {where}")
+        if what := cosmetic(source, code, self._blobs):
+            raise Dropped("no-source", f"changes only {what} in {_listed([part.file for part in source])}")
+        told = self._reverts.restores.get(change.id, change)
+        title, entries = title_of(change), list(self._entries(parts))
+        signed = [line for each in code for line in each]
+        known = identity.identify(parts, signed, clean_title(title), self._blobs)
+        places = sum(part.diff.text.count("\n@@ -") for part, each in zip(source, code, strict=True) if each)
+        sources = Sources(told, entries, documentation(parts if self._keep else [], self._blobs))
+        candidate = Candidate(
+            repo=self._repo,
+            base_commit=change.base,
+            fix_commit=change.id,
+            merged_at=change.merged_at,
+            title=title,
+            patch="".join(part.text for part in parts if self._keep and part.kind != "test"),
+            test_patch="".join(part.text for part in parts if self._keep and part.kind == "test"),
+            patch_id=known.patch_id,
+            statement=statement_of(*sources) if self._keep else "",
+            change_type=_change_type(told, entries, signed),
+            difficulty=labels.difficulty(len(signed), sum(map(bool, code)) or 1, places),
+        )
+        known = known._replace(marks=known.marks | _lineage(change))
+        return FilterResult(
+            change, title, candidate.change_type, candidate=candidate, identity=known, sources=sources
+        )
+
+    def _entries(self, parts: Sequence[split_patch.Part]) -> Iterator[changelog.Entry]:
+        for part in parts:
+            new = part.file.new
+            if new and part.edits and part.kind == "other" and changelog.is_changelog(new.path):
+                yield from changelog.entries(
+                    new.path, self._blobs.read(new).decode(errors="replace"), part.edits
+                )
+
+
+def _lineage(change: Change) -> set[str]:
+    """The commits that a change is made of, by their first hashes, so that `cherry-pick -x` links two."""
+    origins = [(_PICKED.findall(commit.message) or [commit.id])[0] for commit in change.work]
+    return {change.id, " ".join(sorted(origins))} - {""}
+
+
+def _skipped(change: Change, why: Dropped) -> FilterResult:
+    kind = "other" if change.sync else _change_type(change)
+    return FilterResult(change, title_of(change), kind, why.reason, why.detail)
+
+
+def _change_type(
+    change: Change, entries: Sequence[changelog.Entry] = (), code: Sequence[str] = ()
+) -> ChangeType:
+    side = merge_messages.incoming(change.commit.subject) if len(change.commit.parents) > 1 else None
+    text = "\n".join([*(entry.text for entry in entries), *(commit.subject for commit in change.work)])
+    sections = [entry.section for entry in entries]
+    return labels.change_type(title_of(change), side.branch if side else "", sections, text, code)
+
+
+def _listed(files: Sequence[File]) -> str:
+    sides = sorted((file.sides[-1] for file in files), key=lambda side: side.kind != "source")
+    names = ", ".join(side.path for side in sides[:3]).encode(errors="replace").decode()
+    return f"{names} and {len(files) - 3} more" if len(files) > 3 else names

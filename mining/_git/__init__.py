@@ -1,0 +1,1 @@
+"""Mirror a repository, and read it with git."""

@@ -1,0 +1,1 @@
+"""Group commits into changes, and find reverts and duplicates."""

@@ -1,0 +1,1 @@
+"""Write a task's problem statement from commit messages, changelogs and docs."""

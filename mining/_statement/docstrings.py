@@ -1,0 +1,148 @@
+"""What a change tells its users: the public docstrings and the pages of the docs that it adds to."""
+
+import inspect
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import tree_sitter
+
+from fixmine.diffs import Edit, added_lines
+from fixmine.mining._filtering import comments
+from fixmine.mining._filtering.split_patch import Part
+from fixmine.mining._git.blobs import Blobs
+from fixmine.mining._statement import changelog, markdown
+
+_PAGE = re.compile(r"(?i)(?:(?:.*/)?(?:docs?|documentation)/.*|readme)\.(?:mdx?|rst|adoc)")
+_FOR_MAINTAINERS = re.compile(r"(?i)contribut|develop|internal|architect|design|hacking|releas|\badrs?\b")
+_FIELD = re.compile(r"(?::\w[^:`]*:(?!`)|\.\. [\w-]+::|\*{0,2}\w+(?: \(.*\))?: |\w+ : )")
+_SECTION = re.compile(r"(?:[A-Z]\w+(?: \w+)?:|-{3,}|={3,})$")
+_NOTE = re.compile(r"\.\. (?:version(?:added|changed|removed)|deprecated):: *\S* *|\.\. (?:note|warning):: *")
+_NOT_PROSE = re.compile(r">>>|\.\. |```|~~~|:(?:meta|type|rtype)\b|[#|<(\[]|:::|!!!|\$ ")
+_NEW_WORDS = 3
+
+
+class Note(NamedTuple):
+    """What a change adds to one docstring. In a private module, a public name may still be internal."""
+
+    name: str
+    paragraphs: tuple[str, ...]
+    in_private_module: bool
+
+
+class Documentation(NamedTuple):
+    """`pages` holds paragraphs."""
+
+    notes: tuple[Note, ...] = ()
+    pages: tuple[str, ...] = ()
+
+
+def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
+    """The prose that these parts add. Prose that only moved, or had a word or two changed, is not new."""
+    removed = _words(" ".join(line for part in parts for edit in part.edits for line in edit.removed))
+    notes: list[Note] = []
+    pages: list[str] = []
+    for part in parts:
+        old, new = part.file
+        added = added_lines(part.edits)
+        if not new or not added:
+            continue
+        if part.kind == "source" and comments.is_python(new.path):
+            if blobs.docstrings(new, added):
+                notes += _notes(new.path, blobs.read(old) if old else b"", blobs.read(new), removed)
+        elif part.kind == "other" and _is_user_page(new.path):
+            pages += _paragraphs(new.path, blobs.read(new).decode(errors="replace"), part.edits)
+    return Documentation(tuple(notes), tuple(page for page in pages if _words(page) not in removed))
+
+
+def _is_user_page(path: str) -> bool:
+    return (
+        bool(_PAGE.fullmatch(path)) and not changelog.is_changelog(path) and not _FOR_MAINTAINERS.search(path)
+    )
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
+
+
+def _notes(path: str, old: bytes, new: bytes, removed: str) -> Iterator[Note]:
+    before = dict(_docstrings(old))
+    private = bool(re.search(r"(?:^|/)_(?!_)", path))
+    for name, docstring in _docstrings(new):
+        known = [set(_words(item).split()) for item in _items(before.get(name, ""))]
+        paragraphs = [
+            text
+            for item in _items(docstring)
+            if (words := _words(item)) not in removed
+            and all(len(set(words.split()) - each) >= _NEW_WORDS for each in known)
+            and (text := _plain(item))
+        ]
+        if paragraphs:
+            yield Note(name.removesuffix(".__init__"), tuple(paragraphs), private)
+
+
+def _docstrings(source: bytes) -> Iterator[tuple[str, str]]:
+    """Each public class, function and method that has a docstring, by its dotted name."""
+
+    def within(body: tree_sitter.Node, prefix: str) -> Iterator[tuple[str, str]]:
+        for statement in body.named_children:
+            node = statement.child_by_field_name("definition") or statement
+            named, block = node.child_by_field_name("name"), node.child_by_field_name("body")
+            if not node.type.endswith("_definition") or not named or not block:
+                continue
+            name = source[named.start_byte : named.end_byte].decode(errors="replace")
+            if name.startswith("_") and not name.endswith("__"):
+                continue
+            first = next((child for child in block.named_children if child.type != "comment"), block)
+            text = source[first.start_byte : first.end_byte].decode(errors="replace").replace("\r", "")
+            if quoted := re.fullmatch(r"(?s)[rRuU]?(\"\"\"|''')(.*)\1", text):
+                yield prefix + name, inspect.cleandoc(quoted[2])
+            if node.type == "class_definition":
+                yield from within(block, f"{prefix}{name}.")
+
+    return within(comments.parse_python(source), "")
+
+
+def _items(docstring: str) -> list[str]:
+    """Each paragraph, parameter and directive on one line, with whatever is indented under it."""
+    items: list[str] = []
+    depth, is_open, is_field = 0, False, False
+    for line in re.sub(r"(?ms)^ *```.*?^ *```|(?<!\S)>>> .*?(?=\n\s*\n|\Z)", "", docstring).split("\n"):
+        text, indent = line.strip(), len(line) - len(line.lstrip())
+        if not text or (_SECTION.match(text) and not indent):
+            is_open, is_field = False, is_field and not text
+        elif (is_field and indent > depth) or (is_open and not _FIELD.match(text)):
+            items[-1] += f" {text}"
+        else:
+            items.append(text)
+            depth, is_open, is_field = indent, True, bool(_FIELD.match(text))
+        is_field = is_field or (is_open and text.endswith("::"))
+    return items
+
+
+def _plain(item: str) -> str:
+    """An item without its markup or its example. Empty if it is no prose."""
+    item = _NOTE.sub("", item)
+    item = re.sub(r"^:(?:param|arg|keyword|ivar|var) (?:[^:]* )?([\w*\\]+):", r"`\1`:", item)
+    item = re.sub(
+        r"^:(raises?|returns?)( [^:]+)?:", lambda field: f"{field[1].title()}{field[2] or ''}:", item
+    )
+    item = re.sub(r" \.\. [\w-]+::.*", "", item)
+    return "" if _NOT_PROSE.match(item) else re.sub(r"::(?: .*|$)|:$", ".", item)
+
+
+def _paragraphs(path: str, page: str, edits: Sequence[Edit]) -> Iterator[str]:
+    """The paragraphs of prose that are mostly new lines."""
+    added = set(added_lines(edits))
+    if path.lower().endswith(".rst"):
+        # The underline of a heading would open a fence, and a term's definition would be code.
+        page = re.sub(r"(?<=[^:]:\n) +", "", re.sub(r"(?m)^[~`]{3,}", "---", page))
+    for block in markdown.blocks(page):
+        is_prose = block.kind == "paragraph" and not block.nested and re.match(r"[\w`*{:]", block.text)
+        if (
+            is_prose
+            and not _NOT_PROSE.match(block.text)
+            and block.text.rstrip().endswith((".", "。"))
+            and 2 * sum(line + 1 in added for line in block.lines) > len(block.lines)
+        ):
+            yield " ".join(block.text.split())

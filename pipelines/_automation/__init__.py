@@ -1,0 +1,1 @@
+"""Start refreshes from a schedule or from new commits."""

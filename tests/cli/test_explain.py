@@ -1,0 +1,39 @@
+"""`explain` after a build that did not finish."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from fixmine.assets._runtime.journal import Journal
+from fixmine.records import LedgerRow, RepoResult
+from fixmine.validation._stages.runner import CachedRejection, StageResult
+
+
+@pytest.fixture
+def journal(desk):
+    made = Journal(str(desk.path / "corpus-store"))
+    made.lock.parent.mkdir()
+    made.begin(["shop"])
+    return made
+
+
+def test_build_that_was_stopped_before_it_had_mined(desk, journal):
+    assert desk("explain", "aaaa").refused("interrupted")
+    journal.clear(["shop"])
+    assert desk("explain", "aaaa").refused("no build is known")
+
+
+def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(desk, journal):
+    day = datetime(2025, 6, 2, tzinfo=UTC)
+    rows = tuple(LedgerRow("shop", each * 40, "candidate", None, "", "bugfix", day, "Fix") for each in "ab")
+    journal.add_ledger(RepoResult("shop", ledger=rows))
+    journal.add_step(
+        "shop", StageResult("a" * 40, refusal=CachedRejection("environment", "no such release", "", (), None))
+    )
+    [path] = journal.lock.parent.glob("*.jsonl")
+    path.write_bytes(path.read_bytes() + b'{"fix_commit": "bb')
+    told = [desk("explain", commit, "--json").json for commit in ("aaaa", "bbbb")]
+    assert [(each["outcome"], each["detail"], each["unfinished_build"]) for each in told] == [
+        ("error", "no such release", "interrupted"),
+        ("candidate", "", "interrupted"),
+    ]

@@ -1,0 +1,250 @@
+"""A build with nothing new starts no Dagster, and any news at all does. Git and the store are real; no test runs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from fixmine.assets._runtime import candidate_cache, yield_alerts
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.staleness import VersionedRepoResult
+from fixmine.corpus._publishing import unpublished_ledger, withdrawal
+from fixmine.environments import _disk_usage as disk_usage
+from fixmine.mining._git.mirror import Mirror
+from fixmine.pipelines._local import in_process, up_to_date
+from fixmine.pipelines._local.build import run_build
+from fixmine.records import Candidate, Window
+from fixmine.settings import Forge, Repository, Settings
+from fixmine.validation._data_quality import expectations
+from fixmine.validation._stages import runner as steps
+from fixmine.validation._stages.runner import CachedRejection, StageResult, StageRunner
+from support import tasks
+from support.forge import TOKEN, ForgeServer, Item, Project
+from support.repos import Repo
+
+pytestmark = pytest.mark.slow
+
+
+def fix(repo, name):
+    """The change ends as a task, unless `name` begins with a reason to refuse it."""
+    module = name.replace("-", "_")
+    files = {f"{module}.py": f"{module} = 1\n", f"tests/test_{module}.py": f"def test_{module}(): ...\n"}
+    return repo.commit(f"{name} is off by one", files)
+
+
+def prepare(stage_runner, key, repository, mirror):
+    found = stage_runner.cache.need("candidate", key, Candidate)
+    name = found.title.split()[0]
+    if name in ("flaky", "timeout", "network"):
+        return StageResult(found.fix_commit, refusal=CachedRejection(name, "as planted", "", (), None))
+    own = {field: getattr(found, field) for field in ("instance_id", "fix_commit", "patch_id", "merged_at")}
+    task = tasks.make_task(stage_runner.cache, int(found.fix_commit[:4], 16), found.repo, **own)
+    return StageResult(found.fix_commit, stage_runner.cache.add("task", task))
+
+
+def runtime(identity):
+    return lambda *_: SimpleNamespace(name="none", identity=identity, enforced={}, interrupted=nullcontext)
+
+
+class Site:
+    """A shallow clone that has been built once: a task, one that is too old, a rejection and an error."""
+
+    def __init__(self, path):
+        self.path, self.repo = path, Repo(path / "origin")
+        self.repo.commit("Start", {"README.md": "Prices.\n"})
+        fix(self.repo, "unseen")
+        self.repo.commit("Describe the project", {"README.md": "Prices, in cents.\n"})
+        fix(self.repo, "old")
+        self.repo.now += timedelta(days=20)
+        self.flaky, self.timeout, self.task = (fix(self.repo, name) for name in ("flaky", "timeout", "rate"))
+        self.repo.git("clone", "-q", "--depth=5", f"file://{self.repo.path}", str(path / "shop"))
+        self.repo.path = path / "shop"
+
+    def build(self, repository=None, options=None, **tables):
+        places = {"store": str(self.path / "store"), "review": str(self.path / "review.toml")}
+        listed = [Repository(url=str(self.repo.path), **(repository or {}))]
+        tables = {"corpus": {"max_age_days": 10}, "split": {"holdout": 1}, "repository": listed, **tables}
+        return BuildContext(Settings.model_validate(places | tables), **(options or {}))
+
+    @property
+    def store(self):
+        return self.build().store
+
+
+@pytest.fixture(scope="module")
+def built_once(tmp_path_factory):
+    root = tmp_path_factory.mktemp("standstill")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIXMINE_HOME", str(root / "site/home"))
+        patch.setattr(expectations, "check", lambda store, cache, draft: [])
+        patch.setattr(steps, "open_runtime", runtime("one"))
+        patch.setattr(StageRunner, "prepare", prepare)
+        for step in ("derive", "validate"):
+            patch.setattr(StageRunner, step, lambda stage_runner, key: StageResult("", key))
+        site = Site(root / "site")
+        site.first = run_build(site.build())
+        shutil.copytree(site.path, root / "saved")
+        yield site
+
+
+@pytest.fixture
+def site(built_once, monkeypatch):
+    shutil.rmtree(built_once.path)
+    shutil.copytree(built_once.path.with_name("saved"), built_once.path)
+    monkeypatch.setenv("FIXMINE_HOME", str(built_once.path / "home"))
+    return built_once
+
+
+def quickly(build):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(in_process, "run_jobs", lambda build: pytest.fail("Dagster was started"))
+        return run_build(build)
+
+
+def explained(build):
+    return unpublished_ledger.ledger(build.store, build.cache)
+
+
+def test_it_reports_and_explains_what_the_assets_would(site, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(candidate_cache, "shortlist", lambda *_: pytest.fail("the history was mined again"))
+        quick, told = quickly(site.build()), explained(site.build())
+    assert (quick.pin, quick.draft.parent, quick.test_runs) == (site.first.pin, site.first.pin, 0)
+    assert {row.reason for row in quick.ledger} >= {None, "too-old", "flaky", "timeout"}
+    shutil.rmtree(site.path / "home/cache")
+    assert (run_build(site.build()), explained(site.build())) == (quick, told)
+    assert quickly(site.build()) == quick
+
+
+def test_any_fault_in_finding_out_is_left_to_the_assets(site, monkeypatch):
+    monkeypatch.setattr(up_to_date, "shortlisted", lambda *_: {}["a field that a forge left out"])
+    assert up_to_date.draft_if_up_to_date(site.build()) is None
+
+
+def test_finding_out_imports_no_dagster():
+    program = (
+        "import sys, fixmine.cli.main, fixmine.pipelines._local.build; sys.exit('dagster' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-P", "-c", program], check=True)
+
+
+def test_another_branch_and_the_number_of_jobs_are_no_news(site):
+    site.repo.git("switch", "-qc", "idea")
+    fix(site.repo, "unmerged")
+    assert quickly(site.build(options={"jobs": 7})).pin == site.first.pin
+
+
+def test_a_corpus_still_goes_stale(site, monkeypatch):
+    assert quickly(site.build()).warnings == []
+    later = datetime.now(UTC) + timedelta(days=40)
+    monkeypatch.setattr(yield_alerts, "datetime", SimpleNamespace(now=lambda zone: later))
+    assert quickly(site.build()).warnings == ["the corpus is stale: its latest version, v1, is 40 days old"]
+
+
+def mined_by_the_ui(site, patch):
+    build = site.build()
+    [last] = build.last_repo_results(["shop"])
+    build.cache.put("output", build.output_key("validated_tasks", "shop"), replace(last, ledger=()))
+
+
+def published_elsewhere(site, patch):
+    task = site.store.latest().task(f"shop-{site.task[:12]}")
+    tasks.build(site.store, site.build().cache, [replace(task, recipe="another")])
+
+
+def lost(kind):
+    return lambda site, patch: shutil.rmtree(site.path / "home/cache" / kind)
+
+
+def built_with(**arguments):
+    return lambda site, patch: site.build(**arguments)
+
+
+NEWS = {
+    "a commit": lambda site, patch: site.repo.commit("Say more", {"README.md": "More.\n"}),
+    "a forced push": lambda site, patch: site.repo.git("reset", "-q", "--hard", "HEAD~"),
+    "a deeper clone": lambda site, patch: site.repo.git("fetch", "-q", "--unshallow"),
+    "a lost repository": lambda site, patch: shutil.rmtree(site.repo.path),
+    "a window": built_with(options={"window": Window(limit=2)}),
+    "--retry-errors": built_with(options={"retry_errors": True}),
+    "a limit": built_with(limits={"seconds": 5}),
+    "an age limit": built_with(corpus={}),
+    "an override": built_with(repository={"python": "3.9"}),
+    "a review": lambda site, patch: (site.path / "review.toml").write_text(
+        f'[[task]]\nid = "{site.flaky}"\ndecision = "accept"\n'
+    ),
+    "a runtime": lambda site, patch: patch.setattr(steps, "open_runtime", runtime("another")),
+    "a platform": lambda site, patch: patch.setattr(up_to_date, "this_platform", lambda: "another"),
+    "an upgrade": lambda site, patch: patch.setattr(up_to_date, "tooling", lambda: "another"),
+    "a retirement": lambda site, patch: tasks.retire(site.store, *site.store.latest().tasks("holdout")),
+    "a withdrawal": lambda site, patch: withdrawal.withdraw(
+        site.store, withdrawal.plan(site.store, "v1", "it leaked", ())
+    ),
+    "a deleted store": lambda site, patch: shutil.rmtree(site.path / "store"),
+    "a damaged store": lambda site, patch: (site.path / "store/v1/working/tasks.parquet").write_text("torn"),
+    "another machine's version": published_elsewhere,
+    "a run in the UI": mined_by_the_ui,
+    "a pruned cache": lambda site, patch: disk_usage.prune(disk_usage.survey(), max_bytes=0),
+    "a lost task": lost("task"),
+}
+
+
+@pytest.mark.parametrize("news", NEWS)
+def test_news_goes_to_the_assets(site, monkeypatch, news):
+    made = NEWS[news](site, monkeypatch)
+    assert up_to_date.draft_if_up_to_date(made if isinstance(made, BuildContext) else site.build()) is None
+
+
+def test_a_passing_fault_is_tried_again(site):
+    fix(site.repo, "network")
+    assert "network" in {row.reason for row in run_build(site.build()).ledger}
+    assert up_to_date.draft_if_up_to_date(site.build()) is None
+
+
+def test_a_forge_is_asked_once_and_heard(site, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("FORGE_TOKEN", TOKEN)
+    with closing(ForgeServer("github")) as server:
+        project = server.projects["acme/shop"] = Project(site.repo.path)
+        forge = Forge(kind="github", url=server.url, token_env="FORGE_TOKEN")
+        hosted = {"repository": {"project": "acme/shop"}, "forge": [forge]}
+        run_build(site.build(**hosted))
+        server.log.clear()
+        quickly(site.build(**hosted))
+        assert len(server.log) == 1
+        now = site.repo.now
+        project.add(Item(1, "Totals vary", "They should not.", now, now, now, commit=site.flaky))
+        assert up_to_date.draft_if_up_to_date(site.build(**hosted)) is None
+
+
+def test_a_kept_shortlist_follows_a_named_branch_and_outlives_its_candidates(site):
+    def listed():
+        build = site.build(options={"window": Window(commits=("idea",))})
+        with Mirror.sync(build.repository("shop")) as mirror:
+            found = candidate_cache.cached_pending_candidates(build, VersionedRepoResult("shop", mirror.head))
+        return [build.cache.need("candidate", key, Candidate).fix_commit for key in found.tasks]
+
+    site.repo.git("switch", "-qc", "idea")
+    for name in ("first", "second"):
+        commit = fix(site.repo, name)
+        assert listed() == [commit]
+    shutil.rmtree(site.path / "home/cache/candidate")
+    assert listed() == [commit]
+
+
+def test_tooling_follows_our_source_and_the_installed_packages(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys.modules["fixmine.mining"], "__path__", [str(tmp_path)])
+    seen = {candidate_cache.code_fingerprint.__wrapped__()}
+    for change in (lambda: Path.touch(tmp_path / "new.py"), (tmp_path / "new-1.dist-info").mkdir):
+        change()
+        seen.add(candidate_cache.code_fingerprint.__wrapped__())
+    assert len(seen) == 3

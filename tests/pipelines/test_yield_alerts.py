@@ -1,0 +1,70 @@
+from datetime import timedelta
+
+import dagster as dg
+import pytest
+
+from fixmine.assets._runtime import yield_alerts
+from fixmine.assets._runtime.context import BuildContext
+from fixmine.corpus._publishing import unpublished_ledger
+from fixmine.pipelines.graph import definitions
+from fixmine.records import LedgerRow
+from fixmine.settings import Repository, Settings
+from support import tasks
+
+OUTCOMES = {"+": ("published", None), "-": ("error", "environment"), ".": ("skipped", "no-tests")}
+
+
+def ledger(request_text, repo="acme/billing"):
+    """A row for each sign, oldest first."""
+    return [
+        LedgerRow(repo, tasks.sha(n), *OUTCOMES[sign], "", "bugfix", tasks.START + timedelta(days=n), "")
+        for n, sign in enumerate(request_text)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("request_text", "drop", "warns"),
+    [
+        ("+++-" * 5 + "-" * 10, 0.5, True),
+        ("+--" * 20 + "-" * 20, 0.5, True),
+        ("+" * 20 + "+--" * 4, 0.5, True),
+        ("+" * 20 + "+--" * 4, 0.9, False),
+        ("+++" + "-" * 10, 0.5, False),
+        ("+" * 20 + "---", 0.5, False),
+        ("+" * 20 + "." * 30, 0.5, False),
+        ("+--" * 20 + "-" * 8, 0.5, False),
+        ("-" * 50, 0.5, False),
+        ("+" * 50, 0, False),
+    ],
+)
+def test_collapse_is_a_large_fall_on_enough_candidates(request_text, drop, warns):
+    rows = [*ledger(request_text), *ledger("+" * 50, "acme/other")]
+    found = yield_alerts.collapses(reversed(rows), drop)
+    assert ["acme/billing" in line and "`environment`" in line for line in found] == [True] * warns
+
+
+def test_staleness():
+    def after(days):
+        return yield_alerts.staleness("v3", tasks.START, tasks.START + timedelta(days=days), 30)
+
+    assert after(30) is None
+    assert "v3, is 31 days old" in after(31)
+
+
+def test_checks_warn_of_a_collapse_that_made_no_version_and_fail_no_run(tmp_path):
+    repository = Repository(url="/billing", name="acme/billing")
+    build = BuildContext(Settings(store=str(tmp_path / "store"), repository=[repository]))
+    job = definitions(build).resolve_job_def("check_corpus")
+
+    def failing():
+        result = job.execute_in_process()
+        evaluations = result.get_asset_check_evaluations()
+        assert result.success
+        assert [each.severity for each in evaluations] == [dg.AssetCheckSeverity.WARN] * 2
+        return [each.check_name for each in evaluations if not each.passed]
+
+    assert failing() == ["recent_version"]
+    tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, range(10)))
+    assert failing() == []
+    unpublished_ledger.keep(build.store, build.cache, ledger("." * 10 + "-" * 10))
+    assert failing() == ["steady_yield"]

@@ -1,0 +1,73 @@
+"""What a build works on: the window, the review file, and what is already published."""
+
+from datetime import timedelta
+
+import pytest
+
+from fixmine.cache import Cache
+from fixmine.corpus.version import PublishedTask
+from fixmine.mining._git.mirror import Mirror
+from fixmine.records import Candidate, Window
+from fixmine.settings import Repository, Settings
+from fixmine.validation._stages.runner import StageRunner
+from fixmine.validation._stages.select import pending_candidates
+from support.planted import BASE, FIX, MESSAGE
+from support.repos import Repo
+
+pytestmark = pytest.mark.slow
+
+
+class History:
+    """One fix before the window, and one in it."""
+
+    def __init__(self, folder):
+        self.repo = Repo(folder / "shop")
+        self.review = folder / "review.toml"
+        self.repo.commit("Start", BASE)
+        self.old = self.repo.commit(MESSAGE, FIX)
+        self.repo.now += timedelta(days=400)
+        self.new = self.repo.commit("Add tax", {"tax.py": "RATE = 2\n", "tests/test_tax.py": "import tax\n"})
+
+    def repo_result(self, published_tasks=(), window=None, **tables):
+        source = Repository(url=str(self.repo.path))
+        stage_runner = StageRunner(Settings(review=str(self.review), **tables), Cache())
+        with Mirror.sync(source) as mirror:
+            return pending_candidates(mirror, source, window or Window(), published_tasks, stage_runner)
+
+    def work(self, *given, **options):
+        keys = self.repo_result(*given, **options).tasks
+        return {Cache().need("candidate", key, Candidate).fix_commit for key in keys}
+
+    def published(self, review=""):
+        recipes = self.repo_result().recipes
+        return [
+            PublishedTask(commit, "shop", commit, commit, recipe, review, ())
+            for commit, recipe in recipes.items()
+        ]
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(tmp_path)
+
+
+def test_a_published_task_is_redone_only_when_its_settings_change(history):
+    assert history.work() == {history.new}
+    assert history.work(history.published()) == set()
+    assert history.work(history.published(), limits={"seconds": 9}) == {history.new}
+
+
+def test_a_review_reaches_outside_the_window_and_so_does_its_removal(history):
+    history.review.write_text(f'[[task]]\nid = "{history.old[:8]}"\ntags = ["incident"]\n')
+    assert history.work() == {history.old, history.new}
+    assert history.work(window=Window(commits=(history.new,))) == {history.new}
+    published_tasks = history.published("tagged")
+    assert history.work(published_tasks) == set()
+    history.review.unlink()
+    assert history.work(published_tasks) == {history.old}
+
+
+def test_a_token_in_a_title_stays_out_of_the_ledger(history):
+    token = "ghp" + "_" + "q8ZrT2mVx9LkP4wYb7NcJ3hDf6GsA1eU5oRi"
+    history.repo.commit(f"Use {token} in CI", {"README.md": "Hello"})
+    assert token not in repr(history.repo_result().ledger)

@@ -1,0 +1,1 @@
+"""Check a draft's tables with Great Expectations."""

@@ -1,0 +1,249 @@
+"""The Great Expectations suite that a draft must pass before it is published.
+
+The suite runs over one narrow row of facts for each task, read from the drafted files themselves.
+"""
+
+import logging
+import math
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+import pyarrow as pa
+
+from fixmine.cache import Cache
+from fixmine.corpus._holdout import retirement
+from fixmine.corpus._publishing import parquet
+from fixmine.corpus._publishing.draft import Draft, drafted
+from fixmine.corpus._publishing.publish import stored_objects
+from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus.schema import TASKS, Row, task_from_row
+from fixmine.corpus.store import Store
+from fixmine.records import SPLITS, ChangeType, Difficulty, SplitName, instance_id
+
+
+@dataclass(frozen=True)
+class ExpectationResult:
+    """How a draft did on one expectation."""
+
+    expectation: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What must hold, and the class of Great Expectations, with its arguments, that says so."""
+
+    meaning: str
+    kind: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _true(meaning: str, column: str) -> Rule:
+    return _one_of(meaning, column, (True,))
+
+
+def _one_of(meaning: str, column: str, values: tuple[object, ...]) -> Rule:
+    return Rule(meaning, "ExpectColumnValuesToBeInSet", {"column": column, "value_set": list(values)})
+
+
+def _between(meaning: str, column: str, low: int, high: int | None = None) -> Rule:
+    return Rule(
+        meaning, "ExpectColumnValuesToBeBetween", {"column": column, "min_value": low, "max_value": high}
+    )
+
+
+def _matches(meaning: str, column: str, regex: str) -> Rule:
+    return Rule(meaning, "ExpectColumnValuesToMatchRegex", {"column": column, "regex": regex})
+
+
+def _unique(column: str) -> Rule:
+    return Rule(f"no two tasks have one {column}", "ExpectColumnValuesToBeUnique", {"column": column})
+
+
+def _equal(meaning: str, first: str, second: str) -> Rule:
+    return Rule(meaning, "ExpectColumnPairValuesToBeEqual", {"column_A": first, "column_B": second})
+
+
+_COMMIT = r"^([0-9a-f]{40}|[0-9a-f]{64})$"
+
+SCHEMA = "schema"
+_SCHEMA_RULE = Rule(
+    "both tables have the schema's columns, in its order and with its types",
+    "ExpectColumnPairValuesToBeEqual",
+    {"column_A": "found", "column_B": "wanted"},
+)
+_ROW_RULES = {
+    "no-nulls": _between("only changed_line_coverage is ever null", "nulls", 0, 0),
+    "unique-instance-id": _unique("instance_id"),
+    "unique-patch-id": _unique("patch_id"),
+    "instance-id-format": _equal(
+        "an id is the repository's slug and the fix commit", "instance_id", "own_id"
+    ),
+    "base-commit-format": _matches("base_commit is a whole commit hash", "base_commit", _COMMIT),
+    "fix-commit-format": _matches("fix_commit is a whole commit hash", "fix_commit", _COMMIT),
+    "has-patch": _between("patch is not empty", "patch_length", 1),
+    "has-test-patch": _between("test_patch is not empty", "test_patch_length", 1),
+    "has-fail-to-pass": _between("FAIL_TO_PASS is not empty", "fail_to_pass", 1),
+    "has-statement": _true("a task has a statement, unless it is flagged underspecified", "has_statement"),
+    "lists-disjoint": _between("no test is in both lists", "in_both_lists", 0, 0),
+    "lists-without-repeats": _between("no list names a test twice", "repeats", 0, 0),
+    "known-change-type": _one_of("change_type is a known one", "change_type", get_args(ChangeType)),
+    "known-difficulty": _one_of("difficulty is a known one", "difficulty", get_args(Difficulty)),
+    "known-test-scope": _one_of("test_scope is a known one", "test_scope", ("suite", "related")),
+    "split-matches-file": _equal("a task is in the file of its split", "split", "file"),
+    "cluster-in-one-split": _between("no cluster is in both splits", "cluster_splits", 1, 1),
+    "working-never-holdout": _true("no task that was ever in working is in holdout", "unseen_if_held"),
+    "holdout-leaves-by-retirement": _true(
+        "a task that was in holdout is in working only if a person retired it or its cluster",
+        "free_if_working",
+    ),
+    "none-withdrawn": _true("no withdrawn task is in either split", "not_withdrawn"),
+    "coverage-in-range": _between("changed_line_coverage is from 0 to 1, or null", "coverage", 0, 1),
+    "rejected-within-tried": _true("wrong patches rejected are from 0 to the number tried", "counts_agree"),
+    "task-hash": _equal("task_hash is the hash of the row", "task_hash", "own_hash"),
+    "objects-present": _true("a task's snapshot and lock are in the cache or the store", "has_objects"),
+    "published-in-ledger": _true("every task has a `published` row in the ledger", "in_ledger"),
+}
+EXPECTATIONS = {SCHEMA: _SCHEMA_RULE, **_ROW_RULES}
+
+
+def check(store: Store, cache: Cache, draft: Draft) -> list[ExpectationResult]:
+    """Run the suite. Rows are not judged when the schema is wrong, or when there are none."""
+    columns = [
+        {"instance_id": f"{split}: {name}", "found": found, "wanted": wanted}
+        for split in SPLITS
+        for name, found, wanted in _columns(parquet.schema_of(drafted(cache, draft.tables[split])))
+    ]
+    findings = _validate(columns, {SCHEMA: _SCHEMA_RULE})
+    if findings[0].passed and (facts := _facts(store, cache, draft)):
+        findings += _validate(facts, _ROW_RULES)
+    return findings
+
+
+def _columns(schema: pa.Schema) -> Iterator[tuple[str, str, str]]:
+    def described(of: pa.Schema) -> dict[str, str]:
+        # Parquet calls a list's entry `element`, and Arrow `item`.
+        return {f.name: f"{at} {f.type}".replace("<element:", "<item:") for at, f in enumerate(of)}
+
+    found, wanted = described(schema), described(TASKS)
+    return ((name, found.get(name, "absent"), wanted.get(name, "absent")) for name in wanted | found)
+
+
+def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
+    parent = store.version(draft.parent) if draft.parent else None
+    # From the store, not the draft: the draft's own account of the past is what is being checked.
+    bindings = store.bindings()
+    seen = _bound_to("working", bindings)
+    earlier = retirement.members_of(parent).values()
+    held = _bound_to("holdout", retirement.carry_out(retirement.retired_ids(store), earlier, bindings)[1])
+    withdrawn = store.withdrawn_tasks()
+    ledger = parquet.read(drafted(cache, draft.ledger), ["instance_id", "outcome"])
+    published = {row["instance_id"] for row in ledger if row["outcome"] == "published"}
+    stored = {split: stored_objects(store, parent, split) for split in SPLITS}
+    facts = []
+    cluster_splits: dict[str, set[SplitName]] = defaultdict(set)
+    for split in SPLITS:
+        # Publishing copies a retired task's objects from the holdout.
+        present = stored[split] | stored["holdout"]
+        for row in parquet.read(drafted(cache, draft.tables[split])):
+            names = (row["instance_id"], row["patch_id"])
+            objects = {row["snapshot_id"] or "", row["environment_id"] or ""}
+            present |= {name for name in objects - present if name and cache.blob(name) is not None}
+            cluster_splits[row["cluster_id"] or ""].add(split)
+            facts.append(
+                {
+                    **_own_facts(row),
+                    "file": split,
+                    "unseen_if_held": split == "working" or seen.isdisjoint(names),
+                    "free_if_working": split == "holdout" or held.isdisjoint(names),
+                    "not_withdrawn": withdrawn.isdisjoint(names),
+                    "has_objects": objects <= present,
+                    "in_ledger": row["instance_id"] in published,
+                }
+            )
+    for fact in facts:
+        fact["cluster_splits"] = len(cluster_splits[fact["cluster_id"]])
+    return facts
+
+
+def _bound_to(split: SplitName, bindings: Iterable[Binding]) -> set[str]:
+    return {name for each in bindings if each.split == split for name in (each.instance_id, each.patch_id)}
+
+
+def _own_facts(row: Row) -> Row:
+    """What can be told from a row alone. A null becomes empty, as Great Expectations passes over nulls."""
+    copied = ("instance_id", "patch_id", "base_commit", "fix_commit", "task_hash", "cluster_id")
+    enums = ("split", "change_type", "difficulty", "test_scope")
+    failing, passing = row["FAIL_TO_PASS"] or [], row["PASS_TO_PASS"] or []
+    distinct_failing, distinct_passing = set(failing), set(passing)
+    coverage = row["changed_line_coverage"]
+    try:
+        own_hash = task_from_row(row).task_hash
+    except ValueError:
+        own_hash = "not a task"
+    return {
+        **{name: row[name] or "" for name in (*copied, *enums)},
+        "nulls": sum(value is None for value in row.values()) - (coverage is None),
+        "own_id": instance_id(row["repo"] or "", row["fix_commit"] or ""),
+        "own_hash": own_hash,
+        "patch_length": len((row["patch"] or "").strip()),
+        "test_patch_length": len((row["test_patch"] or "").strip()),
+        "fail_to_pass": sum(map(bool, failing)),
+        "has_statement": bool((row["problem_statement"] or "").strip())
+        or "underspecified" in (row["flags"] or ()),
+        "in_both_lists": len(distinct_failing & distinct_passing),
+        "repeats": len(failing) + len(passing) - len(distinct_failing) - len(distinct_passing),
+        # To pandas, NaN is null; in the table it is a value, and out of range.
+        "coverage": math.nan if coverage is None else math.inf if math.isnan(coverage) else coverage,
+        "counts_agree": 0 <= (row["wrong_patches_rejected"] or 0) <= (row["wrong_patches_tried"] or 0),
+    }
+
+
+def _validate(facts: list[Row], rules: Mapping[str, Rule]) -> list[ExpectationResult]:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import great_expectations as gx
+        import pandas as pd
+        from great_expectations import expectations
+        from great_expectations.data_context.types.base import (
+            DataContextConfig,
+            InMemoryStoreBackendDefaults,
+            ProgressBarsConfig,
+        )
+
+        config = DataContextConfig(
+            store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            progress_bars=ProgressBarsConfig(globally=False),
+            analytics_enabled=False,
+        )
+        context = gx.get_context(project_config=config, mode="ephemeral")
+        asset = context.data_sources.add_pandas("draft").add_dataframe_asset("facts")
+        batch = asset.add_batch_definition_whole_dataframe("all").get_batch(
+            {"dataframe": pd.DataFrame(facts)}
+        )
+        suite = gx.ExpectationSuite(
+            "corpus",
+            [getattr(expectations, r.kind)(**r.arguments, meta={"name": name}) for name, r in rules.items()],
+        )
+        results: list[Any] = batch.validate(suite, result_format="SUMMARY").results
+    by_name = {result.expectation_config.meta["name"]: result for result in results}
+    return [_finding(name, rule, by_name[name], facts) for name, rule in rules.items()]
+
+
+def _finding(name: str, rule: Rule, result: Any, facts: list[Row]) -> ExpectationResult:
+    if result.success:
+        return ExpectationResult(name, True, rule.meaning)
+    if "unexpected_count" not in result.result:
+        return ExpectationResult(name, False, f"could not check that {rule.meaning}: {result.exception_info}")
+    examples = [facts[index]["instance_id"] for index in result.result["partial_unexpected_index_list"][:3]]
+    count = result.result["unexpected_count"]
+    return ExpectationResult(
+        name, False, f"expected that {rule.meaning}; found {count} against: {', '.join(examples)}"
+    )

@@ -1,0 +1,103 @@
+"""Give a candidate its snapshot and its environment. From here on, no stage needs the repository."""
+
+from dataclasses import replace
+
+from fixmine import diffs, snapshots
+from fixmine._file_kinds.import_graph import TreeFiles
+from fixmine._file_kinds.kinds import Kinds
+from fixmine._text.redact import for_the_store
+from fixmine.cache import Cache, digest
+from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Service
+from fixmine.errors import Dropped
+from fixmine.languages._contract.ecosystem import Subject
+from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.mining._git.mirror import Mirror
+from fixmine.records import Candidate, Rules, Task
+from fixmine.settings import Repository, Settings
+
+
+def rules(repository: Repository) -> Rules:
+    return Rules(repository.checks, repository.protected, repository.tests, repository.sources)
+
+
+def prepare(
+    candidate: Candidate, repository: Repository, settings: Settings, mirror: Mirror, installer: Installer
+) -> Task:
+    """A task with no tests yet. The lock comes from the fix commit, and serves both sides."""
+    base = mirror.tree(candidate.base_commit)
+    snapshot_id = _snapshot(base, settings.mining.max_snapshot_mb, installer.cache)
+    version = mirror.version_at(candidate.base_commit)
+    changed = sorted(diffs.touched(candidate.patch))
+    fixed = mirror.tree(candidate.fix_commit)
+    kinds = Kinds(TreeFiles(fixed), repository.tests, repository.sources)
+    subject = Subject(
+        tree=fixed,
+        date=candidate.merged_at,
+        version=version,
+        sources=tuple(path for path in changed if kinds.of(path) != "other"),
+        tests=tuple(sorted(diffs.touched(candidate.test_patch))),
+        overrides=repository.overrides,
+        checks=repository.checks,
+        added_to_tests="".join(
+            line for file in diffs.parse(candidate.test_patch) for edit in file.edits for line in edit.added
+        ),
+        base=base,
+    )
+    ecosystem = next((each for each in ECOSYSTEMS.values() if each.claims(subject)), None)
+    if ecosystem is None:
+        raise Dropped(
+            "environment", f"its tests are in none of the languages supported: {', '.join(ECOSYSTEMS)}"
+        )
+    if ecosystem is ECOSYSTEMS["python"] and (repository.test or repository.build):
+        raise Dropped(
+            "environment",
+            "its tests are Python's, which take no `test` or `build` command: remove those and use `test_args`, "
+            "or add `junit` to run your own commands",
+        )
+    locked = ecosystem.lock(subject, installer)
+    services = tuple(Service(each.start, each.ready) for each in repository.services or ())
+    lock = replace(locked.lock, services=services or locked.lock.services)
+    return Task(
+        instance_id=candidate.instance_id,
+        repo=candidate.repo,
+        base_commit=candidate.base_commit,
+        fix_commit=candidate.fix_commit,
+        patch_id=candidate.patch_id,
+        patch=candidate.patch,
+        test_patch=candidate.test_patch,
+        problem_statement=candidate.statement,
+        merged_at=candidate.merged_at,
+        language=ecosystem.language(subject),
+        change_type=candidate.change_type,
+        difficulty=candidate.difficulty,
+        version=version,
+        environment_id=installer.cache.add_blob(lock.to_bytes()),
+        snapshot_id=snapshot_id,
+        recipe="",
+        limits=settings.limits,
+        rules=rules(repository),
+        evidence=(*map(for_the_store, locked.notes), *_absent(subject.tree)),
+    )
+
+
+def _snapshot(tree: snapshots.Tree, max_mb: int, cache: Cache) -> str:
+    size = sum(entry.size for entry in tree.entries.values())
+    if size > max_mb << 20:
+        raise Dropped("too-large", f"its base tree has {size >> 20} MB, and max_snapshot_mb is {max_mb}")
+    key = digest({path.encode(errors="surrogateescape").hex(): entry for path, entry in tree.entries.items()})
+    known = cache.get("snapshot", key, str)
+    if known is None or cache.blob(known) is None:
+        known = cache.add_blob(snapshots.pack(tree))
+        cache.put("snapshot", key, known)
+    return known
+
+
+def _absent(tree: snapshots.Tree) -> list[str]:
+    """What a checkout would have and a snapshot does not, since a test may fail for want of it."""
+    notes = []
+    if submodules := [path for path, entry in tree.entries.items() if entry.kind == "submodule"]:
+        notes.append(f"Submodules are empty folders in the snapshot: {', '.join(submodules[:5])}.")
+    if ".gitattributes" in tree.entries and b"filter=lfs" in tree.read(".gitattributes"):
+        notes.append("Files in Git LFS are pointers in the snapshot; tests that read them cannot pass.")
+    return notes

@@ -1,0 +1,74 @@
+"""Which of a repository's changes a build has to work on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fixmine.cache import digest
+from fixmine.corpus.version import PublishedTask
+from fixmine.mining._git.mirror import Mirror
+from fixmine.mining._history.duplicates import Published
+from fixmine.mining.candidates import Mined, mine
+from fixmine.records import Candidate, RepoResult, Window
+from fixmine.settings import Repository
+from fixmine.validation._stages.runner import StageRunner
+from fixmine.validation.gates._secrets.check import fit_to_show
+
+
+def pending_candidates(
+    mirror: Mirror,
+    repository: Repository,
+    window: Window,
+    published_tasks: Sequence[PublishedTask],
+    stage_runner: StageRunner,
+) -> RepoResult:
+    """The window's candidates, and any that the review file names or named, less those published as they are."""
+    published = [Published(task.fix_commit, task.patch_id) for task in published_tasks]
+    made_from = {task.fix_commit: task.recipe for task in published_tasks}
+
+    def recipe(from_git: Candidate) -> str:
+        # A forge's text is no part of it, so that no later edit, outage or lost cache can restate a task.
+        plain = stage_runner.recipe(from_git, repository)
+        return digest(plain, "forge") if repository.hosted else plain
+
+    def stands(from_git: Candidate) -> bool:
+        return made_from.get(from_git.fix_commit) == recipe(from_git)
+
+    def mined_in(window: Window) -> Mined:
+        return mine(
+            mirror, repository, window, stage_runner.settings.mining, published, stage_runner.cache, stands
+        )
+
+    mined = [mined_in(window)]
+    reviewed = {
+        *stage_runner.reviews.commits(repository.name),
+        *(task.fix_commit for task in published_tasks if task.review),
+    }
+    seen = {row.fix_commit for row in mined[0].ledger}
+    if not window.commits and (outside := set(filter(None, map(mirror.resolve, reviewed))) - seen):
+        mined.append(mined_in(Window(commits=tuple(sorted(outside)))))
+
+    rows = {row.fix_commit: row for part in reversed(mined) for row in part.ledger}
+    candidates = {
+        found.fix_commit: found
+        for part in mined
+        for found in part.candidates
+        if rows[found.fix_commit].outcome == "candidate"
+    }
+    from_git = {commit: found for part in mined for commit, found in part.from_git.items()}
+    recipes = {commit: recipe(from_git[commit]) for commit in candidates}
+    done = {task.fix_commit for task in published_tasks if task.recipe == recipes.get(task.fix_commit)}
+    return RepoResult(
+        repo=repository.name,
+        head=mirror.head,
+        ledger=tuple(
+            fit_to_show(replace(row, outcome="published") if commit in done else row)
+            for commit, row in rows.items()
+        ),
+        tasks=tuple(
+            stage_runner.cache.add("candidate", found)
+            for commit, found in candidates.items()
+            if commit not in done
+        ),
+        recipes=recipes,
+        rewritten=mined[0].rewritten,
+    )

@@ -1,0 +1,193 @@
+"""From the results before and after a fix to FAIL_TO_PASS and PASS_TO_PASS. Nothing here runs a test."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from fixmine.errors import Dropped
+from fixmine.grading._harness.job import Bounds, Run
+from fixmine.grading._harness.verdicts import stopped_because, what_happened
+from fixmine.records import DroppedTest, Task
+
+VARIES = "its result varies from run to run"
+UNSTABLE_ID = "its id varies from run to run"
+DATED_ID = "its id holds the current date"
+ID_FROM_FIX = "its id comes from the real fix, and another fix need not have it"
+SLOW = "the suite fits in `suite_seconds` only without its slowest tests"
+FAILS_WITH_FIX = "it does not pass with the real fix"
+_BEFORE = "Before the fix, "
+# What the clients of databases and brokers say. The bare words also come from a test's own server.
+_NO_SERVER = re.compile(
+    r"connection to server (at|on)|could not connect to server|Can't connect to (local )?(MySQL )?server"
+    r"|Error 111 connecting to|ServerSelectionTimeoutError"
+)
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Tests by what the fix does to them."""
+
+    fail_to_pass: set[str]
+    pass_to_pass: set[str]
+    dropped: dict[str, str]
+
+
+def joined(first: Run, second: Run) -> Run:
+    """Two runs, as one. Where both have a test, the first counts."""
+    return Run(
+        collected=first.collected + second.collected,
+        results=second.results | first.results,
+        seconds=second.seconds | first.seconds,
+        messages=second.messages | first.messages,
+        load_errors=second.load_errors | first.load_errors,
+        stopped=second.stopped | first.stopped,
+        log=first.log or second.log,
+    )
+
+
+def excluding(run: Run, tests: Collection[str]) -> Run:
+    """The run as if these tests had not been in it."""
+    return replace(
+        run,
+        collected=[test for test in run.collected if test not in tests],
+        results={test: status for test, status in run.results.items() if test not in tests},
+        messages={test: text for test, text in run.messages.items() if test not in tests},
+        stopped={test: stop for test, stop in run.stopped.items() if test not in tests},
+    )
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def failing_files(run: Run) -> set[str]:
+    """The files that did not load, or have a test that failed by itself and was not stopped."""
+    return {*run.load_errors, *map(file_of, _failing(run) - set(run.stopped))}
+
+
+def absent(tests: Iterable[str], run: Run) -> set[str]:
+    """The ids, among these, that a run did not have though it saw all of their file.
+
+    A subtest of a test that failed may only not have been reached.
+    """
+    seen = {*run.collected, *run.results}
+    whole = set(map(file_of, seen)) - {*run.load_errors, *map(file_of, run.stopped)}
+    parents = tuple(f"{test} > " for test in _failing(run))
+    return {
+        test for test in tests if test not in seen and file_of(test) in whole and not test.startswith(parents)
+    }
+
+
+def failed_under_another_id(tests: Iterable[str], after: Run, before: Run) -> list[str]:
+    """The ids, among these that vary, in whose file the fix leaves fewer failures under such ids."""
+    was, now = (
+        Counter(map(file_of, _failing(run).difference(other.collected)))
+        for run, other in ((before, after), (after, before))
+    )
+    return sorted(test for test in tests if was[file_of(test)] > now[file_of(test)])
+
+
+def never_started(after: Run, before: Run) -> set[str]:
+    """Tests that pass with the fix, and without it do not get as far as their own body."""
+    return {test for test in after.passed if before.results.get(test, "error") == "error"}
+
+
+def compare(after: Run, before: Run, passed_at_base: set[str], edited: set[str], bounds: Bounds) -> Lists:
+    """An old test that only its file's new imports or fixtures keep from running has not failed."""
+    old = never_started(after, before) & passed_at_base
+    pass_to_pass = (after.passed & before.passed) | old
+    fail_to_pass = after.passed - pass_to_pass
+    dropped = dict.fromkeys((edited | before.passed) & _failing(after), FAILS_WITH_FIX)
+    dropped |= {test: f"it {stopped_because(stop, bounds)}" for test, stop in after.stopped.items()}
+    return Lists(fail_to_pass, pass_to_pass, dropped)
+
+
+def failing_edits(after: Run, edited: set[str]) -> tuple[str, ...]:
+    """The change's own tests that fail with its fix."""
+    return tuple(sorted(edited & _failing(after)))
+
+
+def why_none(
+    after: Run, before: Run | None, edited: set[str], files: Iterable[str], own: set[str]
+) -> Dropped:
+    """The true reason that a change has no fail-to-pass test. `own` holds the repository's top modules."""
+    unloaded = {
+        path: error
+        for path, error in after.load_errors.items()
+        if any(file == path or file.startswith(f"{path}/") for file in files)
+    }
+    failing = failing_edits(after, edited)
+    errors = [*unloaded.values(), *(after.messages.get(test, "") for test in failing)]
+    errors += [] if after.results else [after.log]
+    named = re.findall(
+        r"(?:No module named|Cannot find (?:module|package)) '(@?\w[\w/-]*)'", "\n".join(errors)
+    )
+    absent = set(named) - own
+    if absent:
+        return Dropped("environment", f"its tests import {min(absent)!r}, which is not installed", after.log)
+    if refused := next(filter(_NO_SERVER.search, errors[: len(unloaded) + len(failing)]), None):
+        detail = f"its tests need a server; list it in `services`: {refused.splitlines()[0][:200]}"
+        return Dropped("environment", detail, after.log)
+    if lacking := re.search(r"fixture '(\w+)' not found", after.log):
+        return Dropped(
+            "environment", f"its tests use a fixture {lacking[1]!r} that nothing provides", after.log
+        )
+    if unloaded:
+        path, error = min(unloaded.items())
+        return Dropped("fix-fails", f"{path} does not load, even with the fix: {error}", after.log)
+    if failing:
+        detail = f"{_count(failing)} that it adds or edits cannot pass here: with the fix, {failing[0]} "
+        return Dropped("fix-fails", detail + what_happened(failing[0], after), after.log)
+    if not after.results:
+        said = re.findall(r"(?m)^(?:E\s+|ERROR: |\S+: error: |(?=\w+Error: ))(.+)$", after.log)
+        if said:
+            return Dropped("environment", f"the test runner does not start: {said[-1][:300]}", after.log)
+        return Dropped(
+            "no-fail-to-pass", "the runner finds no test to run in the files that it changes", after.log
+        )
+    passing, skipped = edited & after.passed, edited - after.passed
+    parts = [f"{_count(passing)} that it adds or edits also passed before the change"] if passing else []
+    parts += [f"{_count(skipped)} that it adds or edits did not run here (skipped)"] if skipped else []
+    detail = "; ".join(parts) or f"of the {_count(after.passed)} that the fix passes, none fails without it"
+    return Dropped("no-fail-to-pass", detail, (before or after).log)
+
+
+def with_failure_noted(task: Task, before: Run, edited: Collection[str] = ()) -> Task:
+    """The task with evidence of how a fail-to-pass test fares without the fix, unless it has that already."""
+    if any(line.startswith(_BEFORE) for line in task.evidence):
+        return task
+    test = min(task.FAIL_TO_PASS, key=lambda test: (test not in edited, test))
+    return replace(task, evidence=(*task.evidence, f"{_BEFORE}{test} {what_happened(test, before)}."))
+
+
+def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Task:
+    """The task with tests taken out of both lists, and listed with why. Raises if it cannot do without them."""
+    gone = {test: dropped[test] for test in (*task.FAIL_TO_PASS, *task.PASS_TO_PASS) if test in dropped}
+    citing = tuple(f"{_BEFORE}{test} " for test in gone)
+    left = replace(
+        task,
+        evidence=tuple(line for line in task.evidence if not line.startswith(citing)),
+        FAIL_TO_PASS=tuple(test for test in task.FAIL_TO_PASS if test not in gone),
+        PASS_TO_PASS=tuple(test for test in task.PASS_TO_PASS if test not in gone),
+        dropped_tests=tuple(sorted({*task.dropped_tests, *(DroppedTest(*item) for item in gone.items())})),
+    )
+    if not left.FAIL_TO_PASS:
+        first = task.FAIL_TO_PASS[0]
+        evidence = (
+            *left.evidence,
+            *(f"Dropped {each.test}: {each.why}." for each in left.dropped_tests[:20]),
+        )
+        raise Dropped(
+            reason, f"no fail-to-pass test is left; {first} was dropped, as {gone[first]}", "", evidence
+        )
+    return left
+
+
+def _failing(run: Run) -> set[str]:
+    return {test for test, status in run.results.items() if status in ("failed", "error")}
+
+
+def _count(tests: Iterable[str]) -> str:
+    count = len(list(tests))
+    return "1 test" if count == 1 else f"{count} tests"

@@ -1,0 +1,343 @@
+"""Find a task's tests by running them before and after the fix."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from fixmine import diffs
+from fixmine.cache import Cache, digest
+from fixmine.errors import Dropped
+from fixmine.grading._grader import Grader
+from fixmine.grading._harness.job import Bounds, Report, Run, Selection, Stop, listed
+from fixmine.grading._harness.verdicts import stopped_because
+from fixmine.records import DroppedTest, Task
+from fixmine.settings import Validation
+from fixmine.validation._test_lists import compare
+from fixmine.validation._test_lists.compare import file_of
+from fixmine.validation._test_lists.edited_tests import edited_tests, with_other_cases
+from fixmine.validation._test_lists.flakiness import drop_flaky_tests
+from fixmine.validation._test_lists.related_tests import Scope
+from fixmine.validation._test_lists.time_budget import Budget, first_within
+
+# Far enough that the year, month, day and weekday all differ.
+_DAYS_AHEAD = 402
+
+
+def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
+    """The task with its lists of tests. The changed test files decide first, as most rejections need no more."""
+    return _Deriver(grader, settings, cache).derive()
+
+
+@dataclass(frozen=True)
+class _Rest:
+    """A run of the suite beyond the first look, and the tests that were left out of it for their time."""
+
+    after: Run
+    before: Run
+    is_whole: bool
+    slow: tuple[str, ...] = ()
+
+
+class _Deriver:
+    def __init__(self, grader: Grader, settings: Validation, cache: Cache) -> None:
+        self._grader = grader
+        self._task = task = grader.task
+        self._settings = settings
+        self._cache = cache
+        self._scope = Scope(task, grader.snapshot)
+        # With a runner that cannot select, every run is of the whole suite.
+        self._selects = grader.workspace.programs.selects
+        # Time for one test to use up the limit, and for the rest to run after it.
+        self._bounds = replace(grader.bounds, seconds=2 * task.limits.seconds, patience=task.limits.seconds)
+
+    def derive(self) -> Task:
+        task = self._task
+        first = self._first_choice()
+        after, before = self._first_look(first)
+        # A test that fails in so small a run may only need what another file imports or sets up.
+        retried = compare.failing_files(after) if self._selects else set()
+        may_find_more = retried or (self._selects and self._scope.support)
+        if not may_find_more and not after.passed - before.passed:
+            raise self._why_none(after, before, {})
+        in_part = set(map(file_of, first.skip))
+        rest = self._the_rest(after, in_part, retried) if self._selects else _Rest(Run(), Run(), True)
+        # These were stopped at a share of the budget, long before the task's limit.
+        late = (test for test, stop in rest.after.stopped.items() if stop == "timeout")
+        slow = dict.fromkeys({*rest.slow, *late} - set(after.results), compare.SLOW)
+        revived = {
+            test
+            for test in rest.after.passed - after.passed
+            if test in after.results or file_of(test) in after.load_errors
+        }
+        varying = dict.fromkeys(self._passing_sometimes(revived, first, after), compare.VARIES)
+        after, before = _merged(after, rest.after, revived), _merged(before, rest.before, revived)
+
+        unstarted = compare.never_started(after, before)
+        base = self._at_base(unstarted) if unstarted else Run()
+        unfit = self._unfit_ids(unstarted, before, base) | varying
+        after = compare.excluding(after, unfit)
+        edited, at_base = self._edited(after.collected), base.passed
+        found = compare.compare(after, before, at_base, edited, self._bounds)
+        if not found.fail_to_pass:
+            # A test whose body was rewritten is not quite an old one, and here it is all that there is.
+            at_base -= edited_tests(unstarted, self._scope.changed, marks=False)
+            found = compare.compare(after, before, at_base, edited, self._bounds)
+        if not found.fail_to_pass:
+            raise self._why_none(after, before, unfit)
+        task = replace(
+            task,
+            FAIL_TO_PASS=tuple(sorted(found.fail_to_pass)),
+            PASS_TO_PASS=tuple(sorted(found.pass_to_pass)),
+            test_scope="suite" if rest.is_whole else "related",
+            dropped_tests=tuple(
+                sorted(DroppedTest(*item) for item in (found.dropped | slow | unfit).items())
+            ),
+            evidence=(*task.evidence, *_evidence(unstarted & at_base, revived & after.passed)),
+        )
+        task = compare.without(task, dict.fromkeys(self._dated(task), compare.DATED_ID))
+        suspects = [test for test in task.FAIL_TO_PASS if test not in edited]
+        task = drop_flaky_tests(self._grader.of(task), suspects, self._settings.suspect_repeats - 1)
+        return compare.with_failure_noted(task, before, edited)
+
+    def _edited(self, tests: Collection[str]) -> set[str]:
+        return edited_tests(tests, self._scope.changed) | self._scope.made_from_fixtures(tests)
+
+    def _passing_sometimes(self, tests: set[str], selection: Selection, failed: Run) -> set[str]:
+        """Those of the tests that pass when the run in which they failed is repeated."""
+        tests = {test for test in tests if test in failed.results}
+        repeats = range(self._settings.repeats if tests else 0)
+        return {
+            test
+            for _ in repeats
+            for test in tests & self._run(self._task.patch, selection, self._bounds).passed
+        }
+
+    def _unfit_ids(self, unstarted: set[str], before: Run, base: Run) -> dict[str, str]:
+        """The new ids that the test patch does not account for, and why each cannot be listed.
+
+        The same test files give an id with the fix and not without it only if the fix makes it, or chance does.
+        """
+        new = (
+            unstarted.difference(before.collected, before.results, base.collected) if self._selects else set()
+        )
+        edited = self._edited(new)
+        # A test that is written out is missing only because its file ended early.
+        written = edited - with_other_cases(edited, before.collected, self._scope.changed)
+        from_fix = compare.absent(new - written, before)
+        # Where the hidden tests do not load without the fix, those of the base can still show it.
+        if unloaded := compare.absent(new - compare.absent(new, before), base):
+            from_fix |= unloaded.intersection(self._at_base(unloaded, fixed=True).collected)
+        doubted = from_fix | (new - edited)
+        again = Run(collected=self._collected(_files(doubted)) if doubted else [])
+        unstable = compare.absent(doubted, again)
+        return dict.fromkeys(from_fix, compare.ID_FROM_FIX) | dict.fromkeys(unstable, compare.UNSTABLE_ID)
+
+    def _at_base(self, tests: set[str], *, fixed: bool = False) -> Run:
+        """The files of these tests as they were at the base: run there, or else only collected with the fix.
+
+        Ids are as they are after the change, which may have renamed their files.
+        """
+        task = self._task
+        moved = {
+            file.old_path: file.path
+            for file in diffs.parse(task.test_patch)
+            if file.old_path and file.new_path
+        }
+        was = {new: old for old, new in moved.items()}
+        files = tuple(sorted({was.get(file, file) for file in _files(tests)}))
+        if fixed:
+            old_tests = self._grader.of(replace(task, test_patch=""))
+            run = old_tests.run(task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run
+        else:
+            selection = Selection(files if self._selects else None)
+            run = _checked(self._grader.run_base(selection, self._bounds), "at the base")
+
+        def now(test: str) -> str:
+            return moved.get(file_of(test), file_of(test)) + test.removeprefix(file_of(test))
+
+        return Run(
+            collected=list(map(now, run.collected)),
+            results={now(test): status for test, status in run.results.items()},
+            load_errors={now(file): error for file, error in run.load_errors.items()},
+        )
+
+    def _run(self, patch: str, selection: Selection, bounds: Bounds) -> Run:
+        report = self._grader.run(patch, selection, bounds, resume=self._selects)
+        run = _checked(report, "with the fix" if patch else "before the fix")
+        if not self._selects:
+            return run
+        # Doctests and the like live in source, which a solution may rewrite.
+        ours = set(filter(self._scope.is_test, set(map(file_of, [*run.collected, *run.results]))))
+        run.collected = [test for test in run.collected if file_of(test) in ours]
+        run.results = {test: status for test, status in run.results.items() if file_of(test) in ours}
+        return run
+
+    def _first_choice(self) -> Selection:
+        """The changed test files; and from files that make a test of each fixture, those of the changed ones."""
+        if not self._selects:
+            return Selection()
+        scope = self._scope
+        whole = scope.files or scope.readers
+        others = tuple(path for path in scope.files_iterating_fixtures if path not in whole)
+        collected = self._collected(others) if others else []
+        cases = scope.cases(collected)
+        in_part = set(map(file_of, cases))
+        skip = tuple(test for test in collected if file_of(test) in in_part and test not in cases)
+        return Selection((*whole, *sorted(in_part)), skip=skip)
+
+    def _collected(self, files: tuple[str, ...]) -> list[str]:
+        """The ids in these files, with the fix and on another date. No test runs."""
+        return self._grader.run(self._task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run.collected
+
+    def _first_look(self, selection: Selection) -> tuple[Run, Run]:
+        if selection.files == ():
+            return Run(), Run()
+        after = self._run(self._task.patch, selection, self._bounds if self._selects else self._grader.bounds)
+        own = edited_tests(after.stopped, self._scope.changed)
+        stops: list[tuple[str, Stop]] = [
+            (test, stop) for test, stop in after.stopped.items() if test in own and stop != "crash"
+        ]
+        if after.stop:
+            stops.append((next(reversed(after.stopped), "the run"), after.stop))
+        for test, stop in stops:
+            detail = f"with the fix, {test} {stopped_because(stop, self._bounds)}"
+            raise Dropped("fix-fails" if stop == "crash" else stop, detail, after.log)
+        return after, self._before(selection, after)
+
+    def _before(self, selection: Selection, after: Run) -> Run:
+        """A test that hangs without the fix has failed, and is not given the whole limit to show it."""
+        if not after.passed:
+            return Run()
+        patience = min(self._task.limits.seconds, 10 + 10 * max(after.seconds.values(), default=0))
+        selection = replace(selection, skip=(*selection.skip, *after.stopped))
+        before = self._run("", selection, replace(self._bounds, patience=patience))
+        if before.stop and before.collected:
+            # What was not reached cannot be said to fail.
+            for test in set(before.collected) - set(before.results):
+                after.results.pop(test, None)
+        return before
+
+    def _the_rest(self, first: Run, in_part: set[str], again: set[str]) -> _Rest:
+        """The whole suite if it fits the budget, else the files that are named for the changed source.
+
+        Of the files in the `first` run, it takes those of which only a part has run, and those to run `again`.
+        """
+        task = self._task
+        done = tuple(sorted({*map(file_of, first.collected), *first.load_errors} - in_part - again))
+        room = (task.limits.seconds - sum(first.seconds.values())) * 0.6
+        seconds = min(self._settings.suite_seconds, room)
+        repeated = sum(took for test, took in first.seconds.items() if file_of(test) in again)
+        bounds = replace(self._bounds, seconds=seconds + repeated, patience=max(seconds / 3, 1))
+        suite = digest(
+            task.repo, task.limits, self._settings.suite_seconds, self._grader.workspace.programs.test
+        )
+        budget = Budget(self._cache, suite, self._scope.suite_size, seconds)
+        while (slow := budget.left_out) is not None:
+            selection = Selection(skip=(*done, *slow, *first.stopped))
+            after = self._run(
+                task.patch, selection, replace(bounds, seconds=min(budget.allowed, room) + repeated)
+            )
+            if after.started and not after.stop:
+                budget.fitted(after)
+                here = tuple(
+                    test for test in slow if file_of(test) not in done and self._scope.has(file_of(test))
+                )
+                is_whole = set(after.collected) <= set(after.results)
+                before = self._before(selection, after) if after.passed - first.passed else Run()
+                return _Rest(after, before, is_whole, here)
+            if not after.stop and done:
+                # A runner that is left with no file says nothing, just as one that cannot start.
+                return self._the_rest(first, in_part, {*again, *done})
+            if after.stop != "timeout":
+                break
+            budget.overran(after)
+        others = {*self._scope.related, *in_part}.difference(done, again - in_part)
+        return self._related(
+            tuple(sorted(others | compare.failing_files(first) if others else ())), bounds, suite
+        )
+
+    def _related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
+        """If even these are too slow, as many of their first tests as take a quarter of the time."""
+        selection, key, seconds = Selection(files), digest(suite, files), bounds.seconds / 4
+        if self._cache.get("slow-files", key, bool):
+            bounds = replace(bounds, seconds=seconds)
+        after = self._run(self._task.patch, selection, bounds) if files else Run()
+        if after.stop == "timeout" and (tests := first_within(after, seconds)):
+            self._cache.put("slow-files", key, True)
+            selection = listed(tests)
+            after = Run(
+                True,
+                list(tests),
+                dict.fromkeys(tests, "passed"),
+                {test: after.seconds[test] for test in tests},
+            )
+        if not after.started or after.stop:
+            return _Rest(Run(), Run(), False)
+        return _Rest(after, self._before(selection, after), False)
+
+    def _dated(self, task: Task) -> set[str]:
+        suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))
+        if not suspects or not self._selects:
+            return set()
+        later = self._collected(_files(suspects))
+        loaded = set(map(file_of, later))
+        return {test for test in set(suspects) - set(later) if file_of(test) in loaded}
+
+    def _why_none(self, after: Run, before: Run, unfit: dict[str, str]) -> Dropped:
+        """`unfit` are the tests that were taken out of `after`, and why."""
+        task, edited = self._task, self._edited(after.collected)
+        own = {part.partition(".")[0] for path in diffs.touched(task.patch) for part in path.split("/")}
+        files = self._scope.files if self._selects else tuple(after.load_errors)
+        why = compare.why_none(after, before if before.results else None, edited, files, own)
+        varying = self._edited([test for test, cause in unfit.items() if cause == compare.VARIES])
+        failing = compare.failing_edits(after, edited)
+        if failing and why.reason == "fix-fails":
+            varying |= self._passing_sometimes(set(failing), listed(failing), after)
+        unstable = [test for test, cause in unfit.items() if cause == compare.UNSTABLE_ID]
+        if varying:
+            why = Dropped("flaky", f"with the fix, {min(varying)} passes on some runs only", after.log)
+        elif mended := compare.failed_under_another_id(unstable, after, before):
+            why = Dropped(
+                "flaky", f"{mended[0]} fails without the fix, but {compare.UNSTABLE_ID}", before.log
+            )
+        notes = (f"Dropped {test}: {unfit[test]}." for test in sorted(unfit)[:20])
+        why.evidence, why.fail_to_pass = (*task.evidence, *notes), ()
+        return why
+
+
+def _files(tests: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(file_of, tests))))
+
+
+def _merged(first: Run, rest: Run, revived: set[str]) -> Run:
+    """The first look has the say on its tests, but for those that pass only with the rest of the suite."""
+    first = compare.excluding(first, revived)
+    loaded = _files(revived)
+    first.load_errors = {file: error for file, error in first.load_errors.items() if file not in loaded}
+    return compare.joined(first, compare.excluding(rest, first.results))
+
+
+def _checked(report: Report, when: str) -> Run:
+    if report.failed_at:
+        raise Dropped("environment", f"{when}, {report.detail}", report.run.log)
+    return report.run
+
+
+def _may_hold_today() -> Callable[[str], object]:
+    today = datetime.now(UTC)
+    signs = [str(today.year + step) for step in (-1, 0, 1)]
+    signs += [today.strftime(form) for form in ("%m-%d", "%m/%d", "%d/%m", r"%d\.%m", r"\b(%a|%A|%b|%B)\b")]
+    sign = re.compile("|".join([*signs, str(int(today.timestamp()))[:5]]))
+    return lambda test: sign.search(test.partition("::")[2])
+
+
+def _evidence(old: set[str], revived: set[str]) -> list[str]:
+    lines = []
+    if old:
+        lines.append(
+            f"{len(old)} old tests cannot be loaded before the fix, and passed at the base: pass-to-pass."
+        )
+    if revived:
+        lines.append(f"{len(revived)} tests pass only with other files of the suite, such as {min(revived)}.")
+    return lines

@@ -1,0 +1,59 @@
+"""Which tests a change wrote or edited."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from fixmine.languages._contract.outline import Outline
+from fixmine.languages._file_versions import Revision
+from fixmine.paths import is_code
+
+
+def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bool = True) -> set[str]:
+    """The ids, among these, whose own text has a line that the test patch adds, or has lost one.
+
+    In a language that we cannot read, those whose name is new in the test patch. Without `marks`, a change to
+    a test's decorators alone does not count.
+    """
+    files = {
+        revision.path: (
+            outline,
+            (revision.added_lines | revision.lines_above_removals) - (set() if marks else _marks(outline)),
+        )
+        for revision in changed
+        if (outline := revision.new)
+    }
+    # A fixture that names an old test has not edited it.
+    unread = [file for file in changed if file.path not in files and is_code(file.path)]
+    new_words = {word for file in unread for word in _words(file.after) - _words(file.before)}
+    edited = set()
+    for test in tests:
+        path, _, name = test.partition("::")
+        if path in files:
+            is_edited = not files[path][1].isdisjoint(files[path][0].test_lines(name) or ())
+        else:
+            function = re.split(r"[/\[(]", name)[0].rpartition(".")[2].rpartition("::")[2]
+            is_edited = function in new_words
+        if is_edited:
+            edited.add(test)
+    return edited
+
+
+def with_other_cases(tests: Iterable[str], others: Iterable[str], changed: Sequence[Revision]) -> set[str]:
+    """The ids, among these, that are made by the same lines of a changed file as one of the `others`."""
+    outlines = {revision.path: outline for revision in changed if (outline := revision.new)}
+
+    def place(test: str) -> tuple[str, frozenset[int]] | None:
+        path, _, name = test.partition("::")
+        lines = outlines[path].test_lines(name) if path in outlines else None
+        return (path, frozenset(lines)) if lines else None
+
+    places = set(map(place, others)) - {None}
+    return {test for test in tests if place(test) in places}
+
+
+def _marks(outline: Outline) -> set[int]:
+    return {line for each in outline.statements if each.code.startswith("@") for line in each.lines}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

@@ -1,0 +1,116 @@
+"""Which test files bear on a change."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from fixmine import diffs, snapshots
+from fixmine._file_kinds.kinds import Kinds
+from fixmine.languages._file_versions import revisions
+from fixmine.languages._outlines import LANGUAGES, outline
+from fixmine.paths import is_test_module
+from fixmine.records import Task
+
+_ROOTS = {"test", "tests", "testing", "__tests__", "spec", "src", "lib", "packages"}
+_PARTS_OF_A_CASE = {"input", "output", "expected", "actual", "before", "after", "in", "out", "good", "bad"}
+_PARAMETER = re.compile(r"\[(?:[\w./-]*/)?([\w-]+)(?:\.\w+)?\]$")
+
+
+class Scope:
+    """`files` are the changed files that hold tests; `support` is the rest of the test patch."""
+
+    def __init__(self, task: Task, snapshot: bytes) -> None:
+        self._task = task
+        self._snapshot = snapshot
+        self._kinds = Kinds(snapshots.SnapshotFiles(snapshot), task.rules.tests, task.rules.sources)
+        self.changed = revisions(task.test_patch, snapshot)
+        texts = {revision.path: revision.after for revision in self.changed}
+        kept = {file.new_path for file in diffs.parse(task.test_patch) if file.new_path}
+        self.files = tuple(sorted(path for path in kept if _holds_tests(path, texts.get(path, ""))))
+        self.support = sorted(diffs.touched(task.test_patch) - set(self.files))
+
+    def is_test(self, path: str) -> bool:
+        return path in self.files or self._kinds.is_test(path)
+
+    def has(self, test_file: str) -> bool:
+        return test_file in self._others
+
+    @cached_property
+    def readers(self) -> tuple[str, ...]:
+        """Test files that name a changed fixture or helper, or whose snapshot it is."""
+        names = [posixpath.basename(path) for path in self.support]
+        stems = [posixpath.splitext(name)[0] if name.endswith(tuple(LANGUAGES)) else name for name in names]
+        return tuple(
+            path
+            for path, text in self._others.items()
+            if (any(stem in text for stem in stems) or f"{posixpath.basename(path)}.snap" in names)
+            and _holds_tests(path, text)
+        )
+
+    @cached_property
+    def files_iterating_fixtures(self) -> tuple[str, ...]:
+        """Test files that name a folder above a changed fixture, and so may make a case of each file in it."""
+        folders = {name for path in self.support for name in path.split("/")[:-1]} - _ROOTS
+        named = re.compile(rf"""["'`/](?:{"|".join(map(re.escape, sorted(folders)))})["'`/]""")
+        found = (path for path, text in self._others.items() if folders and named.search(text))
+        return tuple(
+            sorted({*self.readers, *(path for path in found if _holds_tests(path, self._others[path]))})
+        )
+
+    def cases(self, tests: Iterable[str]) -> set[str]:
+        """The tests, among these, whose names hold that of a changed fixture."""
+        named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, self._case_names))})(?!\w)")
+        return {test for test in tests if self._case_names and named.search(test.partition("::")[2])}
+
+    def made_from_fixtures(self, tests: Iterable[str]) -> set[str]:
+        """The tests, among these, whose one parameter is a changed fixture. The change has as good as edited them."""
+        parameters = {test: found[1] for test in tests if (found := _PARAMETER.search(test))}
+        return {test for test, name in parameters.items() if name in self._case_names}
+
+    @cached_property
+    def _case_names(self) -> list[str]:
+        """A case is called after its file, or after the folder that it has to itself."""
+        parts = ((folder, name.partition(".")[0]) for folder, name in map(posixpath.split, self.support))
+        names = {posixpath.basename(folder) if stem in _PARTS_OF_A_CASE else stem for folder, stem in parts}
+        return sorted(names - {""})
+
+    @cached_property
+    def related(self) -> tuple[str, ...]:
+        """The readers, and test files that are named for a changed source file."""
+        modules = (re.sub(r"(/__init__|/index)?\.\w+$", "", path) for path in diffs.touched(self._task.patch))
+        words = {posixpath.basename(module).strip("_").lower() for module in modules}
+        named = (
+            path
+            for path, text in self._others.items()
+            if _subject(path) in words and _holds_tests(path, text)
+        )
+        return tuple(sorted({*named, *self.readers}))
+
+    @property
+    def suite_size(self) -> int:
+        """The length of the tests' source."""
+        return sum(map(len, self._others.values()))
+
+    @cached_property
+    def _others(self) -> dict[str, str]:
+        found = snapshots.read(
+            self._snapshot, lambda path: path.endswith(tuple(LANGUAGES)) and self.is_test(path)
+        )
+        return {
+            path: data.decode(errors="replace")
+            for path, data in sorted(found.items())
+            if path not in self.support
+        }
+
+
+def _holds_tests(path: str, text: str) -> bool:
+    if is_test_module(path):
+        return True
+    parsed = None if path.endswith(("conftest.py", "__init__.py")) else outline(path, text)
+    return parsed is not None and parsed.holds_tests
+
+
+def _subject(test_file: str) -> str:
+    """`tests/test_parser.py` is about `parser`."""
+    return re.sub(r"^test_*|([._]tests?|\.spec)?\.\w+$", "", posixpath.basename(test_file)).lower()

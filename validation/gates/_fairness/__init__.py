@@ -1,0 +1,1 @@
+"""The `over-strict` gate: do the tests accept other right fixes?"""

@@ -1,0 +1,118 @@
+"""Do the graded tests accept right fixes other than the real one?"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from fixmine.grading._grader import Grader
+from fixmine.grading._harness.job import listed
+from fixmine.languages._contract.outline import Splice, spliced
+from fixmine.languages._file_versions import Revision, patch_with
+from fixmine.records import Task
+from fixmine.validation._test_lists import compare
+from fixmine.validation._test_lists.edited_tests import edited_tests
+from fixmine.validation.gates._fairness.rewrites import Choice, choices
+from fixmine.validation.gates.change import ParsedFix, names
+from fixmine.validation.gates.finding import Checked, Finding, noted
+
+HEADING = "The hidden tests also depend on:"
+
+
+@dataclass(frozen=True)
+class _Objection:
+    choice: Choice
+    tests: frozenset[str]
+
+
+def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
+    """Mend by stating what the tests need; for internals, by dropping the tests, if enough are left."""
+    task = grader.task
+    files = {file.path for file in change.tests}
+    # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
+    hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if test.partition("::")[0] in files)
+    free = choices(change, task.problem_statement)
+    objections = [*_objections(grader, free, hidden), *_to_reshaped_helpers(task, change)]
+    if free:
+        accepted = len(free) - sum(objection.choice in free for objection in objections)
+        task = noted(
+            task, f"The tests accept {accepted} of {len(free)} rewritings of the fix's free choices."
+        )
+
+    needs, findings = [], []
+    for objection in objections:
+        choice, tests = objection.choice, objection.tests
+        who = f"{min(tests)}{f' and {len(tests) - 1} more' if len(tests) > 1 else ''}"
+        # If a whole file fails to load, its old tests would go too.
+        is_own = tests <= edited_tests(tests, change.tests) | set(grader.task.FAIL_TO_PASS)
+        can_drop = bool(set(task.FAIL_TO_PASS) - tests)
+        if choice.private and can_drop and (is_own or choice.need is None):
+            task = compare.without(task, dict.fromkeys(tests, f"it depends on {choice.what}"))
+            task = noted(task, f"Dropped {who}, for depending on {choice.what}.")
+        elif choice.need:
+            needs.append(choice.need)
+            task = noted(task, f"The statement now gives {choice.what}, for {who}.")
+        else:
+            detail = f"every fail-to-pass test depends on {choice.what}, which no statement describes"
+            findings.append(Finding("over-strict", detail))
+    if needs:
+        listing = "".join(f"\n- {need}" for need in dict.fromkeys(needs))
+        task = replace(task, problem_statement=f"{task.problem_statement}\n\n{HEADING}{listing}")
+    return Checked(task, tuple(findings))
+
+
+def _objections(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Objection]:
+    """All the rewritings at once; only if tests object, each half against those tests, and so on down."""
+    if not free:
+        return
+    splices: dict[Revision, list[Splice]] = defaultdict(list)
+    for file, splice in (change for choice in free for change in choice.rewriting):
+        splices[file].append(splice)
+    patch = patch_with(
+        grader.task.patch, {file: spliced(file.after, found) for file, found in splices.items()}
+    )
+    bounds = replace(grader.bounds, patience=min(60, grader.bounds.seconds))
+    objecting = set(tests) - grader.run(patch, listed(tests, brief=True), bounds, resume=True).run.passed
+    if objecting and len(free) > 1:
+        tests = tuple(test for test in tests if test in objecting)
+        for half in (free[: len(free) // 2], free[len(free) // 2 :]):
+            yield from _objections(grader, half, tests)
+    elif objecting:
+        # A test that needs others before it fails in this smaller run with the real fix too.
+        if needy := objecting - grader.run(grader.task.patch, listed(tests)).run.passed:
+            everything = listed(grader.task.FAIL_TO_PASS + grader.task.PASS_TO_PASS, brief=True)
+            objecting -= needy & grader.run(patch, everything, bounds, resume=True).run.passed
+        if objecting:
+            yield _Objection(free[0], frozenset(objecting))
+
+
+def _to_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Objection]:
+    """A test that calls or mocks a private helper in its new shape fails any fix that left the shape alone."""
+    for file, old, new in change.parsed:
+        for name, now in new.definitions.items():
+            was = old.definitions.get(name)
+            if not (was and now.kind == "function" and now.is_internal):
+                continue
+            if (was.parameters, was.returns) != (now.parameters, now.returns) and (
+                tests := set(_using(now.name, task.FAIL_TO_PASS, change))
+            ):
+                need = f"`{now.signature}` in `{file.path}`. {now.summary}".strip()
+                private = not names(task.problem_statement, now.name)
+                choice = Choice(f"the new shape of the private `{now.name}`", (), need, private)
+                yield _Objection(choice, frozenset(tests))
+
+
+def _using(name: str, tests: Sequence[str], change: ParsedFix) -> Iterator[str]:
+    """The tests that name something, themselves or through a helper or fixture in their file."""
+    for file in change.tests:
+        if (parsed := file.new) is None:
+            continue
+        spelled = {text.lines[0] for text in parsed.texts if text.value.rpartition(".")[2] == name}
+        lines = spelled | {word.line for word in parsed.words if word.name == name}
+        helpers = {
+            d.name for d in parsed.definitions.values() if d.kind == "function" and lines & set(d.lines)
+        }
+        lines |= {word.line for word in parsed.words if word.name in helpers}
+        for test in tests:
+            path, _, within = test.partition("::")
+            if path == file.path and not lines.isdisjoint(parsed.test_lines(within) or ()):
+                yield test

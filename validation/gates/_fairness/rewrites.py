@@ -1,0 +1,176 @@
+"""What the real fix chose freely, and another right fix would choose otherwise.
+
+Each choice comes with a rewriting of the fix, and with the words that would state it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fixmine.languages._contract.outline import Splice, Text
+from fixmine.languages._file_versions import Revision
+from fixmine.validation.gates.change import ParsedFix, names
+
+_PLACEHOLDER = r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-+#0.\d]*[a-zA-Z]|\\(?:N\{[^}]*\}|[xuU0-9][0-9a-fA-F]*|.)"
+_MAX_MESSAGE = 400
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`need` is the line that states it. A `private` one is stated only if dropping tests will not do."""
+
+    what: str
+    rewriting: tuple[tuple[Revision, Splice], ...]
+    need: str | None
+    private: bool = False
+
+
+def choices(change: ParsedFix, statement: str) -> list[Choice]:
+    """Those that the statement leaves open."""
+    kinds = (_private_names, _keys, _messages, _exceptions)
+    return [choice for kind in kinds for choice in kind(change, statement)]
+
+
+def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
+    found = {d.name: (file, d) for file, d in change.new_definitions if d.private and d.kind != "export"}
+    for name, (home, definition) in found.items():
+        # The methods of a private class go with it, and may be a protocol's.
+        if not definition.is_internal or change.had(name) or names(statement, name):
+            continue
+        other = f"{name}_alt"
+        rewriting = [
+            (f, word.becomes(other)) for f, _, new in change.parsed for word in new.words if word.name == name
+        ]
+        rewriting += [
+            (f, _as(text, other))
+            for f, text in change.new_texts
+            if text.value == name and text.parts and not text.is_name
+        ]
+        # A name alone does not tell what a function must do.
+        described = definition.summary or definition.kind in ("value", "attribute")
+        need = (
+            f"`{definition.signature}` in `{home.path}`. {definition.summary}".strip() if described else None
+        )
+        yield Choice(f"the private name `{name}`", tuple(rewriting), need, private=True)
+
+
+def _keys(change: ParsedFix, statement: str) -> Iterator[Choice]:
+    old = {(text.scope, text.value) for _, before, _ in change.parsed for text in before.texts}
+    by_key: dict[str, Text] = {}
+    for _, text in change.new_texts:
+        # An object that is handed on has the keys that its reader wants, unless they are new to the project.
+        is_chosen = text.role == "key" or (text.role == "field" and not change.had(text.value))
+        if is_chosen and len(text.parts) == 1 and (text.scope, text.value) not in old:
+            by_key.setdefault(text.value, text)
+    for key, first in by_key.items():
+        quoted = re.search(rf"""["']{re.escape(key)}["']""", statement) or (
+            names(statement, key) and (first.is_name or "key" in statement)
+        )
+        if not quoted and (key in change.test_words or any(names(text, key) for text in change.test_texts)):
+            rewriting = tuple(_with_another_key(change, key))
+            where = f" in `{first.scope}`" if first.scope else ""
+            yield Choice(f"the key `{key}`", rewriting, f'The key "{key}"{where}.')
+
+
+def _with_another_key(change: ParsedFix, key: str) -> Iterator[tuple[Revision, Splice]]:
+    for file, text in change.new_texts:
+        if text.value == key and text.parts and not text.is_name:
+            yield file, _as(text, f"{key}_alt")
+    for file, word in change.new_properties:
+        # An old name after a dot may be another object's, as in `{size: map.size}`.
+        if word.name == key and not (word.use == "member" and change.had(key)):
+            yield file, word.becomes_key(f"{key}_alt")
+
+
+def _messages(change: ParsedFix, statement: str) -> Iterator[Choice]:
+    # In another function, an old message is given in other cases, and that is a choice too.
+    old = {(text.scope, _fixed_words(text.value)) for _, before, _ in change.parsed for text in before.texts}
+    by_value: dict[str, list[tuple[Revision, Text]]] = defaultdict(list)
+    for file, text in change.new_texts:
+        if text.role in ("message", "plain") and _is_prose(text):
+            by_value[text.value].append((file, text))
+    for value, places in by_value.items():
+        asserted = {literal: run for literal in sorted(change.test_texts) if (run := _shared(value, literal))}
+        # An old message is a new choice if the tests now expect other things in its blanks.
+        refilled = any(_shared(value, literal) for literal in change.former_test_texts)
+        example = _example(value, asserted)
+        needed = [*asserted.values(), example] if asserted else [_fixed_words(value)]
+        is_old = all((text.scope, _fixed_words(value)) in old for _, text in places)
+        if all(words in statement for words in needed) or (is_old and not (refilled and example)):
+            continue
+        # Any other string might be a query or a format, which no right fix may reword.
+        if asserted or places[0][1].role == "message":
+            rewriting = tuple((file, _reworded(part)) for file, text in places for part in text.parts)
+            need = f"The wording `{value}`" + (f", as in `{example}`" if example else "")
+            yield Choice(f"the wording `{value}`", rewriting, need)
+
+
+def _example(message: str, asserted: Iterable[str]) -> str:
+    """A test's string that is the message with its blanks filled, as the message alone may not show how."""
+    pieces = re.split(_PLACEHOLDER, message)
+    filled = re.compile(".+?".join(map(re.escape, pieces)))
+    return min(filter(filled.fullmatch, asserted), key=len, default="") if pieces[1:] else ""
+
+
+def _exceptions(change: ParsedFix, statement: str) -> Iterator[Choice]:
+    by_type: dict[str, list[tuple[Revision, Splice]]] = defaultdict(list)
+    scopes: dict[str, set[str]] = defaultdict(set)
+    for file, old, new in change.parsed:
+        # One that only moved, or got another message, was not chosen by this fix.
+        moved = [word.name for word in old.raised if word.line in file.removed_lines]
+        for word in (each for each in new.raised if each.line in file.added_lines):
+            if word.name in moved:
+                moved.remove(word.name)
+            else:
+                by_type[word.name.rpartition(".")[2]].append(
+                    (file, word.becomes(new.another_exception(word.name)))
+                )
+                scopes[word.name.rpartition(".")[2]].add(word.scope)
+    for name, rewriting in by_type.items():
+        if not names(statement, name) and (
+            name in change.test_words or any(names(t, name) for t in change.test_texts)
+        ):
+            public = sorted(scope for scope in scopes[name] if scope and not re.search(r"(^|\.)_[^_]", scope))
+            where = f", from {', '.join(f'`{scope}`' for scope in public)}" if public else ""
+            yield Choice(f"the exception type `{name}`", tuple(rewriting), f"The exception `{name}`{where}.")
+
+
+def _as(text: Text, value: str) -> Splice:
+    return Splice(text.parts[0].start, text.parts[-1].end, value)
+
+
+def _fixed_words(value: str) -> str:
+    return " ".join(re.sub(_PLACEHOLDER, " ", value).split())
+
+
+def _is_prose(text: Text) -> bool:
+    fixed = _fixed_words(text.value)
+    words = re.findall(r"[^\W\d_]{2,}", fixed)
+    is_query = re.match(r"(SELECT|INSERT|UPDATE|DELETE|CREATE|WITH) ", fixed)
+    enough = len(words) >= 2 and " " in fixed if text.role == "plain" else bool(words)
+    return (
+        enough and not is_query and len(text.value) <= _MAX_MESSAGE and 2 * len("".join(words)) >= len(fixed)
+    )
+
+
+def _shared(message: str, literal: str) -> str:
+    """The longest run of a message's words that a test's string has: two or more, or all that the test says."""
+    best = ""
+    literal = literal.replace("\\", "")
+    for piece in re.split(_PLACEHOLDER, message):
+        words = list(re.finditer(r"[^\W_]+", piece))
+        for first, start in enumerate(words):
+            for count, end in enumerate(words[first:], 1):
+                run = piece[start.start() : end.end()]
+                if not names(literal, run):
+                    break
+                if len(run) > len(best) and (count > 1 or run == literal.strip(" .:^$")):
+                    best = run
+    return best
+
+
+def _reworded(part: Splice) -> Splice:
+    """Other words, around the same placeholders and escapes."""
+    text = re.sub(rf"({_PLACEHOLDER})|[^\W\d_]+", lambda found: found[1] or f"{found[0][::-1]}o", part.text)
+    return Splice(part.start, part.end, text)

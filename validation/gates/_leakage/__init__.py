@@ -1,0 +1,1 @@
+"""The `leak` gate: does the statement give the fix away?"""

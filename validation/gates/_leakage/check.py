@@ -1,0 +1,199 @@
+"""Take out of a statement what gives the fix away, and flag prose that narrates it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fixmine.mining._statement import markdown
+from fixmine.mining._statement.clean import clean
+from fixmine.mining._statement.references import TRACKER_LINK
+from fixmine.records import Task
+from fixmine.validation.gates._leakage.terms import LeakTerms, giveaways, is_substantial, squeezed
+from fixmine.validation.gates.content import has_content
+from fixmine.validation.gates.finding import Checked, Finding, noted
+
+# A sentence runs on over a wrapped line, and never ends inside backticks.
+_SENTENCE = re.compile(
+    r"(?:`[^`\n]*`|[^\n.!?。]|[.!?](?!\s|$)|(?<=e\.g)\.|(?<=i\.e)\.|\n(?=[ \t]*[a-z`(]))+[.!?。]*[ \t]*"
+)
+_CLAUSE = re.compile(r"[;:] | [-–—]{1,2} |, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )")
+_CALL = re.compile(r"[A-Za-z][\w.]*\([^()]*\)")
+_ABOUT_TESTS = re.compile(
+    r"(?i)\W*(?:(?:also|i|we|this|it|is|the|a|new) )*(?:add|see|run|cover|test|regression|updat|skip|includ|verif"
+    r"|check|extend|renam|mov|pytest|wr[io]te|unit)|.*\b(?:should|must|now|to) pass"
+)
+_NAME = re.compile(r"`+([^`]+)`+|\b(\w+)\(|\b(\w*[a-z]_\w+)")
+_HOW = re.compile(
+    r"(?is)\b(?:replac|swap|switch)\w* .{0,60}[`(_].{0,60}\b(?:with|by|for|to)\b|\bchange[sd]? .{0,40}[`(].* to "
+    r"|\bby (?:calling|using|adding|replacing|wrapping|checking|moving|switching|catching|invoking)\b"
+    r"|\b(?:use[sd]?|call(?:s|ed)?) \S*[`(_]\S* .{0,30}(?:instead of|rather than)|\bto (?:use|call) \S*[`(_]"
+    r"|\b(?:before|after) `?[\w.]+\(\)|\bthe fix (?:is|was|adds|uses|calls)\b"
+)
+
+
+def check_leak(task: Task, snapshot: bytes) -> Checked:
+    """The task with lines of the fix, pointers to it and names of hidden tests out of its statement."""
+    hidden = giveaways(task, snapshot)
+    mender = _Mender(hidden, task.fix_commit)
+    statement = mender.mend(task.problem_statement)
+    findings = []
+    if mender.removed:
+        removed = ", ".join(sorted(mender.removed))
+        if has_content(task.problem_statement) and not has_content(statement):
+            findings.append(Finding("leak", f"its statement holds nothing but {removed}"))
+        task = noted(replace(task, problem_statement=statement), f"Removed from the statement: {removed}.")
+    left = sum(line in squeezed(statement) for line in hidden.lines if line not in hidden.before)
+    if left and 2 * left >= len(hidden.lines):
+        findings.append(
+            Finding("leak", f"its statement spells out {left} of the fix's {len(hidden.lines)} lines")
+        )
+    if not findings and (how := next(_narration(statement, hidden), None)):
+        findings.append(Finding("leak", f"its statement {how}", grave=False))
+    return Checked(task, tuple(findings))
+
+
+class _Mender:
+    """Mends one statement, and keeps the kinds of thing that it removed."""
+
+    def __init__(self, hidden: LeakTerms, commit: str) -> None:
+        self.removed: set[str] = set()
+        self._hidden = hidden
+        prefixes = "|".join(commit[:length] for length in range(len(commit), 6, -1))
+        self._hash = re.compile(rf"(?i)(?:https?://[^\s)>`]*)?`?\b(?:{prefixes})\b(?:\.patch|\.diff)?`?")
+        names = "|".join(map(re.escape, sorted(hidden.tests, key=len, reverse=True))) or "(?!)"
+        self._test = re.compile(
+            rf"`*(?<![\w./-])(?:[\w./-]+(?:::|[/.]))*?(?:{names})\b(?:::\w+|\[[^\]\n]*\]|\(\))*`*"
+        )
+
+    def mend(self, statement: str) -> str:
+        pieces: list[str] = []
+        for prose, block in _divided(statement.replace("\r\n", "\n")):
+            prose, code = _SENTENCE.sub(lambda found: self._sentence(found[0]), prose), self._block(block)
+            if block and not code:
+                prose = _without_lead_in(prose)
+            pieces += [re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)[ \t]+$", "", prose)), code]
+        if not self.removed:
+            return statement
+        return "\n\n".join(piece.strip("\n") for piece in pieces if piece.strip()).rstrip()
+
+    def _block(self, block: str) -> str:
+        hidden = self._hidden
+        if self._hash.search(block):
+            self.removed.add("the fix's hash")
+            block = self._hash.sub("", block)
+        if self._test.search(block):
+            self.removed.add("names of hidden tests")
+            is_test = re.search(rf"(?:def|class|func) {self._test.pattern}", block)
+            lines = [line for line in block.split("\n") if not self._test.search(line)]
+            block = self._test.sub("example", block) if is_test else "\n".join(lines)
+        lines = block.split("\n")
+        code = [re.sub(r"^\s*(?:[+-]|>>>|\.\.\.)|\s#.*", "", line) for line in lines]
+        quoted = self._quoted("".join(code))
+        shown = [squeezed(line) for line in code if is_substantial(line)]
+        foreign = sum(line not in hidden.after and line not in hidden.before for line in shown)
+        # An example may share a line with a larger fix by chance.
+        if quoted and not (len(quoted) == 1 and foreign and len(hidden.lines) > 2):
+            self.removed.add("lines of the fix")
+            kept = [line for line, bare in zip(lines, code, strict=True) if not self._quoted(bare)]
+            is_example = 2 * foreign > len(shown) and not self._quoted("".join(kept))
+            block = "\n".join(kept) if is_example else ""
+        return block if re.search(r"\w", re.sub(r"(?m)^\s*[`~]{3}.*", "", block)) else ""
+
+    def _quoted(self, text: str) -> list[str]:
+        """The fix's lines in a text. One that is only the start of an old line, quoted whole, is not."""
+        text = squeezed(text)
+        return [
+            line
+            for line in self._hidden.lines
+            if (at := text.find(line)) >= 0
+            and not (len(text) > at + len(line) and text[at : at + len(line) + 2] in self._hidden.before)
+        ]
+
+    def _has_code(self, text: str) -> bool:
+        if self._quoted(text):
+            return True
+        for span in (each.content for each in markdown.spans(text) if each.kind == "code"):
+            part = squeezed(span)
+            if not is_substantial(span) or part in self._hidden.before or part in self._hidden.published:
+                continue
+            # A plain call is how a statement names an interface, unless the fix is little else.
+            if _CALL.fullmatch(span) and len(self._hidden.lines) > 2:
+                continue
+            if any(part in line and 2 * len(part) >= len(line) for line in self._hidden.lines):
+                return True
+        return False
+
+    def _sentence(self, sentence: str) -> str:
+        text = sentence
+        if self._hash.search(text) or re.search(TRACKER_LINK, text):
+            self.removed.add("links to the fix" if "://" in text else "the fix's hash")
+            # Cleaning knows how to close the gap that a reference leaves.
+            text = "".join(
+                span.content if span.kind == "link" else span.text for span in markdown.spans(text)
+            )
+            text = clean(self._hash.sub("GH-1", text).strip())
+            text = text if has_content(text) else ""
+        if self._has_code(text):
+            self.removed.add("lines of the fix")
+            heads = (text[: cut.start()] for cut in reversed(list(_CLAUSE.finditer(text))))
+            head = next((head for head in heads if head.count("`") % 2 == 0 and not self._has_code(head)), "")
+            text = f"{head}." if _stands_alone(head) and not _HOW.search(head) else ""
+        if self._test.search(text):
+            self.removed.add("names of hidden tests")
+            text = self._without_tests(text)
+        if text == sentence or not text:
+            return text
+        return text.rstrip() + sentence[len(sentence.rstrip()) :]
+
+    def _without_tests(self, text: str) -> str:
+        text = re.sub(rf"\s\([^()]*{self._test.pattern}[^()]*\)", "", text)
+        if not (found := self._test.search(text)):
+            return text
+        cuts = [cut.start() for cut in _CLAUSE.finditer(text, 0, found.start())]
+        if cuts and _stands_alone(head := text[: cuts[-1]]) and not _ABOUT_TESTS.match(head):
+            return f"{head}."
+        rest = self._test.sub("", text)
+        if _ABOUT_TESTS.match(rest) or not _stands_alone(rest):
+            return ""
+        return self._test.sub(lambda name: "a test" if name.start() else "A test", text)
+
+
+def _divided(statement: str) -> Iterator[tuple[str, str]]:
+    """Each run of prose, with the block of code after it."""
+    lines, start = statement.split("\n"), 0
+    for block in markdown.blocks(statement):
+        if block.is_code:
+            yield "\n".join(lines[start : block.lines.start]), block.text
+            start = block.lines.stop
+    yield "\n".join(lines[start:]), ""
+
+
+def _stands_alone(text: str) -> bool:
+    return len(text.split()) >= 3 and has_content(text)
+
+
+def _without_lead_in(prose: str) -> str:
+    """Less a last sentence that only introduces the code after it."""
+    sentences = list(_SENTENCE.finditer(prose.rstrip()))
+    if not sentences or not sentences[-1][0].endswith(":"):
+        return prose
+    last = sentences[-1]
+    introduces = re.search(r"(?i)\b(?:fix|this|follow|like|should|instead|change|now|use|with|new)", last[0])
+    is_needed = _stands_alone(last[0]) and not (introduces and has_content(prose[: last.start()]))
+    return prose[: last.start()] + (f"{last[0].rstrip(':')}." if is_needed else "")
+
+
+def _narration(statement: str, hidden: LeakTerms) -> Iterator[str]:
+    """How the prose tells the way that the fix was made. What the change tells its users does not count."""
+    published = re.sub(r":\w+:|\{\w+\}|[\W_]", "", hidden.published)
+    for prose, _ in _divided(statement):
+        for sentence in _SENTENCE.findall(prose):
+            names = {
+                word for found in _NAME.findall(sentence) for word in re.findall(r"\w+", " ".join(found))
+            }
+            names |= set(re.findall(r"(?<!\w)_\w+", sentence))
+            if inner := sorted(names & hidden.inner_names):
+                yield f"names `{inner[0]}`, which is internal to the fix"
+            how = _HOW.search(sentence)
+            if how and names & hidden.nearby_names and re.sub(r"[\W_]", "", how[0]) not in published:
+                yield "tells how the fix was made"

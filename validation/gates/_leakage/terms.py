@@ -1,0 +1,137 @@
+"""What a statement must not tell: the fix's new code, its inner names, and the hidden tests' names."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fixmine import diffs, paths
+from fixmine.languages._file_versions import Revision, revisions
+from fixmine.mining._filtering import comments
+from fixmine.records import Task
+
+_TOKEN = re.compile(r"""\w+|"[^"]*"|'[^']*'|[^\w\s]""")
+_STRING = r"""[rbf]{0,2}(?:"[^"]*"|'[^']*')"""
+# Lines that tell no more than an interface or an expected message does.
+_INTERFACE = re.compile(
+    r"(?:async |export |default )*(?:def|class|function|func|interface) [A-Za-z(].*[:{(,]|def __\w+__\(.*"
+    r"|(?:export )?(?:const|let|var) [\w$]+ = require\(.*|export (?:type )?[{*].*|(?:readonly )?[\w$]+\?: .*"
+    r"|import .*|from \S+ import .*|@.*|\) *->.*|\*{0,2}\w+: [\w.\[\], |\"]+(?: = [^()]+)?,?"
+    rf"|\w+=[\w.\"'-]+,?|{_STRING}[,)]*|[\w.]+(?:\(\))?[,:;]?"
+    rf"|(?:raise |throw new )?[\w.]*(?:Error|Exception|Warning|warn)\((?:{_STRING})?[^()]*\)?;?(?: from \w+)?"
+)
+_ASSIGNED = re.compile(r"(?m)^\s+(?:(?:const|let|var|for) )?([a-z]\w{2,})(?:: [^=\n]+)?(?: :?= | in )")
+_PRIVATE = re.compile(r"(?<!\w)_[A-Za-z]\w{2,}")
+_TEST_NAME = re.compile(r"test_\w+|[tT]est[A-Z]\w*|[A-Z]\w+Test(?:s|Case)?")
+
+
+@dataclass(frozen=True)
+class LeakTerms:
+    """Code is held squeezed."""
+
+    lines: frozenset[str]
+    # The changed source files on each side.
+    before: str
+    after: str
+    # What the change itself tells users, in docstrings, docs and the changelog.
+    published: str
+    # In the fix's hunks.
+    nearby_names: frozenset[str]
+    inner_names: frozenset[str]
+    tests: frozenset[str]
+
+
+def squeezed(code: str) -> str:
+    """Code with no white space, and one kind of quote."""
+    return re.sub(r"[\s`]+", "", code).replace("'", '"')
+
+
+def is_substantial(code: str) -> bool:
+    """Whether a piece of code does something, and is more than a name, a signature or a message."""
+    code = code.strip()
+    acts = re.search(r"[(\[=<>+*/%|&^-]|^(?:if|elif|while|return)\b", code)
+    return (
+        bool(acts)
+        and len(_TOKEN.findall(code)) >= 4
+        and len(squeezed(code)) >= 8
+        and not _INTERFACE.fullmatch(code)
+    )
+
+
+def giveaways(task: Task, snapshot: bytes) -> LeakTerms:
+    """Read them from a task's patches."""
+    source: list[Revision] = []
+    code: list[str] = []
+    prose: list[str] = []
+    for revision in revisions(task.patch, snapshot):
+        is_source = paths.classify(revision.path, task.rules.tests, task.rules.sources) == "source"
+        numbers, lines = sorted(revision.added_lines), diffs.split_lines(revision.after)
+        told = set() if is_source else set(numbers)
+        if is_source:
+            source.append(revision)
+            if numbers and comments.is_python(revision.path):
+                told = comments.docstrings(revision.after.encode(), numbers)
+        for number in numbers:
+            line = "".join(lines[number - 1 : number])
+            if number in told:
+                prose.append(line)
+            else:
+                code.append(comments.code_of(line, revision.path))
+    old, new = "\n".join(each.before for each in source), "\n".join(each.after for each in source)
+    before, published, added = squeezed(old), squeezed("".join(prose)), "\n".join(code)
+    # Whole lines, since `sum(prices)` is new even where `sum(prices) - 1` stood.
+    stood = {
+        squeezed(comments.code_of(line, each.path)) for each in source for line in each.before.split("\n")
+    }
+    fresh = {squeezed(line) for line in code if is_substantial(line)} - stood
+    fresh |= {guard for guard in _short_guards(code) if guard not in before}
+    names = set(re.findall(r"\w+", new))
+    return LeakTerms(
+        lines=frozenset(line.rstrip(":;,{") for line in fresh if line.rstrip(":;,{") not in published),
+        before=before,
+        after=squeezed(new),
+        published=published,
+        nearby_names=frozenset(re.findall(r"\w+", "".join(each.diff.text for each in source))),
+        inner_names=frozenset(_inner_names(source, added, old) - set(re.findall(r"\w+", "".join(prose)))),
+        tests=frozenset(name for name in _test_names(task) if name not in names),
+    )
+
+
+def _short_guards(code: list[str]) -> Iterator[str]:
+    """Two lines that are each too slight to count, and together are a fix: `if not rows: return None`."""
+    for first, second in itertools.pairwise(line.strip() for line in code if line.strip()):
+        if re.match(r"(?:if|elif|while|for|except)\b", first) and not any(
+            map(is_substantial, (first, second))
+        ):
+            yield squeezed(first + second)
+
+
+def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:
+    """Private names that the fix adds or whose bodies it edits, and its new local variables."""
+    known = set(re.findall(r"\w+", old))
+    names = set(_PRIVATE.findall(added)) - known
+    signatures = " ".join(re.findall(r"(?s)\bdef \w+\(.*?:\n|\bfunction\b[^(\n]*\([^)]*\)", added))
+    names |= set(_ASSIGNED.findall(added)) - known - set(re.findall(r"\w+", signatures))
+    for revision in source:
+        lines = diffs.split_lines(revision.after)
+        for edit in revision.diff.edits:
+            above = (
+                re.match(r"\s*(?:async )?(?:def|function) (\w+)", line)
+                for line in lines[: edit.new_start][::-1]
+            )
+            enclosing = next(filter(None, above), None)
+            if enclosing and _PRIVATE.fullmatch(enclosing[1]):
+                names.add(enclosing[1])
+    return names
+
+
+def _test_names(task: Task) -> Iterator[str]:
+    for test in task.FAIL_TO_PASS:
+        yield from filter(_TEST_NAME.fullmatch, test.partition("[")[0].split("::")[1:])
+    for file in diffs.parse(task.test_patch):
+        if file.old_path is None and "/" in file.path:
+            yield file.path
+        if file.old_path is None and paths.is_test_module(file.path):
+            yield file.path.rpartition("/")[2]
+        added = "".join(line for edit in file.edits for line in edit.added)
+        yield from filter(_TEST_NAME.fullmatch, re.findall(r"\b(?:def|class|func) (\w+)", added))

@@ -1,0 +1,1 @@
+"""The `weak-grader` gate: do the tests reject wrong fixes?"""

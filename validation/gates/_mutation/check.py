@@ -1,0 +1,120 @@
+"""Do the graded tests reject wrong fixes?"""
+
+import itertools
+import math
+from dataclasses import replace
+
+from fixmine.grading._grader import Grader
+from fixmine.grading._harness.job import Report, Run, listed
+from fixmine.languages._file_versions import difference, patch_with
+from fixmine.settings import Strength
+from fixmine.validation._test_lists.compare import file_of
+from fixmine.validation.gates._mutation.coverage import IMPORTS, Coverage
+from fixmine.validation.gates._mutation.mutants import WrongPatch, wrong_patches
+from fixmine.validation.gates.change import ParsedFix
+from fixmine.validation.gates.finding import Checked, Finding, noted
+
+# The first run of a wrong patch takes at most this many of the tests that cover its lines.
+_FIRST_RUN = 150
+
+
+def check_strength(grader: Grader, change: ParsedFix, traced: Run, settings: Strength) -> Checked:
+    """`traced` is a run of the listed tests with the real fix, in which the changed lines were traced."""
+    task = grader.task
+    coverage = Coverage.of(change, traced, task)
+    trial = _MutantRunner(grader, coverage, traced)
+    made = wrong_patches(change, f"{settings.seed} {task.patch_id}")
+    # Some will not load, and those count for nothing.
+    outcomes = ((patch, trial.rejects(patch)) for patch in itertools.islice(made, 2 * settings.wrong_patches))
+    counted = list(
+        itertools.islice((each for each in outcomes if each[1] is not None), settings.wrong_patches)
+    )
+    survivors = [patch for patch, rejected in counted if not rejected]
+    tried, rejected = len(counted), len(counted) - len(survivors)
+    task = replace(
+        task,
+        changed_line_coverage=coverage.share,
+        wrong_patches_tried=tried,
+        wrong_patches_rejected=rejected,
+        surviving_patches=tuple(difference(patch.file, patch.text) for patch in survivors),
+    )
+
+    total, missed = len(coverage.tests), coverage.missed
+    ran = f"run {total - len(missed)} of the fix's {total} executable lines"
+    if coverage.share is None:
+        task = noted(task, "Coverage cannot be measured: no line of the fix can be traced.")
+    else:
+        task = noted(
+            task, f"The graded tests {ran}" + (f"; not {', '.join(missed[:12])}." if missed else ".")
+        )
+    mutants = sum(patch.is_mutant for patch, _ in counted)
+    kinds = f"{tried - mutants} with a hunk left out, {mutants} with a line mutated"
+    task = noted(task, f"They reject {rejected} of {tried} wrong patches ({kinds}).")
+
+    findings = []
+    if coverage.share is not None and coverage.share < settings.min_coverage:
+        findings.append(Finding("weak-grader", f"its tests {ran}"))
+    if tried < 2 or coverage.share is None:
+        findings.append(Finding("unmeasured", "too little of the fix can be measured", grave=False))
+    if survivors:
+        grave = tried >= 2 and rejected / tried < settings.min_rejected
+        detail = f"its tests reject {rejected} of {tried} wrong patches"
+        findings.append(Finding("weak-grader" if grave else "survivors", detail, grave))
+    return Checked(task, tuple(findings))
+
+
+class _MutantRunner:
+    def __init__(self, grader: Grader, coverage: Coverage, traced: Run) -> None:
+        self._grader = grader
+        self._task = task = grader.task
+        self._coverage = coverage
+        self._everything = task.FAIL_TO_PASS + task.PASS_TO_PASS
+        self._pass_in_small_runs: set[str] = set()
+        # A wrong patch may loop for ever, and is not given the whole limit to show it.
+        self._bounds = replace(
+            grader.bounds,
+            seconds=min(task.limits.seconds, _rounded(60 + 10 * sum(traced.seconds.values()))),
+            patience=_rounded(10 + 10 * max(traced.seconds.values(), default=0)),
+        )
+
+    def rejects(self, wrong: WrongPatch) -> bool | None:
+        """None for a patch that does not build or load."""
+        covering = self._coverage.running(wrong.file.path, wrong.lines)
+        if wrong.is_mutant and covering == set():
+            # No test can tell what a line that it never runs says.
+            return False
+        patch = patch_with(self._task.patch, {wrong.file: wrong.text})
+        first = self._likely(covering)
+        report = self._run(patch, first)
+        if report.run.started and first != self._everything and not self._is_convicted(report, first):
+            report = self._run(patch, self._everything)
+        return report.verdict != "resolved" if _loads(report) else None
+
+    def _likely(self, covering: set[str] | None) -> tuple[str, ...]:
+        """The fail-to-pass tests, with a spread of the others that run the lines."""
+        others = sorted((covering or set()) - {IMPORTS, *self._task.FAIL_TO_PASS})
+        chosen = set(others[:: len(others) // _FIRST_RUN + 1])
+        return self._task.FAIL_TO_PASS + tuple(test for test in self._task.PASS_TO_PASS if test in chosen)
+
+    def _is_convicted(self, report: Report, tests: tuple[str, ...]) -> bool:
+        """A test or a file that needs others fails in a smaller run whatever the patch, and proves nothing."""
+        self._learn(report.run)
+        failed = set(report.run.load_errors) or set(report.run.results) - report.run.passed
+        if failed and failed.isdisjoint(self._pass_in_small_runs):
+            self._learn(self._run(self._task.patch, tests).run)
+        return not failed.isdisjoint(self._pass_in_small_runs)
+
+    def _learn(self, run: Run) -> None:
+        self._pass_in_small_runs.update(run.passed, map(file_of, run.passed))
+
+    def _run(self, patch: str, tests: tuple[str, ...]) -> Report:
+        return self._grader.run(patch, listed(tests, stop_at_failure=True, brief=True), self._bounds)
+
+
+def _rounded(seconds: float) -> float:
+    """To 10, 20, 40 and so on, so that measuring a task again finds most of its runs in the cache."""
+    return 10 * 2.0 ** round(math.log2(seconds / 10))
+
+
+def _loads(report: Report) -> bool:
+    return report.run.started and not report.run.load_errors

@@ -1,0 +1,63 @@
+"""Which graded tests run which lines of the fix."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fixmine.grading._harness.job import Lines, Run
+from fixmine.records import Task
+from fixmine.validation.gates.change import ParsedFix
+
+# Stands for whatever runs while modules are imported, which every test depends on.
+IMPORTS = ""
+
+
+def wanted_lines(change: ParsedFix) -> Lines:
+    """The lines to trace. A statement may report any one of its own."""
+    return {
+        path: tuple(sorted({line for statement in statements for line in statement.lines}))
+        for path, statements in change.statements.items()
+    }
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """For each changed statement, by its file and lines, the graded tests that run it."""
+
+    tests: dict[tuple[str, Sequence[int]], set[str]]
+
+    @staticmethod
+    def of(change: ParsedFix, run: Run, task: Task) -> "Coverage":
+        # A fix that is all code cannot make a test pass with no line of it run: the tracer missed it.
+        if run.untraced or (not run.lines and len(change.statements) == len(change.sources)):
+            return Coverage({})
+        graded = {IMPORTS, *task.FAIL_TO_PASS, *task.PASS_TO_PASS}
+        by_line: dict[tuple[str, int], set[str]] = defaultdict(set)
+        for test in graded.intersection(run.lines):
+            for place in run.lines[test]:
+                by_line[place].add(test)
+        tests = {
+            (path, statement.lines): {test for line in statement.lines for test in by_line[path, line]}
+            for path, statements in change.statements.items()
+            for statement in statements
+        }
+        # A test that tracing cut short or made fail might have gone on to run a line that looks missed.
+        is_cut_short = run.stop is not None or not run.passed.issuperset(graded.intersection(run.collected))
+        return Coverage({} if is_cut_short and not all(tests.values()) else tests)
+
+    @property
+    def share(self) -> float | None:
+        """None where the fix has no line that we can trace."""
+        return round(1 - len(self.missed) / len(self.tests), 4) if self.tests else None
+
+    @property
+    def missed(self) -> list[str]:
+        return [f"{path}:{lines[0]}" for (path, lines), tests in self.tests.items() if not tests]
+
+    def running(self, path: str, lines: Iterable[int]) -> set[str] | None:
+        """The tests that run any of these lines; None if none of them was traced."""
+        asked = set(lines)
+        found = [
+            tests for (file, own), tests in self.tests.items() if file == path and not asked.isdisjoint(own)
+        ]
+        return set().union(*found) if found else None

@@ -1,0 +1,1 @@
+"""The `secret` gate: does the task hold a credential?"""
