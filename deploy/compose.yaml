@@ -1,4 +1,4 @@
-# docs/deploying.md is the guide to this file.
+# docs/guides/deploying.md is the guide to this file.
 name: fixmine
 
 x-fixmine: &fixmine

@@ -29,7 +29,7 @@ class Verdict:
     verdict: VerdictName
     detail: str
     log: str = ""
-    # Codes for what a person should look at, whatever the verdict; docs/grading.md has them.
+    # Codes for what a person should look at, whatever the verdict; docs/reference/grading.md has them.
     warnings: tuple[str, ...] = ()
 
 

@@ -68,7 +68,7 @@ def test_packages_that_lost_a_file_are_installed_again(released, task, warm, hom
 
 @pytest.mark.parametrize("then", ["true", "git commit -qam Fix", "git commit -qam Fix --amend"])
 def test_the_manuals_recipe_takes_work_that_was_committed(released, task, then):
-    manual = (TESTS.parent / "docs/running.md").read_text()
+    manual = (TESTS.parent / "docs/guides/running.md").read_text()
     before, after = re.search(
         r"(?s)\n(git -C work [^\n]*)\n# the agent works[^\n]*\n(.*?)```", manual
     ).groups()

@@ -84,7 +84,7 @@ def test_what_was_detected_is_written_down_and_can_be_switched_on(desk, files, k
 
 
 def test_docs_have_every_key():
-    text = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/reference/config.md").read_text()
     sections = dict(re.findall(r"(?ms)^## `\[+(\w+)\]+`$(.*?)(?=^## |\Z)", text)) | {"": text}
     assert [(table, key) for table, key, _ in KEYS if f"| `{key}` |" not in sections.get(table, "")] == []
 

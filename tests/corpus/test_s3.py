@@ -57,7 +57,7 @@ except Superseded:
 
 def documented_policies():
     """The runner's policy in the manual, with and without its right to list."""
-    manual = (Path(__file__).parents[2] / "docs/store.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/store.md").read_text()
     text = re.search(r"(?s)```json\n(.*?)```", manual)[1].replace("BUCKET/PREFIX", "corpus/shared")
     policy = json.loads(text.replace("BUCKET", "corpus"))
     reading = [each for each in policy["Statement"] if each["Action"] == ["s3:GetObject"]]
