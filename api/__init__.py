@@ -1,0 +1,1 @@
+"""What the public functions of `fixmine` do. docs/api.md documents them."""
