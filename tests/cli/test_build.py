@@ -15,7 +15,7 @@ import pytest
 
 import fixmine
 from fixmine.environments.runtimes.sandbox import Sandbox
-from support.planted import UNGATED
+from support.single_fix import UNGATED
 
 pytestmark = pytest.mark.slow
 

@@ -10,7 +10,7 @@ from fixmine.assets._runtime.journal import Journal
 from fixmine.cli._notices import REPEAT_SECONDS, WaitLines
 from fixmine.cli.output import ProgressLine
 from fixmine.environments.folders import made_once
-from support.services import running, until
+from support.servers.processes import running, until
 
 HOUR = 3600
 

@@ -13,7 +13,7 @@ from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.languages._python.locking.resolver import Resolver
-from support.python_index import BACKEND, File, serving, source, wheel
+from support.servers.python_index import BACKEND, File, serving, source, wheel
 
 pytestmark = pytest.mark.slow
 

@@ -26,8 +26,8 @@ from fixmine.corpus._publishing.publish import Superseded, publish
 from fixmine.corpus.store import Store, Withdrawn
 from fixmine.errors import FixmineError, InputError
 from fixmine.exports import FORMATS
-from support.planted import plant, published
-from support.s3 import as_user, free_ports, s3_server
+from support.servers.s3 import as_user, free_ports, s3_server
+from support.single_fix import build_fix, published
 from support.tasks import build, draft_of, make_tasks, provenance, tasks_in
 
 pytestmark = pytest.mark.slow
@@ -113,7 +113,7 @@ def shared(server, tmp_path_factory):
         for name, value in server.items():
             patch.setenv(name, value)
         task, store, cache = (
-            published(plant(tmp_path_factory.mktemp("planted"))),
+            published(build_fix(tmp_path_factory.mktemp("planted"))),
             Store("s3://corpus/shared"),
             Cache(),
         )

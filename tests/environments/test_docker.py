@@ -23,7 +23,7 @@ from fixmine.grading._grader import Grader
 from fixmine.mining._git.mirror import Mirror
 from fixmine.mining.candidates import mine
 from fixmine.records import Window
-from support.planted import published, through_steps
+from support.single_fix import published, run_stages
 
 slow = pytest.mark.slow
 # A shell starts a background job with Ctrl-C ignored, and children inherit that.
@@ -186,7 +186,7 @@ def test_both_runtimes_derive_the_same_tests_and_give_the_same_verdicts(docker, 
     repository = settings.Repository(url=str(path))
     with Mirror.sync(repository) as mirror:
         commit = mine(mirror, repository, Window(limit=1), settings.Mining()).candidates[0].fix_commit
-    both = [through_steps(SimpleNamespace(path=path), commit, "derive", runtime=each) for each in RUNTIMES]
+    both = [run_stages(SimpleNamespace(path=path), commit, "derive", runtime=each) for each in RUNTIMES]
     assert [planted.stage_runner.enforced["runtime"] for planted in both] == ["docker", "sandbox"]
     first, second = map(published, both)
     assert first.FAIL_TO_PASS

@@ -16,8 +16,8 @@ from fixmine.errors import Dropped, InputError
 from fixmine.evaluation import _evaluate as evaluate
 from fixmine.grading import _workspace as workspace
 from fixmine.grading._grader import Grader
-from support.planted import BASE, FIX, MESSAGE, published, through_steps
 from support.repos import Repo
+from support.single_fix import BASE, FIX, MESSAGE, published, run_stages
 from support.tasks import build
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
@@ -33,7 +33,7 @@ def corpus(module_home, tmp_path_factory):
     tax = {"tax.py": "RATE = 0.2\n", "tests/test_tax.py": "def test_rate():\n    from tax import RATE\n"}
     commits = [repo.commit(MESSAGE, FIX), repo.commit("Add the rate of tax", tax)]
     repo.git("tag", "v1.1")
-    tasks = [replace(published(through_steps(repo, commit)), recipe="0" * 64) for commit in commits]
+    tasks = [replace(published(run_stages(repo, commit)), recipe="0" * 64) for commit in commits]
     store = Store(folder / "store")
     build(store, Cache(), tasks, split={"holdout": 0})
     shutil.rmtree(repo.path)

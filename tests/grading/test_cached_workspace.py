@@ -3,7 +3,7 @@ import os
 import pytest
 
 from fixmine.grading import _cached_workspace as cached_workspace
-from support.planted import BASE, FIX, plant, published
+from support.single_fix import BASE, FIX, build_fix, published
 
 PLANTING = """\
 diff --git a/shop.py b/shop.py
@@ -23,7 +23,7 @@ diff --git a/shop.py b/shop.py
 @pytest.mark.slow
 def test_grading_again_keeps_nothing_of_a_patch(tmp_path, warm_home):
     fix = FIX | {"shop.py": "def total(prices):\n    return sum(prices) if 'the real fix' != str() else 0\n"}
-    planted = plant(tmp_path, BASE, fix, last="derive")
+    planted = build_fix(tmp_path, BASE, fix, last="derive")
     task = published(planted)
     verdicts = [planted.grade(patch).verdict for patch in (task.patch, task.patch, PLANTING, task.patch)]
     assert verdicts == ["resolved", "resolved", "failed", "resolved"]

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from fixmine.grading._grader import Grader
-from support.planted import BASE, FIX, MESSAGE, plant, published, through_steps
 from support.repos import Repo
+from support.single_fix import BASE, FIX, MESSAGE, build_fix, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -80,7 +80,7 @@ def shop(module_home, tmp_path_factory):
     rules = {"checks": ["! grep -n 'eval(' shop.py"], "protected": ["deploy"]}
     fix = repo.commit(MESSAGE, FIX)
     repo.git("tag", "v1.1")
-    planted = through_steps(repo, fix, repository=rules)
+    planted = run_stages(repo, fix, repository=rules)
     published(planted)
     repo.git("checkout", "-q", base)
     return planted, repo
@@ -148,7 +148,7 @@ def test_a_right_fix_resolves_whatever_it_does_to_the_tests(grade, patch, files)
 def test_a_test_file_that_both_edit_is_the_real_fixs(tmp_path):
     path = "tests/test_shop.py"
     hidden = BASE[path] + "\n\ndef test_first():\n    assert total([2, 3]) == 5\n"
-    planted = plant(tmp_path, fix={"shop.py": FIX["shop.py"], path: hidden}, last="derive")
+    planted = build_fix(tmp_path, fix={"shop.py": FIX["shop.py"], path: hidden}, last="derive")
     task = published(planted)
     own = task.test_patch.replace("== 5", "== 3")
     assert [planted.grade(fix + own).verdict for fix in (task.patch, "")] == ["resolved", "failed"]

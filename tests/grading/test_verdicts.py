@@ -7,8 +7,8 @@ import pytest
 from fixmine.errors import Dropped
 from fixmine.grading._grade import verdict_on
 from fixmine.grading._grader import Grader
-from support.planted import MESSAGE, published, through_steps
 from support.repos import Repo
+from support.single_fix import MESSAGE, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -71,7 +71,7 @@ send(event='result', test='tests/test_cart.py::test_0', status='failed', seconds
 def shop(module_home, tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("verdicts") / "shop")
     base = repo.commit("Start", START)
-    planted = through_steps(repo, repo.commit(MESSAGE, FIX), last="derive")
+    planted = run_stages(repo, repo.commit(MESSAGE, FIX), last="derive")
     published(planted)
     repo.git("checkout", "-q", base)
     return planted, repo

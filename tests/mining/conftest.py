@@ -9,8 +9,8 @@ from fixmine.mining.forges import _retries as retries
 from fixmine.records import Window
 from fixmine.settings import Forge, Mining, Repository
 from fixmine.snapshots import pack
-from support.forge import TOKEN, ForgeServer
 from support.repos import Repo
+from support.servers.forge import TOKEN, ForgeServer
 
 
 class Project(Repo):

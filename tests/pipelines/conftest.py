@@ -1,7 +1,7 @@
 import pytest
 
-from support.planted import BASE, UNGATED
 from support.repos import Repo
+from support.single_fix import BASE, UNGATED
 
 
 class Shop(Repo):

@@ -10,7 +10,7 @@ import pytest
 from fixmine.corpus.store import Store
 from fixmine.pipelines._automation.sensors import REFRESH_TAG
 from support.browser import chromium
-from support.services import free_port, listens, running, until
+from support.servers.processes import free_port, listens, running, until
 from support.tasks import tasks_in
 
 pytestmark = pytest.mark.slow

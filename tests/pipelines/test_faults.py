@@ -25,8 +25,8 @@ from conftest import unavailable
 
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
-from support.planted import BASE, FIX, MESSAGE, UNGATED
 from support.repos import Repo
+from support.single_fix import BASE, FIX, MESSAGE, UNGATED
 from support.tasks import build, make_tasks, tasks_in
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from fixmine.errors import InputError
 from fixmine.pipelines._local.instance import SETTINGS, open_instance
 from fixmine.settings import Settings
 from support.repos import Repo
-from support.services import running
+from support.servers.processes import running
 
 pytestmark = pytest.mark.slow
 

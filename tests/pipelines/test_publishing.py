@@ -15,7 +15,7 @@ from fixmine.pipelines.resources import ConfiguredBuild
 from fixmine.settings import Repository, Settings, Split
 from fixmine.validation._stages.runner import StageRunner
 from support import tasks
-from support.broken_drafts import BROKEN, expectation_of
+from support.samples.broken_drafts import BROKEN, expectation_of
 
 pytestmark = pytest.mark.slow
 

@@ -20,7 +20,7 @@ from fixmine.validation._data_quality import expectations
 from fixmine.validation._stages import runner as steps
 from support import tasks
 from support.repos import Repo
-from support.services import free_port
+from support.servers.processes import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -26,8 +26,8 @@ from fixmine.validation._data_quality import expectations
 from fixmine.validation._stages import runner as steps
 from fixmine.validation._stages.runner import CachedRejection, StageResult, StageRunner
 from support import tasks
-from support.forge import TOKEN, ForgeServer, Item, Project
 from support.repos import Repo
+from support.servers.forge import TOKEN, ForgeServer, Item, Project
 
 pytestmark = pytest.mark.slow
 

@@ -24,8 +24,16 @@ from fixmine.pipelines._local.build import run_build
 from fixmine.pipelines.graph import schedules
 from fixmine.records import RepoResult, Task
 from fixmine.validation._stages.runner import StageResult
-from support.s3 import s3_server
-from support.services import descendants, free_port, kill_tree, postgresql, redis_server, running, until
+from support.servers.processes import (
+    descendants,
+    free_port,
+    kill_tree,
+    postgresql,
+    redis_server,
+    running,
+    until,
+)
+from support.servers.s3 import s3_server
 from support.tasks import tasks_in
 
 redis = pytest.importorskip("redis")

@@ -1,1 +1,1 @@
-"""What the tests share."""
+"""Builders, sample inputs and servers that the tests share."""

@@ -1,4 +1,4 @@
-"""Folders as `fixmine grade` writes them, from verdicts that are spelled out."""
+"""Write results folders like those of `fixmine grade`, from a string of verdict letters."""
 
 import json
 
@@ -29,7 +29,7 @@ def rows_of(model, verdicts, **columns):
             "model_name_or_path": model,
             "attempt": attempt,
             "verdict": LETTERS[letter],
-            **dict(zip(TASK_COLUMNS, _described(number), strict=True)),
+            **dict(zip(TASK_COLUMNS, _task_columns(number), strict=True)),
             **{name: value(number) if callable(value) else value for name, value in columns.items()},
         }
         for number, letters in enumerate(verdicts.split())
@@ -37,7 +37,7 @@ def rows_of(model, verdicts, **columns):
     ]
 
 
-def _described(number):
+def _task_columns(number):
     return "working", sha("hash", number), "acme/billing", "bugfix", "python", "small", START, sha(number)
 
 

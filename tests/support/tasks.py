@@ -84,7 +84,7 @@ def row_of(task, reason=None):
 
 
 def repo_results_of(cache, tasks=(), rows=()):
-    """One harvest for each repository, with these new tasks and these other rows."""
+    """One `RepoResult` for each repository, with these new tasks and these other rows."""
     rows = [*map(row_of, tasks), *rows]
     return [
         RepoResult(
@@ -120,6 +120,6 @@ def retire(store, *tasks, reason="it is known"):
 
 
 def withdraw_task(store, task):
-    """Bar a task from later versions, and leave the earlier ones as they are."""
+    """Exclude a task from later versions, and leave the earlier ones as they are."""
     record = {"instance_id": task.instance_id, "patch_id": task.patch_id}
     store.files.write(f"{WITHDRAWN_TASKS}/{task.instance_id}.json", json.dumps(record).encode())

@@ -19,8 +19,8 @@ from fixmine.languages._custom.inside import junit
 from fixmine.languages._custom.named_files import named_files
 from fixmine.settings import Overrides, Settings
 from fixmine.snapshots import Entry
-from support import go_module
-from support.planted import UNGATED, plant, published
+from support.samples import go_module
+from support.single_fix import UNGATED, build_fix, published
 from support.tasks import diff
 
 
@@ -207,7 +207,7 @@ def test_install_sees_no_source_and_is_repeated_from_the_lock_alone(installer):
 def test_a_run_with_no_fresh_report_has_no_results(module_home, tmp_path, commands, why):
     base = {"a.c": "1", "out/old.xml": '<testsuite><testcase name="t"/></testsuite>'}
     repository = {"junit": "out/*.xml", **commands}
-    planted = plant(tmp_path, base, {"a.c": "2", "tests/t.c": "3"}, last="prepare", repository=repository)
+    planted = build_fix(tmp_path, base, {"a.c": "2", "tests/t.c": "3"}, last="prepare", repository=repository)
     with planted.workspace() as workspace:
         report = Grader(planted.task, workspace).run("", listed((".::t",)))
     assert (report.verdict, report.run.results) == ("failed", {})
@@ -216,7 +216,7 @@ def test_a_run_with_no_fresh_report_has_no_results(module_home, tmp_path, comman
 
 @pytest.mark.slow
 def test_a_python_repository_is_told_that_it_takes_no_test_command(module_home, tmp_path):
-    refusal = plant(tmp_path, last="prepare", repository={"test": "make test"}).refusal
+    refusal = build_fix(tmp_path, last="prepare", repository={"test": "make test"}).refusal
     assert refusal.reason == "environment"
     assert "`test_args`" in refusal.detail
 
@@ -225,7 +225,7 @@ def test_a_python_repository_is_told_that_it_takes_no_test_command(module_home, 
 def go(module_home, tmp_path_factory):
     with go_module.proxy(tmp_path_factory.mktemp("proxy")) as url, pytest.MonkeyPatch.context() as patch:
         patch.setenv("GOPROXY", url)
-        return plant(
+        return build_fix(
             tmp_path_factory.mktemp("go"),
             go_module.BASE,
             go_module.FIX,

@@ -9,7 +9,7 @@ from fixmine.environments.lock import Lock, Service
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
 from fixmine.grading._workspace import Workspace
-from support.planted import plant, published
+from support.single_fix import build_fix, published
 from support.tasks import diff
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
@@ -49,7 +49,7 @@ RUN = f"""
 def test_a_test_that_queries_postgresql_is_derived_and_graded(tmp_path):
     base = {".python-version": "3.12\n", "shop.py": 'TOTAL = "SELECT sum(price) FROM orders"\n'}
     fix = {"shop.py": 'TOTAL = "SELECT coalesce(sum(price), 0) FROM orders"\n', "tests/test_total.py": QUERY}
-    planted = plant(tmp_path, base, fix, last="derive", repository=POSTGRES)
+    planted = build_fix(tmp_path, base, fix, last="derive", repository=POSTGRES)
     task = published(planted)
 
     assert task.FAIL_TO_PASS == ("tests/test_total.py::test_no_orders_total_zero",)
@@ -64,7 +64,7 @@ def test_a_test_that_queries_postgresql_is_derived_and_graded(tmp_path):
 
 def test_a_service_that_does_not_start_is_an_environment_error_with_its_log(tmp_path):
     services = [{"start": "echo reading settings; echo no such database >&2; exit 3"}]
-    refusal = plant(tmp_path, last="derive", repository={"services": services}).refusal
+    refusal = build_fix(tmp_path, last="derive", repository={"services": services}).refusal
 
     assert refusal.reason == "environment"
     assert refusal.detail == "service 1 did not start: it exited with 3 (no such database)"
@@ -77,7 +77,7 @@ def grade(tmp_path_factory, module_home):
     base = {"answer.c": "wrong\n", "port.txt": "8000\n", "tests/run.sh": ""}
     repository = {"test": "sh tests/run.sh", "junit": "report.xml"}
     fix = {"answer.c": "right\n", "tests/run.sh": RUN}
-    planted = plant(tmp_path_factory.mktemp("served"), base, fix, last="prepare", repository=repository)
+    planted = build_fix(tmp_path_factory.mktemp("served"), base, fix, last="prepare", repository=repository)
     task = replace(published(planted), FAIL_TO_PASS=(".::served",))
 
     def grade(*services, more="", **limits):

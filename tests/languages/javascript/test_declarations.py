@@ -19,7 +19,7 @@ from fixmine.languages._javascript.locking import (
     removed_dependencies,
 )
 from fixmine.languages._javascript.locking import lock_files as lockfiles
-from support.node_trees import subject
+from support.samples.node_project import subject
 
 CI = ".github/workflows/ci.yml"
 

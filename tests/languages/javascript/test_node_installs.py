@@ -21,8 +21,8 @@ from fixmine.languages._javascript.ecosystem import Node
 from fixmine.languages._javascript.locking import install as packages
 from fixmine.languages._javascript.locking import lock_files
 from fixmine.languages._javascript.locking.manager_commands import Commands
-from support.node_trees import subject
-from support.npm_registry import serving
+from support.samples.node_project import subject
+from support.servers.npm_registry import serving
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from fixmine.languages._contract.ecosystem import Subject
 from fixmine.languages._javascript.declarations.runners import plan, summary
 from fixmine.settings import Overrides
 from fixmine.snapshots import Entry
-from support.planted import plant, published
+from support.single_fix import build_fix, published
 
 DATE = datetime(2026, 2, 1, tzinfo=UTC)
 
@@ -245,7 +245,7 @@ def patch(path, before, after):
 @pytest.fixture(scope="module", params=PROJECTS)
 def project(request, module_home, tmp_path_factory):
     made = Project(request.param)
-    planted = plant(tmp_path_factory.mktemp(made.name), made.base, made.fix, start=DATE, last="derive")
+    planted = build_fix(tmp_path_factory.mktemp(made.name), made.base, made.fix, start=DATE, last="derive")
     made.task = published(planted)
     with planted.workspace() as workspace:
         made.grader = Grader(made.task, workspace)
@@ -377,7 +377,7 @@ def test_a_package_is_tested_against_its_built_sibling(module_home, tmp_path):
     }
     test = 'require("node:test")("adds", () => require("assert").equal(require("sums").total([2, 3]), 5));\n'
     fix = {"packages/sums/shop.ts": shop(0), "packages/till/till.test.js": test}
-    planted = plant(tmp_path, base, fix, start=DATE, last="derive")
+    planted = build_fix(tmp_path, base, fix, start=DATE, last="derive")
     task = published(planted)
     assert list(task.FAIL_TO_PASS) == ["packages/till/till.test.js::adds"]
     with planted.workspace() as workspace:

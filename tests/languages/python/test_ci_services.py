@@ -8,8 +8,8 @@ from fixmine.errors import Dropped
 from fixmine.languages._python.declarations.ci_services import Wanted, wanted
 from fixmine.languages._python.locking.locker import Locker
 from fixmine.languages._python.projects import Projects
-from support.node_trees import subject
-from support.planted import plant, published
+from support.samples.node_project import subject
+from support.single_fix import build_fix, published
 
 PATH = ".github/workflows/test.yml"
 WORKFLOW = """\
@@ -135,6 +135,6 @@ def test_a_suite_gets_the_database_that_its_workflow_starts(tmp_path):
             assert orders.run(TOTAL) == [[0]]
     """
     fix = {"shop.py": 'TOTAL = "SELECT count(1) WHERE false"\n', "tests/test_total.py": textwrap.dedent(test)}
-    assert published(plant(tmp_path, base, fix, last="derive")).FAIL_TO_PASS == (
+    assert published(build_fix(tmp_path, base, fix, last="derive")).FAIL_TO_PASS == (
         "tests/test_total.py::test_total",
     )

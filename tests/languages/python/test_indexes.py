@@ -17,7 +17,7 @@ from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import Dropped
 from fixmine.languages._python.locking import index_logins, index_settings, release_dates
 from fixmine.languages._python.locking import install as packages
-from support.python_index import BACKEND, serving, source, wheel
+from support.servers.python_index import BACKEND, serving, source, wheel
 
 DAY = date(2024, 6, 1)
 UV, PIP, EXTRA = (f"https://{name}.invalid/simple" for name in ("uv", "pip", "extra"))

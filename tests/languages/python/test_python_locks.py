@@ -7,9 +7,9 @@ import pytest
 
 from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
-from support.planted import BASE, FIRST, FIX, MESSAGE, NOTHING, plant, published, through_steps
-from support.python_index import serving, wheel
 from support.repos import Repo
+from support.servers.python_index import serving, wheel
+from support.single_fix import BASE, FIRST, FIX, MESSAGE, NOTHING, build_fix, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -74,7 +74,7 @@ ALSO = "tests/test_also.py::test_also"
     ids=["requirements", "extras", "uv", "poetry", "setup.py", "tox", "imported"],
 )
 def test_test_dependencies_are_found(tmp_path, files, expected):
-    lock = lock_of(plant(tmp_path, BASE | files, last="prepare"))
+    lock = lock_of(build_fix(tmp_path, BASE | files, last="prepare"))
     assert versions(lock.packages)["six"] == expected
     assert "sphinx" not in versions(lock.packages)
     assert b"://" not in lock.to_bytes()
@@ -88,12 +88,12 @@ def test_a_poetry_service_that_is_no_package_gets_its_dependencies(tmp_path, sys
         '[tool.poetry]\nname = "billing-service"\nversion = "1"\n[tool.poetry.dependencies]\nsix = "*"\n'
     )
     files = {"pyproject.toml": project + system, "tests/conftest.py": "import six\n"}
-    assert published(plant(tmp_path, BASE | files, last="derive")).FAIL_TO_PASS == (FIRST,)
+    assert published(build_fix(tmp_path, BASE | files, last="derive")).FAIL_TO_PASS == (FIRST,)
 
 
 def test_an_old_pytest_gets_a_python_that_it_runs_on(tmp_path):
     base = {name: text for name, text in BASE.items() if name != ".python-version"}
-    planted = plant(tmp_path, base | {"requirements.txt": "pytest==5.3.5\n"})
+    planted = build_fix(tmp_path, base | {"requirements.txt": "pytest==5.3.5\n"})
     assert next(each.version for each in lock_of(planted).toolchain if each.name == "python").startswith(
         "3.9."
     )
@@ -102,7 +102,7 @@ def test_an_old_pytest_gets_a_python_that_it_runs_on(tmp_path):
 def test_a_python_under_which_a_plugin_does_not_load_is_passed_over(tmp_path):
     base = {name: text for name, text in BASE.items() if name != ".python-version"}
     base |= {"tox.ini": "[tox]\nenvlist = py312\n[testenv]\ndeps = pytest-freezegun\n  freezegun"}
-    planted = plant(tmp_path, base, start=datetime(2025, 1, 6, tzinfo=UTC), last="derive")
+    planted = build_fix(tmp_path, base, start=datetime(2025, 1, 6, tzinfo=UTC), last="derive")
     assert published(planted).FAIL_TO_PASS == (FIRST,)
     assert "No module named 'distutils'" in planted.task.evidence[0]
 
@@ -112,7 +112,7 @@ def test_overrides_win(tmp_path):
     test = "import os, six, sys\n\ndef test_also():\n"
     test += "    assert (sys.version_info[1], six.__version__) == (11, '1.12.0')\n"
     test += "    assert os.environ['MODE'] == 'a b; $c'\n"
-    planted = plant(
+    planted = build_fix(
         tmp_path, BASE | {"requirements.txt": "six==1.16.0"}, also(test), repository=chosen, last="derive"
     )
     assert ALSO in published(planted).PASS_TO_PASS
@@ -127,7 +127,7 @@ def test_overrides_win(tmp_path):
     ],
 )
 def test_an_environment_that_cannot_be_built_says_why(tmp_path, files, chosen, words):
-    refusal = plant(tmp_path, BASE | files, repository=chosen).refusal
+    refusal = build_fix(tmp_path, BASE | files, repository=chosen).refusal
     assert refusal.reason == "environment"
     assert words in refusal.detail
 
@@ -140,7 +140,7 @@ def test_an_old_project_gets_the_python_dependencies_and_back_end_of_its_day(tmp
     test = "import subprocess\n\ndef test_script():\n    assert subprocess.check_output('shop') == b'5\\n'\n"
     base = {"setup.py": setup, "lib/shop/__init__.py": head + BASE["shop.py"]}
     fix = {"lib/shop/__init__.py": head + FIX["shop.py"], "tests/test_cli.py": test}
-    planted = plant(tmp_path, base, fix, start=datetime(2021, 3, 1, tzinfo=UTC))
+    planted = build_fix(tmp_path, base, fix, start=datetime(2021, 3, 1, tzinfo=UTC))
     lock = lock_of(planted)
     assert planted.task.FAIL_TO_PASS == ("tests/test_cli.py::test_script",)
     assert versions(lock.packages)["markupsafe"] == "1.1.1"
@@ -152,7 +152,7 @@ def test_an_old_back_end_builds_again_when_the_fix_raises_the_version(tmp_path):
     setup = "from setuptools import setup\nsetup(name='shop', version='1', py_modules=['shop'])"
     base = {name: text for name, text in BASE.items() if name != ".python-version"} | {"setup.py": setup}
     fix = FIX | {"setup.py": setup.replace("'1'", "'2'")}
-    planted = plant(tmp_path, base, fix, start=datetime(2018, 6, 1, tzinfo=UTC), last="derive")
+    planted = build_fix(tmp_path, base, fix, start=datetime(2018, 6, 1, tzinfo=UTC), last="derive")
     assert published(planted).FAIL_TO_PASS == (FIRST,)
 
 
@@ -173,7 +173,7 @@ def test_an_extension_is_built_afresh_when_only_its_header_changes(tmp_path):
     """
     base = BASE | {"setup.py": setup, "rate.c": source, "rate.h": "#define RATE 1\n"}
     fix = also(test) | {"rate.h": "#define RATE 2\n"}
-    assert ALSO in published(plant(tmp_path, base, fix, last="derive")).FAIL_TO_PASS
+    assert ALSO in published(build_fix(tmp_path, base, fix, last="derive")).FAIL_TO_PASS
 
 
 def test_a_build_that_imports_the_project_gets_its_dependencies(tmp_path):
@@ -182,7 +182,7 @@ def test_a_build_that_imports_the_project_gets_its_dependencies(tmp_path):
         "setup.py": "import about, setuptools\nsetuptools.setup(version=about.VERSION, py_modules=['shop'])",
         "about.py": "import six\nVERSION = '1'\n",
     }
-    assert "six" in versions(lock_of(plant(tmp_path, BASE | files, last="prepare")).projects[0].build)
+    assert "six" in versions(lock_of(build_fix(tmp_path, BASE | files, last="prepare")).projects[0].build)
 
 
 def test_a_dependency_on_the_project_itself_is_met_by_the_checkout(tmp_path):
@@ -195,7 +195,7 @@ def test_a_dependency_on_the_project_itself_is_met_by_the_checkout(tmp_path):
             assert six.__file__ == "/task/repo/six.py"
             assert not glob.glob("/opt/fixmine/**/six.py", recursive=True) + glob.glob("/usr/lib/py*/*/six.py")
     """
-    planted = plant(tmp_path, BASE | {"pyproject.toml": project, "six.py": ""}, also(test), last="derive")
+    planted = build_fix(tmp_path, BASE | {"pyproject.toml": project, "six.py": ""}, also(test), last="derive")
     assert {"python-dateutil", "six"} & set(versions(lock_of(planted).packages)) == {"python-dateutil"}
     assert ALSO in planted.task.PASS_TO_PASS
 
@@ -223,7 +223,7 @@ def test_a_version_from_tags_is_that_of_the_base(tmp_path, backend):
     )
     commit = repo.commit(MESSAGE, also(test))
     repo.git("tag", "v2.5.0")
-    assert ALSO in published(through_steps(repo, commit, last="derive")).PASS_TO_PASS
+    assert ALSO in published(run_stages(repo, commit, last="derive")).PASS_TO_PASS
 
 
 def test_a_pytest_plugin_has_its_assertions_rewritten_as_if_it_were_installed(tmp_path):
@@ -246,7 +246,9 @@ def test_a_pytest_plugin_has_its_assertions_rewritten_as_if_it_were_installed(tm
     assert (
         ALSO
         in published(
-            plant(tmp_path, BASE | files, also(test), start=datetime(2024, 6, 1, tzinfo=UTC), last="derive")
+            build_fix(
+                tmp_path, BASE | files, also(test), start=datetime(2024, 6, 1, tzinfo=UTC), last="derive"
+            )
         ).PASS_TO_PASS
     )
 
@@ -258,7 +260,7 @@ def test_changes_share_an_environment_until_the_lock_differs(tmp_path):
         repo.commit(MESSAGE, {name: f"{text}\nSTEP = {step}\n" for name, text in FIX.items()} | more)
         for step, more in enumerate([{}, {"requirements.txt": "# none yet\n"}, {"requirements.txt": "six\n"}])
     ]
-    first, second, third = (published(through_steps(repo, c, last="prepare")).environment_id for c in commits)
+    first, second, third = (published(run_stages(repo, c, last="prepare")).environment_id for c in commits)
     assert first == second != third
 
 
@@ -272,7 +274,7 @@ def test_a_project_in_a_subfolder_uses_its_sibling_from_the_checkout(tmp_path):
         "apps/shop/shop.py": "from idna import total\n",
     }
     fix = {"libs/idna/idna.py": FIX["shop.py"], "apps/shop/tests/test_total.py": FIX["tests/test_total.py"]}
-    planted = plant(tmp_path, base, fix)
+    planted = build_fix(tmp_path, base, fix)
     assert (f"apps/shop/{FIRST}",) == published(planted).FAIL_TO_PASS
     assert "idna" not in versions(lock_of(planted).packages)
 
@@ -282,7 +284,7 @@ def test_a_fix_may_keep_the_dependency_and_the_back_end_that_the_real_one_drops(
         "from setuptools import setup\nsetup(name='shop', py_modules=['shop'], install_requires=['six'])\n"
     )
     base = BASE | {"setup.py": setup, "shop.py": "import six\n" + BASE["shop.py"]}
-    planted = plant(tmp_path, base, FIX | {"setup.py": None, "pyproject.toml": FLIT}, last="derive")
+    planted = build_fix(tmp_path, base, FIX | {"setup.py": None, "pyproject.toml": FLIT}, last="derive")
     assert (published(planted).FAIL_TO_PASS, planted.task.PASS_TO_PASS) == ((FIRST,), (NOTHING,))
     repo = Repo(tmp_path / "other")
     repo.commit("Start", base)
@@ -292,7 +294,7 @@ def test_a_fix_may_keep_the_dependency_and_the_back_end_that_the_real_one_drops(
 
 def test_the_bases_versions_hold_where_the_fix_allows_them(tmp_path):
     base = BASE | {"requirements.txt": "six<1.16\nidna<3\niniconfig==1.1.1\nmdurl==0.1.0\npytest-timeout\n"}
-    planted = plant(tmp_path, base, FIX | {"requirements.txt": "six\nidna>=3\n"}, last="prepare")
+    planted = build_fix(tmp_path, base, FIX | {"requirements.txt": "six\nidna>=3\n"}, last="prepare")
     found = versions(lock_of(planted).packages)
     assert [found[name] for name in ("six", "idna", "iniconfig", "mdurl")] == [
         "1.15.0",
@@ -306,9 +308,9 @@ def test_the_bases_versions_hold_where_the_fix_allows_them(tmp_path):
 
 def test_a_private_index_is_used_and_its_password_is_in_no_result(tmp_path, monkeypatch, private_index):
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private_index)
-    planted = plant(tmp_path / "a", BASE | {"requirements.txt": "shop-internal"}, last="prepare")
+    planted = build_fix(tmp_path / "a", BASE | {"requirements.txt": "shop-internal"}, last="prepare")
     assert versions(lock_of(planted).packages)["shop-internal"] == "1.0"
-    refusal = plant(tmp_path / "b", BASE | {"requirements.txt": "shop-internal>1"}).refusal
+    refusal = build_fix(tmp_path / "b", BASE | {"requirements.txt": "shop-internal>1"}).refusal
     for text in (planted.lock.decode(), json.dumps(vars(refusal))):
         assert "hunter2" not in text
         assert "127.0.0.1" not in text
@@ -317,7 +319,7 @@ def test_a_private_index_is_used_and_its_password_is_in_no_result(tmp_path, monk
 def test_a_package_with_no_release_left_from_the_day_gets_an_early_one(tmp_path, monkeypatch, private_index):
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private_index)
     files = BASE | {"requirements.txt": "shop-moved\nsix"}
-    planted = plant(tmp_path, files, start=datetime(2024, 6, 1, tzinfo=UTC), last="prepare")
+    planted = build_fix(tmp_path, files, start=datetime(2024, 6, 1, tzinfo=UTC), last="prepare")
     found = versions(lock_of(planted).packages)
     assert (found["shop-moved"], found["six"]) == ("1.0", "1.16.0")
 

@@ -15,7 +15,7 @@ from fixmine.mining.forges._issue_text import gather
 from fixmine.mining.forges.contract import ForgeError, Refused, Wording
 from fixmine.mining.forges.discovery import with_discovered
 from fixmine.settings import Forge, Hosted, Repository, Settings
-from support.forge import TOKEN, Item, Project
+from support.servers.forge import TOKEN, Item, Project
 
 github_only = pytest.mark.parametrize("server", ["github"], indirect=True)
 DATE = {"Date": "Mon, 02 Jun 2025 00:00:00 GMT"}

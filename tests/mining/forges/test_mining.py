@@ -13,7 +13,7 @@ from fixmine.records import Candidate, Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.runner import StageRunner
 from fixmine.validation._stages.select import pending_candidates
-from support.forge import TOKEN, Item, Project
+from support.servers.forge import TOKEN, Item, Project
 
 pytestmark = pytest.mark.slow
 

@@ -19,8 +19,8 @@ from fixmine.corpus._publishing.provenance import public_settings
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining._git.mirror import Mirror, remote_head
 from fixmine.settings import Repository, Settings
-from support.forge import TOKEN, Project
 from support.repos import Repo
+from support.servers.forge import TOKEN, Project
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import pytest
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.validation._data_quality.expectations import EXPECTATIONS, check
-from support.broken_drafts import BROKEN, expectation_of
+from support.samples.broken_drafts import BROKEN, expectation_of
 from support.tasks import build, draft_of, make_task, make_tasks, retire, withdraw_task
 
 pytestmark = pytest.mark.slow

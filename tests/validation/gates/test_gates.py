@@ -4,7 +4,7 @@ import pytest
 
 from fixmine.validation.gates import interface
 from fixmine.validation.gates._fairness import check as fairness
-from support.planted import plant, published
+from support.single_fix import build_fix, published
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -29,7 +29,9 @@ def suite(*bodies, head=""):
 
 def gated(tmp_path, source=FIXED, tests=None, message=STATEMENT, base=BASE, more=None, **tables):
     fix = {"shop.py": source, "tests/test_new.py": tests or suite(STRONG), **(more or {})}
-    return plant(tmp_path, base, fix, message, **{"gates": {}, "strength": {"wrong_patches": 4}, **tables})
+    return build_fix(
+        tmp_path, base, fix, message, **{"gates": {}, "strength": {"wrong_patches": 4}, **tables}
+    )
 
 
 def only(gate):

@@ -9,7 +9,7 @@ from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates._fairness.rewrites import choices
 from fixmine.validation.gates._mutation.mutants import wrong_patches
 from fixmine.validation.gates.interface import with_interface
-from support.changes import change_of
+from support.parsed_fix import change_of
 
 BASE = "export function f(a) {}\n"
 

@@ -13,7 +13,7 @@ from fixmine.validation.gates._fairness.rewrites import choices
 from fixmine.validation.gates._mutation.coverage import Coverage
 from fixmine.validation.gates._mutation.mutants import wrong_patches
 from fixmine.validation.gates.interface import with_interface
-from support.changes import change_of
+from support.parsed_fix import change_of
 
 GAP = "".join(f"\n\ndef filler_{number}():\n    return {number}\n" for number in range(3))
 

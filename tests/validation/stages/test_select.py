@@ -11,8 +11,8 @@ from fixmine.records import Candidate, Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.runner import StageRunner
 from fixmine.validation._stages.select import pending_candidates
-from support.planted import BASE, FIX, MESSAGE
 from support.repos import Repo
+from support.single_fix import BASE, FIX, MESSAGE
 
 pytestmark = pytest.mark.slow
 

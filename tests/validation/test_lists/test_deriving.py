@@ -13,8 +13,8 @@ from conftest import unavailable
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import listed
 from fixmine.validation._test_lists import compare
-from support.planted import BASE, FIRST, FIX, MESSAGE, NOTHING, plant, published, through_steps
 from support.repos import Repo
+from support.single_fix import BASE, FIRST, FIX, MESSAGE, NOTHING, build_fix, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -118,7 +118,7 @@ def suite(module_home, tmp_path_factory):
         for name, value in {"TZ": "Asia/Tokyo", "LC_ALL": "POSIX", "PYTHONHASHSEED": "7"}.items():
             patch.setenv(name, value)
         host = {"tests/test_host.py": HOST.replace("ADDRESS", repr(server.getsockname()))}
-        planted = plant(tmp_path_factory.mktemp("suite"), BASE | SUITE | host)
+        planted = build_fix(tmp_path_factory.mktemp("suite"), BASE | SUITE | host)
     published(planted)
     return planted
 
@@ -192,7 +192,9 @@ def test_a_test_that_needs_two_cores_is_listed_and_graded_with_the_two_that_the_
         "def test",
         "import os, pytest\n\n@pytest.mark.skipif(os.cpu_count() < 2, reason='one core')\ndef test",
     )
-    planted = plant(tmp_path, fix=FIX | {"tests/test_total.py": marked}, last="derive", limits={"cpus": 2})
+    planted = build_fix(
+        tmp_path, fix=FIX | {"tests/test_total.py": marked}, last="derive", limits={"cpus": 2}
+    )
     assert (published(planted).FAIL_TO_PASS, planted.task.limits.cpus) == ((FIRST,), 2)
     assert planted.grade(planted.task.patch).verdict == "resolved"
 
@@ -204,7 +206,7 @@ def test_old_tests_in_a_file_that_imports_a_new_name_are_pass_to_pass(tmp_path):
         + BASE["tests/test_shop.py"]
         + "\n\ndef test_mean():\n    assert mean([2, 4]) == 3\n",
     }
-    task = published(plant(tmp_path, BASE | {"tests/test_other.py": "def test_other(): pass\n"}, fix))
+    task = published(build_fix(tmp_path, BASE | {"tests/test_other.py": "def test_other(): pass\n"}, fix))
     assert task.FAIL_TO_PASS == ("tests/test_shop.py::test_mean",)
     assert task.PASS_TO_PASS == ("tests/test_other.py::test_other", NOTHING)
 
@@ -220,14 +222,14 @@ def test_old_tests_stay_old_in_a_renamed_file_unless_only_a_rewritten_one_is_lef
     )
     after = after.replace("def test_marked", "@pytest.mark.skipif(ZERO, reason='')\ndef test_marked")
     fix = {"shop.py": BASE["shop.py"] + "ZERO = 0\n", "tests/test_shop.py": None, "tests/test_sums.py": after}
-    task = published(plant(tmp_path, base, fix, last="derive"))
+    task = published(build_fix(tmp_path, base, fix, last="derive"))
     assert task.FAIL_TO_PASS == ("tests/test_sums.py::test_rewritten",)
     assert task.PASS_TO_PASS == ("tests/test_sums.py::test_marked", "tests/test_sums.py::test_old")
 
 
 def test_a_conftest_that_imports_a_new_name_does_not_make_the_suite_fail_to_pass(tmp_path):
     fix = FIX | {"shop.py": FIX["shop.py"] + "\nVAT = 0.2\n", "tests/conftest.py": "from shop import VAT\n"}
-    task = published(plant(tmp_path, fix=fix))
+    task = published(build_fix(tmp_path, fix=fix))
     assert (task.FAIL_TO_PASS, task.PASS_TO_PASS) == ((FIRST,), (NOTHING,))
 
 
@@ -245,7 +247,7 @@ def test_a_failed_subtest_fails_its_test(tmp_path, runner):
     """
     base = {name: BASE[name] for name in (".python-version", "shop.py")} | {"requirements-test.txt": runner}
     fix = {"shop.py": FIX["shop.py"], "tests.py": tests}
-    task = published(plant(tmp_path, base, fix, start=datetime(2026, 12, 27, tzinfo=UTC)))
+    task = published(build_fix(tmp_path, base, fix, start=datetime(2026, 12, 27, tzinfo=UTC)))
     assert task.FAIL_TO_PASS == ("tests.py::Totals::test_each",)
 
 
@@ -259,14 +261,14 @@ def test_a_changed_fixture_finds_the_test_that_reads_it(tmp_path):
                 assert total(prices) == expected
     """
     base = BASE | {"tests/test_cases.py": reader, "tests/cases.json": "[[[], 0]]"}
-    task = published(plant(tmp_path, base, {"shop.py": FIX["shop.py"], "tests/cases.json": "[[[2], 2]]"}))
+    task = published(build_fix(tmp_path, base, {"shop.py": FIX["shop.py"], "tests/cases.json": "[[[2], 2]]"}))
     assert task.FAIL_TO_PASS == ("tests/test_cases.py::test_cases",)
     assert any("suspect" in line for line in task.evidence)
 
 
 def test_a_test_that_hangs_without_the_fix_is_fail_to_pass(tmp_path):
     base = BASE | {"shop.py": "def total(prices):\n    while prices:\n        pass\n    return 0\n"}
-    task = published(plant(tmp_path, base, last="derive", limits={"seconds": 5}))
+    task = published(build_fix(tmp_path, base, last="derive", limits={"seconds": 5}))
     assert task.FAIL_TO_PASS == (FIRST,)
 
 
@@ -287,7 +289,7 @@ def test_a_test_that_hangs_without_the_fix_is_fail_to_pass(tmp_path):
 )
 def test_a_change_with_no_usable_test_gets_the_true_reason(tmp_path, body, reason, words):
     tests = f"import os, pytest\nfrom shop import total\n{body}\n"
-    refusal = plant(tmp_path, fix=FIX | {"tests/test_total.py": tests}).refusal
+    refusal = build_fix(tmp_path, fix=FIX | {"tests/test_total.py": tests}).refusal
     assert refusal.reason == reason
     assert words in refusal.detail
 
@@ -310,7 +312,7 @@ def test_a_runaway_test_is_stopped_with_its_own_reason(tmp_path, body, reason):
     tests = f"import subprocess, time\n\nchild = ['sleep', '{MARK}']\n\ndef test_runaway():\n"
     tests += f"    subprocess.Popen(child, start_new_session=True)\n    {body}\n"
     limits = {"seconds": 5 if reason == "timeout" else 60, "memory_mb": 300, "output_mb": 2, "processes": 20}
-    refusal = plant(tmp_path, fix=FIX | {"tests/test_total.py": tests}, limits=limits).refusal
+    refusal = build_fix(tmp_path, fix=FIX | {"tests/test_total.py": tests}, limits=limits).refusal
     assert refusal.reason == reason
     assert "test_runaway" in refusal.detail
     assert not children_left()
@@ -322,7 +324,7 @@ def test_a_runaway_test_refuses_its_own_change_and_costs_the_next_only_itself(tm
     tests = "def test_hoards():\n    bytearray(2**42)\n\ndef test_next(): pass\n"
     runaway = {"tax.py": "RATE = 1\n", "tests/test_tax.py": tests}
     commits = [repo.commit("Add the rate of tax", runaway), repo.commit(MESSAGE, FIX)]
-    first, second = (through_steps(repo, commit) for commit in commits)
+    first, second = (run_stages(repo, commit) for commit in commits)
     assert first.refusal.reason == "out-of-memory"
     assert published(second).PASS_TO_PASS == (NOTHING, "tests/test_tax.py::test_next")
     assert "memory" in second.dropped["tests/test_tax.py::test_hoards"]
@@ -330,7 +332,7 @@ def test_a_runaway_test_refuses_its_own_change_and_costs_the_next_only_itself(tm
 
 def test_a_base_past_the_size_limit_is_refused_before_anything_is_installed(tmp_path):
     files = {"data.bin": bytes(2 << 20), "requirements.txt": "six>=99\n"}
-    planted = plant(tmp_path, BASE | files, mining={"max_snapshot_mb": 1})
+    planted = build_fix(tmp_path, BASE | files, mining={"max_snapshot_mb": 1})
     assert (planted.refusal.reason, planted.stage_runner.stats.test_runs) == ("too-large", 0)
     assert "max_snapshot_mb is 1" in planted.refusal.detail
 
@@ -342,7 +344,7 @@ def test_a_suite_past_the_budget_gives_way_to_the_related_tests_and_is_tried_onc
         {"validation": {"suite_seconds": 8}, "last": "derive"},
     )
     both = [
-        plant(tmp_path / name, base, repository={"variables": {"NAME": name}}, **options)
+        build_fix(tmp_path / name, base, repository={"variables": {"NAME": name}}, **options)
         for name in ("a", "b")
     ]
     first, second = map(published, both)

@@ -1,7 +1,7 @@
 import pytest
 
 from fixmine.validation._test_lists.edited_tests import edited_tests
-from support.changes import change_of
+from support.parsed_fix import change_of
 
 PYTHON = "class TestA:\n    def test_old(self):\n        one()\n        two()\n\n"
 PYTHON += "    def test_same(self):\n        pass\n"

@@ -2,7 +2,7 @@ import pytest
 
 from fixmine.cache import Cache
 from fixmine.validation._test_lists.related_tests import Scope
-from support.changes import change_of
+from support.parsed_fix import change_of
 
 BASE = {
     "shop.py": "",

@@ -7,8 +7,8 @@ import pytest
 
 from fixmine.records import DroppedTest, LedgerRow, RepoResult, Task
 from fixmine.validation._test_lists import compare
-from support.planted import BASE, FIRST, FIX, UNGATED, plant, published, through_steps
 from support.repos import Repo
+from support.single_fix import BASE, FIRST, FIX, UNGATED, build_fix, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -71,7 +71,7 @@ def dropped_for(planted, why):
 
 @pytest.fixture(scope="module")
 def python(module_home, tmp_path_factory):
-    planted = plant(tmp_path_factory.mktemp("python"), PYTHON_BASE, PYTHON_FIX)
+    planted = build_fix(tmp_path_factory.mktemp("python"), PYTHON_BASE, PYTHON_FIX)
     published(planted)
     return planted
 
@@ -104,7 +104,7 @@ def test_ids_from_the_fix_or_the_clock_are_not_failing_tests(tmp_path):
     tests = PYTHON_BASE["tests/test_a_modules.py"] + "\ndef test_passes(): pass\n"
     broken = {"tests/test_b_unloaded.py": MODULES + MODULES.replace("clock(now): pass", "late(now): 1 / 0")}
     fix = {"shop/_money.py": "CENT = 1\n", "tests/test_a_modules.py": tests}
-    refusal = plant(tmp_path, PYTHON_BASE | broken, fix).refusal
+    refusal = build_fix(tmp_path, PYTHON_BASE | broken, fix).refusal
     assert refusal.reason == "no-fail-to-pass"
     assert "also passed before" in refusal.detail
 
@@ -115,7 +115,7 @@ def test_a_test_that_needs_an_earlier_file_can_still_object_to_other_words(tmp_p
         "tests/test_rate.py": "import pytest, shop\n\ndef test_rate():\n"
         "    with pytest.raises(ValueError, match='no rate has been set'):\n        shop.tax.rate()\n",
     }
-    task = published(plant(tmp_path, PYTHON_BASE, fix, gates=UNGATED | {"over-strict": "reject"}))
+    task = published(build_fix(tmp_path, PYTHON_BASE, fix, gates=UNGATED | {"over-strict": "reject"}))
     assert "no rate has been set" in task.problem_statement
 
 
@@ -123,7 +123,7 @@ def test_a_lone_file_of_node_tests_is_the_suite_and_lists_only_its_own_ids(tmp_p
     old = 'const { it } = require("node:test");\n' + JS_MODULES
     base = node_project("node --test", {"test/shop.test.js": old})
     fix = {"src/shop.js": "exports.total = 5;\n", "src/_money.js": "", "test/shop.test.js": old + JS_TOTAL}
-    planted = plant(tmp_path, base, fix, start=DATE, last="derive")
+    planted = build_fix(tmp_path, base, fix, start=DATE, last="derive")
     task = published(planted)
     assert (task.FAIL_TO_PASS, task.PASS_TO_PASS, task.test_scope) == (
         ("test/shop.test.js::totals",),
@@ -140,7 +140,7 @@ def test_a_mocha_file_that_loads_only_after_another_is_listed_and_measured(tmp_p
     tests = 'const { total } = shop;\nit("totals", () => require("assert").equal(total, 5));\n'
     fix = {"src/shop.js": "exports.total = 5;\n", "test/b.test.js": tests}
     gates = UNGATED | {"weak-grader": "flag"}
-    task = published(plant(tmp_path, base, fix, start=DATE, gates=gates, strength={"wrong_patches": 1}))
+    task = published(build_fix(tmp_path, base, fix, start=DATE, gates=gates, strength={"wrong_patches": 1}))
     assert (task.FAIL_TO_PASS, task.wrong_patches_rejected) == (("test/b.test.js::totals",), 1)
 
 
@@ -152,9 +152,7 @@ def test_strength_is_measured_again_without_a_test_that_varied_in_another_task(t
         "Test", {"tests/test_tax.py": "from tax import tax\n\ndef test_tax():\n    assert tax() == 2\n"}
     )
     commit = repo.commit("Count the first price", FIX | {"tax.py": "def tax():\n    return 1 + 1\n"})
-    planted = through_steps(
-        repo, commit, gates=UNGATED | {"weak-grader": "flag"}, strength={"wrong_patches": 2}
-    )
+    planted = run_stages(repo, commit, gates=UNGATED | {"weak-grader": "flag"}, strength={"wrong_patches": 2})
     first, cache = published(planted), planted.stage_runner.cache
     row = LedgerRow(first.repo, commit, "candidate", None, "", "bugfix", first.merged_at, "")
     repo_result = RepoResult(

@@ -4,7 +4,7 @@ from fixmine.cache import Cache
 from fixmine.grading._harness.job import Run
 from fixmine.validation._test_lists import compare, derive
 from fixmine.validation._test_lists.time_budget import Budget, slow_tests
-from support.planted import BASE, FIX, NOTHING, plant, published
+from support.single_fix import BASE, FIX, NOTHING, build_fix, published
 
 WALKER = """
     import pathlib, time, pytest
@@ -74,7 +74,7 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_
         "import time, pytest\n\n@pytest.mark.parametrize('n', range(3))\ndef test_slow(n): time.sleep(99)\n"
     )
     base = BASE | {"tests/test_many.py": many, "tests/test_slow.py": slow}
-    planted = plant(tmp_path, base, last="derive", validation={"suite_seconds": 12})
+    planted = build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 12})
     task = published(planted)
     assert (task.test_scope, len(task.PASS_TO_PASS), NOTHING in task.PASS_TO_PASS) == ("suite", 101, True)
     assert planted.dropped == {f"tests/test_slow.py::test_slow[{n}]": compare.SLOW for n in range(3)}
@@ -86,7 +86,7 @@ def test_a_changed_case_is_found_in_a_file_that_is_too_slow_to_run_whole(tmp_pat
     base = (
         BASE | {"tests/test_walk.py": WALKER} | {f"tests/functional/a/empty_{n}.txt": "0" for n in range(99)}
     )
-    task = published(plant(tmp_path, base, NEW_CASE, last="derive", validation={"suite_seconds": 5}))
+    task = published(build_fix(tmp_path, base, NEW_CASE, last="derive", validation={"suite_seconds": 5}))
     assert (task.FAIL_TO_PASS, task.test_scope) == (("tests/test_walk.py::test_case[two_prices]",), "related")
     assert "tests/test_walk.py::test_case[empty_0]" in task.PASS_TO_PASS
     assert len(task.PASS_TO_PASS) < 10
@@ -104,5 +104,5 @@ def test_a_changed_case_that_was_slow_for_another_task_is_not_also_dropped(tmp_p
 
     monkeypatch.setattr(derive, "Budget", taught)
     base = BASE | {"tests/test_walk.py": WALKER, "tests/functional/a/empty.txt": "0"}
-    planted = plant(tmp_path, base, NEW_CASE, last="derive")
+    planted = build_fix(tmp_path, base, NEW_CASE, last="derive")
     assert (published(planted).FAIL_TO_PASS, planted.dropped) == ((changed,), {other: compare.SLOW})

@@ -1,4 +1,4 @@
-"""Take one planted change through the real steps, with no Dagster around them."""
+"""Run one fix through the real build stages, without Dagster."""
 
 from dataclasses import dataclass
 
@@ -29,8 +29,8 @@ MESSAGE = "Count the first price in a total\n\n`total([2, 3])` gives 3, as it le
 
 
 @dataclass
-class Planted:
-    """What became of the change: a task, or a refusal."""
+class BuiltFix:
+    """The outcome of building the fix: a task, or a rejection."""
 
     task: Task | None
     refusal: CachedRejection | None
@@ -46,7 +46,7 @@ class Planted:
         return {each.test: each.why for each in self.task.dropped_tests}
 
     def workspace(self):
-        """As `fixmine grade` has it."""
+        """The workspace that `fixmine grade` would use."""
         snapshot = self.stage_runner.cache.need_blob(self.task.snapshot_id)
         return CachedWorkspace(self.task, self.lock, snapshot, self.stage_runner.installer)
 
@@ -55,14 +55,14 @@ class Planted:
             return Grader(self.task, workspace).grade(patch)
 
 
-def plant(folder, base=BASE, fix=FIX, message=MESSAGE, start=None, **options):
-    """A repository of two commits, and what the steps make of the second."""
+def build_fix(folder, base=BASE, fix=FIX, message=MESSAGE, start=None, **options):
+    """Create a repository of two commits, and build a task from the second."""
     repo = Repo(folder / "shop", **({"start": start} if start else {}))
     repo.commit("Start", base)
-    return through_steps(repo, repo.commit(message, fix), **options)
+    return run_stages(repo, repo.commit(message, fix), **options)
 
 
-def through_steps(repo, commit, last="validate", repository=None, runtime="auto", **tables):
+def run_stages(repo, commit, last="validate", repository=None, runtime="auto", **tables):
     """`tables` are those of the config. Unless they say otherwise, the gates are off and nothing is repeated."""
     tables = {"gates": UNGATED, "validation": {"repeats": 1, "suspect_repeats": 2}, **tables}
     source = Repository(url=str(repo.path), **(repository or {}))
@@ -71,14 +71,19 @@ def through_steps(repo, commit, last="validate", repository=None, runtime="auto"
     with Mirror.sync(source) as mirror:
         mined = mine(mirror, source, Window(commits=(commit,)), settings.mining)
         assert mined.candidates, mined.ledger
-        step = stage_runner.prepare(stage_runner.cache.add("candidate", mined.candidates[0]), source, mirror)
+        result = stage_runner.prepare(
+            stage_runner.cache.add("candidate", mined.candidates[0]), source, mirror
+        )
     for name in {"prepare": [], "derive": ["derive"], "validate": ["derive", "validate"]}[last]:
-        step = getattr(stage_runner, name)(step.task) if step.task else step
-    return Planted(
-        step.task and stage_runner.cache.need("task", step.task, Task), step.refusal, stage_runner, commit
+        result = getattr(stage_runner, name)(result.task) if result.task else result
+    return BuiltFix(
+        result.task and stage_runner.cache.need("task", result.task, Task),
+        result.refusal,
+        stage_runner,
+        commit,
     )
 
 
-def published(planted):
-    assert planted.task, f"{planted.refusal.reason}: {planted.refusal.detail}\n{planted.refusal.log}"
-    return planted.task
+def published(built):
+    assert built.task, f"{built.refusal.reason}: {built.refusal.detail}\n{built.refusal.log}"
+    return built.task

@@ -1,4 +1,4 @@
-"""Real servers on loopback, and other processes that a test must not leave behind."""
+"""Start, wait for and kill processes, among them PostgreSQL and Redis on loopback."""
 
 import os
 import secrets
@@ -20,7 +20,7 @@ def free_port():
 
 
 def until(condition, what, *processes, pause=0.5):
-    """The condition's first true value. The bound is only there so that a fault cannot hang the suite."""
+    """The condition's first true value. The deadline is only there so that a bug cannot hang the suite."""
     deadline = time.monotonic() + 600
     while not (value := condition()):
         if time.monotonic() > deadline or any(process.poll() is not None for process in processes):

@@ -75,7 +75,7 @@ class ForgeServer:
         self.page_size = 2
         self.script, self.broken, self.log = [], {}, []
         self.graphql = True
-        # What an older server, or a proxy, leaves undone: a listing's order, and some fields of each item.
+        # An older server, or a proxy, may not sort listings and may omit some fields of each item.
         self.sorts, self.omitted = True, ()
         self.app_key, self.token_life = None, timedelta(hours=1)
         self.on_request = lambda path: None

@@ -1,4 +1,4 @@
-"""A change between two sets of files, as the gates read it."""
+"""Build the `ParsedFix` that the gates read from two sets of files."""
 
 import subprocess
 
@@ -13,7 +13,7 @@ from support.tasks import make_task
 
 
 def change_of(folder, before, after):
-    """The task, and its `Change`."""
+    """The task, and its `ParsedFix`."""
     repo = Repo(folder / "repo")
     base, fix = repo.commit("Before", before), repo.commit("After", after)
     with Mirror.sync(Repository(url=str(repo.path))) as mirror:

@@ -1,7 +1,7 @@
 """Drafts that must never be published: `BROKEN` maps a case's name to a function of (store, cache).
 
 A name is the expectation that the case breaks, then a colon and more where there are several.
-The `working-never-holdout` cases first publish a sound version; the others leave the store alone.
+The `working-never-holdout` cases first publish a valid version; the others leave the store alone.
 """
 
 import math
@@ -15,7 +15,7 @@ from fixmine.records import SPLITS
 from support.tasks import build, draft_of, make_task, make_tasks
 
 
-def _sound(store, cache):
+def _valid_draft(store, cache):
     return draft_of(store, cache, make_tasks(cache, range(6)))
 
 
@@ -23,7 +23,7 @@ def _edited(edit, schema=TASKS):
     """A case in which `edit(working, holdout)` changes the drafted rows."""
 
     def case(store, cache):
-        draft = _sound(store, cache)
+        draft = _valid_draft(store, cache)
         rows = {split: list(parquet.read(cache.blob(draft.tables[split]))) for split in SPLITS}
         edit(rows["working"], rows["holdout"])
         return replace(draft, tables={s: cache.add_blob(parquet.write(rows[s], schema)) for s in SPLITS})
@@ -68,7 +68,7 @@ def _moved_to_holdout(**fields):
 
 def _ledger(edit):
     def case(store, cache):
-        draft = _sound(store, cache)
+        draft = _valid_draft(store, cache)
         rows = edit(list(parquet.read(cache.blob(draft.ledger))))
         return replace(draft, ledger=cache.add_blob(parquet.write(rows, LEDGER)))
 

@@ -1,0 +1,1 @@
+"""Ready-made inputs: small projects, and drafts that must not be published."""
