@@ -94,6 +94,9 @@ def _add_released_names(module: ModuleType) -> None:
         elif isinstance(thing, type):
             method = RELEASED.get(place, member) if member else "__init__"
             setattr(thing, method, _with_keyword(getattr(thing, method), keyword, RELEASED[row]))
+            if not member:
+                # A record's arguments are its attributes too.
+                setattr(thing, keyword, _OldMember(RELEASED[row]))
         else:
             setattr(module, name, _with_keyword(thing, keyword, RELEASED[row]))
     otherwise = vars(module).get("__getattr__")

@@ -282,6 +282,7 @@ RELEASED = {
     "fixmine.validation.steps:Refusal": "CachedRejection",
     "fixmine.validation.steps:Step": "StageResult",
     "fixmine.validation.steps:Workshop": "StageRunner",
+    "fixmine.validation.steps:Workshop.tally": "stats",
     "fixmine.validation.steps:Workshop.finish(harvest)": "repo_result",
     "fixmine.validation.steps:advanced": "apply_results",
     "fixmine.validation.steps:advanced(harvest)": "repo_result",
