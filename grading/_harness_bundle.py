@@ -23,7 +23,8 @@ def program_files() -> dict[str, str]:
     """The program's source, by path."""
     files = {"fixmine/__init__.py": "", "fixmine/grading/__init__.py": ""}
     core = Path(str(resources.files("fixmine").joinpath("paths.py"))).parent
-    for path in (core / "diffs.py", core / "paths.py", *sorted((core / "_file_kinds").glob("*.py"))):
+    shared = ("diffs.py", "paths.py", "_text/__init__.py", "_text/testid.py", "_file_kinds/*.py")
+    for path in (path for pattern in shared for path in sorted(core.glob(pattern))):
         files[f"fixmine/{path.relative_to(core)}"] = path.read_text("utf-8")
     for path in sorted(Path(__file__).with_name("_harness").rglob("*.py")):
         files[f"fixmine/grading/{path.relative_to(Path(__file__).parent)}"] = path.read_text("utf-8")

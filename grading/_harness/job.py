@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fixmine._text.testid import file_of
+
 Lines = dict[str, tuple[int, ...]]
 Status = Literal["passed", "failed", "error", "skipped"]
 Stop = Literal["timeout", "out-of-memory", "too-much-output", "too-many-processes", "crash"]
@@ -30,8 +32,8 @@ class Selection:
 
 
 def listed(tests: tuple[str, ...], **options: Any) -> Selection:
-    """Exactly these tests. An id starts with its file's path and `::`."""
-    return Selection(tuple(sorted({test.partition("::")[0] for test in tests})), tests, **options)
+    """Exactly these tests."""
+    return Selection(tuple(sorted(set(map(file_of, tests)))), tests, **options)
 
 
 @dataclass(frozen=True)

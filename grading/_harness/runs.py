@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fixmine._text.testid import TestId, file_of
 from fixmine.grading._harness import services
 from fixmine.grading._harness.file_watch import TestFiles
 from fixmine.grading._harness.job import Bounds, Job, Run, Selection, Stop
@@ -47,9 +48,7 @@ def run_tests(job: Job, selection: Selection, files: TestFiles | None = None) ->
         elif not events.collected and not run.stop and job.programs.selects:
             pending += _by_folder(current)
     if job.programs.plants and selection.tests is not None:
-        run.unproved = sorted(
-            test for test in run.passed if proved.isdisjoint((test, test.partition("::")[0]))
-        )
+        run.unproved = sorted(test for test in run.passed if proved.isdisjoint((test, file_of(test))))
     run.written = files.written()
     return run
 
@@ -130,10 +129,10 @@ class _Events:
                 files.prepared({str(path): int(stamp) for path, stamp in event["files"].items()})
             case "collected":
                 self.collected = run.started = True
-                planted = [test for test in map(str, event["planted"]) if test.endswith(f"::{self.canary}")]
+                planted = [test for test in map(str, event["planted"]) if TestId(test).is_named(self.canary)]
                 run.planted |= dict.fromkeys(planted)
                 if planted:
-                    self.proved |= {*map(str, event["tests"]), *(test.partition("::")[0] for test in planted)}
+                    self.proved |= {*map(str, event["tests"]), *map(file_of, planted)}
                 found = [*run.collected, *map(str, event["tests"])]
                 run.collected = [test for test in dict.fromkeys(found) if test not in run.planted]
             case "load-error":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from fixmine._text.testid import file_of
 from fixmine.grading._harness.job import Bounds, Report, Run, Stop, VerdictName
 
 _MAX_NAMED = 100
@@ -26,7 +27,7 @@ def not_passed(tests: Sequence[str], run: Run) -> list[str]:
 
 def what_happened(test: str, run: Run) -> str:
     """A few words on a test that did not pass."""
-    file = test.partition("::")[0]
+    file = file_of(test)
     errors = [text for path, text in run.load_errors.items() if path == file or file.startswith(f"{path}/")]
     if test not in run.results:
         return f"could not be loaded ({_line(errors[0])})" if errors else "did not run"

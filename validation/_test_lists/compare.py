@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from fixmine._text.testid import TestId, file_of
 from fixmine.errors import Dropped
 from fixmine.grading._harness.job import Bounds, Run
 from fixmine.grading._harness.verdicts import stopped_because, what_happened
@@ -57,10 +58,6 @@ def excluding(run: Run, tests: Collection[str]) -> Run:
     )
 
 
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
-
-
 def failing_files(run: Run) -> set[str]:
     """The files that did not load, or have a test that failed by itself and was not stopped."""
     return {*run.load_errors, *map(file_of, _failing(run) - set(run.stopped))}
@@ -73,10 +70,9 @@ def absent(tests: Iterable[str], run: Run) -> set[str]:
     """
     seen = {*run.collected, *run.results}
     whole = set(map(file_of, seen)) - {*run.load_errors, *map(file_of, run.stopped)}
-    parents = tuple(f"{test} > " for test in _failing(run))
-    return {
-        test for test in tests if test not in seen and file_of(test) in whole and not test.startswith(parents)
-    }
+    failing = _failing(run)
+    unseen = (test for test in tests if test not in seen and file_of(test) in whole)
+    return {test for test in unseen if failing.isdisjoint(TestId(test).parents)}
 
 
 def failed_under_another_id(tests: Iterable[str], after: Run, before: Run) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fixmine import diffs
+from fixmine._text.testid import TestId, file_of
 from fixmine.cache import Cache, digest
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
@@ -14,7 +15,6 @@ from fixmine.grading._harness.verdicts import stopped_because
 from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation._test_lists import compare
-from fixmine.validation._test_lists.compare import file_of
 from fixmine.validation._test_lists.edited_tests import edited_tests, with_other_cases
 from fixmine.validation._test_lists.flakiness import drop_flaky_tests
 from fixmine.validation._test_lists.related_tests import Scope
@@ -154,7 +154,7 @@ class _Deriver:
             run = _checked(self._grader.run_base(selection, self._bounds), "at the base")
 
         def now(test: str) -> str:
-            return moved.get(file_of(test), file_of(test)) + test.removeprefix(file_of(test))
+            return str(TestId(test).with_file(moved.get(file_of(test), file_of(test))))
 
         return Run(
             collected=list(map(now, run.collected)),
@@ -329,7 +329,7 @@ def _may_hold_today() -> Callable[[str], object]:
     signs = [str(today.year + step) for step in (-1, 0, 1)]
     signs += [today.strftime(form) for form in ("%m-%d", "%m/%d", "%d/%m", r"%d\.%m", r"\b(%a|%A|%b|%B)\b")]
     sign = re.compile("|".join([*signs, str(int(today.timestamp()))[:5]]))
-    return lambda test: sign.search(test.partition("::")[2])
+    return lambda test: sign.search(TestId(test).name)
 
 
 def _evidence(old: set[str], revived: set[str]) -> list[str]:

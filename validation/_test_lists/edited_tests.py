@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from fixmine._text.testid import TestId
 from fixmine.languages._contract.outline import Outline
 from fixmine.languages._file_versions import Revision
 from fixmine.paths import is_code
@@ -25,30 +26,26 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
     # A fixture that names an old test has not edited it.
     unread = [file for file in changed if file.path not in files and is_code(file.path)]
     new_words = {word for file in unread for word in _words(file.after) - _words(file.before)}
-    edited = set()
-    for test in tests:
-        path, _, name = test.partition("::")
-        if path in files:
-            is_edited = not files[path][1].isdisjoint(files[path][0].test_lines(name) or ())
-        else:
-            function = re.split(r"[/\[(]", name)[0].rpartition(".")[2].rpartition("::")[2]
-            is_edited = function in new_words
-        if is_edited:
-            edited.add(test)
-    return edited
+
+    def is_edited(test: TestId) -> bool:
+        if test.file not in files:
+            return test.function in new_words
+        outline, edited_lines = files[test.file]
+        return not edited_lines.isdisjoint(outline.test_lines(test.name) or ())
+
+    return {test for test in tests if is_edited(TestId(test))}
 
 
 def with_other_cases(tests: Iterable[str], others: Iterable[str], changed: Sequence[Revision]) -> set[str]:
     """The ids, among these, that are made by the same lines of a changed file as one of the `others`."""
     outlines = {revision.path: outline for revision in changed if (outline := revision.new)}
 
-    def place(test: str) -> tuple[str, frozenset[int]] | None:
-        path, _, name = test.partition("::")
-        lines = outlines[path].test_lines(name) if path in outlines else None
-        return (path, frozenset(lines)) if lines else None
+    def place(test: TestId) -> tuple[str, frozenset[int]] | None:
+        lines = outlines[test.file].test_lines(test.name) if test.file in outlines else None
+        return (test.file, frozenset(lines)) if lines else None
 
-    places = set(map(place, others)) - {None}
-    return {test for test in tests if place(test) in places}
+    places = {place(TestId(test)) for test in others} - {None}
+    return {test for test in tests if place(TestId(test)) in places}
 
 
 def _marks(outline: Outline) -> set[int]:

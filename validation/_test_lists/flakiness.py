@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from fixmine._text.testid import TestId
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Lines, Report, Run, listed
@@ -90,8 +91,8 @@ def _repeated(grader: Grader, suspects: Sequence[str], times: int, whole: bool) 
 
 def _with_siblings(tests: Iterable[str], task: Task) -> list[str]:
     """The cases of one function tend to share its fault."""
-    functions = {test.partition("[")[0] for test in tests}
-    return [test for test in _listed(task) if test.partition("[")[0] in functions]
+    functions = {TestId(test).without_parameters for test in tests}
+    return [test for test in _listed(task) if TestId(test).without_parameters in functions]
 
 
 def _mendable(report: Report, task: Task, mends: int) -> dict[str, str]:

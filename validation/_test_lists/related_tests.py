@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fixmine import diffs, snapshots
 from fixmine._file_kinds.kinds import Kinds
+from fixmine._text.testid import TestId
 from fixmine.languages._file_versions import revisions
 from fixmine.languages._outlines import LANGUAGES, outline
 from fixmine.paths import is_test_module
@@ -14,7 +15,7 @@ from fixmine.records import Task
 
 _ROOTS = {"test", "tests", "testing", "__tests__", "spec", "src", "lib", "packages"}
 _PARTS_OF_A_CASE = {"input", "output", "expected", "actual", "before", "after", "in", "out", "good", "bad"}
-_PARAMETER = re.compile(r"\[(?:[\w./-]*/)?([\w-]+)(?:\.\w+)?\]$")
+_FIXTURE_PATH = re.compile(r"(?:[\w./-]*/)?([\w-]+)(?:\.\w+)?")
 
 
 class Scope:
@@ -61,12 +62,12 @@ class Scope:
     def cases(self, tests: Iterable[str]) -> set[str]:
         """The tests, among these, whose names hold that of a changed fixture."""
         named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, self._case_names))})(?!\w)")
-        return {test for test in tests if self._case_names and named.search(test.partition("::")[2])}
+        return {test for test in tests if self._case_names and named.search(TestId(test).name)}
 
     def made_from_fixtures(self, tests: Iterable[str]) -> set[str]:
         """The tests, among these, whose one parameter is a changed fixture. The change has as good as edited them."""
-        parameters = {test: found[1] for test in tests if (found := _PARAMETER.search(test))}
-        return {test for test, name in parameters.items() if name in self._case_names}
+        paths = {test: _FIXTURE_PATH.fullmatch(TestId(test).parameters) for test in tests}
+        return {test for test, path in paths.items() if path and path[1] in self._case_names}
 
     @cached_property
     def _case_names(self) -> list[str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
+from fixmine._text.testid import TestId
 from fixmine.languages._contract.outline import (
     Definition,
     Splice,
@@ -106,7 +107,7 @@ class PythonOutline:
         return mutations.mutations(self._root, lines)
 
     def test_lines(self, name: str) -> range | None:
-        definition = self.definitions.get(name.partition("[")[0].replace("::", "."))
+        definition = self.definitions.get(".".join(TestId(f"::{name}").parts))
         return definition.lines if definition else None
 
     @cached_property

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fixmine._text.testid import TestId, file_of
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import listed
 from fixmine.languages._contract.outline import Splice, spliced
@@ -29,7 +30,7 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     task = grader.task
     files = {file.path for file in change.tests}
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
-    hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if test.partition("::")[0] in files)
+    hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if file_of(test) in files)
     free = choices(change, task.problem_statement)
     objections = [*_objections(grader, free, hidden), *_to_reshaped_helpers(task, change)]
     if free:
@@ -113,6 +114,7 @@ def _using(name: str, tests: Sequence[str], change: ParsedFix) -> Iterator[str]:
         }
         lines |= {word.line for word in parsed.words if word.name in helpers}
         for test in tests:
-            path, _, within = test.partition("::")
-            if path == file.path and not lines.isdisjoint(parsed.test_lines(within) or ()):
+            if file_of(test) == file.path and not lines.isdisjoint(
+                parsed.test_lines(TestId(test).name) or ()
+            ):
                 yield test

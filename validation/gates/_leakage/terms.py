@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fixmine import diffs, paths
+from fixmine._text.testid import TestId
 from fixmine.languages._file_versions import Revision, revisions
 from fixmine.mining._filtering import comments
 from fixmine.records import Task
@@ -127,7 +128,7 @@ def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:
 
 def _test_names(task: Task) -> Iterator[str]:
     for test in task.FAIL_TO_PASS:
-        yield from filter(_TEST_NAME.fullmatch, test.partition("[")[0].split("::")[1:])
+        yield from filter(_TEST_NAME.fullmatch, TestId(test).parts)
     for file in diffs.parse(task.test_patch):
         if file.old_path is None and "/" in file.path:
             yield file.path

@@ -4,11 +4,11 @@ import itertools
 import math
 from dataclasses import replace
 
+from fixmine._text.testid import file_of
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Report, Run, listed
 from fixmine.languages._file_versions import difference, patch_with
 from fixmine.settings import Strength
-from fixmine.validation._test_lists.compare import file_of
 from fixmine.validation.gates._mutation.coverage import IMPORTS, Coverage
 from fixmine.validation.gates._mutation.mutants import WrongPatch, wrong_patches
 from fixmine.validation.gates.change import ParsedFix
