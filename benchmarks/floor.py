@@ -8,7 +8,7 @@ from benchmarks.costs import Cost
 from fixmine._text.testid import file_of
 from fixmine.cache import Cache
 from fixmine.environments.installer import Installer
-from fixmine.environments.runtimes.contract import REPO, TASK, TOOLS, Command, Mount
+from fixmine.environments.runtimes._base import REPO, TASK, TOOLS, Command, Mount
 from fixmine.errors import FixmineError
 from fixmine.grading._grader import bounds_of
 from fixmine.grading._workspace import Workspace

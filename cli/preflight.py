@@ -10,10 +10,10 @@ from fixmine.corpus._splitting.assign import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
 from fixmine.errors import FixmineError, InputError
-from fixmine.mining._git.mirror import Mirror, probe
+from fixmine.mining._git.mirror import Mirror, remote_head
 from fixmine.mining._history.duplicates import Published
-from fixmine.mining.forges.credentials import check_secrets
-from fixmine.mining.forges.discovery import with_discovered
+from fixmine.mining.forges.credentials import check_credentials
+from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.records import Window
 from fixmine.review import read_reviews
 from fixmine.settings import Settings
@@ -44,14 +44,14 @@ def with_forges(settings: Settings, *, typed: bool) -> Settings:
     """The settings with the organisations' repositories, unless some were `typed` on the command line."""
     for repository in settings.repositories:
         if repository.hosted:
-            check_secrets(repository.hosted.forge)
+            check_credentials(repository.hosted.forge)
     if settings.forges:
         check_home()
         check_cache(settings)
     if typed or not any(forge.organisation for forge in settings.forges):
         return settings
     with waiting_for("the forge to list its repositories"):
-        settings = with_discovered(settings, Cache(settings.cache))
+        settings = discover_repositories(settings, Cache(settings.cache))
     if not settings.repositories:
         raise InputError(
             "no repository was found; check `organisation`, `include` and `exclude` in [[forge]]"
@@ -70,7 +70,7 @@ def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineE
     failures: dict[str, FixmineError] = {}
     for repository in settings.repositories:
         try:
-            probe(repository)
+            remote_head(repository)
         except FixmineError as error:
             if typed and isinstance(error, InputError) and not published(settings, repository.name):
                 raise

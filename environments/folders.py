@@ -25,10 +25,10 @@ _DOWNLOADED = {"toolchains": "conda", "dependencies": "packages"}
 _whole: set[Path] = set()
 
 
-def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
+def ensure_folder(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """A folder that `make` fills the first time it is asked for, and again if it has lost a file.
 
-    It is never seen half made. One that was found whole is trusted until `check_again`.
+    It is never seen half made. One that was found whole is trusted until `recheck_folders`.
     """
     folder = home() / kind / key[:24]
     lock = folder.with_suffix(".lock")
@@ -50,14 +50,14 @@ def made_once(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def check_again() -> None:
-    """Have `made_once` look through each folder the next time that it is asked for."""
+def recheck_folders() -> None:
+    """Have `ensure_folder` look through each folder the next time that it is asked for."""
     _whole.clear()
 
 
-def damaged_among(paths: Iterable[Path]) -> list[Path]:
+def damaged_files(paths: Iterable[Path]) -> list[Path]:
     """The files that are missing or cut short, in the finished folders that hold these paths."""
-    names = filter(None, map(finished_name, paths))
+    names = filter(None, map(portable_name, paths))
     folders = sorted({home().joinpath(*name.split("/")[:2]) for name in names})
     return [folder / path for folder in folders for path in inventory.damaged(folder)]
 
@@ -86,8 +86,8 @@ def _make(folder: Path, make: Callable[[Path], None]) -> None:
         remove(old)
 
 
-def finished_name(path: Path) -> str | None:
-    """A name for a path within a folder that `made_once` has finished, which is the same in every home."""
+def portable_name(path: Path) -> str | None:
+    """A name for a path within a folder that `ensure_folder` has finished, which is the same in every home."""
     name = path.relative_to(home()).as_posix() if path.is_relative_to(home()) else ""
     return name if re.fullmatch(r"\w+/[0-9a-f]{24}(/.*)?", name) else None
 

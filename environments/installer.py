@@ -17,9 +17,9 @@ from fixmine._text.redact import without_credentials
 from fixmine._waits import waiting_for
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import ensure_folder, scratch
 from fixmine.environments.lock import Toolchain
-from fixmine.environments.runtimes.contract import (
+from fixmine.environments.runtimes._base import (
     COMPILERS,
     EVERYDAY,
     TOOLCHAIN,
@@ -83,7 +83,7 @@ class Installer:
         tools = toolchains.solve(_TOOLS, self.cache)
         return (
             Mount(toolchains.install(tools, TOOLS), TOOLS),
-            Mount(made_once("toolchains", digest(_EVERYDAY), _link_everyday), EVERYDAY),
+            Mount(ensure_folder("toolchains", digest(_EVERYDAY), _link_everyday), EVERYDAY),
             Mount(toolchains.install(toolchain, TOOLCHAIN), TOOLCHAIN),
         )
 
@@ -98,7 +98,7 @@ class Installer:
     def installed(self, key: str, make: Callable[[Path], None]) -> Path:
         """A folder of packages, made once. What an install compiles depends on the system that it sees."""
         identity = self.runtime.identity
-        return made_once("dependencies", key if identity == "sandbox" else digest(key, identity), make)
+        return ensure_folder("dependencies", key if identity == "sandbox" else digest(key, identity), make)
 
     def run(
         self, doing: str, argv: Sequence[str], toolchain: Toolchain, access: Access, directory: str = "/"

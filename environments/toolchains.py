@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fixmine._storage.home import home
 from fixmine._text.redact import without_credentials
 from fixmine.cache import Cache, digest
-from fixmine.environments.folders import made_once
+from fixmine.environments.folders import ensure_folder
 from fixmine.environments.lock import CondaPackage, Toolchain
 from fixmine.errors import Dropped
 
@@ -38,7 +38,7 @@ def solve(specs: Sequence[str], cache: Cache) -> Toolchain:
 
 def install(toolchain: Toolchain, prefix: str | None) -> Path:
     """A folder with these packages, made to run when mounted at `prefix`."""
-    return made_once(
+    return ensure_folder(
         "toolchains", digest(toolchain, prefix), lambda folder: _install(toolchain, folder, prefix)
     )
 

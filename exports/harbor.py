@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import yaml
 
 from fixmine.exports.script import solution_script
-from fixmine.exports.staging import Stage
+from fixmine.exports.staging import StagingFolder
 from fixmine.exports.writer import Export, Format, grading_seconds
 from fixmine.records import SplitName, Task
 
@@ -42,7 +42,7 @@ case "$verdict" in
 esac"""
 
 
-def _write(export: Export, stage: Stage) -> None:
+def _write(export: Export, stage: StagingFolder) -> None:
     for task in export.tasks():
         folder, image = task.instance_id, export.images[task.instance_id]
         stage.text(f"{folder}/instruction.md", _instruction(task))

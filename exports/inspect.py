@@ -6,7 +6,7 @@ from importlib.resources import files
 import yaml
 
 from fixmine.exports.script import solution_script
-from fixmine.exports.staging import Stage
+from fixmine.exports.staging import StagingFolder
 from fixmine.exports.writer import Export, Format, grading_seconds
 from fixmine.records import SplitName, Task
 
@@ -24,7 +24,7 @@ _SANDBOX = {
 }
 
 
-def _write(export: Export, stage: Stage) -> None:
+def _write(export: Export, stage: StagingFolder) -> None:
     stage.text("task.py", files("fixmine.exports").joinpath("inspect_task.py.jinja").read_text("utf-8"))
     stage.text("compose.yaml", yaml.safe_dump({"services": {"default": _SANDBOX}}))
     with stage.place("samples.jsonl").open("w") as samples:

@@ -6,7 +6,7 @@ from pathlib import Path
 from fixmine.corpus.manifest import COPY_TABLE, table_path
 from fixmine.corpus.store import Version
 from fixmine.exports import writer
-from fixmine.exports.staging import Stage
+from fixmine.exports.staging import StagingFolder
 from fixmine.exports.writer import Export, Format, Pulled
 from fixmine.records import SplitName
 
@@ -23,7 +23,7 @@ def pull(
     return writer.pull(version, out, "parquet", split, only=only)
 
 
-def _write(export: Export, stage: Stage) -> None:
+def _write(export: Export, stage: StagingFolder) -> None:
     if export.only is None:
         writer.write_card(export, stage, COPY_TABLE, export.version.manifest.files[table_path(export.split)])
         return

@@ -5,7 +5,7 @@ import shlex
 
 from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import REPO, TOOLS, VARIABLES
+from fixmine.environments.runtimes._base import REPO, TOOLS, VARIABLES
 from fixmine.grading._grader import grading_job
 from fixmine.grading._harness.container.image import PRISTINE
 from fixmine.grading._harness_bundle import harness_command

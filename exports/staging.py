@@ -20,7 +20,7 @@ _ASIDE = ".pulling-"
 _GROUP_ROWS = 32
 
 
-class Stage:
+class StagingFolder:
     """Files that are on their way. They arrive in the order in which they were placed."""
 
     def __init__(self, folder: Path) -> None:
@@ -59,9 +59,9 @@ def unwritable(out: Path, error: OSError) -> InputError:
 
 
 @contextlib.contextmanager
-def staged(out: Path) -> Iterator[Stage]:
+def staged(out: Path) -> Iterator[StagingFolder]:
     """A stage whose files reach `out` when the block ends. A failure leaves nothing new there."""
-    stage = Stage(out / f"{_ASIDE}{uuid.uuid4().hex}")
+    stage = StagingFolder(out / f"{_ASIDE}{uuid.uuid4().hex}")
     made: list[Path] = []
     try:
         try:
@@ -86,7 +86,7 @@ def _is_a_stage(path: Path) -> bool:
     return bool(re.fullmatch(rf"{re.escape(_ASIDE)}[0-9a-f]{{32}}", path.name))
 
 
-def _move_in(stage: Stage, out: Path) -> None:
+def _move_in(stage: StagingFolder, out: Path) -> None:
     tops = {path.partition("/")[0] for path in stage.paths}
     new = [out / top for top in tops if not (out / top).exists()]
     try:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from fixmine.corpus.schema import TASKS, Row, task_to_row
-from fixmine.exports.staging import Stage
+from fixmine.exports.staging import StagingFolder
 from fixmine.exports.writer import Export, Format, write_card
 from fixmine.records import SplitName, Task
 
@@ -84,7 +84,7 @@ def _rows(export: Export) -> Iterator[Row]:
         }
 
 
-def _write(export: Export, stage: Stage) -> None:
+def _write(export: Export, stage: StagingFolder) -> None:
     table = f"{export.split}.parquet"
     stage.table(table, _rows(export), _SCHEMA)
     write_card(export, stage, table)

@@ -34,7 +34,7 @@ from fixmine.corpus.manifest import (
 from fixmine.corpus.store import WITHDRAWN_TASKS, Version
 from fixmine.errors import InputError
 from fixmine.exports import FORMATS
-from fixmine.exports.staging import Stage, is_vacant, staged, unwritable
+from fixmine.exports.staging import StagingFolder, is_vacant, staged, unwritable
 from fixmine.records import SplitName, Task
 from fixmine.settings import Docker
 
@@ -74,7 +74,7 @@ class Export:
 class Format:
     """How to write for one runner. `command` gives the words that score the real fixes in a folder."""
 
-    write: Callable[[Export, Stage], None]
+    write: Callable[[Export, StagingFolder], None]
     command: Callable[[str, SplitName], list[str]] | None = None
 
 
@@ -159,13 +159,13 @@ def pull(
     return Pulled(out, version.pin, split, len(ids), table, out / inner, form)
 
 
-def write_rows(export: Export, stage: Stage, path: str) -> None:
+def write_rows(export: Export, stage: StagingFolder, path: str) -> None:
     """A table of the chosen tasks, with the columns and metadata of the version's own."""
     with export.version.open(table_path(export.split)) as file:
         stage.table(path, parquet.read(file, only=export.only), parquet.schema_of(file))
 
 
-def write_card(export: Export, stage: Stage, table: str, sha256: str | None = None) -> None:
+def write_card(export: Export, stage: StagingFolder, table: str, sha256: str | None = None) -> None:
     """Let `datasets` open the folder, as one split that is in the file `table`."""
     config = {
         "config_name": "default",
@@ -205,7 +205,7 @@ def _is_the_stores(name: str) -> bool:
     return name in ("objects", LOG, RETIRED, WITHDRAWN_TASKS) or (name.startswith("v") and name[1:].isdigit())
 
 
-def _copy(export: Export, stage: Stage, inner: str) -> CopyMark:
+def _copy(export: Export, stage: StagingFolder, inner: str) -> CopyMark:
     version, split = export.version, export.split
     folder, table = inner + version.name, table_path(split)
     selection = _select(export, stage, f"{folder}/{table}") if export.only else None
@@ -220,7 +220,7 @@ def _copy(export: Export, stage: Stage, inner: str) -> CopyMark:
     return mark
 
 
-def _select(export: Export, stage: Stage, path: str) -> Selected:
+def _select(export: Export, stage: StagingFolder, path: str) -> Selected:
     write_rows(export, stage, path)
     rows = export.version.rows(export.split, ["snapshot_id", "environment_id"], export.only)
     objects = {object_id for row in rows for object_id in row.values()}

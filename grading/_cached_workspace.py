@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fixmine import snapshots
 from fixmine.cache import digest
-from fixmine.environments.folders import made_once, remove
-from fixmine.environments.runtimes.contract import Mount
+from fixmine.environments.folders import ensure_folder, remove
+from fixmine.environments.runtimes._base import Mount
 from fixmine.grading._harness.job import Bounds, Job, Report
 from fixmine.grading._harness_bundle import code_id
 from fixmine.grading._workspace import BYTECODE, Workspace
@@ -41,7 +41,7 @@ class CachedWorkspace(Workspace):
             forget_oldest(folder.parent)
 
         self._is_warm = True
-        folder = self.enter_context(holding(made_once(_KIND, self._key(), make)))
+        folder = self.enter_context(holding(ensure_folder(_KIND, self._key(), make)))
         self.tree, self._installed = folder / "task", (folder / "installed").exists()
         return self._installed
 
@@ -63,7 +63,7 @@ class CachedWorkspace(Workspace):
             )
 
         folder = self.enter_context(
-            holding(made_once(_KIND, self._key(job.reference, selection.files), compile_into))
+            holding(ensure_folder(_KIND, self._key(job.reference, selection.files), compile_into))
         )
         return self._with_bytecode(replace(job, selection=selection), Mount(folder, BYTECODE))
 

@@ -7,7 +7,7 @@ from fixmine._text.redact import for_the_store
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import Version
-from fixmine.environments.folders import check_again
+from fixmine.environments.folders import recheck_folders
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import Dropped, InputError
@@ -49,7 +49,7 @@ def grade_patches(
 ) -> None:
     """Grade several attempts at one task, and hand over each verdict, with its place, as it comes."""
     lock, snapshot = version.object(task, task.environment_id), version.object(task, task.snapshot_id)
-    check_again()
+    recheck_folders()
     with CachedWorkspace(task, lock, snapshot, installer) as workspace:
         grader = Grader(task, workspace)
         for place, patch in enumerate(patches):

@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 
 from fixmine.cache import digest
-from fixmine.environments.folders import made_once
-from fixmine.environments.runtimes.contract import TOOLS, Command, Mount, Runtime
+from fixmine.environments.folders import ensure_folder
+from fixmine.environments.runtimes._base import TOOLS, Command, Mount, Runtime
 
 PROGRAM = "/opt/fixmine/grader"
 
@@ -54,4 +54,4 @@ def program_mount(runtime: Runtime, tools: tuple[Mount, ...]) -> Mount:
         compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", PROGRAM)
         runtime.run(Command(compile_it, (*tools, Mount(folder, PROGRAM, "write"))))
 
-    return Mount(made_once("graders", code_id(), write), PROGRAM)
+    return Mount(ensure_folder("graders", code_id(), write), PROGRAM)

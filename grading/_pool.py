@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Protocol, TypeVar
 
-from fixmine.environments.runtimes.contract import Runtime
+from fixmine.environments.runtimes._base import Runtime
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from fixmine import diffs, snapshots
 from fixmine.cache import digest, from_json
-from fixmine.environments.folders import check_again, damaged_among, made_once, scratch
+from fixmine.environments.folders import damaged_files, ensure_folder, recheck_folders, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, Command, Mount
+from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, Command, Mount
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
 from fixmine.grading._harness.job import Bounds, Job, Programs, Report
@@ -89,8 +89,8 @@ class Workspace(ExitStack):
 
     def require_whole(self) -> None:
         """A failure says nothing of a patch if installed files were lost meanwhile. Raises `Dropped`."""
-        if lost := damaged_among([self.tree, *(mount.source for mount in self.mounts)]):
-            check_again()
+        if lost := damaged_files([self.tree, *(mount.source for mount in self.mounts)]):
+            recheck_folders()
             raise Dropped(
                 "runtime", f"{lost[0].name} was removed from $FIXMINE_HOME; it will be installed again"
             )
@@ -129,7 +129,7 @@ class Workspace(ExitStack):
         if self._needs_compilers():
             mounts += self._installer.compilers
         if self._validating:
-            shared = made_once(
+            shared = ensure_folder(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
             )
             mounts.append(Mount(shared, BYTECODE, "cache"))

@@ -12,8 +12,8 @@ from fixmine.mining._history import rebases
 from fixmine.mining._history.duplicates import Published, settle
 from fixmine.mining._history.reverts import find_reverts
 from fixmine.mining._history.walk import Change, Commit, Walk, reachable, read_commits
-from fixmine.mining.forges._cache import ForgeCache
 from fixmine.mining.forges._enrich import matched, with_forge_text
+from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges.matching import Matches
 from fixmine.records import REASONS, Candidate, LedgerRow, Window
 from fixmine.settings import Mining, Repository
@@ -44,14 +44,14 @@ def mine(
     settings: Mining,
     published: Sequence[Published] = (),
     cache: Cache | None = None,
-    stands: Callable[[Candidate], bool] | None = None,
+    is_published: Callable[[Candidate], bool] | None = None,
 ) -> Mined:
     """The changes in the window that could be tasks, and why each of the others cannot.
 
     A published fix wins over its duplicates, and has a row outside the window if it was reverted.
-    The forge's answers are kept in `cache`. It is not asked about a candidate that `stands` as published.
+    The forge's answers are kept in `cache`. It is not asked about a candidate that `is_published` as published.
     """
-    return _Survey(mirror, repository, window, settings, published, cache, stands).run(keep=True)
+    return _Survey(mirror, repository, window, settings, published, cache, is_published).run(keep=True)
 
 
 def candidate_ledger(
@@ -77,10 +77,10 @@ class _Survey:
         settings: Mining,
         published: Sequence[Published],
         cache: Cache | None,
-        stands: Callable[[Candidate], bool] | None = None,
+        is_published: Callable[[Candidate], bool] | None = None,
     ) -> None:
         self._archive = ForgeCache(repository.hosted, cache or Cache()) if repository.hosted else None
-        self._stands = stands
+        self._is_published = is_published
         self._matches = Matches([])
         self._mirror = mirror
         self._repository = repository
@@ -175,7 +175,11 @@ class _Survey:
     def _report(self, shown: list[str], settled: dict[str, FilterResult]) -> Mined:
         from_git = {name: candidate for name in shown if (candidate := settled[name].candidate)}
         if self._archive:
-            due = [name for name, found in from_git.items() if not (self._stands and self._stands(found))]
+            due = [
+                name
+                for name, found in from_git.items()
+                if not (self._is_published and self._is_published(found))
+            ]
             settled = settled | {
                 name: with_forge_text(settled[name], self._archive, self._matches) for name in due
             }

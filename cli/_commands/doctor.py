@@ -21,15 +21,15 @@ from fixmine.cli.targets import check_home
 from fixmine.config import DEFAULT
 from fixmine.corpus._splitting.assign import check_split_settings
 from fixmine.environments import toolchains
-from fixmine.environments.folders import damaged_among, finished_name, scratch
+from fixmine.environments.folders import damaged_files, portable_name, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
-from fixmine.environments.runtimes.contract import TOOLS, Command, Mount, Runtime
+from fixmine.environments.runtimes._base import TOOLS, Command, Mount, Runtime
 from fixmine.errors import FixmineError
 from fixmine.languages._python.locking import install as packages
-from fixmine.mining._git.mirror import probe
+from fixmine.mining._git.mirror import remote_head
 from fixmine.mining.forges import open_forge
-from fixmine.mining.forges.discovery import with_discovered
+from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.review import read_reviews
 from fixmine.settings import Forge, Limits, Repository, Settings
 
@@ -163,7 +163,7 @@ class Doctor:
     def _discover(self, forge: Forge) -> str:
         # An empty cache, since the last good listing would hide a fault.
         with scratch() as folder:
-            found = with_discovered(
+            found = discover_repositories(
                 self._settings.model_copy(update={"forges": (forge,)}), Cache(str(folder))
             )
         self._settings = self._settings.model_copy(update={"repositories": found.repositories})
@@ -229,8 +229,8 @@ def _home() -> str:
 
 
 def _installed() -> str:
-    folders = [folder for folder in home().glob("*/*/") if finished_name(folder)]
-    if lost := damaged_among(folders):
+    folders = [folder for folder in home().glob("*/*/") if portable_name(folder)]
+    if lost := damaged_files(folders):
         raise FixmineError(f"{counted(len(lost), 'file')} missing or cut short, such as {lost[0]}")
     return f"none is missing from {counted(len(folders), 'folder')}"
 
@@ -243,7 +243,7 @@ def _disk(wanted_gb: int) -> str:
 
 
 def _repository(repository: Repository) -> str:
-    probe(repository)
+    remote_head(repository)
     if not repository.hosted:
         return "can be read"
     open_forge(repository.hosted.forge).merged(repository.hosted.project, datetime.now(UTC))

@@ -157,7 +157,7 @@ def push(
     ):
         raise InputError(f"{out} pins the other split's images; name another --out")
     api = engine.connect()
-    with engine.faults("look for the images"):
+    with engine.wrap_errors("look for the images"):
         missing = [instance_id for instance_id, name in names.items() if not engine.image_id(api, name)]
     if missing:
         raise InputError(

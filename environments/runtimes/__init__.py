@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fixmine import settings
 from fixmine._waits import waiting_for
 from fixmine.cache import Cache
-from fixmine.environments.runtimes.contract import Runtime
+from fixmine.environments.runtimes._base import Runtime
 from fixmine.environments.runtimes.sandbox import Sandbox
 from fixmine.errors import FixmineError, InputError
 

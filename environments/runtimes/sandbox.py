@@ -15,9 +15,9 @@ from typing import IO
 from fixmine._storage.home import home
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
-from fixmine.environments.folders import made_once, scratch
-from fixmine.environments.runtimes.contract import MAX_STDERR, MAX_STDOUT, VARIABLES, Command, Finished, Mount
-from fixmine.environments.runtimes.cores import pinned
+from fixmine.environments.folders import ensure_folder, scratch
+from fixmine.environments.runtimes._base import MAX_STDERR, MAX_STDOUT, VARIABLES, Command, Finished, Mount
+from fixmine.environments.runtimes._cpu_affinity import pinned
 from fixmine.errors import FixmineError
 
 # Not /usr/local, /usr/src or /opt: checkouts and their installed releases live there.
@@ -189,7 +189,7 @@ def _system(command: Command) -> Iterator[str]:
     files |= {
         f"/sys/devices/system/cpu/{name}": f"0-{cores - 1}\n" for name in ("online", "possible", "present")
     }
-    written = made_once("sandbox", digest(files), lambda folder: _write(files, folder))
+    written = ensure_folder("sandbox", digest(files), lambda folder: _write(files, folder))
     for name in files:
         yield from ("--ro-bind", str(written / Path(name).name), name)
 

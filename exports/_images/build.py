@@ -12,9 +12,9 @@ from docker.errors import APIError
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.version import Version
-from fixmine.environments.folders import made_once, remove, scratch
+from fixmine.environments.folders import ensure_folder, remove, scratch
 from fixmine.environments.installer import Installer
-from fixmine.environments.runtimes.contract import DRIVER, REPO, TASK, VARIABLES, Mount
+from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.environments.runtimes.docker.layers import lasting
@@ -63,7 +63,7 @@ class Builder:
     def build(self, task: Task) -> bool:
         """Returns whether there was anything to do."""
         name = image_name(task, self._base_image)
-        with engine.faults("look for the image"):
+        with engine.wrap_errors("look for the image"):
             earlier = engine.image_id(self._api, name)
             labels = (earlier and self._api.inspect_image(earlier)["Config"]["Labels"]) or {}
         if labels.get(_BASE_LABEL) == self._layers.base:
@@ -129,11 +129,11 @@ class Builder:
                     raise Dropped("runtime", f"cannot seal the installed packages: status {status}")
                 return self._layers.commit(container, name, {})
 
-        with engine.faults("seal the installed packages"):
+        with engine.wrap_errors("seal the installed packages"):
             return self._layers.once(digest("seals", parent, folders), seal)
 
     def _drop_if_nameless(self, image_id: str) -> None:
-        with engine.faults("remove the image that was replaced"), suppress(APIError):
+        with engine.wrap_errors("remove the image that was replaced"), suppress(APIError):
             if not self._api.inspect_image(image_id)["RepoTags"]:
                 self._api.remove_image(image_id, noprune=True)
 
@@ -146,7 +146,7 @@ def checkout_last(path: str) -> str:
 def sizes(api: docker.APIClient, names: Iterable[str]) -> Sizes:
     shared: dict[tuple[tuple[int, int], ...], int] = {}
     own = 0
-    with engine.faults("measure the images"):
+    with engine.wrap_errors("measure the images"):
         for name in names:
             top, *below = api.history(name)
             own += top["Size"]
@@ -164,7 +164,7 @@ def _lasting_driver(mount: Mount) -> Mount:
             (folder / name).write_bytes(data)
 
     return Mount(
-        made_once("drivers", digest({name: data.hex() for name, data in files.items()}), write), DRIVER
+        ensure_folder("drivers", digest({name: data.hex() for name, data in files.items()}), write), DRIVER
     )
 
 

@@ -27,14 +27,14 @@ def other_task_images(api: docker.APIClient, kept: Collection[str], splits: Iter
 
 def everything(api: docker.APIClient) -> list[Leftover]:
     """Task images, the layers below them, and cache volumes."""
-    with engine.faults("list the volumes"):
+    with engine.wrap_errors("list the volumes"):
         volumes = api.volumes(filters={"label": engine.LABEL})["Volumes"] or []
     return [*_images(api), *(Leftover("volume", volume["Name"]) for volume in volumes)]
 
 
 def remove(api: docker.APIClient, leftover: Leftover) -> str | None:
     """Why it stays, if it does. Nothing is forced, and an image that has another name only loses ours."""
-    with engine.faults(f"remove {leftover.name}"):
+    with engine.wrap_errors(f"remove {leftover.name}"):
         try:
             if leftover.kind == "image":
                 api.remove_image(leftover.name, noprune=True)
@@ -49,7 +49,7 @@ def remove(api: docker.APIClient, leftover: Leftover) -> str | None:
 
 def _images(api: docker.APIClient) -> list[Leftover]:
     """An image that someone builds on ours inherits the label, so the name has to be ours too."""
-    with engine.faults("list the images"):
+    with engine.wrap_errors("list the images"):
         found = api.images(filters={"label": engine.LABEL})
     parents = {image["Id"]: image.get("ParentId") for image in found}
 

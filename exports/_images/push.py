@@ -35,7 +35,7 @@ def push(api: docker.APIClient, image: str, registry: str) -> Pin:
     """Each split is a repository of its own, so that access can be granted apart."""
     split, _, tag = image.rpartition("/")[2].partition(":")
     repository = f"{registry}/{split}"
-    with engine.faults(f"push to {repository}"):
+    with engine.wrap_errors(f"push to {repository}"):
         had_name = engine.image_id(api, f"{repository}:{tag}")
         api.tag(image, repository, tag)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import docker
 
-from fixmine.environments.runtimes.contract import MAX_STDERR, Finished
+from fixmine.environments.runtimes._base import MAX_STDERR, Finished
 from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.runtime import kernel_limits
 from fixmine.exports.script import solution_script, test_script
@@ -35,7 +35,7 @@ def run_in(
     files = {f"{SCRIPTS}/{name}": text.encode() for name, text in scripts.items()}
     argv = ["/bin/sh", "-c", command]
     with (
-        engine.faults("run the image"),
+        engine.wrap_errors("run the image"),
         engine.container(api, image, command=argv, user=user, host_config=host) as container,
     ):
         archives.copy_in(api, container, [], files, [SCRIPTS])

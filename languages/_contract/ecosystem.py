@@ -8,7 +8,7 @@ from typing import Protocol
 from fixmine._text.decoding import decode
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import Mount
+from fixmine.environments.runtimes._base import Mount
 from fixmine.settings import Overrides
 from fixmine.snapshots import Tree
 

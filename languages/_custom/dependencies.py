@@ -11,7 +11,7 @@ from fixmine.cache import digest
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DEPENDENCIES, REPO, TOOLS, Mount
+from fixmine.environments.runtimes._base import DEPENDENCIES, REPO, TOOLS, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Locked, Subject
 from fixmine.languages._custom import go

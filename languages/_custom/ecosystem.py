@@ -9,7 +9,7 @@ from pathlib import Path
 from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Packages
-from fixmine.environments.runtimes.contract import DRIVER, TOOLS, Mount
+from fixmine.environments.runtimes._base import DRIVER, TOOLS, Mount
 from fixmine.languages._contract.ecosystem import Detected, Driver, Locked, Subject
 from fixmine.languages._custom import dependencies, go, manifests
 from fixmine.languages._custom.commands import Commands

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from fixmine.environments.runtimes.contract import REPO
+from fixmine.environments.runtimes._base import REPO
 from fixmine.languages._contract.ecosystem import Subject
 
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'"<>=]+)""")

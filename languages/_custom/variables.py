@@ -3,7 +3,7 @@
 from string import Template
 
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DEPENDENCIES, TOOLCHAIN, VARIABLES
+from fixmine.environments.runtimes._base import DEPENDENCIES, TOOLCHAIN, VARIABLES
 from fixmine.languages._custom.inside.caches import CACHE
 
 # By conda package: what it always needs, and what it needs besides once there is no network.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DRIVER, REPO, TOOLCHAIN, VARIABLES
+from fixmine.environments.runtimes._base import DRIVER, REPO, TOOLCHAIN, VARIABLES
 from fixmine.languages._contract.ecosystem import Driver, anywhere
 from fixmine.languages._javascript.locking.manager_commands import MANAGER
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import Mount
+from fixmine.environments.runtimes._base import Mount
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Detected, Driver, Locked, Subject
 from fixmine.languages._javascript import driver

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import DEPENDENCIES, DRIVER, VARIABLES, Mount
+from fixmine.environments.runtimes._base import DEPENDENCIES, DRIVER, VARIABLES, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Detected, Driver, Locked, Subject, anywhere
 from fixmine.languages._python.declarations import declared_requirements, python_version

@@ -13,7 +13,7 @@ from fixmine.cache import digest, from_json
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Packages, Toolchain
-from fixmine.environments.runtimes.contract import DRIVER, REPO, Mount
+from fixmine.environments.runtimes._base import DRIVER, REPO, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Subject
 from fixmine.languages._python.declarations.declared_requirements import Metadata, for_running

@@ -22,7 +22,7 @@ from fixmine.mining._statement import changelog
 from fixmine.mining._statement.clean import clean_title
 from fixmine.mining._statement.compose import Sources, statement_of, title_of
 from fixmine.mining._statement.docstrings import documentation
-from fixmine.mining.forges.contract import Request
+from fixmine.mining.forges._client import Request
 from fixmine.records import Candidate, ChangeType
 from fixmine.settings import Mining, Repository
 

@@ -28,13 +28,11 @@ _HEAD = "fixmine-head"
 _log = logging.getLogger(__name__)
 
 
-def probe(repository: Repository) -> None:
-    """Raise InputError if the repository cannot be mined, FixmineError if its host cannot be reached."""
-    remote_head(repository)
-
-
 def remote_head(repository: Repository) -> str:
-    """The commit that the mined branch is at now. Fetches nothing, and fails as `probe` does."""
+    """The commit that the mined branch is at now. Fetches nothing.
+
+    Raises InputError if the repository cannot be mined, and FixmineError if its host cannot be reached.
+    """
     origin = Origin.of(repository)
     refs = origin.refs()
     return refs.commits[origin.branch(refs, repository.branch)]

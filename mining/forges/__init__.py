@@ -2,7 +2,7 @@
 
 import importlib
 
-from fixmine.mining.forges.contract import Client
+from fixmine.mining.forges._client import Client
 from fixmine.settings import Forge
 
 # Named, not imported: each library takes a while to load, and most commands need neither.

@@ -7,8 +7,8 @@ from fixmine.mining._filtering import change_type
 from fixmine.mining._filtering.filters import FilterResult
 from fixmine.mining._history.walk import Change, Commit, reachable
 from fixmine.mining._statement.compose import statement_of
-from fixmine.mining.forges._cache import ForgeCache
-from fixmine.mining.forges.contract import ForgeError
+from fixmine.mining.forges._client import ForgeError
+from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges.matching import Matcher, Matches
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from fixmine.mining._statement import markdown
-from fixmine.mining.forges.contract import Client, ForgeError, Post, Refused, Request, Wording
+from fixmine.mining.forges._client import Client, ForgeError, Post, Refused, Request, Wording
 from fixmine.settings import Hosted
 
 _MOST_ISSUES = 5

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from fixmine._text.redact import for_the_store
-from fixmine.mining.forges.contract import ForgeError, Merged, Proposed, Refused, Request
+from fixmine.mining.forges._client import ForgeError, Merged, Proposed, Refused, Request
 
 _log = logging.getLogger(__name__)
 

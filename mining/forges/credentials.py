@@ -7,7 +7,7 @@ from fixmine.errors import InputError
 from fixmine.settings import Forge
 
 
-def check_secrets(forge: Forge) -> None:
+def check_credentials(forge: Forge) -> None:
     """Raise InputError if a variable that this forge needs is not set."""
     for key, variable in (("token_env", forge.token_env), ("private_key_env", forge.private_key_env)):
         if variable:

@@ -8,13 +8,13 @@ from fixmine.cache import Cache, digest
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining._git.remote import EmptyRepository, Origin
 from fixmine.mining.forges import open_forge
-from fixmine.mining.forges.contract import ForgeError, Project, Refused
+from fixmine.mining.forges._client import ForgeError, Project, Refused
 from fixmine.settings import Forge, Repository, Settings, slug
 
 _log = logging.getLogger(__name__)
 
 
-def with_discovered(settings: Settings, cache: Cache) -> Settings:
+def discover_repositories(settings: Settings, cache: Cache) -> Settings:
     """The settings with the organisations' repositories added. One that is there already stays as it is.
 
     A forge that fails gives its last good listing, and raises FixmineError if there has been none.

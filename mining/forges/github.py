@@ -13,8 +13,7 @@ from jwt import PyJWTError
 from fixmine.cache import digest
 from fixmine.errors import InputError
 from fixmine.mining.forges import _retries as retries
-from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
-from fixmine.mining.forges.contract import (
+from fixmine.mining.forges._client import (
     ForgeError,
     Merged,
     Post,
@@ -24,6 +23,7 @@ from fixmine.mining.forges.contract import (
     Request,
     Wording,
 )
+from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
 

@@ -12,8 +12,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from gitlab import Gitlab, GitlabError
 
 from fixmine.mining.forges import _retries as retries
-from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
-from fixmine.mining.forges.contract import (
+from fixmine.mining.forges._client import (
     ForgeError,
     Merged,
     Post,
@@ -23,6 +22,7 @@ from fixmine.mining.forges.contract import (
     Request,
     Wording,
 )
+from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
 

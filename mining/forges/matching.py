@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fixmine.mining._history import merge_messages
 from fixmine.mining._history.walk import Change, Commit
-from fixmine.mining.forges.contract import ForgeError, Proposed, Request
+from fixmine.mining.forges._client import ForgeError, Proposed, Request
 
 # Commits that one rebase put in place are stamped within this many seconds.
 _ONE_REBASE = 60

@@ -9,7 +9,7 @@ from fixmine._text.redact import without_credentials
 from fixmine.cache import Cache, digest
 from fixmine.errors import FixmineError
 from fixmine.mining._git.mirror import remote_head
-from fixmine.mining.forges.discovery import with_discovered
+from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.settings import Repository, Settings
 
 _DISCOVERY_SECONDS = 600
@@ -57,7 +57,7 @@ def with_known(settings: Settings, cache: Cache, now: float) -> Settings:
         listed = {repository.name for repository in settings.repositories}
         found = (
             _Found(settings.forges.index(each.hosted.forge), each.name, each.url)
-            for each in with_discovered(settings, cache).repositories
+            for each in discover_repositories(settings, cache).repositories
             if each.hosted and each.name not in listed
         )
         known = _Discovered(now, tuple(found))

@@ -8,7 +8,7 @@ import pytest
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import ensure_folder, scratch
 from support.tasks import build, make_tasks
 
 pytestmark = pytest.mark.slow
@@ -17,11 +17,11 @@ MB = 1_000_000
 WORKER = """
 import sys
 from fixmine.cache import Cache, digest
-from fixmine.environments.folders import made_once, scratch
+from fixmine.environments.folders import ensure_folder, scratch
 
 cache = Cache()
 with scratch() as folder:
-    kept = made_once("dependencies", digest("needed"), None)
+    kept = ensure_folder("dependencies", digest("needed"), None)
     assert cache.get("run", digest("needed"), str)
     print(flush=True)
     input()
@@ -43,7 +43,7 @@ def age(path, days):
 
 
 def folder(name, days=0, kind="dependencies", fill=lambda file: file.write_bytes(bytes(MB))):
-    made = made_once(kind, digest(name), lambda partial: fill(partial / "file"))
+    made = ensure_folder(kind, digest(name), lambda partial: fill(partial / "file"))
     age(made.with_suffix(".lock"), days)
     return made
 
@@ -128,7 +128,7 @@ def test_usage_is_by_kind_and_a_linked_file_counts_once(desk):
 def test_pruning_goes_by_last_use(desk):
     old = [folder("old", 40), entry("old", 40)]
     kept = [folder("new", 20), entry("new", 20), folder("used", 40), entry("used", 40)]
-    made_once("dependencies", digest("used"), pytest.fail)
+    ensure_folder("dependencies", digest("used"), pytest.fail)
     Cache(leased=False).get("run", digest("used"), str)
     foretold = desk("cache", "prune", "--older-than", 30, "--dry-run", "--json").json
     assert all(map(Path.exists, old))

@@ -9,7 +9,7 @@ from fixmine._waits import USUAL_SECONDS, locked, waiting_for
 from fixmine.assets._runtime.journal import Journal
 from fixmine.cli._notices import REPEAT_SECONDS, WaitLines
 from fixmine.cli.output import ProgressLine
-from fixmine.environments.folders import made_once
+from fixmine.environments.folders import ensure_folder
 from support.servers.processes import running, until
 
 HOUR = 3600
@@ -71,7 +71,7 @@ def test_a_second_build_says_that_it_waits_for_the_first(desk, tmp_path):
 
 def test_an_install_is_a_wait(home):
     lines, told = WaitLines(), []
-    made_once("toolchains", "key", lambda folder: told.extend(subjects(lines, time.monotonic() + HOUR)))
+    ensure_folder("toolchains", "key", lambda folder: told.extend(subjects(lines, time.monotonic() + HOUR)))
     assert told == [f"toolchains to be installed in {home}"]
 
 

@@ -16,7 +16,7 @@ from demo.history import generate
 from fixmine import settings
 from fixmine.cache import Cache
 from fixmine.environments.runtimes import RUNTIMES, open_runtime
-from fixmine.environments.runtimes.contract import Command, Mount
+from fixmine.environments.runtimes._base import Command, Mount
 from fixmine.environments.runtimes.docker import archives, ssh
 from fixmine.errors import FixmineError
 from fixmine.grading._grader import Grader
@@ -32,7 +32,7 @@ import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from fixmine.cache import Cache
 from fixmine.environments.runtimes import open_runtime
-from fixmine.environments.runtimes.contract import Command
+from fixmine.environments.runtimes._base import Command
 open_runtime("docker", Cache()).run(Command(("sleep", "600")))
 """
 

@@ -3,7 +3,7 @@
 import pytest
 
 from fixmine.cache import digest
-from fixmine.environments.folders import check_again, damaged_among, made_once
+from fixmine.environments.folders import damaged_files, ensure_folder, recheck_folders
 
 
 def install(home, kind="dependencies"):
@@ -19,8 +19,8 @@ def install(home, kind="dependencies"):
         for file in downloads.iterdir():
             (folder / "lib" / file.name).hardlink_to(file)
 
-    check_again()
-    return made_once(kind, digest("key"), make)
+    recheck_folders()
+    return ensure_folder(kind, digest("key"), make)
 
 
 def contents(folder):
@@ -45,12 +45,12 @@ def test_a_harmed_folder_is_made_again(home, harm):
 def test_a_whole_folder_is_not(home):
     folder = install(home)
     (folder / "added").touch()
-    check_again()
-    assert made_once("dependencies", digest("key"), pytest.fail) == folder
+    recheck_folders()
+    assert ensure_folder("dependencies", digest("key"), pytest.fail) == folder
 
 
 def test_what_was_lost_is_named(home):
     folder = install(home)
-    assert damaged_among([folder / "lib", home]) == []
+    assert damaged_files([folder / "lib", home]) == []
     (folder / "lib/main.py").unlink()
-    assert damaged_among([folder / "lib", home]) == [folder / "lib/main.py"]
+    assert damaged_files([folder / "lib", home]) == [folder / "lib/main.py"]

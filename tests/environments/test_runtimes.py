@@ -17,7 +17,7 @@ from fixmine.cache import Cache
 from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import RUNTIMES, sandbox
-from fixmine.environments.runtimes.contract import Command, Mount
+from fixmine.environments.runtimes._base import Command, Mount
 from fixmine.errors import FixmineError
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]

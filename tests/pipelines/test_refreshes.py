@@ -250,18 +250,18 @@ def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypat
     settings = Settings(forge=[Forge(kind="gitlab"), forge], repository=[Repository(url="/till")])
     listing = ["acme/cart"]
 
-    def with_discovered(settings, cache):
+    def discover_repositories(settings, cache):
         found = [
             Repository(url=f"https://github.com/{name}").on(forge, name, listed=True) for name in listing
         ]
         return settings.model_copy(update={"repositories": (*settings.repositories, *found)})
 
-    monkeypatch.setattr(polling, "with_discovered", with_discovered)
-    first = with_discovered(settings, None)
+    monkeypatch.setattr(polling, "discover_repositories", discover_repositories)
+    first = discover_repositories(settings, None)
     assert polling.with_known(settings, Cache(), 0) == first
     listing.append("acme/shelf")
     assert polling.with_known(settings, Cache(), 599) == first
-    assert polling.with_known(settings, Cache(), 600) == with_discovered(settings, None)
+    assert polling.with_known(settings, Cache(), 600) == discover_repositories(settings, None)
 
 
 def test_run_gives_signs_of_life_while_a_step_works(tmp_path):

@@ -13,7 +13,7 @@ from typing import IO, Literal
 import docker
 
 from fixmine.environments.folders import remove, scratch
-from fixmine.environments.runtimes.contract import TASK, TESTER
+from fixmine.environments.runtimes._base import TASK, TESTER
 
 Owner = Literal["root", "tester", "sealed"]
 

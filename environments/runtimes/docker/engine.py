@@ -53,7 +53,7 @@ def connect() -> docker.APIClient:
 
 
 @contextmanager
-def faults(doing: str) -> Iterator[None]:
+def wrap_errors(doing: str) -> Iterator[None]:
     """A failure of the engine says nothing about a task."""
     try:
         yield

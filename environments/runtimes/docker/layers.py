@@ -14,8 +14,8 @@ from docker.errors import APIError
 from fixmine._storage.home import home
 from fixmine._waits import locked, waiting_for
 from fixmine.cache import digest
-from fixmine.environments.folders import finished_name, scratch
-from fixmine.environments.runtimes.contract import COMPILERS, REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
+from fixmine.environments.folders import portable_name, scratch
+from fixmine.environments.runtimes._base import COMPILERS, REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.errors import Dropped, FixmineError
@@ -42,7 +42,7 @@ class Layers:
     def __init__(self, api: docker.APIClient, base_image: str) -> None:
         self.api = api
         try:
-            with engine.faults(f"get the base image {base_image}"):
+            with engine.wrap_errors(f"get the base image {base_image}"):
                 if engine.image_id(api, base_image) is None:
                     with waiting_for(f"the engine to pull {base_image}"):
                         api.pull(base_image)
@@ -56,7 +56,7 @@ class Layers:
 
     def environment(self, mounts: Sequence[Mount], sealed: bool = False) -> str:
         """The id of an image with the tester's account and those of the mounts that are `lasting`."""
-        with engine.faults("make the environment's image"):
+        with engine.wrap_errors("make the environment's image"):
             image = self.once(digest(self.base, _ACCOUNTS), self._add_account)
             for _, tier in itertools.groupby(sorted(filter(lasting, mounts), key=_tier), _tier):
                 image = self._with(image, [_part(mount, sealed) for mount in tier])
@@ -64,12 +64,12 @@ class Layers:
 
     def add(self, parent: str, parts: Sequence[Part], name: str, config: Mapping[str, Any]) -> str:
         """The id of a new image, called `name`, that is `parent` with one more layer."""
-        with engine.faults("make an image"), engine.container(self.api, parent, **_IDLE) as container:
+        with engine.wrap_errors("make an image"), engine.container(self.api, parent, **_IDLE) as container:
             archives.copy_in(self.api, container, parts)
             return self.commit(container, name, config)
 
     def _with(self, parent: str, parts: Sequence[Part]) -> str:
-        key = digest(parent, [(finished_name(part.source), part.target, part.owner) for part in parts])
+        key = digest(parent, [(portable_name(part.source), part.target, part.owner) for part in parts])
         return self.once(key, lambda name: self.add(parent, parts, name, {}))
 
     def once(self, key: str, make: Callable[[str], str]) -> str:
@@ -112,7 +112,7 @@ _IDLE: dict[str, Any] = {"entrypoint": [""], "command": ["/bin/sh"]}
 
 
 def _kind(mount: Mount) -> str:
-    return (finished_name(mount.source) or "").partition("/")[0]
+    return (portable_name(mount.source) or "").partition("/")[0]
 
 
 def _tier(mount: Mount) -> int:

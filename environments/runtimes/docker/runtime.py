@@ -11,7 +11,7 @@ from docker.errors import APIError
 
 from fixmine import settings
 from fixmine.cache import Cache, digest
-from fixmine.environments.runtimes.contract import (
+from fixmine.environments.runtimes._base import (
     MAX_STDERR,
     MAX_STDOUT,
     TESTER,
@@ -20,7 +20,7 @@ from fixmine.environments.runtimes.contract import (
     Finished,
     Mount,
 )
-from fixmine.environments.runtimes.cores import claimed
+from fixmine.environments.runtimes._cpu_affinity import claimed
 from fixmine.environments.runtimes.docker import archives, engine
 from fixmine.environments.runtimes.docker.archives import Part
 from fixmine.environments.runtimes.docker.layers import Layers, lasting
@@ -49,7 +49,7 @@ class Docker:
         self._running: set[str] = set()
         self._seen: dict[Path, bool] = {}
         self._interrupted = False
-        with engine.faults("ask the engine what it can do"):
+        with engine.wrap_errors("ask the engine what it can do"):
             self._facts = self._api.info()
             # An empty tmpfs of the tester's. Each engine refuses the other's options, and older runc ignores `mode`.
             self._own_tmpfs = "U,notmpcopyup" if engine.is_podman(self._api) else f"uid={TESTER}"
@@ -79,7 +79,7 @@ class Docker:
     def run(self, command: Command) -> Finished:
         with claimed(command.cpus, set(range(self._facts["NCPU"]))) as cores:
             try:
-                with engine.faults("run a container"):
+                with engine.wrap_errors("run a container"):
                     finished = self._run(command, cores)
             except Dropped as fault:
                 finished = Finished(_ENGINE_FAILED, b"", f"docker: {fault.detail}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fixmine.environments.installer import Access
-from fixmine.environments.runtimes.contract import TOOLCHAIN, Mount
+from fixmine.environments.runtimes._base import TOOLCHAIN, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._javascript.declarations.documents import Table, table
 from fixmine.languages._javascript.locking import node_modules

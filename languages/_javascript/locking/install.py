@@ -11,7 +11,7 @@ from fixmine.cache import digest, from_json
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
-from fixmine.environments.runtimes.contract import REPO, Mount
+from fixmine.environments.runtimes._base import REPO, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._javascript.declarations import documents
 from fixmine.languages._javascript.declarations.documents import Table

@@ -12,7 +12,7 @@ from fixmine.cache import digest
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import DOWNLOADS, Access, Installer
 from fixmine.environments.lock import Toolchain
-from fixmine.environments.runtimes.contract import DEPENDENCIES, REPO, TOOLCHAIN, Mount
+from fixmine.environments.runtimes._base import DEPENDENCIES, REPO, TOOLCHAIN, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._javascript.declarations import documents, version_ranges
 from fixmine.languages._javascript.declarations.package_managers import Manager

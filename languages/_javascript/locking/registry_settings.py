@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from fixmine._text.decoding import decode
 from fixmine.environments.installer import Access
-from fixmine.environments.runtimes.contract import VARIABLES, Mount
+from fixmine.environments.runtimes._base import VARIABLES, Mount
 from fixmine.languages._javascript.declarations import documents
 from fixmine.languages._javascript.declarations.documents import Table, table
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fixmine.environments.runtimes.contract import REPO
+from fixmine.environments.runtimes._base import REPO
 from fixmine.languages._python.declarations.packaging_files import Folder, dig, strings
 
 

@@ -15,7 +15,7 @@ import tomlkit
 
 from fixmine._text.decoding import decode
 from fixmine.environments.installer import DOWNLOADS, Access
-from fixmine.environments.runtimes.contract import Mount
+from fixmine.environments.runtimes._base import Mount
 from fixmine.errors import Dropped
 from fixmine.languages._python.locking.index_logins import with_login
 

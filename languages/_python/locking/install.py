@@ -13,7 +13,7 @@ from fixmine.cache import digest
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer, cause
 from fixmine.environments.lock import Packages, Toolchain
-from fixmine.environments.runtimes.contract import TASK, TOOLCHAIN, Command, Mount
+from fixmine.environments.runtimes._base import TASK, TOOLCHAIN, Command, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._python.declarations.requirements import name_of
 from fixmine.languages._python.locking import index_settings

@@ -18,7 +18,7 @@ from fixmine.cache import digest
 from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Installer, TimedOut
 from fixmine.environments.lock import Toolchain
-from fixmine.environments.runtimes.contract import TOOLCHAIN, TOOLS, Mount
+from fixmine.environments.runtimes._base import TOOLCHAIN, TOOLS, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._python.locking import index_settings, release_dates
 

@@ -14,7 +14,7 @@ from fixmine.environments.folders import remove
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes import open_runtime
-from fixmine.environments.runtimes.contract import REPO, TASK, VARIABLES, Command, Mount
+from fixmine.environments.runtimes._base import REPO, TASK, VARIABLES, Command, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._javascript.declarations.package_managers import Manager
 from fixmine.languages._javascript.ecosystem import Node

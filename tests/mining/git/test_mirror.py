@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from fixmine.errors import FixmineError, InputError
-from fixmine.mining._git.mirror import Mirror, probe
+from fixmine.mining._git.mirror import Mirror, remote_head
 from fixmine.settings import Repository
 from support.repos import Repo
 
@@ -44,7 +44,7 @@ def host(repo, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("check", [probe, Mirror.sync])
+@pytest.mark.parametrize("check", [remote_head, Mirror.sync])
 def test_bad_input_is_named_and_nothing_is_written(repo, tmp_path, home, check):
     (repo.path / "src").mkdir()
     for repository, message in [
@@ -66,7 +66,7 @@ def test_bad_input_is_named_and_nothing_is_written(repo, tmp_path, home, check):
 )
 def test_a_refusal_shows_no_credential(host, url, message):
     with pytest.raises(InputError, match=message) as refusal:
-        probe(at("http://" + url.format(host)))
+        remote_head(at("http://" + url.format(host)))
     assert "cret" not in str(refusal.value)
 
 
@@ -89,7 +89,7 @@ def test_ssh_has_no_terminal_to_ask_on(monkeypatch):
     ssh = "sh -c 'true </dev/tty || echo \"Permission denied (publickey,password).\" >&2; exit 255'"
     monkeypatch.setenv("GIT_SSH_COMMAND", ssh)
     with pytest.raises(InputError, match="ssh-agent"):
-        probe(at("git@host.invalid:acme/app.git"))
+        remote_head(at("git@host.invalid:acme/app.git"))
 
 
 def test_an_unreachable_host_is_not_bad_input(monkeypatch):
@@ -97,7 +97,7 @@ def test_an_unreachable_host_is_not_bad_input(monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(FixmineError, match="could not be reached") as failure:
-            probe(at(f"http://127.0.0.1:{closed.getsockname()[1]}/app.git"))
+            remote_head(at(f"http://127.0.0.1:{closed.getsockname()[1]}/app.git"))
     assert failure.value.status == 1
 
 

@@ -7,8 +7,8 @@ from fixmine.cache import Cache, digest
 from fixmine.mining._history.walk import Change
 from fixmine.mining.forges import _issue_text as issue_text
 from fixmine.mining.forges import open_forge
+from fixmine.mining.forges._client import ForgeError, Proposed, Refused, Request
 from fixmine.mining.forges._issue_text import PullRequestText
-from fixmine.mining.forges.contract import ForgeError, Proposed, Refused, Request
 from fixmine.settings import Hosted
 
 # A commit's date comes from a person's clock.

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from fixmine.cache import Cache
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining.forges import open_forge
-from fixmine.mining.forges._cache import ForgeCache
+from fixmine.mining.forges._client import ForgeError, Refused, Wording
+from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges._issue_text import gather
-from fixmine.mining.forges.contract import ForgeError, Refused, Wording
-from fixmine.mining.forges.discovery import with_discovered
+from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.settings import Forge, Hosted, Repository, Settings
 from support.servers.forge import TOKEN, Item, Project
 
@@ -327,29 +327,29 @@ def test_discovery_follows_the_patterns_and_the_config_wins(server, forge):
         Repository(url="/x", project="acme/apt"),
     ]
     settings = Settings(forges=[forge.model_dump(exclude_unset=True) | keys], repositories=own)
-    found = with_discovered(settings, Cache())
+    found = discover_repositories(settings, Cache())
     assert [(each.name, each.hosted.project, each.python, each.checks) for each in found.repositories] == [
         ("mine", "acme/app", "3.12", ()),
         ("x", "acme/apt", "3.12", ("lint",)),
         ("acme/api", "acme/api", "3.12", ("lint",)),
     ]
-    assert with_discovered(found, Cache()) == found
+    assert discover_repositories(found, Cache()) == found
     everything = Settings(forges=[forge.model_copy(update={"archived": True, "forks": True, "clone": "ssh"})])
-    assert [each.url[:4] for each in with_discovered(everything, Cache()).repositories] == ["git@"] * 7
+    assert [each.url[:4] for each in discover_repositories(everything, Cache()).repositories] == ["git@"] * 7
 
 
 def test_a_project_with_no_ssh_address_is_cloned_over_https(server, forge, app):
     server.omitted = ("ssh_url", "ssh_url_to_repo")
-    found = with_discovered(Settings(forges=[forge.model_copy(update={"clone": "ssh"})]), Cache())
+    found = discover_repositories(Settings(forges=[forge.model_copy(update={"clone": "ssh"})]), Cache())
     assert found.repositories[0].url == f"{server.url}/acme/app.git"
 
 
 def test_discovery_outlives_the_forge(server, forge, app, tmp_path):
     settings = Settings(forges=[forge])
     with pytest.raises(InputError, match="`organisation`"):
-        with_discovered(Settings(forges=[forge.model_copy(update={"organisation": "acne"})]), Cache())
-    assert names(with_discovered(settings, Cache())) == ["acme/app"]
+        discover_repositories(Settings(forges=[forge.model_copy(update={"organisation": "acne"})]), Cache())
+    assert names(discover_repositories(settings, Cache())) == ["acme/app"]
     server.broken[""] = 503, {}, b""
-    assert names(with_discovered(settings, Cache())) == ["acme/app"]
+    assert names(discover_repositories(settings, Cache())) == ["acme/app"]
     with pytest.raises(FixmineError, match="cannot list acme"):
-        with_discovered(settings, Cache(str(tmp_path / "empty")))
+        discover_repositories(settings, Cache(str(tmp_path / "empty")))
