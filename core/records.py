@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from fixmine.cache import digest
-from fixmine.settings import Limits, slug
+from fixmine.settings import Limits, installed_gates, slug
 
 ChangeType = Literal["bugfix", "feature", "performance", "refactor", "other"]
 Difficulty = Literal["small", "medium", "large"]
@@ -91,6 +91,28 @@ REASONS: dict[str, Reason] = {
         "error", "has tests that start too many processes", "`processes` in [limits]"
     ),
 }
+
+
+def find_reason(code: str | None) -> Reason | None:
+    """What a reason code means. None if that is unknown here, as for the gate of a plugin that is not installed."""
+    if not code or code in REASONS:
+        return REASONS.get(code or "")
+    gate = installed_gates().get(code)
+    return (
+        Reason(
+            "rejected",
+            gate.meaning or f"did not pass the `{code}` gate",
+            gate.remedy or f"`{code}` in [gates]",
+        )
+        if gate
+        else None
+    )
+
+
+def outcome_of(code: str) -> Outcome:
+    """The ledger's outcome for a reason code. Any code that is not listed is a gate's."""
+    return REASONS[code].outcome if code in REASONS else "rejected"
+
 
 # These say nothing about the change, so they are never cached.
 TRANSIENT = frozenset({"runtime", "forge", "network"})

@@ -1,86 +1,88 @@
-"""Take a derived task through the gates. Mending comes first; strength and solvability are of the final row."""
+"""Take a task through the table of gates, and prove that it is solvable."""
 
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 from fixmine.cache import Cache
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
+from fixmine.grading._harness.job import Run
 from fixmine.grading._stats import BuildStats
 from fixmine.records import Task
 from fixmine.review import Review
 from fixmine.settings import Settings
 from fixmine.validation._test_lists.flakiness import verify_gold_patch
-from fixmine.validation.gates._fairness.check import check_fairness
-from fixmine.validation.gates._leakage.check import check_leak
-from fixmine.validation.gates._mutation.check import check_strength
+from fixmine.validation.gates._contract import GateInput
 from fixmine.validation.gates._mutation.coverage import wanted_lines
-from fixmine.validation.gates._secrets.check import check_secrets, without_secrets
+from fixmine.validation.gates._secrets.check import without_secrets
+from fixmine.validation.gates._table import all_gates
 from fixmine.validation.gates.change import ParsedFix
-from fixmine.validation.gates.content import check_content
 from fixmine.validation.gates.finding import Checked, noted
-from fixmine.validation.gates.interface import with_interface
 
 
 def validate(
     grader: Grader, settings: Settings, review: Review | None, cache: Cache, stats: BuildStats
 ) -> Task:
-    """The row to publish. A refusal carries the evidence so far, and the fail-to-pass tests."""
-    passage = _GateRunner(grader.task, settings, review, stats)
-    change, snapshot = ParsedFix(grader.task, grader.snapshot), grader.snapshot
+    """The row to publish. Raises `Dropped`, with the evidence so far and the fail-to-pass tests."""
+    task = _with_review(grader.task, review) if review else grader.task
+    accepted = review is not None and review.decision == "accept"
+    chosen = settings.gates.model_dump(by_alias=True)
+    gates = [(gate, mode) for gate in all_gates() if (mode := chosen.get(gate.name, gate.default)) != "off"]
+    fix = ParsedFix(grader.task, grader.snapshot)
+    proof = _Proof(grader, settings, stats, fix if any(g.needs == "coverage" for g, _ in gates) else None)
     try:
-        passage.through("leak", lambda task: check_leak(task, snapshot))
-        passage.through("underspecified", check_content)
-        passage.task = with_interface(passage.task, change, grader.workspace.lock)
-        passage.through("secret", lambda task: check_secrets(task, snapshot, settings.secrets.allow, cache))
-        # Tests that vary go before the other gates run any, or they would pose as objections.
-        trace = wanted_lines(change) if passage.is_on("weak-grader") else {}
-        with stats.timing("solvable"):
-            passage.task, traced = verify_gold_patch(grader.of(passage.task), settings.validation, trace)
-        proved = passage.task
-        passage.through("over-strict", lambda task: check_fairness(grader.of(task), change))
-        if passage.task.dropped_tests != proved.dropped_tests:
-            with stats.timing("solvable"):
-                passage.task, traced = verify_gold_patch(grader.of(passage.task), settings.validation, trace)
-        passage.through(
-            "weak-grader", lambda task: check_strength(grader.of(task), change, traced, settings.strength)
-        )
+        for gate, mode in gates:
+            # Flaky tests go before a gate runs any, or their failures would count as findings.
+            if gate.needs != "text":
+                task = proof.ensure(task)
+            with stats.timing(gate.name) if mode else nullcontext():
+                checked = gate.check(GateInput(task, fix, grader.of(task), settings, cache, proof.traced))
+            if mode != "flag" and not (accepted and gate.overridable):
+                _reject_if_grave(gate.name, checked)
+            task = _with_flags(checked)
+        return proof.ensure(task)
     except Dropped as why:
-        why.evidence, why.fail_to_pass = why.evidence or passage.task.evidence, passage.task.FAIL_TO_PASS
+        why.evidence, why.fail_to_pass = why.evidence or task.evidence, task.FAIL_TO_PASS
         raise
-    return passage.task
 
 
-class _GateRunner:
-    """One task on its way through the gates."""
+class _Proof:
+    """The proof that a task is solvable. It is repeated whenever a gate has changed how the task is graded."""
 
-    def __init__(self, task: Task, settings: Settings, review: Review | None, stats: BuildStats) -> None:
-        self._modes: dict[str, str] = settings.gates.model_dump(by_alias=True)
-        self._accepted = review is not None and review.decision == "accept"
-        self._stats = stats
-        self.task = _reviewed(task, review) if review else task
+    def __init__(
+        self, grader: Grader, settings: Settings, stats: BuildStats, trace: ParsedFix | None
+    ) -> None:
+        self._grader, self._settings, self._stats, self._trace = grader, settings, stats, trace
+        self._proved: object = None
+        self.traced = Run()
 
-    def is_on(self, gate: str) -> bool:
-        return self._modes[gate] != "off"
-
-    def through(self, gate: str, check: Callable[[Task], Checked]) -> None:
-        if not self.is_on(gate):
-            return
-        with self._stats.timing(gate):
-            checked = check(self.task)
-        task = checked.task
-        # No one's word lets a secret out: the allow list is for those that are none.
-        refuses = self._modes[gate] == "reject" and (gate == "secret" or not self._accepted)
-        if refuses and (grave := [finding for finding in checked.findings if finding.grave]):
-            survivors = (f"A wrong patch that passes:\n{patch}" for patch in task.surviving_patches)
-            detail = "; ".join(finding.detail for finding in grave)
-            raise Dropped(grave[0].reason, detail, evidence=(*task.evidence, *survivors))
-        flagged = (f"Flagged {finding.reason}: {finding.detail}." for finding in checked.findings)
-        flags = {*task.flags, *(finding.reason for finding in checked.findings)}
-        self.task = replace(noted(task, *flagged), flags=tuple(sorted(flags)))
+    def ensure(self, task: Task) -> Task:
+        """The task, proved solvable and without the tests that turned out to be flaky."""
+        if _graded_by(task) != self._proved:
+            lines = wanted_lines(self._trace) if self._trace else {}
+            with self._stats.timing("solvable"):
+                task, self.traced = verify_gold_patch(self._grader.of(task), self._settings.validation, lines)
+            self._proved = _graded_by(task)
+        return task
 
 
-def _reviewed(task: Task, review: Review) -> Task:
+def _graded_by(task: Task) -> object:
+    return task.patch, task.test_patch, task.FAIL_TO_PASS, task.PASS_TO_PASS, task.rules, task.limits
+
+
+def _reject_if_grave(reason: str, checked: Checked) -> None:
+    if grave := [finding.detail for finding in checked.findings if finding.grave]:
+        survivors = (f"A wrong patch that passes:\n{patch}" for patch in checked.task.surviving_patches)
+        raise Dropped(reason, "; ".join(grave), evidence=(*checked.task.evidence, *survivors))
+
+
+def _with_flags(checked: Checked) -> Task:
+    notes = (f"Flagged {finding.reason}: {finding.detail}." for finding in checked.findings)
+    flags = {*checked.task.flags, *(finding.reason for finding in checked.findings)}
+    return replace(noted(checked.task, *notes), flags=tuple(sorted(flags)))
+
+
+def _with_review(task: Task, review: Review) -> Task:
     done = {
         "accepted": review.decision,
         "restated": review.statement,
@@ -90,4 +92,6 @@ def _reviewed(task: Task, review: Review) -> Task:
     summary = ", ".join(word for word, given in done.items() if given)
     statement = review.statement or task.problem_statement
     task = replace(task, problem_statement=statement, tags=review.tags, review=summary)
-    return noted(task, f"The review file notes: {without_secrets(review.note)}") if review.note else task
+    if not review.note:
+        return task
+    return noted(task, f"The review file notes: {without_secrets(review.note)}")

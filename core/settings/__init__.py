@@ -1,8 +1,17 @@
 """Everything that `fixmine.toml` can say, with its defaults."""
 
-from typing import Annotated, Literal, Self
+import pkgutil
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from fixmine._text.redact import without_credentials
 from fixmine.settings.repositories import (
@@ -115,14 +124,42 @@ class Validation(Section):
     suite_seconds: Count = 60
 
 
+def installed_gates() -> dict[str, Any]:
+    """Each `Gate` by its name, plugins' included. Ask only about a name that this layer does not declare.
+
+    Like a plugin, the table of gates is looked up by name: it is in a higher layer, and slow to import.
+    """
+    return {gate.name: gate for gate in pkgutil.resolve_name("fixmine.validation.gates._table:all_gates")()}
+
+
 class Gates(Section):
     """What happens to a task that fails each check of its quality."""
+
+    # A gate that has no field here, such as a plugin's, takes its mode as an extra key.
+    model_config = ConfigDict(extra="allow")
 
     weak_grader: GateMode = Field(default="reject", alias="weak-grader")
     over_strict: GateMode = Field(default="reject", alias="over-strict")
     underspecified: GateMode = "reject"
     leak: GateMode = "reject"
     secret: GateMode = "reject"
+
+    @staticmethod
+    def names() -> list[str]:
+        """The keys that `[gates]` accepts."""
+        declared = [field.alias or name for name, field in Gates.model_fields.items()]
+        added = [name for name, gate in installed_gates().items() if gate.default]
+        return list(dict.fromkeys(declared + added))
+
+    @model_validator(mode="after")
+    def _check_extra_keys(self) -> Self:
+        if extra := self.model_extra:
+            if (key := min(extra.keys() - self.names(), default=None)) is not None:
+                raise ValidationError.from_exception_data(
+                    "Gates", [{"type": "extra_forbidden", "loc": (key,), "input": extra[key]}]
+                )
+            extra.update(TypeAdapter(dict[str, GateMode]).validate_python(extra))
+        return self
 
 
 class Strength(Section):

@@ -1,5 +1,6 @@
 """What a gate is, and what it is given."""
 
+import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
@@ -50,3 +51,13 @@ class Gate:
     # For `explain` and reports: what is wrong, to follow "the change ...", and what a user can do about it.
     meaning: str = ""
     remedy: str = ""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):
+            raise ValueError(
+                f"a gate's name is in lower case with hyphens, as in `no-todo`, not {self.name!r}"
+            )
+        if self.needs not in ("text", "tests", "coverage"):
+            raise ValueError(f'a gate needs "text", "tests" or "coverage", not {self.needs!r}')
+        if self.default not in ("reject", "flag", "off", None):
+            raise ValueError(f'a gate\'s default is "reject", "flag", "off" or None, not {self.default!r}')

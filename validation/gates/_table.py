@@ -1,0 +1,83 @@
+"""Every gate: fixmine's own, and those that other packages register in the entry point group `fixmine.gates`."""
+
+import functools
+import hashlib
+import sys
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from fixmine._entry_points import registered
+from fixmine.cache import digest
+from fixmine.errors import InputError
+from fixmine.records import REASONS
+from fixmine.validation.gates._contract import Gate
+from fixmine.validation.gates._fairness.check import check_fairness
+from fixmine.validation.gates._leakage.check import check_leak
+from fixmine.validation.gates._mutation.check import check_strength
+from fixmine.validation.gates._secrets.check import check_secrets
+from fixmine.validation.gates.content import check_content
+from fixmine.validation.gates.finding import Checked
+from fixmine.validation.gates.interface import with_interface
+
+GROUP = "fixmine.gates"
+
+# Gates that repair the task come first, so that the tests' strength is measured on the final row.
+BUILT_IN = (
+    Gate("leak", 10, lambda given: check_leak(given.task, given.grader.snapshot)),
+    Gate("underspecified", 20, lambda given: check_content(given.task)),
+    Gate(
+        "interface",
+        30,
+        lambda given: Checked(with_interface(given.task, given.fix, given.grader.workspace.lock)),
+        default=None,
+    ),
+    Gate(
+        "secret",
+        40,
+        lambda given: check_secrets(
+            given.task, given.grader.snapshot, given.settings.secrets.allow, given.cache
+        ),
+        # A reviewer cannot let a secret out: `allow` in [secrets] is for what is not one.
+        overridable=False,
+    ),
+    Gate("over-strict", 50, lambda given: check_fairness(given.grader, given.fix), needs="tests"),
+    Gate(
+        "weak-grader",
+        60,
+        lambda given: check_strength(given.grader, given.fix, given.traced, given.settings.strength),
+        needs="coverage",
+    ),
+)
+
+
+@functools.cache
+def all_gates() -> tuple[Gate, ...]:
+    """The gates, in the order in which they run."""
+    gates = {gate.name: gate for gate in BUILT_IN}
+    for point, gate in registered(GROUP, Gate).items():
+        if gate.name in gates or gate.name in REASONS:
+            raise InputError(
+                f"the plugin `{point}` in {GROUP} calls its gate `{gate.name}`, which is taken; rename it"
+            )
+        gates[gate.name] = gate
+    return tuple(sorted(gates.values(), key=lambda gate: (gate.order, gate.name)))
+
+
+@functools.cache
+def plugin_fingerprints() -> tuple[str, ...]:
+    """A hash for each gate that a plugin adds. Unpacked into a cache key, it adds nothing if there is none."""
+    all_gates()
+    return tuple(sorted(map(_fingerprint, entry_points(group=GROUP))))
+
+
+def _fingerprint(point: EntryPoint) -> str:
+    """Covers the files of the plugin's whole package, as an editable install changes without a new version."""
+    package = sys.modules[point.module.partition(".")[0]]
+    files = [
+        (path.relative_to(folder), path)
+        for folder in getattr(package, "__path__", ())
+        for path in Path(folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    ] or [(Path(), Path(str(package.__file__)))]
+    hashes = {name.as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files}
+    return digest(point.value, point.dist and point.dist.version, hashes)
