@@ -9,7 +9,7 @@ from fixmine.assets._runtime import publish_guard
 from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.corpus._publishing import unpublished_ledger
-from fixmine.corpus._publishing.draft import Draft, looked_at
+from fixmine.corpus._publishing.draft import Draft, build_ledger
 from fixmine.corpus._publishing.publish import Provenance, publish
 
 _TOOLS = ("fixmine", "dagster", "great-expectations", "pyarrow", "GitPython", "py-rattler")
@@ -23,7 +23,7 @@ def corpus(build: dg.ResourceParam[BuildContext], splits: Draft) -> dg.Output[st
     tools = {"python": platform.python_version(), **{tool: version(tool) for tool in _TOOLS}}
     enforced = build.stage_runner.enforced if splits.added or splits.replaced else {}
     latest = publish(build.store, build.cache, splits, Provenance(build.settings, tools, enforced))
-    unpublished_ledger.keep(build.store, build.cache, looked_at(build.cache, splits))
+    unpublished_ledger.record(build.store, build.cache, build_ledger(build.cache, splits))
     pin = latest.pin if latest else ""
     return dg.Output(
         pin, metadata={"version": pin, "new": pin != (splits.parent or ""), "tasks": splits.tasks}

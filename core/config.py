@@ -40,21 +40,21 @@ def load_settings(
             if "\n" in key.strip():
                 raise InputError(f"{path}: `ssh_key` holds several lines; give the path of the key's file")
             table["ssh_key"] = _absolute(key.strip(), beside)
-    settings = validated(Settings, written, str(path))
+    settings = parse_model(Settings, written, str(path))
     places = {
-        "store": located_store(store, Path.cwd())
+        "store": resolve_store(store, Path.cwd())
         if store is not None
-        else located_store(settings.store.strip(), beside if "store" in written else Path.cwd()),
-        "cache": located_store(cache, beside) if (cache := (settings.cache or "").strip()) else None,
+        else resolve_store(settings.store.strip(), beside if "store" in written else Path.cwd()),
+        "cache": resolve_store(cache, beside) if (cache := (settings.cache or "").strip()) else None,
         "review": _absolute(settings.review.strip() or Settings().review, beside),
     }
     named = {chosen.url + chosen.name: chosen for chosen in (_chosen(repo, settings) for repo in repos)}
     listed = {"repository": tuple(map(_composed, named.values() or settings.repositories))}
     others = {field.alias or name: getattr(settings, name) for name, field in Settings.model_fields.items()}
-    return validated(Settings, others | places | listed, "the command line")
+    return parse_model(Settings, others | places | listed, "the command line")
 
 
-def located_store(place: str, folder: Path) -> str:
+def resolve_store(place: str, folder: Path) -> str:
     """A store's URL as it is, or its path as seen from `folder`."""
     if not place.strip():
         raise InputError(
@@ -63,11 +63,11 @@ def located_store(place: str, folder: Path) -> str:
     return place if "://" in place else _absolute(place, folder)
 
 
-def typed_repository(repo: str) -> Repository:
+def repository_from_argument(repo: str) -> Repository:
     """A repository from a path or a URL on the command line."""
     if not repo.strip():
         raise InputError("a repository's path is empty; give a path or a git URL")
-    return validated(Repository, {"url": _located(repo, Path.cwd())}, f"the repository {repo}")
+    return parse_model(Repository, {"url": _located(repo, Path.cwd())}, f"the repository {repo}")
 
 
 def read_text(path: Path) -> str:
@@ -96,7 +96,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None
 
 
-def validated(model: type[Model], written: dict[str, Any], source: str) -> Model:
+def parse_model(model: type[Model], written: dict[str, Any], source: str) -> Model:
     """A model from what a person wrote, or one message on the first thing that is wrong."""
     try:
         return model.model_validate(written, by_name=False)
@@ -131,7 +131,7 @@ def _located(place: str, folder: Path) -> str:
 def _chosen(repo: str, settings: Settings) -> Repository:
     url = _located(repo, Path.cwd()) if repo.strip() else None
     known = [each for each in settings.repositories if url == each.url or repo == each.name]
-    return known[0] if known else typed_repository(repo)
+    return known[0] if known else repository_from_argument(repo)
 
 
 def _explained(model: type[BaseModel], error: ErrorDetails) -> str:

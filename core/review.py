@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fixmine.config import read_toml, validated
+from fixmine.config import parse_model, read_toml
 from fixmine.records import LedgerRow
 from fixmine.settings import Section, slug
 from fixmine.settings.values import lowered
@@ -104,10 +104,10 @@ class Reviews(Section):
 
 def read_reviews(path: Path) -> Reviews:
     """The entries of a review file. One that does not exist has none."""
-    return validated(Reviews, read_toml(path), str(path)) if path.exists() else Reviews()
+    return parse_model(Reviews, read_toml(path), str(path)) if path.exists() else Reviews()
 
 
-def written(entry: Review) -> str:
+def format_review(entry: Review) -> str:
     """An entry as the review file has it."""
     keys = entry.model_dump(exclude_defaults=True)
     # JSON's strings and lists are TOML's too, but for one character that TOML wants escaped.

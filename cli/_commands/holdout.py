@@ -66,10 +66,10 @@ def draw(
     store = call.store()
     version = store.version(spec)
     _check_out(out)
-    unfit = drawing.ruled_out(store, version, split, read_reviews(Path(call.settings().review)))
+    unfit = drawing.pending_removals(store, version, split, read_reviews(Path(call.settings().review)))
     drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters), unfit)
     _save(out, drawing.drawn_file(version, drawn), force)
-    warnings = [access_log.note(store, version, "draw", split, size, drawn.method)]
+    warnings = [access_log.record_use(store, version, "draw", split, size, drawn.method)]
     for why in sorted({unfit[name] for name in drawn.left_out}):
         names = [name for name in drawn.left_out if unfit[name] == why]
         warnings.append(f"left out {counted(len(names), 'task')} {why}: {some(names, 5)}")

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 def init(call: Invocation, repos: tuple[str, ...], no_detect: bool) -> None:
     """Write a commented fixmine.toml that lists these paths or git URLs, with what was detected in each."""
     from fixmine.cli._commands.config_template import config_text
-    from fixmine.config import DEFAULT, located_store
+    from fixmine.config import DEFAULT, resolve_store
 
     path = call.config or DEFAULT
     folder = path.absolute().parent
     repositories = list(_entries(repos, folder))
     store = None
     if call.store_url is not None:
-        store = _as_written(call.store_url, located_store(call.store_url, Path.cwd()), folder)
+        store = _as_written(call.store_url, resolve_store(call.store_url, Path.cwd()), folder)
     detected = {} if no_detect or path.exists() else dict(_detections(repositories, folder))
     try:
         data = config_text(repositories, store, detected).encode()
@@ -71,12 +71,12 @@ def _detections(entries: Sequence[dict[str, str]], folder: Path) -> Iterator[tup
 
 
 def _entries(repos: Sequence[str], folder: Path) -> Iterator[dict[str, str]]:
-    from fixmine.config import typed_repository
+    from fixmine.config import repository_from_argument
     from fixmine.settings import slug
 
     urls, slugs = set(), set()
     for typed in repos:
-        repository = typed_repository(typed)
+        repository = repository_from_argument(typed)
         if repository.url in urls:
             continue
         names = itertools.chain([repository.name], (f"{repository.name}-{n}" for n in itertools.count(2)))

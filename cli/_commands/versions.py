@@ -109,7 +109,9 @@ def pull(
         base_image=call.settings().docker.base_image,
         pins=images,
     )
-    if unlogged := access_log.note(store, version, "pull", pulled.split, pulled.tasks, {"format": form}):
+    if unlogged := access_log.record_use(
+        store, version, "pull", pulled.split, pulled.tasks, {"format": form}
+    ):
         output.warn(unlogged)
     steps = []
     if runner and not images:

@@ -76,7 +76,7 @@ class TaskDiff:
         return replace(self, change="removed" if self.change == "added" else "added")
 
 
-def outlines(version: Version, split: SplitName) -> dict[str, TaskSummary]:
+def read_summaries(version: Version, split: SplitName) -> dict[str, TaskSummary]:
     """A split's tasks by id."""
     columns = ["instance_id", "task_hash", *(column for group in _UNGRADED.values() for column in group)]
     return {
@@ -85,7 +85,7 @@ def outlines(version: Version, split: SplitName) -> dict[str, TaskSummary]:
     }
 
 
-def if_granted(read: Callable[[], T]) -> T | None:
+def read_if_allowed(read: Callable[[], T]) -> T | None:
     """What is read, or None if this reader has not been given it. A file that was altered is still an error."""
     try:
         return read()
@@ -104,14 +104,14 @@ def changes(
 ) -> Iterator[TaskDiff]:
     """What happened from the older version, which has the tasks `before`, to the newer."""
     gone, come = before.keys() - after.keys(), after.keys() - before.keys()
-    moves = if_granted(lambda: moves_in(newer)) or {}
-    past_moves = if_granted(lambda: moves_in(older)) or {}
+    moves = read_if_allowed(lambda: moves_in(newer)) or {}
+    past_moves = read_if_allowed(lambda: moves_in(older)) or {}
     reasons = _reasons_to_retire(store)
 
     def retired(name: str) -> str:
         return f"moved from holdout to working{reasons.get(name, '')}"
 
-    fates = if_granted(lambda: _verdicts(newer, gone)) or {}
+    fates = read_if_allowed(lambda: _verdicts(newer, gone)) or {}
     for name in sorted(gone):
         reason, detail = fates.get(name) or (moves.get(name, "unknown"), "")
         detail = detail or (
@@ -119,8 +119,8 @@ def changes(
         )
         yield TaskDiff("removed", name, before[name].repo, before[name].split, reason, detail)
 
-    pasts = if_granted(lambda: _verdicts(older, come)) or {}
-    once = {binding.instance_id for binding in if_granted(older.bindings) or ()} | past_moves.keys()
+    pasts = read_if_allowed(lambda: _verdicts(older, come)) or {}
+    once = {binding.instance_id for binding in read_if_allowed(older.bindings) or ()} | past_moves.keys()
     sees_holdout = any(task.split == "holdout" for task in before.values())
     for name in sorted(come):
         past = pasts[name][0] if name in pasts else past_moves.get(name)

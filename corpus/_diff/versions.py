@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from fixmine.corpus._diff.tasks import TaskDiff, TaskSummary, changes, if_granted, outlines
+from fixmine.corpus._diff.tasks import TaskDiff, TaskSummary, changes, read_if_allowed, read_summaries
 from fixmine.corpus._publishing.provenance import public_settings
 from fixmine.corpus._publishing.repositories import configured, states_in
 from fixmine.corpus.manifest import Manifest, RepositoryState
@@ -84,7 +84,7 @@ def compare(store: Store, first: Version, second: Version, naming: Naming = None
     for split in SPLITS:
         named = naming in (split, "all") or (naming is None and split == "working")
         read = partial(_both, older, newer, split)
-        found = read() if named else if_granted(read) if split in older.splits else None
+        found = read() if named else read_if_allowed(read) if split in older.splits else None
         if found is None:
             unreadable.append(split)
             scores[split] = _by_manifests(first.manifest, second.manifest, split)
@@ -117,7 +117,7 @@ def compare(store: Store, first: Version, second: Version, naming: Naming = None
 def _both(
     older: Version, newer: Version, split: SplitName
 ) -> tuple[dict[str, TaskSummary], dict[str, TaskSummary]]:
-    return outlines(older, split), outlines(newer, split)
+    return read_summaries(older, split), read_summaries(newer, split)
 
 
 def _is_named(change: TaskDiff, naming: Naming) -> bool:

@@ -30,7 +30,7 @@ class Event:
     details: dict[str, JsonValue] = field(default_factory=dict)
 
 
-def note(
+def record_use(
     store: Store,
     version: Version,
     action: str,

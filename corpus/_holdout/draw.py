@@ -129,7 +129,7 @@ def draw(
     return Draw(version.pin, split, seed, allocation, filters, ids, available, _strata(pool, drawn), left_out)
 
 
-def ruled_out(store: Store, version: Version, split: SplitName, reviews: Reviews) -> dict[str, str]:
+def pending_removals(store: Store, version: Version, split: SplitName, reviews: Reviews) -> dict[str, str]:
     """The tasks that the next build will remove on a person's word, each with why."""
     barred: set[str] = set()
     # A reader of a split need not be a reader of the withdrawals.

@@ -34,7 +34,7 @@ class Retirement:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RetirementPlan:
     """What retiring some tasks would do. Each tuple holds instance ids."""
 
     chosen: tuple[str, ...]
@@ -75,7 +75,7 @@ def retired_ids(store: Store) -> set[str]:
     return {name for decision in retirements(store) for name in decision.tasks}
 
 
-def carry_out(
+def apply_retirements(
     retired: Collection[str], members: Collection[Member], bindings: Collection[Binding]
 ) -> tuple[set[str], set[Binding]]:
     """Which of these tasks leave the holdout, with their clusters; and the bindings once they have."""
@@ -91,14 +91,14 @@ def carry_out(
         names |= aliases | leaving
 
 
-def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = False) -> Plan:
+def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = False) -> RetirementPlan:
     """Work out a retirement from the latest version, of tasks named by id or commit and of the exposed."""
     members = members_of(version).values()
     bindings = set(store.bindings())
     known = {binding.instance_id for binding in bindings}
     asked = {_resolve(name, known, version) for name in names}
     earlier = retired_ids(store)
-    pending, bindings = carry_out(earlier, members, bindings)
+    pending, bindings = apply_retirements(earlier, members, bindings)
     before = _moved(members, pending)
     chosen = asked & {binding.instance_id for binding in bindings if binding.split == "holdout"}
     leaving = _with_clusters(chosen, before)
@@ -107,7 +107,7 @@ def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = F
         chosen |= more - leaving
         leaving |= _with_clusters(more, before)
     after = _moved(before, leaving)
-    return Plan(
+    return RetirementPlan(
         chosen=tuple(sorted(chosen)),
         related=tuple(sorted(leaving - chosen)),
         already_retired=tuple(sorted(asked & (earlier | pending))),

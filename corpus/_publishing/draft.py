@@ -30,16 +30,6 @@ from fixmine.errors import FixmineError
 from fixmine.records import SPLITS, LedgerRow, RepoResult, SplitName, Task
 from fixmine.settings import Settings
 
-__all__ = [
-    "Draft",
-    "assemble",
-    "check_split_settings",
-    "drafted",
-    "looked_at",
-    "moves_in",
-    "store_fingerprint",
-]
-
 
 @dataclass(frozen=True)
 class Draft:
@@ -69,8 +59,8 @@ class Draft:
     repositories: dict[str, RepositoryState] = field(default_factory=dict)
     # The cached blob of `MOVES_FILE`, if the version needs one.
     moves: str | None = None
-    # See `basis_of`.
-    basis: str | None = None
+    # The store's fingerprint when the draft was made.
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,28 +75,28 @@ class _Offer:
 def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], settings: Settings) -> Draft:
     """The latest version, brought up to date with what a build found. Writes to the cache alone."""
     check_split_settings(settings.split)
-    basis, parent = store_fingerprint(store), store.latest()
+    fingerprint, parent = store_fingerprint(store), store.latest()
     sound = [repo_result for repo_result in repo_results if repo_result.failure is None]
     offers, rows = _gather(cache, sound)
     offered = {name: offer.member for name, offer in offers.items()}
     earlier = retirement.members_of(parent)
     named = retirement.retired_ids(store)
-    retiring, bindings = retirement.carry_out(named, earlier.values(), store.bindings())
+    retiring, bindings = retirement.apply_retirements(named, earlier.values(), store.bindings())
     published_tasks = earlier | {name: replace(earlier[name], split="working") for name in retiring}
 
     manifest = parent.manifest if parent else None
     states = repositories.states(manifest, repo_results, settings)
     dropped = repositories.dropped(states, settings)
     ruled_out = membership.excluded([*earlier.values(), *offered.values()], store.withdrawn_tasks(), dropped)
-    ruled_out = _remakes(parent, sound, offers, earlier, rows) | ruled_out
+    ruled_out = _rewritten_duplicates(parent, sound, offers, earlier, rows) | ruled_out
     members, refused = membership.select_members(
         published_tasks, offered, rows, settings.corpus.max_age_days, ruled_out
     )
     related = relations(_footprints(parent, members, offers))
-    kin = repositories.kin(offered.values(), bindings)
-    division = splits.divide(members, related, bindings, settings.split, kin)
-    refused |= {name: membership.Exclusion("split-conflict", why) for name, why in division.refused.items()}
-    placed = {member.instance_id: member for member in division.placed}
+    forks = repositories.find_forks(offered.values(), bindings)
+    assignment = splits.assign_splits(members, related, bindings, settings.split, forks)
+    refused |= {name: membership.Exclusion("split-conflict", why) for name, why in assignment.refused.items()}
+    placed = {member.instance_id: member for member in assignment.placed}
 
     keys = {name: offer.key for name, offer in offers.items() if name in placed}
     replaced = _replaced(parent, cache, keys, earlier, placed)
@@ -123,7 +113,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     moves = membership.moves(moves_in(parent) if parent else {}, retired, ledger, bindings)
 
     changed = bool(touched and placed)
-    canary = _canary(basis, division.placed, fresh) if changed else ""
+    canary = _canary(fingerprint, assignment.placed, fresh) if changed else ""
     schema = TASKS.with_metadata({CANARY_KEY: canary})
 
     def table(split: SplitName) -> bytes:
@@ -141,15 +131,15 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
         rows=cache.add_blob(tables.write((ledger_to_row(final[name]) for name in sorted(final)), LEDGER)),
         tasks=len(placed),
         splits={split: sum(member.split == split for member in placed.values()) for split in SPLITS},
-        strata=splits.strata(division.placed),
-        exposed=len(splits.exposed(division.placed)),
+        strata=splits.strata(assignment.placed),
+        exposed=len(splits.exposed(assignment.placed)),
         added=len(placed.keys() - earlier.keys()),
         replaced=len(replaced - retired),
         removed=len(earlier.keys() - placed.keys()),
         heads={repo: heads[repo] for repo in sorted(heads.keys() - dropped)},
         failures={h.repo: for_the_store(h.failure) for h in repo_results if h.failure is not None},
         warnings=(
-            *_warnings(parent, division, settings),
+            *_warnings(parent, assignment, settings),
             *repositories.warnings(manifest, states, settings),
             *_retirement_notice(retired, named),
         ),
@@ -157,7 +147,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
         retired=len(retired),
         repositories=states,
         moves=cache.add_blob(json.dumps(moves, indent=2).encode() + b"\n") if moves else None,
-        basis=basis,
+        fingerprint=fingerprint,
     )
 
 
@@ -175,12 +165,12 @@ def moves_in(version: Version) -> dict[str, str]:
         return dict(json.load(file))
 
 
-def looked_at(cache: Cache, draft: Draft) -> list[LedgerRow]:
+def build_ledger(cache: Cache, draft: Draft) -> list[LedgerRow]:
     """What became of each change that this build looked at."""
-    return [ledger_from_row(row) for row in tables.read(drafted(cache, draft.rows))]
+    return [ledger_from_row(row) for row in tables.read(read_blob(cache, draft.rows))]
 
 
-def drafted(cache: Cache, key: str) -> bytes:
+def read_blob(cache: Cache, key: str) -> bytes:
     """One of a draft's Parquet files."""
     data = cache.blob(key)
     if data is None:
@@ -188,9 +178,9 @@ def drafted(cache: Cache, key: str) -> bytes:
     return data
 
 
-def _canary(basis: str, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
+def _canary(fingerprint: str, members: Sequence[Member], fresh: Mapping[str, str]) -> str:
     """Made from the content, not at random, so that a build which is run again makes the same files."""
-    content = digest("canary", basis, members, fresh)
+    content = digest("canary", fingerprint, members, fresh)
     return f"fixmine canary GUID {uuid.UUID(content[:32], version=4)}"
 
 
@@ -216,7 +206,7 @@ def _rows(parent: Version | None, columns: Sequence[str], only: set[str] | None 
             yield from parent.rows(split, columns, only)
 
 
-def _remakes(
+def _rewritten_duplicates(
     parent: Version | None,
     repo_results: Sequence[RepoResult],
     offers: Mapping[str, _Offer],
@@ -228,7 +218,9 @@ def _remakes(
         name for name in repositories.rewritten_ids(repo_results) if not membership.is_removed(rows.get(name))
     }
     lost = _rows(parent, ["instance_id", "repo", "FAIL_TO_PASS"], staying if new else set())
-    return repositories.remakes({row["instance_id"]: (row["repo"], row["FAIL_TO_PASS"]) for row in lost}, new)
+    return repositories.rewritten_duplicates(
+        {row["instance_id"]: (row["repo"], row["FAIL_TO_PASS"]) for row in lost}, new
+    )
 
 
 def _footprints(
@@ -286,13 +278,15 @@ def _merged(
     yield from heapq.merge(*map(carried, SPLITS), made, key=lambda row: row["instance_id"])
 
 
-def _warnings(parent: Version | None, division: splits.Division, settings: Settings) -> Iterator[str]:
-    yield from splits.drift(division.placed, settings.split)
+def _warnings(
+    parent: Version | None, assignment: splits.SplitAssignment, settings: Settings
+) -> Iterator[str]:
+    yield from splits.drift(assignment.placed, settings.split)
     exposed_before = parent.manifest.exposed_holdout_tasks if parent else 0
-    yield from splits.shortfalls(division.placed, settings.split, exposed_before)
-    if division.straddling:
-        yield f"{division.straddling} published task(s) are related to the other split, and stay put"
-    if parent and not division.placed:
+    yield from splits.shortfalls(assignment.placed, settings.split, exposed_before)
+    if assignment.straddling:
+        yield f"{assignment.straddling} published task(s) are related to the other split, and stay put"
+    if parent and not assignment.placed:
         yield f"no task is left, and an empty corpus is never published; {parent.name} is still the latest"
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._publishing.draft import Draft, drafted, store_fingerprint
+from fixmine.corpus._publishing.draft import Draft, read_blob, store_fingerprint
 from fixmine.corpus._publishing.provenance import Provenance, public_settings, public_text
 from fixmine.corpus._publishing.transaction import Superseded, Upload, commit
 from fixmine.corpus._reports import render
@@ -40,7 +40,7 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     store.check_writable()
     # The name is read first: a rival that publishes in between then shows in the basis.
     name = store.next_name()
-    if (parent.pin if parent else None) != draft.parent or draft.basis not in (
+    if (parent.pin if parent else None) != draft.parent or draft.fingerprint not in (
         None,
         store_fingerprint(store),
     ):
@@ -65,17 +65,17 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
         tools={tool: public_text(version) for tool, version in provenance.tools.items()},
         enforced={limit: public_text(how) for limit, how in enforced.items()},
         files={**blobs, **{path: hashlib.sha256(text).hexdigest() for path, text in texts.items()}},
-        objects={split: _objects(drafted(cache, draft.tables[split])) for split in SPLITS},
+        objects={split: _objects(read_blob(cache, draft.tables[split])) for split in SPLITS},
         canary=draft.canary,
         repositories=draft.repositories,
-        task_sets={split: _task_set(drafted(cache, draft.tables[split])) for split in SPLITS},
+        task_sets={split: _task_set(read_blob(cache, draft.tables[split])) for split in SPLITS},
     )
     contents: dict[str, Callable[[], bytes]] = {}
     try:
         for split in SPLITS:
             for object_id in sorted(set(manifest.objects[split]) - stored_objects(store, parent, split)):
                 contents[object_path(split, object_id)] = partial(_object, cache, parent, object_id)
-        contents |= {f"{name}/{path}": partial(drafted, cache, key) for path, key in blobs.items()}
+        contents |= {f"{name}/{path}": partial(read_blob, cache, key) for path, key in blobs.items()}
         contents |= {f"{name}/{path}": partial(bytes, text) for path, text in texts.items()}
         won = commit(store.files, Upload(name, manifest.model_dump_json(indent=2).encode() + b"\n", contents))
     except OSError as error:

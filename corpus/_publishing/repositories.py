@@ -63,7 +63,7 @@ def rewritten_ids(repo_results: Iterable[RepoResult]) -> set[str]:
     }
 
 
-def remakes(
+def rewritten_duplicates(
     lost: Mapping[str, tuple[str, Collection[str]]], new: Mapping[str, tuple[str, Collection[str]]]
 ) -> dict[str, Exclusion]:
     """The new tasks that are lost ones over again. Each maps an id to a repository and fail-to-pass tests.
@@ -78,7 +78,7 @@ def remakes(
     }
 
 
-def kin(offered: Iterable[Member], bindings: Iterable[Binding]) -> set[tuple[str, str]]:
+def find_forks(offered: Iterable[Member], bindings: Iterable[Binding]) -> set[tuple[str, str]]:
     """Pairs of repositories that have a fix in common, as a fork or a new name does."""
     first: dict[str, str] = {}
     tasks: list[Binding | Member] = [*sorted(bindings), *offered]

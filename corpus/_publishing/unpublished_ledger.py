@@ -14,7 +14,7 @@ class _Recent:
     rows: dict[str, LedgerRow]
 
 
-def keep(store: Store, cache: Cache, rows: Iterable[LedgerRow]) -> None:
+def record(store: Store, cache: Cache, rows: Iterable[LedgerRow]) -> None:
     """Note what a build found, once it has published or found nothing to publish."""
     # The store tells of earlier tasks. A note of them here would outlast their withdrawal.
     known = {name: row for name, row in _read(store, cache).rows.items() if row.outcome != "published"}

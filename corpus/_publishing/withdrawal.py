@@ -25,7 +25,7 @@ _KEPT = (MANIFEST, BINDINGS_FILE, *WITHDRAWAL_MARKS)
 
 
 @dataclass(frozen=True)
-class Plan:
+class WithdrawalPlan:
     """What a withdrawal would do. `tasks` are those that will never be published again."""
 
     version: Version
@@ -44,7 +44,7 @@ class Holder:
     barred: tuple[str, ...]
 
 
-def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ()) -> Plan:
+def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ()) -> WithdrawalPlan:
     """Check the request, and change nothing. A version that is already withdrawn keeps its first reason."""
     if spec.strip().lower() == "latest":
         # Repeating the command, as after an interruption, would take the version before it too.
@@ -64,10 +64,12 @@ def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ())
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"--task {unknown[0]}: no such task up to {version.name}; give a whole instance_id")
     withdrawal = version.withdrawal or Withdrawal(said, datetime.now(UTC).replace(microsecond=0))
-    return Plan(version, withdrawal, tuple(known[name] for name in names), frozenset(_held(version).values()))
+    return WithdrawalPlan(
+        version, withdrawal, tuple(known[name] for name in names), frozenset(_held(version).values())
+    )
 
 
-def withdraw(store: Store, planned: Plan) -> int:
+def withdraw(store: Store, planned: WithdrawalPlan) -> int:
     """Mark, then delete, and return the number of files deleted. Doing it again finishes an interrupted one."""
     files, name = store.files, planned.version.name
     try:
@@ -87,7 +89,7 @@ def withdraw(store: Store, planned: Plan) -> int:
     return len(doomed)
 
 
-def holders(store: Store, planned: Plan) -> list[Holder]:
+def holders(store: Store, planned: WithdrawalPlan) -> list[Holder]:
     """The versions that are left with any of a withdrawn one's tasks. Versions are cumulative, so most are."""
     barred = store.withdrawn_tasks()
     found = []

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from fixmine.cache import Cache
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._publishing.draft import Draft, drafted
+from fixmine.corpus._publishing.draft import Draft, read_blob
 
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])", re.IGNORECASE)
 
 
-def masker(cache: Cache, draft: Draft, texts: Mapping[str, Sequence[str]]) -> Callable[[str, str], str]:
+def make_masker(cache: Cache, draft: Draft, texts: Mapping[str, Sequence[str]]) -> Callable[[str, str], str]:
     """A function of a repository and one of its `texts`, that masks commits and the holdout's tests."""
     joined = {repo: "\n".join(own) for repo, own in texts.items()}
     commits, tests = _cited_commits(cache, draft, joined), _cited_tests(cache, draft, joined)
@@ -30,7 +30,7 @@ def _cited_commits(cache: Cache, draft: Draft, texts: Mapping[str, str]) -> set[
     sources = {key: ["fix_commit", "base_commit"] for key in draft.tables.values()}
     for key, columns in ({**sources, draft.ledger: ["fix_commit"]} if cited else {}).items():
         commits = (
-            commit[:7] for row in parquet.read(drafted(cache, key), columns) for commit in row.values()
+            commit[:7] for row in parquet.read(read_blob(cache, key), columns) for commit in row.values()
         )
         known |= cited.intersection(commits)
     return known
@@ -39,7 +39,7 @@ def _cited_commits(cache: Cache, draft: Draft, texts: Mapping[str, str]) -> set[
 def _cited_tests(cache: Cache, draft: Draft, texts: Mapping[str, str]) -> dict[str, re.Pattern[str]]:
     """A holdout's tests are in the suites of later tasks, whose evidence names those that it dropped."""
     cited: dict[str, set[str]] = defaultdict(set)
-    for row in parquet.read(drafted(cache, draft.tables["holdout"]), ["repo", "FAIL_TO_PASS"]):
+    for row in parquet.read(read_blob(cache, draft.tables["holdout"]), ["repo", "FAIL_TO_PASS"]):
         cited[row["repo"]].update(test for test in row["FAIL_TO_PASS"] if test in texts.get(row["repo"], ""))
     return {
         repo: re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(tests, reverse=True)))})(?!\w)")

@@ -9,10 +9,10 @@ from functools import partial
 
 from fixmine.cache import Cache
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._publishing.draft import Draft, drafted
+from fixmine.corpus._publishing.draft import Draft, read_blob
 from fixmine.corpus._reports import charts
 from fixmine.corpus._reports.charts import Bar, Column
-from fixmine.corpus._reports.masking import masker
+from fixmine.corpus._reports.masking import make_masker
 from fixmine.corpus.schema import Row
 from fixmine.records import REASONS, SPLITS
 
@@ -30,7 +30,7 @@ _LISTED = [
 
 
 @dataclass(frozen=True)
-class Dropout:
+class ReasonCount:
     """How many changes one reason kept from being tasks."""
 
     outcome: str
@@ -40,7 +40,7 @@ class Dropout:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedTask:
     """A working task, with its long parts cut short."""
 
     instance_id: str
@@ -68,24 +68,24 @@ class Overview:
     repositories: int
     outcomes: Counter[str]
     funnel: list[Bar]
-    dropouts: list[Dropout]
+    dropouts: list[ReasonCount]
     change_types: list[Bar]
     strata: list[Bar]
     period: str
     dates: list[Column]
     coverage: list[Column]
     rejected: list[Column]
-    tasks: list[Listed]
+    tasks: list[ListedTask]
     warnings: tuple[str, ...]
 
 
 def overview(cache: Cache, draft: Draft) -> Overview:
     """Streams the draft's tables, and keeps a few short values of each working task."""
     funnels: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for row in parquet.read(drafted(cache, draft.ledger), ["repo", "outcome", "reason"]):
+    for row in parquet.read(read_blob(cache, draft.ledger), ["repo", "outcome", "reason"]):
         funnels[row["repo"]][row["outcome"], row["reason"] or ""] += 1
     whole = sum(funnels.values(), Counter())
-    working = drafted(cache, draft.tables["working"])
+    working = read_blob(cache, draft.tables["working"])
     dated, coverage, rejected = [], [], []
     strength = ["changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"]
     for row in parquet.read(working, ["instance_id", "repo", "merged_at", *strength]):
@@ -98,7 +98,7 @@ def overview(cache: Cache, draft: Draft) -> Overview:
     texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
     for task in listed:
         texts[task.repo] += _texts(task)
-    mask = masker(cache, draft, texts)
+    mask = make_masker(cache, draft, texts)
     period, dates = charts.timeline([moment for moment, _, _ in dated])
     types: dict[str, Counter[str]] = defaultdict(Counter)
     strata: dict[str, Counter[str]] = defaultdict(Counter)
@@ -127,9 +127,9 @@ def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:
     return sum((Counter({outcome: count}) for (outcome, _), count in counts.items()), Counter())
 
 
-def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[Dropout]:
+def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[ReasonCount]:
     found = [
-        Dropout(outcome, reason, REASONS[reason].meaning if reason in REASONS else "", count)
+        ReasonCount(outcome, reason, REASONS[reason].meaning if reason in REASONS else "", count)
         for (outcome, reason), count in counts.items()
         if reason
     ]
@@ -150,9 +150,9 @@ def _chosen(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
     return {name for _, _, name in sorted(turns)[:MAX_TASKS]}
 
 
-def _listed(row: Row) -> Listed:
+def _listed(row: Row) -> ListedTask:
     title, _, rest = row["problem_statement"].strip().partition("\n")
-    return Listed(
+    return ListedTask(
         instance_id=row["instance_id"],
         repo=row["repo"],
         title=_cut(title.strip(), _TITLE),
@@ -184,11 +184,11 @@ def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:
     return (*(_cut(line, _LINE) for line in lines[:most]), *more)
 
 
-def _texts(task: Listed) -> tuple[str, ...]:
+def _texts(task: ListedTask) -> tuple[str, ...]:
     return (task.title, task.statement, *task.tests, *task.tags, *task.evidence)
 
 
-def _hidden(task: Listed, hide: Callable[[str], str]) -> Listed:
+def _hidden(task: ListedTask, hide: Callable[[str], str]) -> ListedTask:
     tests, tags, evidence = (tuple(map(hide, lines)) for lines in (task.tests, task.tags, task.evidence))
     return replace(
         task,

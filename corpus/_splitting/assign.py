@@ -45,7 +45,7 @@ class Binding:
 
 
 @dataclass(frozen=True)
-class Division:
+class SplitAssignment:
     """The tasks with their splits and clusters, in order of id, and why each of the others is refused."""
 
     placed: tuple[Member, ...]
@@ -84,16 +84,16 @@ class _Clusters:
             self._parent[root] = name
 
 
-def divide(
+def assign_splits(
     members: Iterable[Member],
     related: Iterable[Collection[str]],
     bindings: Collection[Binding],
     settings: Split,
-    kin: Collection[tuple[str, str]] = (),
-) -> Division:
+    forks: Collection[tuple[str, str]] = (),
+) -> SplitAssignment:
     """Give every task a split and a cluster.
 
-    `related` holds sets of ids that belong together, and `kin` pairs of repositories that share history.
+    `related` holds sets of ids that belong together, and `forks` pairs of repositories that share history.
     """
     check_split_settings(settings)
     bound: dict[str, set[SplitName]] = defaultdict(set)
@@ -155,10 +155,10 @@ def divide(
         else:
             free.append(named)
     if settings.by == "repository":
-        placed += _deal_repositories(free, placed, bindings, settings, kin)
+        placed += _deal_repositories(free, placed, bindings, settings, forks)
     else:
         placed += _deal(free, placed, settings)
-    return Division(tuple(sorted(placed, key=lambda member: member.instance_id)), refused, straddling)
+    return SplitAssignment(tuple(sorted(placed, key=lambda member: member.instance_id)), refused, straddling)
 
 
 def _deal(groups: list[list[Member]], placed: Sequence[Member], settings: Split) -> list[Member]:
@@ -181,11 +181,11 @@ def _deal_repositories(
     placed: Sequence[Member],
     bindings: Collection[Binding],
     settings: Split,
-    kin: Collection[tuple[str, str]],
+    forks: Collection[tuple[str, str]],
 ) -> list[Member]:
     # A fork's snapshots hold the fixes of the repository that it came from, so the two go to one side.
     families: dict[str, frozenset[str]] = {}
-    for pair in kin:
+    for pair in forks:
         family = frozenset(pair).union(*(families.get(repo, ()) for repo in pair))
         families |= dict.fromkeys(family, family)
     sides: dict[str, set[SplitName | None]] = defaultdict(set)

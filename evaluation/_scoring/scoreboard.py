@@ -10,7 +10,7 @@ from fixmine.evaluation._scoring.comparison import Comparison, compare, shared
 from fixmine.evaluation._scoring.results import EvaluationRun, Graded
 from fixmine.evaluation._scoring.scores import STRATUM, Score, Tally, score
 from fixmine.evaluation._scoring.statistics import CONFIDENCE
-from fixmine.review import Review, Reviews, written
+from fixmine.review import Review, Reviews, format_review
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _listed(
         if reviews and reviews.of(repo, task.fix_commit or commit):
             return ""
         try:
-            return written(Review(id=task.instance_id, tags=(tag,), note=note))
+            return format_review(Review(id=task.instance_id, tags=(tag,), note=note))
         except ValueError:
             return ""  # Another tool's id, which no review file can name.
 

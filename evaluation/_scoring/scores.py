@@ -103,7 +103,7 @@ def score(
         model=run.model,
         pin=run.conditions.pin if run.conditions else None,
         runtime=run.conditions.runtime if run.conditions else None,
-        overall=stats(tasks),
+        overall=tally(tasks),
         unscored=len(run.tasks) - len(tasks),
         attempts_per_task=most,
         verdicts={verdict: verdicts[verdict] for verdict in VERDICTS},
@@ -116,7 +116,7 @@ def score(
     )
 
 
-def stats(tasks: Collection[Graded]) -> Tally:
+def tally(tasks: Collection[Graded]) -> Tally:
     resolved = sum((task.score for task in tasks), Fraction())
     return Tally(len(tasks), float(resolved), statistics.wilson(resolved, len(tasks)) if tasks else None)
 
@@ -127,7 +127,7 @@ def _groups(tasks: Sequence[Graded], by: tuple[str, ...]) -> list[Group]:
         values = tuple(getattr(task, column) for column in by)
         if None not in values:
             groups[values].append(task)
-    return [Group(by, values, stats(groups[values])) for values in sorted(groups)]
+    return [Group(by, values, tally(groups[values])) for values in sorted(groups)]
 
 
 def _at(k: int, tasks: Sequence[Graded]) -> AtK:
@@ -153,8 +153,8 @@ def _spending(tasks: Sequence[Graded], column: str) -> Spending | None:
 
 
 def _around(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
-    before = stats([task for task in tasks if task.merged_at and task.merged_at <= moment])
-    after = stats([task for task in tasks if task.merged_at and task.merged_at > moment])
+    before = tally([task for task in tasks if task.merged_at and task.merged_at <= moment])
+    after = tally([task for task in tasks if task.merged_at and task.merged_at > moment])
     if not (before.rate and after.rate):
         side = "after the cutoff" if before.rate else "up to the cutoff" if after.rate else "on a known date"
         return Cutoff(moment, before, after, None, None, f"No task was merged {side}: nothing to compare.")

@@ -8,7 +8,7 @@ from fixmine.assets._runtime import yield_alerts
 from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.journal import Journal
 from fixmine.corpus._publishing import unpublished_ledger
-from fixmine.corpus._publishing.draft import Draft, looked_at
+from fixmine.corpus._publishing.draft import Draft, build_ledger
 from fixmine.errors import FixmineError
 from fixmine.pipelines._local import up_to_date
 from fixmine.pipelines._local.links import make_dagster_importable
@@ -34,7 +34,7 @@ def run_build(build: BuildContext) -> Built:
     with locked(journal.lock, f"another build of {build.store.url} to finish", usual_seconds=0.5):
         journal.begin(build.names)
         if draft := up_to_date.draft_if_up_to_date(build):
-            unpublished_ledger.keep(build.store, build.cache, looked_at(build.cache, draft))
+            unpublished_ledger.record(build.store, build.cache, build_ledger(build.cache, draft))
             journal.clear(build.names)
             return _report(build, draft, draft.parent)
 
@@ -64,4 +64,4 @@ def _report(build: BuildContext, draft: Draft, pin: str | None) -> Built:
         *yield_alerts.yield_warnings(build),
         *yield_alerts.age_warnings(build),
     ]
-    return Built(pin, draft, looked_at(build.cache, draft), stats.test_runs, seconds, warnings)
+    return Built(pin, draft, build_ledger(build.cache, draft), stats.test_runs, seconds, warnings)

@@ -108,7 +108,7 @@ def test_the_log_has_uses_of_the_holdout_and_nothing_private(desk, store, held, 
     draw(desk, 1, "--split", "working", out="working.parquet")
     draw(desk, 2, "--tag", "API", "--tag", "a,b")
     draw(desk, 2, "--repo", "shop")
-    assert access_log.note(store, store.latest(), "pull", "holdout", 6, {"format": "harbor"}) is None
+    assert access_log.record_use(store, store.latest(), "pull", "holdout", 6, {"format": "harbor"}) is None
     desk("retire", held[0], "--reason", "leaked")
     store.files.write("log/torn.json", b"{")
     ran = desk("log", "--json")

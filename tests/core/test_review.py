@@ -4,7 +4,7 @@ import pytest
 
 from fixmine.errors import InputError
 from fixmine.records import LedgerRow
-from fixmine.review import Review, read_reviews, written
+from fixmine.review import Review, format_review, read_reviews
 
 COMMIT = "1a2b3c4d5e6f" + "0" * 28
 
@@ -62,5 +62,5 @@ def test_a_faulty_file_gets_one_message(tmp_path, entries, message):
 
 def test_a_written_entry_is_read_back_the_same(tmp_path):
     entry = Review(id="shop-0123456789ab", tags=("a", 'b"\\'), note="Zo\u00eb \U0001f600\x7f\x00\n[[task]]")
-    (tmp_path / "review.toml").write_text(written(entry), "utf-8")
+    (tmp_path / "review.toml").write_text(format_review(entry), "utf-8")
     assert read_reviews(tmp_path / "review.toml").entries == (entry,)

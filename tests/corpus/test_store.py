@@ -119,7 +119,7 @@ def test_reading_imports_nothing_heavy(store, cache):
     build(store, cache, make_tasks(cache, range(3)))
     program = (
         "import sys; from fixmine.corpus.store import Store; v = Store(sys.argv[1]).latest();"
-        "v.table('working'), list(v.tasks('working')), v.ledger(), v.standing(), v.task('x'), v.verify();"
+        "v.table('working'), list(v.tasks('working')), v.ledger(), v.published_tasks(), v.task('x'), v.verify();"
         "print({'pandas', 'dagster', 'great_expectations'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, store.url], text=True) == "set()\n"

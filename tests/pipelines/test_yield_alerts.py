@@ -66,5 +66,5 @@ def test_checks_warn_of_a_collapse_that_made_no_version_and_fail_no_run(tmp_path
     assert failing() == ["recent_version"]
     tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, range(10)))
     assert failing() == []
-    unpublished_ledger.keep(build.store, build.cache, ledger("." * 10 + "-" * 10))
+    unpublished_ledger.record(build.store, build.cache, ledger("." * 10 + "-" * 10))
     assert failing() == ["steady_yield"]

@@ -17,7 +17,7 @@ import pyarrow as pa
 from fixmine.cache import Cache
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._publishing.draft import Draft, drafted
+from fixmine.corpus._publishing.draft import Draft, read_blob
 from fixmine.corpus._publishing.publish import stored_objects
 from fixmine.corpus._splitting.assign import Binding
 from fixmine.corpus.schema import TASKS, Row, task_from_row
@@ -117,7 +117,7 @@ def check(store: Store, cache: Cache, draft: Draft) -> list[ExpectationResult]:
     columns = [
         {"instance_id": f"{split}: {name}", "found": found, "wanted": wanted}
         for split in SPLITS
-        for name, found, wanted in _columns(parquet.schema_of(drafted(cache, draft.tables[split])))
+        for name, found, wanted in _columns(parquet.schema_of(read_blob(cache, draft.tables[split])))
     ]
     findings = _validate(columns, {SCHEMA: _SCHEMA_RULE})
     if findings[0].passed and (facts := _facts(store, cache, draft)):
@@ -140,9 +140,11 @@ def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
     bindings = store.bindings()
     seen = _bound_to("working", bindings)
     earlier = retirement.members_of(parent).values()
-    held = _bound_to("holdout", retirement.carry_out(retirement.retired_ids(store), earlier, bindings)[1])
+    held = _bound_to(
+        "holdout", retirement.apply_retirements(retirement.retired_ids(store), earlier, bindings)[1]
+    )
     withdrawn = store.withdrawn_tasks()
-    ledger = parquet.read(drafted(cache, draft.ledger), ["instance_id", "outcome"])
+    ledger = parquet.read(read_blob(cache, draft.ledger), ["instance_id", "outcome"])
     published = {row["instance_id"] for row in ledger if row["outcome"] == "published"}
     stored = {split: stored_objects(store, parent, split) for split in SPLITS}
     facts = []
@@ -150,7 +152,7 @@ def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
     for split in SPLITS:
         # Publishing copies a retired task's objects from the holdout.
         present = stored[split] | stored["holdout"]
-        for row in parquet.read(drafted(cache, draft.tables[split])):
+        for row in parquet.read(read_blob(cache, draft.tables[split])):
             names = (row["instance_id"], row["patch_id"])
             objects = {row["snapshot_id"] or "", row["environment_id"] or ""}
             present |= {name for name in objects - present if name and cache.blob(name) is not None}

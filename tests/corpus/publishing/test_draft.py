@@ -4,7 +4,7 @@ import pytest
 from pydantic_core import to_json
 
 from fixmine.cache import Cache, from_json
-from fixmine.corpus._publishing.draft import Draft, assemble, looked_at
+from fixmine.corpus._publishing.draft import Draft, assemble, build_ledger
 from fixmine.corpus._publishing.publish import publish
 from fixmine.records import RepoResult
 from fixmine.settings import Settings
@@ -80,7 +80,7 @@ def test_a_replaced_task_keeps_its_split_and_cluster(store, cache, tasks):
 def test_a_fork_adds_only_duplicates(store, cache, tasks):
     fork = make_task(cache, -1, "fork", patch_id=tasks[0].patch_id)
     draft = draft_of(store, cache, [fork])
-    [row] = looked_at(cache, draft)
+    [row] = build_ledger(cache, draft)
     assert (draft.changed, row.outcome, row.reason) == (False, "skipped", "duplicate")
     assert tasks[0].instance_id in row.detail
 
@@ -122,7 +122,7 @@ def test_an_empty_corpus_is_never_published(store, cache):
 
 
 def test_a_published_row_with_no_task_is_tried_again(store, cache):
-    [row] = looked_at(cache, draft_of(store, cache, rows=[row_of(make_task(cache, 1))]))
+    [row] = build_ledger(cache, draft_of(store, cache, rows=[row_of(make_task(cache, 1))]))
     assert (row.outcome, row.reason) == ("error", "runtime")
 
 

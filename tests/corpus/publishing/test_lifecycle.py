@@ -8,7 +8,7 @@ import pytest
 from fixmine.cache import Cache
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._publishing.draft import assemble, looked_at
+from fixmine.corpus._publishing.draft import assemble, build_ledger
 from fixmine.corpus._publishing.publish import Provenance, Superseded, publish
 from fixmine.errors import FixmineError
 from fixmine.settings import Settings
@@ -158,7 +158,7 @@ def test_rewritten_history_removes_and_doubles_nothing(store, cache):
     [repo_result] = repo_results_of(cache, again)
     lost = replace(repo_result, rewritten=(rebased.fix_commit, amended.fix_commit))
     draft = assemble(store, cache, [lost], Settings())
-    assert (draft.changed, [row.reason for row in looked_at(cache, draft)]) == (False, ["duplicate"] * 2)
+    assert (draft.changed, [row.reason for row in build_ledger(cache, draft)]) == (False, ["duplicate"] * 2)
     assert "was rewritten" in draft.warnings[-1]
 
 

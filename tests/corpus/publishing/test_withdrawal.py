@@ -139,10 +139,10 @@ def test_a_damaged_version_can_be_withdrawn(store, cache):
 def test_no_note_of_a_build_calls_a_withdrawn_task_published(store, cache):
     [task] = make_tasks(cache, [1])
     build(store, cache, [task])
-    unpublished_ledger.keep(store, cache, [row_of(task)])
+    unpublished_ledger.record(store, cache, [row_of(task)])
     withdraw(store, "v1")
     assert unpublished_ledger.ledger(store, cache) == []
-    unpublished_ledger.keep(store, cache, [])
+    unpublished_ledger.record(store, cache, [])
     assert unpublished_ledger.ledger(store, cache) == []
 
 

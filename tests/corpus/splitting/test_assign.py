@@ -6,7 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixmine.corpus._splitting.assign import Binding, Member, check_split_settings, divide, drift, exposed
+from fixmine.corpus._splitting.assign import (
+    Binding,
+    Member,
+    assign_splits,
+    check_split_settings,
+    drift,
+    exposed,
+)
 from fixmine.errors import InputError
 from fixmine.settings import Split
 from support.tasks import START
@@ -45,7 +52,7 @@ any_way = st.builds(
 
 @given(corpora(), by_task)
 def test_a_first_build_is_within_one_cluster_in_each_stratum_and_overall(corpus, settings):
-    placed = divide(*corpus, (), settings).placed
+    placed = assign_splits(*corpus, (), settings).placed
     assert len(placed) == len(corpus[0])
     sizes = Counter(m.cluster_id for m in placed)
     strata = defaultdict(list)
@@ -59,7 +66,7 @@ def test_a_first_build_is_within_one_cluster_in_each_stratum_and_overall(corpus,
 @given(corpora(), any_way, st.randoms())
 def test_order_does_not_matter(corpus, settings, random):
     shuffled = [random.sample(items, len(items)) for items in corpus]
-    assert divide(*shuffled, (), settings) == divide(*corpus, (), settings)
+    assert assign_splits(*shuffled, (), settings) == assign_splits(*corpus, (), settings)
 
 
 @given(corpora(), st.lists(any_way, min_size=2, max_size=4), st.randoms())
@@ -73,7 +80,7 @@ def test_tasks_never_cross_and_clusters_stay_together_as_tasks_come_and_go(corpu
             replace(m, instance_id=f"fork-{m.instance_id}") if not m.split and random.random() < 0.2 else m
             for m in present
         ]
-        division = divide(present, related, bindings, settings)
+        division = assign_splits(present, related, bindings, settings)
         published_tasks = {m.instance_id: m for m in division.placed}
         assert not any(m.split for m in present if m.instance_id in division.refused)
         bindings |= bindings_of(division.placed)
@@ -96,32 +103,32 @@ def test_tasks_never_cross_and_clusters_stay_together_as_tasks_come_and_go(corpu
 
 @given(corpora(), any_way.filter(lambda settings: settings.by != "task"))
 def test_time_and_repository_expose_nothing(corpus, settings):
-    assert exposed(divide(*corpus, (), settings).placed) == set()
+    assert exposed(assign_splits(*corpus, (), settings).placed) == set()
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0, 0), (0.3, 30), (1, 100)])
 def test_many_strata_of_one_task_still_make_the_share(share, expected):
     members = [member(number, f"repo-{number}") for number in range(100)]
-    assert held(divide(members, (), (), Split(holdout=share)).placed) == expected
+    assert held(assign_splits(members, (), (), Split(holdout=share)).placed) == expected
 
 
 def test_the_seed_matters():
     members = list(map(member, range(30)))
-    assert divide(members, (), (), Split(seed=1)) != divide(members, (), (), Split(seed=2))
+    assert assign_splits(members, (), (), Split(seed=1)) != assign_splits(members, (), (), Split(seed=2))
 
 
 def test_new_tasks_pull_the_share_back():
-    placed = divide(map(member, range(14)), (), (), Split(holdout=0)).placed
+    placed = assign_splits(map(member, range(14)), (), (), Split(holdout=0)).placed
     assert drift(placed, Split())
     for number in range(14, 20):
-        placed = divide([*placed, member(number)], (), bindings_of(placed), Split()).placed
+        placed = assign_splits([*placed, member(number)], (), bindings_of(placed), Split()).placed
     assert (held(placed), drift(placed, Split())) == (6, [])
 
 
 def test_a_bridge_between_the_splits_is_refused_and_joins_nothing():
     old = [member(0, split="working", cluster_id="x"), member(1, split="holdout", cluster_id="y")]
     related = [{"task-0", "task-2"}, {"task-1", "task-2"}, {"task-2", "task-3"}, {"task-1", "task-4"}]
-    division = divide([*old, *map(member, (2, 3, 4))], related, bindings_of(old), Split(holdout=0))
+    division = assign_splits([*old, *map(member, (2, 3, 4))], related, bindings_of(old), Split(holdout=0))
     assert list(division.refused) == ["task-2"]
     assert [m.split for m in division.placed] == ["working", "holdout", "working", "holdout"]
     assert division.placed[3].cluster_id == "y"
@@ -129,18 +136,20 @@ def test_a_bridge_between_the_splits_is_refused_and_joins_nothing():
 
 def test_published_tasks_that_turn_out_related_stay_put():
     old = (member(0, split="working", cluster_id="x"), member(1, split="holdout", cluster_id="y"))
-    division = divide(old, [{"task-0", "task-1"}], bindings_of(old), Split())
+    division = assign_splits(old, [{"task-0", "task-1"}], bindings_of(old), Split())
     assert (division.placed, division.straddling) == (old, 1)
 
 
 def test_joined_clusters_take_the_older_name():
     old = [member(1, split="working", cluster_id="z"), member(2, split="working", cluster_id="y")]
-    placed = divide([*old, member(0)], [{"task-0", "task-1"}, {"task-0", "task-2"}], (), Split()).placed
+    placed = assign_splits(
+        [*old, member(0)], [{"task-0", "task-1"}, {"task-0", "task-2"}], (), Split()
+    ).placed
     assert {m.cluster_id for m in placed} == {"z"}
 
 
 def test_the_cutoff_is_the_first_day_of_the_holdout():
-    placed = divide(map(member, range(4)), (), (), Split(by="time", cutoff="2025-01-03")).placed
+    placed = assign_splits(map(member, range(4)), (), (), Split(by="time", cutoff="2025-01-03")).placed
     assert [m.split for m in placed] == ["working", "working", "holdout", "holdout"]
 
 
@@ -151,9 +160,9 @@ def test_by_time_needs_a_cutoff():
 
 def test_a_repository_keeps_its_side():
     settings = Split(by="repository")
-    placed = divide([member(n, f"repo-{n % 10}") for n in range(30)], (), (), settings).placed
+    placed = assign_splits([member(n, f"repo-{n % 10}") for n in range(30)], (), (), settings).placed
     later = [member(n, f"repo-{n % 10}") for n in range(30, 40)]
-    placed = divide([*placed, *later], (), bindings_of(placed), Split(by="repository", seed=5)).placed
+    placed = assign_splits([*placed, *later], (), bindings_of(placed), Split(by="repository", seed=5)).placed
     assert (held(placed), len({(m.repo, m.split) for m in placed})) == (12, 10)
 
 

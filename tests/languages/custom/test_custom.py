@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fixmine.cache import Cache, from_json
-from fixmine.config import validated
+from fixmine.config import parse_model
 from fixmine.environments.folders import remove
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
@@ -52,7 +52,7 @@ def subject(files, sources=(), tests=(), **overrides):
 )
 def test_commands_that_cannot_work_are_refused_with_the_remedy(keys, remedy):
     with pytest.raises(InputError, match=remedy) as refusal:
-        validated(Settings, {"repository": [{"url": "shop", **keys}]}, "fixmine.toml")
+        parse_model(Settings, {"repository": [{"url": "shop", **keys}]}, "fixmine.toml")
     assert "hunter2" not in str(refusal.value)
 
 
