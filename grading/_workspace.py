@@ -23,7 +23,7 @@ from fixmine.grading._harness_bundle import harness_command, program_mount
 from fixmine.grading._harness_bundle import program_files as program_files
 from fixmine.grading._stats import BuildStats
 from fixmine.languages._contract.ecosystem import Driver
-from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.languages._registry import ecosystem
 from fixmine.paths import classify
 from fixmine.records import Task
 
@@ -65,7 +65,7 @@ class Workspace(ExitStack):
         self._stats = stats or BuildStats()
         self._validating = validating
         self._repeats: Counter[str] = Counter()
-        self._driver = ECOSYSTEMS[self.lock.ecosystem].driver(self.lock, task.version)
+        self._driver = ecosystem(self.lock.ecosystem).driver(self.lock, task.version)
         self.programs = _programs(self._driver, task, self.lock)
         self._installed: bool | None = None
 
@@ -123,7 +123,7 @@ class Workspace(ExitStack):
                 "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
             )
         tools = self._installer.mounts(self.lock.toolchain)
-        packages = ECOSYSTEMS[self.lock.ecosystem].install(self.lock, self._installer)
+        packages = ecosystem(self.lock.ecosystem).install(self.lock, self._installer)
         program = program_mount(self._installer.runtime, tools)
         mounts = [*tools, *packages, Mount(self._driver.folder, DRIVER), program]
         if self._needs_compilers():
@@ -183,7 +183,7 @@ def allowance(job: Job) -> float:
 
 def programs_for(task: Task, lock: Lock) -> Programs:
     """What the grader's program starts for this task."""
-    return _programs(ECOSYSTEMS[lock.ecosystem].driver(lock, task.version), task, lock)
+    return _programs(ecosystem(lock.ecosystem).driver(lock, task.version), task, lock)
 
 
 def _programs(driver: Driver, task: Task, lock: Lock) -> Programs:

@@ -1,10 +1,10 @@
-"""What a commit's environment would be, in the config's own keys. Nothing is fetched or run."""
+"""Detect a commit's environment, as values for the config. Nothing is fetched or run."""
 
 from datetime import datetime
 
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Detected, Subject
-from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.languages._registry import ecosystems
 from fixmine.paths import classify
 from fixmine.settings import Overrides
 from fixmine.snapshots import Tree
@@ -15,12 +15,12 @@ _NOTHING = "No Python or Node tests. For another language, set `conda`, `test` a
 
 
 def detect(tree: Tree, date: datetime) -> Detected:
-    """What every ecosystem makes of the commit's tests."""
+    """Ask every ecosystem what it would choose for the commit's tests."""
     tests = tuple(path for path in sorted(tree.entries) if classify(path) == "test")
     subject = Subject(tree, date, "", (), tests, Overrides())
     keys: dict[str, object] = {}
     facts: list[str] = []
-    for ecosystem in ECOSYSTEMS.values():
+    for ecosystem in ecosystems().values():
         try:
             found = ecosystem.detect(subject)
         except Dropped as why:

@@ -1,26 +1,25 @@
-"""What validation reads from source code, through tree-sitter. A language is one module and one line here."""
+"""Parse a source file with its language's outline reader."""
 
 import functools
-import posixpath
-import re
 from collections.abc import Callable
 
 from fixmine.languages._contract.outline import Outline
-from fixmine.languages._javascript.outline import reader as javascript
-from fixmine.languages._python.outline.reader import PythonOutline
+from fixmine.languages._registry import languages
 
-SCRIPTS: dict[str, Callable[[str], Outline]] = {
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), javascript.javascript),
-    **dict.fromkeys((".ts", ".mts", ".cts"), javascript.typescript),
-    ".tsx": javascript.tsx,
-}
-LANGUAGES: dict[str, Callable[[str], Outline]] = {".py": PythonOutline, **SCRIPTS}
+
+@functools.cache
+def readers() -> dict[str, Callable[[str], Outline]]:
+    """By suffix."""
+    return {suffix: read for each in reversed(languages()) for suffix, read in each.outlines.items()}
+
+
+def sibling_suffixes(path: str) -> list[str]:
+    """The suffixes of the files in the same language as this one."""
+    return [suffix for each in languages() if path.endswith(tuple(each.outlines)) for suffix in each.outlines]
 
 
 @functools.lru_cache(maxsize=64)
 def outline(path: str, text: str) -> Outline | None:
-    """None for a file in another language."""
-    if re.search(r"\.d\.[cm]?ts$", path):
-        return javascript.declarations(text)
-    language = LANGUAGES.get(posixpath.splitext(path)[1])
-    return language(text) if language else None
+    """None for a file that no language has a reader for."""
+    suffix = max(filter(path.endswith, readers()), key=len, default=None)
+    return readers()[suffix](text) if suffix else None

@@ -13,7 +13,7 @@ from fixmine.cache import digest
 from fixmine.environments.runtimes.docker.layers import NAMESPACE
 from fixmine.errors import InputError
 from fixmine.grading._harness_bundle import driver_files, program_files
-from fixmine.languages import _ecosystems as ecosystems
+from fixmine.languages import _registry
 from fixmine.records import Task
 
 # Raise it when a change to `image_builder` alters what an image holds.
@@ -116,6 +116,6 @@ def _our_files() -> str:
     """A row does not say which driver its lock needs, so all of them count."""
     drivers = [
         {name: data.decode(errors="replace") for name, data in driver_files(folder).items()}
-        for folder in sorted(Path(ecosystems.__file__).parent.glob("*/inside"))
+        for folder in sorted(Path(_registry.__file__).parent.glob("*/inside"))
     ]
     return digest(_LAYOUT, program_files(), drivers)

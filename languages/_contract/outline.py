@@ -48,7 +48,7 @@ class Definition:
     lines: range
     signature: str = ""
     parameters: tuple[str, ...] = ()
-    # What a stand-in for it must give back, as far as the text shows.
+    # What a mock of it must return, as far as the text shows.
     returns: str = ""
     summary: str = ""
     # Whether a keyword makes it private, and whether any other module could name it.
@@ -101,44 +101,57 @@ class Word:
 
 
 class Outline(Protocol):
-    """One parsed file. Comments, documentation and types are in none of its parts."""
+    """One parsed file. Comments, documentation and types are in none of its parts.
+
+    Every part is optional: a subclass overrides those that it can read, and gates ask `provides` for the rest.
+    """
 
     @property
-    def parses(self) -> bool: ...
+    def parses(self) -> bool:
+        return True
 
     @property
-    def statements(self) -> Sequence[Statement]: ...
+    def statements(self) -> Sequence[Statement]:
+        return ()
 
     @property
-    def definitions(self) -> Mapping[str, Definition]: ...
+    def definitions(self) -> Mapping[str, Definition]:
+        return {}
 
     @property
-    def texts(self) -> Sequence[Text]: ...
+    def texts(self) -> Sequence[Text]:
+        return ()
 
     @property
-    def words(self) -> Sequence[Word]: ...
+    def words(self) -> Sequence[Word]:
+        return ()
 
     @property
     def raised(self) -> Sequence[Word]:
-        """The type in each statement that raises a new exception."""
-        ...
+        """The type in each statement that raises a new exception. It needs `another_exception`."""
+        return ()
 
     @property
     def holds_tests(self) -> bool:
         """Whether the file defines at least one test."""
-        ...
+        return False
 
     def another_exception(self, name: str) -> str:
         """A type that needs no import, and that a handler for `name` would not catch."""
-        ...
+        return name
 
     def mutations(self, lines: set[int]) -> list[Splice]:
         """Small changes to these lines, each meant to make the code wrong."""
-        ...
+        return []
 
     def test_lines(self, name: str) -> Collection[int] | None:
         """Where a test is written. `name` is its id without the file."""
-        ...
+        return None
+
+
+def provides(outline: Outline, part: str) -> bool:
+    """Whether the language can read this part, so that finding nothing there means something."""
+    return getattr(type(outline), part, None) is not getattr(Outline, part)
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:

@@ -56,6 +56,12 @@ class Python:
         )
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
+        if subject.overrides.test or subject.overrides.build:
+            raise Dropped(
+                "environment",
+                "its tests are Python's, which take no `test` or `build` command: remove those and use `test_args`, "
+                "or add `junit` to run your own commands",
+            )
         projects = Projects(subject)
         folder = projects.tested()[0]
         locked = self._first_that_installs(projects, python_version.choices(folder), installer)

@@ -1,11 +1,9 @@
-"""Changes to code that no test of its behaviour can tell from no change: a formatter's, and a release's."""
+"""Detect changes that only reformat code or raise a version number, which no test of behaviour can notice."""
 
-import ast
 import re
-import warnings
 from collections.abc import Sequence
 
-from fixmine.mining._filtering.comments import is_python
+from fixmine.languages._registry import comments_of
 from fixmine.mining._filtering.split_patch import Part
 from fixmine.mining._git.blobs import Blobs
 
@@ -14,7 +12,7 @@ _VERSION = re.compile(r"""[-+](__version__|VERSION)(: *str)? *= *["'][\w.+!-]+["
 
 
 def cosmetic(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: Blobs) -> str | None:
-    """What these parts change, given their signed lines of code, if it is only Python's layout or a version."""
+    """Say what these parts change, if it is only layout or a version. `code` has each one's lines, with + or -."""
     if not all(code):
         # A part with no lines may be binary, or a move.
         return None
@@ -37,10 +35,7 @@ def _has_same_letters(lines: Sequence[str]) -> bool:
 
 def _has_same_tree(part: Part, blobs: Blobs) -> bool:
     old, new = part.file
-    if not (old and new and is_python(new.path) and (old.path, old.mode) == (new.path, new.mode)):
+    if not (old and new and (old.path, old.mode) == (new.path, new.mode)):
         return False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(blobs.read(old))) == ast.dump(ast.parse(blobs.read(new)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+    reader = comments_of(new.path)
+    return bool(reader and reader.same_tree and reader.same_tree(blobs.read(old), blobs.read(new)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from fixmine.diffs import Edit
-from fixmine.mining._filtering import comments
+from fixmine.languages._python import comments as python_comments
 from fixmine.mining._git.changed_files import Side
 from fixmine.mining._git.objects import Objects
 
@@ -49,10 +49,10 @@ class Blobs:
             self._quote_lines[old.id] = _before(edits, self._quotes(new))
 
     def docstrings(self, side: Side, wanted: Sequence[int]) -> set[int]:
-        """As `comments.docstrings`, with no scan where none of the lines is in a triple-quoted string."""
+        """As `python_comments.docstrings`, with no scan where none of the lines is in a triple-quoted string."""
         quotes = self._quotes(side)
         if any(bisect_left(quotes, line) % 2 or line in quotes for line in wanted):
-            return comments.docstrings(self.read(side), wanted)
+            return python_comments.docstrings(self.read(side), wanted)
         return set()
 
     def size(self, side: Side) -> int:
@@ -70,7 +70,7 @@ class Blobs:
 
     def _quotes(self, side: Side) -> list[int]:
         if side.id not in self._quote_lines:
-            self._quote_lines[side.id] = comments.quote_lines(self.read(side))
+            self._quote_lines[side.id] = python_comments.quote_lines(self.read(side))
         return self._quote_lines[side.id]
 
     def _keep(self, name: str, data: bytes) -> bytes:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fixmine.languages._python import comments as python_comments
 from fixmine.mining._filtering import comments
 from fixmine.mining._filtering.split_patch import Part
 from fixmine.mining._git.blobs import Blobs
@@ -23,7 +24,7 @@ class Identity(NamedTuple):
 def code_lines(part: Part, blobs: Blobs) -> list[str]:
     """The lines that a part removes and adds, signed, less comments, docstrings and blank lines."""
     old, new = part.file
-    if old and new and part.kind == "source" and comments.is_python(old.path):
+    if old and new and part.kind == "source" and python_comments.is_python(old.path):
         blobs.rewind(old, new, part.edits)
     removed = _code(part, old, [(edit.old_start, edit.removed) for edit in part.edits], blobs)
     added = _code(part, new, [(edit.new_start, edit.added) for edit in part.edits], blobs)
@@ -41,7 +42,7 @@ def _code(
     numbers = [number for start, lines in runs for number in range(start, start + len(lines))]
     if not side or not numbers:
         return [[] for _ in runs]
-    scan = part.kind == "source" and comments.is_python(side.path)
+    scan = part.kind == "source" and python_comments.is_python(side.path)
     prose = blobs.docstrings(side, numbers) if scan else set()
     kept = (
         [line for number, line in enumerate(lines, start) if number not in prose] for start, lines in runs
@@ -51,7 +52,7 @@ def _code(
 
 def changes_code(source: Sequence[Part], code: Sequence[Sequence[str]], blobs: Blobs) -> bool:
     """Whether these parts, given their code lines, change more than comments and docstrings."""
-    if any(not comments.may_be_docstring(line[1:]) for lines in code for line in lines):
+    if any(not python_comments.may_be_docstring(line[1:]) for lines in code for line in lines):
         return True
     for part in source:
         old, new = part.file

@@ -1,14 +1,12 @@
-"""What a change tells its users: the public docstrings and the pages of the docs that it adds to."""
+"""Collect the prose that a change adds to public docstrings and to the docs."""
 
-import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import tree_sitter
-
 from fixmine.diffs import Edit, added_lines
-from fixmine.mining._filtering import comments
+from fixmine.languages._python.comments import is_python
+from fixmine.languages._registry import comments_of
 from fixmine.mining._filtering.split_patch import Part
 from fixmine.mining._git.blobs import Blobs
 from fixmine.mining._statement import changelog, markdown
@@ -47,9 +45,11 @@ def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
         added = added_lines(part.edits)
         if not new or not added:
             continue
-        if part.kind == "source" and comments.is_python(new.path):
-            if blobs.docstrings(new, added):
-                notes += _notes(new.path, blobs.read(old) if old else b"", blobs.read(new), removed)
+        if part.kind == "source" and (reader := comments_of(new.path)) and reader.documentation:
+            # Parsing is slow, and for Python a quick scan can rule it out.
+            if not is_python(new.path) or blobs.docstrings(new, added):
+                before = dict(reader.documentation(blobs.read(old) if old else b""))
+                notes += _notes(new.path, before, reader.documentation(blobs.read(new)), removed)
         elif part.kind == "other" and _is_user_page(new.path):
             pages += _paragraphs(new.path, blobs.read(new).decode(errors="replace"), part.edits)
     return Documentation(tuple(notes), tuple(page for page in pages if _words(page) not in removed))
@@ -65,10 +65,11 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.lower()))
 
 
-def _notes(path: str, old: bytes, new: bytes, removed: str) -> Iterator[Note]:
-    before = dict(_docstrings(old))
+def _notes(
+    path: str, before: dict[str, str], after: Iterable[tuple[str, str]], removed: str
+) -> Iterator[Note]:
     private = bool(re.search(r"(?:^|/)_(?!_)", path))
-    for name, docstring in _docstrings(new):
+    for name, docstring in after:
         known = [set(_words(item).split()) for item in _items(before.get(name, ""))]
         paragraphs = [
             text
@@ -79,28 +80,6 @@ def _notes(path: str, old: bytes, new: bytes, removed: str) -> Iterator[Note]:
         ]
         if paragraphs:
             yield Note(name.removesuffix(".__init__"), tuple(paragraphs), private)
-
-
-def _docstrings(source: bytes) -> Iterator[tuple[str, str]]:
-    """Each public class, function and method that has a docstring, by its dotted name."""
-
-    def within(body: tree_sitter.Node, prefix: str) -> Iterator[tuple[str, str]]:
-        for statement in body.named_children:
-            node = statement.child_by_field_name("definition") or statement
-            named, block = node.child_by_field_name("name"), node.child_by_field_name("body")
-            if not node.type.endswith("_definition") or not named or not block:
-                continue
-            name = source[named.start_byte : named.end_byte].decode(errors="replace")
-            if name.startswith("_") and not name.endswith("__"):
-                continue
-            first = next((child for child in block.named_children if child.type != "comment"), block)
-            text = source[first.start_byte : first.end_byte].decode(errors="replace").replace("\r", "")
-            if quoted := re.fullmatch(r"(?s)[rRuU]?(\"\"\"|''')(.*)\1", text):
-                yield prefix + name, inspect.cleandoc(quoted[2])
-            if node.type == "class_definition":
-                yield from within(block, f"{prefix}{name}.")
-
-    return within(comments.parse_python(source), "")
 
 
 def _items(docstring: str) -> list[str]:

@@ -11,7 +11,7 @@ from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Service
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Subject
-from fixmine.languages._ecosystems import ECOSYSTEMS
+from fixmine.languages._registry import ecosystems
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Candidate, Rules, Task
 from fixmine.settings import Repository, Settings
@@ -44,16 +44,10 @@ def prepare(
         ),
         base=base,
     )
-    ecosystem = next((each for each in ECOSYSTEMS.values() if each.claims(subject)), None)
+    ecosystem = next((each for each in ecosystems().values() if each.claims(subject)), None)
     if ecosystem is None:
         raise Dropped(
-            "environment", f"its tests are in none of the languages supported: {', '.join(ECOSYSTEMS)}"
-        )
-    if ecosystem is ECOSYSTEMS["python"] and (repository.test or repository.build):
-        raise Dropped(
-            "environment",
-            "its tests are Python's, which take no `test` or `build` command: remove those and use `test_args`, "
-            "or add `junit` to run your own commands",
+            "environment", f"its tests are in none of the languages supported: {', '.join(ecosystems())}"
         )
     locked = ecosystem.lock(subject, installer)
     services = tuple(Service(each.start, each.ready) for each in repository.services or ())

@@ -9,7 +9,7 @@ from fixmine import diffs, snapshots
 from fixmine._file_kinds.kinds import Kinds
 from fixmine._text.testid import TestId
 from fixmine.languages._file_versions import revisions
-from fixmine.languages._outlines import LANGUAGES, outline
+from fixmine.languages._outlines import outline, readers
 from fixmine.paths import is_test_module
 from fixmine.records import Task
 
@@ -41,7 +41,7 @@ class Scope:
     def readers(self) -> tuple[str, ...]:
         """Test files that name a changed fixture or helper, or whose snapshot it is."""
         names = [posixpath.basename(path) for path in self.support]
-        stems = [posixpath.splitext(name)[0] if name.endswith(tuple(LANGUAGES)) else name for name in names]
+        stems = [posixpath.splitext(name)[0] if name.endswith(tuple(readers())) else name for name in names]
         return tuple(
             path
             for path, text in self._others.items()
@@ -96,7 +96,7 @@ class Scope:
     @cached_property
     def _others(self) -> dict[str, str]:
         found = snapshots.read(
-            self._snapshot, lambda path: path.endswith(tuple(LANGUAGES)) and self.is_test(path)
+            self._snapshot, lambda path: path.endswith(tuple(readers())) and self.is_test(path)
         )
         return {
             path: data.decode(errors="replace")

@@ -1,6 +1,5 @@
 """A task's fix and hidden tests, read as code."""
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from fixmine import snapshots
 from fixmine._file_kinds.kinds import Kinds
 from fixmine.languages._contract.outline import Definition, Outline, Statement, Text, Word
 from fixmine.languages._file_versions import Revision, revisions
-from fixmine.languages._outlines import SCRIPTS
+from fixmine.languages._outlines import sibling_suffixes
 from fixmine.paths import classify
 from fixmine.records import Task
 
@@ -56,8 +55,7 @@ class ParsedFix:
 
     @cached_property
     def _base(self) -> str:
-        suffixes = tuple({posixpath.splitext(file.path)[1] for file, _, _ in self.parsed})
-        suffixes += tuple(SCRIPTS) if SCRIPTS.keys() & suffixes else ()
+        suffixes = tuple({suffix for file, _, _ in self.parsed for suffix in sibling_suffixes(file.path)})
         files = snapshots.read(self._snapshot, lambda path: path.endswith(suffixes) and self._is_source(path))
         return b"\n".join(files.values()).decode(errors="replace")
 

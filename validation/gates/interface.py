@@ -10,7 +10,7 @@ from fixmine.environments.lock import Lock
 from fixmine.grading._harness.policy import is_dependency_file
 from fixmine.languages._contract.outline import Definition
 from fixmine.languages._file_versions import Revision
-from fixmine.languages._outlines import SCRIPTS
+from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Task
 from fixmine.validation.gates.change import ParsedFix, names
 from fixmine.validation.gates.finding import noted

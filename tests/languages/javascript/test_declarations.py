@@ -3,7 +3,6 @@ import json
 import pytest
 
 from fixmine.errors import Dropped
-from fixmine.languages._ecosystems import ECOSYSTEMS
 from fixmine.languages._javascript.declarations import (
     node_version,
     package_managers,
@@ -19,6 +18,7 @@ from fixmine.languages._javascript.locking import (
     removed_dependencies,
 )
 from fixmine.languages._javascript.locking import lock_files as lockfiles
+from fixmine.languages._registry import ecosystems
 from support.samples.node_project import subject
 
 CI = ".github/workflows/ci.yml"
@@ -186,7 +186,7 @@ def test_a_mixed_repository_goes_by_the_change(tests, sources, expected):
     change = subject(
         {"package.json": {}, "test/b.js": "", "tests/test_b.py": ""}, sources=sources, tests=tests
     )
-    assert next(name for name, each in ECOSYSTEMS.items() if each.claims(change)) == expected
+    assert next(name for name, each in ecosystems().items() if each.claims(change)) == expected
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fixmine.diffs import FileDiff
-from fixmine.mining._filtering.comments import docstrings
+from fixmine.languages._python.comments import docstrings
 from fixmine.mining._git.blobs import Blobs
 from fixmine.mining._git.changed_files import Side
 

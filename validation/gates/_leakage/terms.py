@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fixmine import diffs, paths
 from fixmine._text.testid import TestId
 from fixmine.languages._file_versions import Revision, revisions
+from fixmine.languages._python import comments as python_comments
 from fixmine.mining._filtering import comments
 from fixmine.records import Task
 
@@ -70,8 +71,8 @@ def giveaways(task: Task, snapshot: bytes) -> LeakTerms:
         told = set() if is_source else set(numbers)
         if is_source:
             source.append(revision)
-            if numbers and comments.is_python(revision.path):
-                told = comments.docstrings(revision.after.encode(), numbers)
+            if numbers and python_comments.is_python(revision.path):
+                told = python_comments.docstrings(revision.after.encode(), numbers)
         for number in numbers:
             line = "".join(lines[number - 1 : number])
             if number in told:

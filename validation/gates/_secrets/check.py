@@ -17,7 +17,7 @@ from fixmine import diffs, paths
 from fixmine._text.decoding import decode
 from fixmine.cache import Cache, digest
 from fixmine.languages._file_versions import edited
-from fixmine.mining._filtering import comments
+from fixmine.languages._python import comments as python_comments
 from fixmine.records import LedgerRow, Task
 from fixmine.validation.gates._secrets import detectors
 from fixmine.validation.gates._secrets.detectors import Match
@@ -157,7 +157,9 @@ def _secrets(task: Task, path: str, origin: str, data: bytes, matches: Sequence[
         if match.form not in forms or detectors.is_allowed_in_place(text, match):
             continue
         line, counted = line + text.count("\n", counted, match.start), match.start
-        if match.form != "quoted" or not (comments.is_python(path) and comments.docstrings(data, [line])):
+        if match.form != "quoted" or not (
+            python_comments.is_python(path) and python_comments.docstrings(data, [line])
+        ):
             yield _Secret(path, line, match.kind, origin, text[match.start : match.end])
 
 
