@@ -1,4 +1,4 @@
-"""What a command says on standard error besides its progress: long waits, and the library's warnings."""
+"""Print long waits, and the warnings and notes that the API logs, on standard error."""
 
 import logging
 import math
@@ -12,7 +12,7 @@ from fixmine._waits import long_waits
 from fixmine.cli import output
 
 REPEAT_SECONDS = 30
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 class WaitLines:
@@ -20,30 +20,32 @@ class WaitLines:
 
     def __init__(self) -> None:
         self._since = time.monotonic()
-        self._said: dict[str, float] = {}
+        self._printed: dict[str, float] = {}
 
     def due(self, now: float) -> Iterator[str]:
         for wait in long_waits(now):
-            if wait.began >= self._since and now - self._said.get(wait.what, -math.inf) >= REPEAT_SECONDS:
-                self._said[wait.what] = now
+            if wait.began >= self._since and now - self._printed.get(wait.what, -math.inf) >= REPEAT_SECONDS:
+                self._printed[wait.what] = now
                 yield without_credentials(f"waiting for {wait.what} ({output.duration(now - wait.began)})")
 
 
-class _Warnings(logging.Handler):
+class _PrintHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        output.warn(without_credentials(record.getMessage()))
+        label = "warning" if record.levelno >= logging.WARNING else "note"
+        output.say(f"{label}: {without_credentials(record.getMessage())}", err=True)
 
 
 @contextmanager
-def shown() -> Iterator[None]:
-    """Print both kinds of notice for as long as the block lasts."""
-    over, lines = threading.Event(), WaitLines()
-    logger, handler = logging.getLogger("fixmine"), _Warnings(logging.WARNING)
+def show_notices() -> Iterator[None]:
+    """Print them until the block ends."""
+    finished, lines = threading.Event(), WaitLines()
+    logger, handler = logging.getLogger("fixmine"), _PrintHandler(logging.INFO)
+    logging.getLogger("fixmine._api").setLevel(logging.INFO)
 
     def watch() -> None:
         # The command finds out for itself that its output is closed or full.
         with suppress(OSError):
-            while not over.wait(_LOOK_SECONDS):
+            while not finished.wait(_POLL_SECONDS):
                 for line in lines.due(time.monotonic()):
                     output.say(line, err=True)
 
@@ -54,5 +56,5 @@ def shown() -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
-        over.set()
+        finished.set()
         watcher.join()

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 
@@ -11,11 +10,19 @@ import click
 from fixmine import __version__
 from fixmine._storage.home import home
 from fixmine._text.redact import without_credentials
-from fixmine.cli import _notices as notices
 from fixmine.cli import output
-from fixmine.cli._commands import build as building
-from fixmine.cli._commands import diff, explain, holdout, images, maintenance, score, setup, versions
-from fixmine.cli._commands import grade as grading
+from fixmine.cli._commands import (
+    build,
+    diff,
+    explain,
+    grade,
+    holdout,
+    images,
+    maintenance,
+    score,
+    setup,
+    versions,
+)
 from fixmine.errors import FixmineError
 
 
@@ -28,34 +35,20 @@ def fixmine() -> None:
     """
 
 
-for module in (
-    building,
-    explain,
-    versions,
-    diff,
-    holdout,
-    grading,
-    score,
-    images,
-    maintenance,
-    setup,
-):
+for module in (build, explain, versions, diff, holdout, grade, score, images, maintenance, setup):
     for command in module.COMMANDS:
         fixmine.add_command(command)
 
 
 def main() -> None:
     """Exit 0: done. 1: the work failed. 2: bad usage or input. Either way, one message and no traceback."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-    # Dagster and Great Expectations make a million objects that last. By default Python searches them for
+    # Dagster and Great Expectations make a million long-lived objects. By default Python searches them for
     # cycles over and over as they are imported, and again at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with notices.shown():
-            sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))
+        sys.exit(fixmine.main(prog_name="fixmine", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         message, status = error.format_message(), 2
     except click.UsageError as error:
@@ -68,18 +61,18 @@ def main() -> None:
     except click.Abort:
         message, status = "Stopped. Finished work is kept; run the same command to go on.", 130
     except Exception as error:
-        if not (said := _disk_fault(error)):
+        if not (cause := _find_disk_error(error)):
             raise
         message, status = (
-            f"error: cannot write under {home()}: {said}; make room (`fixmine cache prune`), and run again",
+            f"error: cannot write under {home()}: {cause}; make room (`fixmine cache prune`), and run again",
             1,
         )
     output.say(without_credentials(message), err=True)
     sys.exit(status)
 
 
-def _disk_fault(error: BaseException | None) -> str | None:
-    """Dagster keeps its events in SQLite, and wraps that library's errors in several layers of its own."""
+def _find_disk_error(error: BaseException | None) -> str | None:
+    """SQLite's message about a full or broken disk, which Dagster wraps in several errors of its own."""
     while error:
         if getattr(error, "sqlite_errorname", "").startswith(
             ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")

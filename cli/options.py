@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixmine._text.dates import parse_moment
-from fixmine.cli.targets import check_home as check_home
-from fixmine.cli.targets import check_writable as check_writable
-from fixmine.errors import InputError
+from fixmine._api.arguments import load_settings, parse_date
+from fixmine.cli._notices import show_notices
 
 if TYPE_CHECKING:
     from fixmine.corpus.store import Store
@@ -28,8 +26,6 @@ class Invocation:
     as_json: bool
 
     def settings(self, repos: Sequence[str] = ()) -> "Settings":
-        from fixmine.config import load_settings
-
         return load_settings(self.config, self.store_url, repos)
 
     def store(self) -> "Store":
@@ -44,31 +40,24 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @functools.wraps(function)
         def invoked(store: str | None, config: Path | None, as_json: bool, **options: Any) -> int | None:
-            return function(Invocation(store, config, as_json), **options)
+            with show_notices():
+                return function(Invocation(store, config, as_json), **options)
 
-        made = click.command(name)(invoked)
-        made.params += [
+        subcommand = click.command(name)(invoked)
+        subcommand.params += [
             click.Option(["--store"], metavar="URL", help="Where versions live.  [default: ./corpus-store]"),
             click.Option(
                 ["--config"], type=Path, metavar="FILE", help="Settings.  [default: ./fixmine.toml, if any]"
             ),
             click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
         ]
-        return made
+        return subcommand
 
     return decorate
 
 
 def moment(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
-    """A date option's value. For some, a day means its end."""
-    try:
-        return (
-            None
-            if value is None
-            else parse_moment(value, end_of_day=option.name in ("until", "after", "cutoff"))
-        )
-    except ValueError as error:
-        raise InputError(f"--{option.name}: {error}") from None
+    return parse_date(option.name or "", value)
 
 
 since = click.option(

@@ -1,45 +1,72 @@
 """Turn a team's merged fixes into a private, versioned corpus of coding tasks.
 
-`load` and `grade` import what they need when they are called, and never Dagster or Great Expectations.
+docs/api.md documents the names in `__all__`. Each is imported on first use, so `import fixmine` is quick.
 """
 
-import os
+import pkgutil
 import sys
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from fixmine._released.importer import Finder
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from fixmine.grading._grade import Verdict
-
 __version__ = "0.1.0"
-__all__ = ["grade", "load"]
+__all__ = [
+    "BuildResult",
+    "CheckoutResult",
+    "DrawResult",
+    "EvaluationResult",
+    "ExportResult",
+    "FixmineError",
+    "InputError",
+    "Settings",
+    "Store",
+    "Task",
+    "Verdict",
+    "Version",
+    "__version__",
+    "build",
+    "checkout",
+    "draw",
+    "evaluate",
+    "export",
+    "grade",
+    "load",
+    "load_settings",
+]
 
 sys.meta_path.insert(0, Finder())
 
+if TYPE_CHECKING:
+    from fixmine._api.arguments import load_settings
+    from fixmine._api.build import BuildResult, build
+    from fixmine._api.draw import DrawResult, draw
+    from fixmine._api.export import CheckoutResult, ExportResult, checkout, export, load
+    from fixmine._api.grade import EvaluationResult, evaluate, grade
+    from fixmine.corpus.store import Store, Version
+    from fixmine.errors import FixmineError, InputError
+    from fixmine.grading import Verdict
+    from fixmine.records import Task
+    from fixmine.settings import Settings
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelled name.
+    _NAMES_BY_MODULE = {
+        "_api.arguments": ("load_settings",),
+        "_api.build": ("BuildResult", "build"),
+        "_api.draw": ("DrawResult", "draw"),
+        "_api.export": ("CheckoutResult", "ExportResult", "checkout", "export", "load"),
+        "_api.grade": ("EvaluationResult", "evaluate", "grade"),
+        "corpus.store": ("Store", "Version"),
+        "errors": ("FixmineError", "InputError"),
+        "grading": ("Verdict",),
+        "records": ("Task",),
+        "settings": ("Settings",),
+    }
 
-def load(
-    store: str | os.PathLike[str], version: str, split: Literal["working", "holdout"] = "working"
-) -> "pa.Table":
-    """One split of a version, checked against its manifest. `version` is `v3`, `latest` or `v3@HASH`."""
-    from fixmine.corpus.store import Store
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return pkgutil.resolve_name(f"{__name__}.{module}:{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    return Store(store).version(version).table(split)
-
-
-def grade(
-    store: str | os.PathLike[str],
-    version: str,
-    instance_id: str,
-    patch: str | None,
-    *,
-    runtime: str = "auto",
-    base_image: str | None = None,
-) -> "Verdict":
-    """Grade one patch. The record's `verdict` is `resolved`, `failed`, `policy`, `uncertain` or `infra`."""
-    from fixmine.corpus.store import Store
-    from fixmine.grading._grade import grade_one
-
-    return grade_one(Store(store), version, instance_id, patch or "", runtime, base_image)
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""`diff`."""
+"""The `diff` command."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fixmine.corpus._diff.versions import Comparability, Difference, Naming, RepositoryChange
 
 _KINDS = ("added", "removed", "changed")
-# Of each kind, for each reason.
+# How many tasks are listed for each kind of change and reason.
 _SHOWN = 20
 _EVENTS = {
     "added": "new to the corpus",
@@ -52,10 +52,12 @@ def diff(call: Invocation, first: str, second: str, split: "Naming") -> None:
     if found.backwards:
         output.say("The second is the older, so each reason says what happened after it.")
     for kind in _KINDS:
-        _section(kind.capitalize(), list(_task_rows(found, kind)))
-    _section("Repositories", [_repository_row(each) for each in found.repositories])
-    _section("Settings", [(each.key, " -> ".join(map(json.dumps, each.values))) for each in found.settings])
-    _section("Scores", [(name, _advice(each)) for name, each in found.scores.items()])
+        _show_section(kind.capitalize(), list(_task_rows(found, kind)))
+    _show_section("Repositories", [_repository_row(each) for each in found.repositories])
+    _show_section(
+        "Settings", [(each.key, " -> ".join(map(json.dumps, each.values))) for each in found.settings]
+    )
+    _show_section("Scores", [(name, _advice(each)) for name, each in found.scores.items()])
 
 
 def _counts(found: "Difference") -> dict[str, int]:
@@ -81,7 +83,7 @@ def _document(found: "Difference") -> dict[str, object]:
     }
 
 
-def _section(title: str, rows: list[tuple[str, ...]]) -> None:
+def _show_section(title: str, rows: list[tuple[str, ...]]) -> None:
     if rows:
         output.say(f"\n{title}")
         output.table(rows, "  ")
@@ -102,8 +104,8 @@ def _task_rows(found: "Difference", kind: str) -> Iterator[tuple[str, ...]]:
 def _repository_row(change: "RepositoryChange") -> tuple[str, ...]:
     heads = " -> ".join((head or "")[:12] for head in change.heads)
     lost = counted(max(change.rewritten), "published task")
-    told = "; ".join(_EVENTS[event].format(heads=heads, lost=lost) for event in change.events)
-    return change.repo, f"{change.tasks[0]} -> {change.tasks[1]} tasks", told
+    events = "; ".join(_EVENTS[event].format(heads=heads, lost=lost) for event in change.events)
+    return change.repo, f"{change.tasks[0]} -> {change.tasks[1]} tasks", events
 
 
 def _advice(scores: "Comparability") -> str:

@@ -1,24 +1,16 @@
-"""`checkout` and `grade`."""
+"""The `checkout` and `grade` commands."""
 
-import json
 import os
 import shlex
-from collections import Counter
-from functools import partial
-from itertools import groupby
-from operator import itemgetter
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from fixmine._text.phrases import counted
-from fixmine.cli import options, output, targets
+import fixmine
+from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
-from fixmine.errors import FixmineError
-
-if TYPE_CHECKING:
-    from fixmine.records import SplitName
 
 
 @command("checkout")
@@ -27,24 +19,15 @@ if TYPE_CHECKING:
 @click.option("--version", "spec", default="latest", metavar="VERSION", show_default=True)
 def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
     """Write the starting point that an agent may see, and print the statement."""
-    from fixmine.exports.checkout import check_out
-    from fixmine.grading._grade import find_task
-
-    targets.check_out_folder(out)
-    version = call.store().version(spec)
-    task = find_task(version, instance_id)
-    check_out(version, task, out)
+    checked_out = fixmine.checkout(call.store_url, spec, instance_id, out, config=call.config)
     if call.as_json:
-        place = {"version": version.name, "pin": version.pin, "folder": out.absolute()}
-        output.print_json(
-            {"instance_id": task.instance_id, "problem_statement": task.problem_statement, **place}
-        )
+        output.print_json(checked_out)
     else:
-        output.say(task.problem_statement)
+        output.say(checked_out.problem_statement)
 
 
-def _once(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
-    """click would keep the last value, and drop the tasks of the others without a word."""
+def _refuse_repeats(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+    """click would use the last value, and silently drop the tasks of the others."""
     if len(set(values)) > 1:
         raise click.BadParameter("it takes one value; grade each into its own --out.")
     return values[0] if values else None
@@ -66,80 +49,43 @@ def _once(context: click.Context, option: click.Parameter, values: tuple[object,
     "--split",
     type=options.SPLIT,
     multiple=True,
-    callback=_once,
+    callback=_refuse_repeats,
     help="[default: those of the predictions; both for gold and empty]",
 )
 @click.option(
     "--only",
     type=Path,
     multiple=True,
-    callback=_once,
+    callback=_refuse_repeats,
     metavar="FILE",
     help="Just the tasks in this file, as `draw` writes it.",
 )
 @options.runtime
 @options.jobs
-def grade(
-    call: Invocation,
-    spec: str,
-    predictions: tuple[str, ...],
-    out: Path,
-    split: "SplitName | None",
-    runtime: str,
-    jobs: int | None,
-    only: Path | None = None,
-) -> None:
+def grade(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
     # Arrow's own allocator reserves a gigabyte of address space, which counts under `ulimit -v`.
     # Arrow reads this as it is imported.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from fixmine.corpus._holdout.subset import read_selection
-    from fixmine.evaluation import _evaluate as evaluate
-    from fixmine.evaluation._scoring.results import RESULTS_FILE, RUN_FILE, count_warnings
-    from fixmine.grading._pool import default_jobs
-
-    targets.check_home()
-    targets.check_out_folder(out)
-    version = call.store().version(spec)
-    planned = evaluate.plan(
-        version, predictions, split, read_selection(only, version, split) if only else None
-    )
-    for warning in planned.warnings:
-        output.warn(warning)
-    if planned.left_out:
-        outside = f"not in {only}" if only else f"not {split}"
-        output.warn(f"{counted(planned.left_out, 'prediction')} left out as {outside}")
-    progress = output.ProgressLine()
-    report, docker = partial(progress, "grading"), call.settings().docker
-    try:
-        results = evaluate.run_evaluation(planned, out, runtime, jobs or default_jobs(), report, docker)
-    except MemoryError:
-        raise FixmineError(
-            "out of memory; the verdicts so far are kept, so run again with fewer --jobs"
-        ) from None
-    output.note_runtime(runtime, json.loads((out / RUN_FILE).read_bytes())["runtime"])
-    rows = results.select(["model_name_or_path", "verdict", "detail", "warnings"]).to_pylist()
-    by_model = {model: list(own) for model, own in groupby(rows, itemgetter("model_name_or_path"))}
-    models = {model: Counter(row["verdict"] for row in own) for model, own in by_model.items()}
-    warnings = {model: count_warnings(row["warnings"] for row in own) for model, own in by_model.items()}
-    table = out / RESULTS_FILE
+    with closing(output.ProgressLine()) as progress:
+        graded = fixmine.evaluate(
+            call.store_url, spec, out=out, config=call.config, progress=progress, **flags
+        )
     if call.as_json:
-        names = {"version": planned.version.name, "pin": planned.version.pin, "results": table.absolute()}
-        counted_rows = {"verdicts": Counter(row["verdict"] for row in rows), "models": models}
-        output.print_json({**names, "tasks": len(planned.tasks), **counted_rows, "warnings": warnings})
+        fields = output.pick(graded, "version", "pin", "results", "tasks", "verdicts", "models")
+        output.print_json({**fields, "warnings": graded.patch_warnings})
         return
-    for model, counts in models.items():
+    for model, counts in graded.models.items():
         others = "".join(
             f", {count} {verdict}" for verdict, count in counts.most_common() if verdict != "resolved"
         )
         output.say(f"{model}: {counts['resolved']} of {counts.total() - counts['infra']} resolved{others}")
-        if warnings[model]:
-            output.say(
-                "  warnings: " + ", ".join(f"{count} {code}" for code, count in warnings[model].items())
-            )
-    if faults := [row["detail"] for row in rows if row["verdict"] == "infra"]:
-        output.warn(f"{faults[0]}; run the same command to grade the `infra` ones again")
-    output.say(f"Wrote {table} for {planned.version.pin}")
+        if warnings := graded.patch_warnings[model]:
+            output.say("  warnings: " + ", ".join(f"{count} {code}" for code, count in warnings.items()))
+    if graded.verdicts["infra"]:
+        detail = graded.table["detail"][graded.table["verdict"].to_pylist().index("infra")].as_py()
+        output.warn(f"{detail}; run the same command to grade the `infra` ones again")
+    output.say(f"Wrote {out / graded.results.name} for {graded.pin}")
     folder = shlex.quote(f"./{out}" if str(out).startswith("-") else str(out))
     output.say(f"Next: `fixmine score {folder}` gives intervals; name a second folder to compare the two.")
 

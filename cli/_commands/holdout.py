@@ -1,27 +1,23 @@
-"""`draw`, `retire` and `log`."""
+"""The `draw`, `retire` and `log` commands."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixmine._text.phrases import counted, some
-from fixmine.cli import options, output, targets
+import fixmine
+from fixmine._api.arguments import shorten_path
+from fixmine._text.phrases import counted
+from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
-from fixmine.errors import FixmineError, InputError
+from fixmine.errors import InputError
 
 if TYPE_CHECKING:
-    from fixmine.corpus._holdout.draw import Draw
-    from fixmine.corpus._holdout.retirement import Plan
-    from fixmine.corpus._holdout.sampling import Allocation
-    from fixmine.corpus.store import Store
-    from fixmine.records import SplitName
+    from fixmine.corpus._holdout.retirement import RetirementPlan
 
 
-def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
+def _filter_option(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
     return click.option(flag, metavar=metavar, multiple=True, help=f"Only {what}; repeat, or use commas.")
 
 
@@ -40,93 +36,31 @@ def _any_of(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
 )
 @click.option("--after", metavar="DATE", callback=options.moment, help="Only tasks merged after this day.")
 @click.option("--before", metavar="DATE", callback=options.moment, help="Only tasks merged before this day.")
-@_any_of("--repo", "NAME", "these repositories")
-@_any_of("--language", "NAME", "these languages")
-@_any_of("--change-type", "TYPE", "these change types")
-@_any_of("--difficulty", "LEVEL", "these difficulties")
-@_any_of("--tag", "TAG", "tasks with one of these tags")
+@_filter_option("--repo", "NAME", "these repositories")
+@_filter_option("--language", "NAME", "these languages")
+@_filter_option("--change-type", "TYPE", "these change types")
+@_filter_option("--difficulty", "LEVEL", "these difficulties")
+@_filter_option("--tag", "TAG", "tasks with one of these tags")
 @click.option("--unexposed", is_flag=True, help="Only tasks whose fix is in no working task's snapshot.")
 @click.option("--force", is_flag=True, help="Replace an earlier draw at --out.")
-def draw(
-    call: Invocation,
-    spec: str,
-    size: int,
-    out: Path,
-    split: "SplitName",
-    seed: int,
-    allocation: "Allocation",
-    force: bool,
-    **filters: Any,
-) -> None:
+def draw(call: Invocation, spec: str, size: int, out: Path, **flags: Any) -> None:
     """Draw a sample by repository and change type, for `pull --only` and `grade --only`."""
-    from fixmine.corpus._holdout import access_log, retirement
-    from fixmine.corpus._holdout import draw as drawing
-    from fixmine.review import read_reviews
-
-    store = call.store()
-    version = store.version(spec)
-    _check_out(out)
-    unfit = drawing.pending_removals(store, version, split, read_reviews(Path(call.settings().review)))
-    drawn = drawing.draw(version, size, split, seed, allocation, drawing.Filters(**filters), unfit)
-    _save(out, drawing.drawn_file(version, drawn), force)
-    warnings = [access_log.record_use(store, version, "draw", split, size, drawn.method)]
-    for why in sorted({unfit[name] for name in drawn.left_out}):
-        names = [name for name in drawn.left_out if unfit[name] == why]
-        warnings.append(f"left out {counted(len(names), 'task')} {why}: {some(names, 5)}")
-    if version.is_selection:
-        warnings.append(f"{store.url} holds a selection, so this is not a draw from all of {version.name}")
-    # A reader of the holdout need not be a reader of the decisions about it.
-    with suppress(FixmineError):
-        if split == "holdout" and (spoiled := retirement.retired_ids(store).intersection(drawn.ids)):
-            warnings.append(
-                f"{counted(len(spoiled), 'drawn task')} left the holdout by `fixmine retire` after "
-                f"{version.name} was made; draw from a version that was built since"
-            )
-    for warning in filter(None, warnings):
-        output.warn(warning)
+    drawn = fixmine.draw(call.store_url, spec, size, out, config=call.config, **flags)
     if call.as_json:
-        about = {"version": version.name, "pin": version.pin, "split": split, "size": size, **drawn.method}
-        found = {"available": drawn.available, "margin_of_error": drawn.margin_of_error}
-        output.print_json({**about, **found, "strata": drawn.strata, "out": out.absolute()})
-    else:
-        _show_draw(drawn, out)
-
-
-def _check_out(out: Path) -> None:
-    targets.check_writable(out.parent, "the folder of --out", "give --out another path")
-    if os.path.lexists(out) and not out.is_file():
-        raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
-    targets.check_outside_versions(out, "--out")
-
-
-def _save(out: Path, data: bytes, force: bool) -> None:
-    from fixmine._storage.filesystem import Files
-    from fixmine.corpus._holdout.draw import DRAW_KEY
-    from fixmine.corpus._publishing.parquet import metadata_of
-
-    if out.exists() and out.stat().st_size:
-        if out.stat().st_size == len(data) and out.read_bytes() == data:
-            return
-        with out.open("rb") as file:
-            if DRAW_KEY not in metadata_of(file):
-                raise InputError(f"{out} exists, and is not a draw; give --out another path")
-        if not force:
-            raise InputError(f"{out} holds another draw; give --out another path, or --force to replace it")
-    Files(str(out.resolve().parent)).write(out.resolve().name, data)
-
-
-def _show_draw(drawn: "Draw", out: Path) -> None:
-    size = len(drawn.ids)
+        first = output.pick(drawn, "version", "pin", "split")
+        last = output.pick(drawn, "available", "margin_of_error", "strata", "out")
+        output.print_json({**first, "size": size, **drawn.method, **last})
+        return
     rows = [(s.repo, s.change_type, s.tasks, s.available, s.drawn) for s in drawn.strata]
     total = ("all", "", sum(stratum.tasks for stratum in drawn.strata), drawn.available, size)
-    output.table([("repository", "change type", "tasks", "available", "drawn"), *rows, total])
+    output.table([*rows, total], header=("repository", "change type", "tasks", "available", "drawn"))
     tasks = counted(size, f"{drawn.split} task")
-    output.say(f"\nDrew {tasks} of {drawn.pin} with seed {drawn.seed} to {output.nearby(str(out))}")
+    output.say(f"\nDrew {tasks} of {drawn.pin} with seed {flags['seed']} to {shorten_path(str(out))}")
     output.say(
         f"A resolved rate on them has a margin of error of up to {drawn.margin_of_error * 100:.1f} "
         "percentage points either way, at 95% confidence."
     )
-    if drawn.allocation == "equal":
+    if flags["allocation"] == "equal":
         output.say("Strata count equally in that rate, so it is not an estimate for the whole split.")
 
 
@@ -149,7 +83,7 @@ def retire(
         raise InputError(
             "--reason is blank or missing; say why these tasks are no longer fit to measure with"
         )
-    store = _original(call)
+    store = _open_original(call)
     version = store.version("latest")
     plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
     if plan.already_working and not (plan.tasks or plan.already_retired):
@@ -160,18 +94,18 @@ def retire(
     if call.as_json:
         output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
     else:
-        output.say("\n".join(_told(plan, path and output.nearby(f"{store.url}/{path}"))))
+        output.say("\n".join(_describe_retirement(plan, path and shorten_path(f"{store.url}/{path}"))))
 
 
-def _original(call: Invocation) -> "Store":
-    """A pulled copy has neither the log nor the retirements, and must not pass for an untouched holdout."""
+def _open_original(call: Invocation) -> "fixmine.Store":
+    """Refuse a pulled copy: it has no log or retirements, so its holdout would look unused."""
     store = call.store()
     if store.copy_mark():
         raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
     return store
 
 
-def _told(plan: "Plan", path: str | None) -> Iterator[str]:
+def _describe_retirement(plan: "RetirementPlan", path: str | None) -> Iterator[str]:
     yield from plan.chosen
     yield from (f"{name}  (in a cluster with one of those)" for name in plan.related)
     for state, names in (("retired", plan.already_retired), ("in working", plan.already_working)):
@@ -193,13 +127,13 @@ def show_log(call: Invocation) -> None:
     """List the draws, pulls and retirements of the holdout, oldest first."""
     from fixmine.corpus._holdout import access_log, retirement
 
-    store = _original(call)
+    store = _open_original(call)
     events, damaged = access_log.events(store)
     events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
     for path in damaged:
         output.warn(f"{store.url}/{path} is not an event, and is left out")
     if not events and not store.names():
-        # A mistyped --store must not pass for an untouched holdout.
+        # A mistyped --store must not look like an unused holdout.
         store.version("latest")
     if call.as_json:
         output.print_json(events)
@@ -211,19 +145,19 @@ def show_log(call: Invocation) -> None:
                 e.version,
                 e.tasks,
                 e.account,
-                "; ".join(_details(e.details)),
+                "; ".join(_describe_details(e.details)),
             )
             for e in events
         ]
-        output.table([("when (UTC)", "what", "version", "tasks", "account", "details"), *rows])
+        output.table(rows, header=("when (UTC)", "what", "version", "tasks", "account", "details"))
     else:
-        output.say(f"No draw, pull or retirement of the holdout is logged in {output.nearby(store.url)}.")
+        output.say(f"No draw, pull or retirement of the holdout is logged in {shorten_path(store.url)}.")
 
 
-def _details(details: Mapping[str, object]) -> Iterator[str]:
+def _describe_details(details: Mapping[str, object]) -> Iterator[str]:
     for name, value in details.items():
         if isinstance(value, dict):
-            yield from _details(value)
+            yield from _describe_details(value)
         elif value is True:
             yield name
         elif value is not False:

@@ -1,4 +1,4 @@
-"""`withdraw` and `cache`."""
+"""The `withdraw` and `cache` commands."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fixmine._api.arguments import shorten_path
 from fixmine._text.phrases import counted, some
 from fixmine.cli import output
 from fixmine.cli.options import Invocation, command
@@ -41,7 +42,7 @@ def withdraw(call: Invocation, spec: str, reason: str | None, tasks: tuple[str, 
 
     store = call.store()
     plan = withdrawal.plan(store, spec, reason, tasks)
-    name, place = plan.version.name, output.nearby(store.url)
+    name, place = plan.version.name, shorten_path(store.url)
     if not yes:
         _confirm(
             f"Delete the {counted(plan.version.manifest.tasks, 'task')} of {name} from {place} for good?"
@@ -72,7 +73,7 @@ def withdraw(call: Invocation, spec: str, reason: str | None, tasks: tuple[str, 
         output.say(f"Never to be published again: {', '.join(barred)}")
     else:
         output.say("The next build may publish the same tasks. To bar one, run this again with --task ID.")
-    _say_holders(holders)
+    _show_holders(holders)
     output.say("\n  ".join(["\nThis did not reach:", *_OUT_OF_REACH]))
 
 
@@ -83,14 +84,14 @@ def _confirm(question: str) -> None:
         raise InputError("nothing was withdrawn; answer y, or give --yes")
 
 
-def _say_holders(holders: Sequence["Holder"]) -> None:
+def _show_holders(holders: Sequence["Holder"]) -> None:
     if holders:
         output.say("\nOther versions hold the same tasks. Withdraw each one that the finding touches:")
         rows = [(holder.version, holder.tasks, ", ".join(holder.barred)) for holder in holders]
-        output.table([("version", "same tasks", "barred tasks"), *rows], indent="  ")
+        output.table(rows, "  ", header=("version", "same tasks", "barred tasks"))
 
 
-def _size(context: click.Context, option: click.Parameter, value: str | None) -> int | None:
+def _parse_size(context: click.Context, option: click.Parameter, value: str | None) -> int | None:
     if value is None:
         return None
     given = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([KMGT])(I?)B?|B)?", value.strip().upper())
@@ -103,7 +104,10 @@ def _size(context: click.Context, option: click.Parameter, value: str | None) ->
 @click.argument("action", metavar="[prune]", type=click.Choice(["prune"]), required=False)
 @click.option("--older-than", "days", type=float, metavar="DAYS", help="Prune what was not used for so long.")
 @click.option(
-    "--max-size", metavar="SIZE", callback=_size, help="Prune the least recently used, down to this: 20GB."
+    "--max-size",
+    metavar="SIZE",
+    callback=_parse_size,
+    help="Prune the least recently used, down to this: 20GB.",
 )
 @click.option("--all", "everything", is_flag=True, help="Prune all that can be made again.")
 @click.option("--dry-run", is_flag=True, help="Say what pruning would delete, and delete nothing.")
@@ -134,9 +138,9 @@ def cache(
         if call.as_json:
             output.print_json({"bytes": total, "kinds": _documents(kinds)})
         else:
-            _table(kinds)
+            _show_usage(kinds)
             output.say(
-                f"{_in_units(total)} in all. `fixmine cache prune --older-than 30` gives some back."
+                f"{_format_size(total)} in all. `fixmine cache prune --older-than 30` gives some back."
                 if kinds
                 else "Nothing is cached."
             )
@@ -145,34 +149,34 @@ def cache(
     if call.as_json:
         output.print_json({**vars(pruned), "removed": _documents(pruned.removed), "dry_run": dry_run})
         return
-    _table(pruned.removed)
+    _show_usage(pruned.removed)
     output.say(
-        f"{'Would free' if dry_run else 'Freed'} {_in_units(pruned.freed)}, leaving {_in_units(pruned.left)}."
+        f"{'Would free' if dry_run else 'Freed'} {_format_size(pruned.freed)}, leaving {_format_size(pruned.left)}."
     )
     if pruned.in_use:
         output.say(f"Spared {counted(pruned.in_use, 'item')} that running work may need.")
 
 
 def _documents(kinds: Sequence["Usage"]) -> list[dict[str, object]]:
-    return [{**vars(row), "last_used": _moment(row)} for row in kinds]
+    return [{**vars(row), "last_used": _last_used(row)} for row in kinds]
 
 
-def _moment(row: "Usage") -> datetime:
+def _last_used(row: "Usage") -> datetime:
     return datetime.fromtimestamp(int(row.last_used), UTC)
 
 
-def _table(kinds: Sequence["Usage"]) -> None:
+def _show_usage(kinds: Sequence["Usage"]) -> None:
     for place in dict.fromkeys(row.place for row in kinds):
         output.say(place)
         rows = [
-            (row.kind, row.items, f"{_in_units(row.bytes):>8}", f"{_moment(row):%Y-%m-%d}")
+            (row.kind, row.items, f"{_format_size(row.bytes):>8}", f"{_last_used(row):%Y-%m-%d}")
             for row in kinds
             if row.place == place
         ]
-        output.table([("kind", "items", f"{'size':>8}", "last used"), *rows], indent="  ")
+        output.table(rows, "  ", header=("kind", "items", f"{'size':>8}", "last used"))
 
 
-def _in_units(size: int) -> str:
+def _format_size(size: int) -> str:
     power = min((len(str(size)) - 1) // 3, len(_UNITS) - 1)
     return f"{size / 1000**power:.{1 if power else 0}f} {_UNITS[power]}"
 

@@ -1,4 +1,4 @@
-"""`score`."""
+"""The `score` command."""
 
 import re
 from datetime import datetime
@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixmine.cli import options, output, targets
+from fixmine._api.output_paths import check_html_file, check_out_folder
+from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 from fixmine.errors import InputError
 
 if TYPE_CHECKING:
     from fixmine.evaluation._scoring.results import EvaluationRun
 
-_OTHER_NAMES = {"repository": "repo", "type": "change_type"}
+_COLUMN_ALIASES = {"repository": "repo", "type": "change_type"}
 
 
 @command("score")
@@ -60,10 +61,13 @@ def score(
     from fixmine.evaluation._scoring.scoreboard import scoreboard
     from fixmine.review import read_reviews
 
-    groupings, ks = _groupings(by), _ks(k)
-    _check_targets(out, html)
+    groupings, ks = _parse_groupings(by), _parse_ks(k)
+    if out:
+        check_out_folder(out)
+    if html:
+        check_html_file(html)
     reviews = read_reviews(Path(call.settings().review))
-    runs = _ordered(read_runs(results, call.store), baseline)
+    runs = _put_baseline_first(read_runs(results, call.store), baseline)
     board = scoreboard(runs, groupings, ks, cutoff, reviews)
     written = write_scores(board, out, html)
     if call.as_json:
@@ -74,12 +78,12 @@ def score(
         output.say(f"\nWrote {', '.join(map(str, written))}", err=call.as_json)
 
 
-def _groupings(by: tuple[str, ...]) -> list[tuple[str, ...]]:
+def _parse_groupings(by: tuple[str, ...]) -> list[tuple[str, ...]]:
     from fixmine.evaluation._scoring.scores import GROUPINGS, STRATUM
 
     def columns(text: str) -> tuple[str, ...]:
         words = [re.sub(r"[\s-]+", "_", word.strip().lower()) for word in text.split(",")]
-        named = [_OTHER_NAMES.get(word, word) for word in words]
+        named = [_COLUMN_ALIASES.get(word, word) for word in words]
         if unknown := [name for name in named if name not in GROUPINGS]:
             raise InputError(f"--by: there is no {unknown[0]!r}; choose from {', '.join(GROUPINGS)}")
         return tuple(dict.fromkeys(named))
@@ -87,30 +91,18 @@ def _groupings(by: tuple[str, ...]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(map(columns, by))) or [STRATUM]
 
 
-def _ks(written: tuple[str, ...]) -> list[int]:
+def _parse_ks(written: tuple[str, ...]) -> list[int]:
     words = [word.strip() for text in written for word in text.split(",")]
     if wrong := [word for word in words if not re.fullmatch(r"[1-9][0-9]{0,8}", word)]:
         raise InputError(f"--k: {wrong[0]!r} is not a number of attempts; write it as 5, or as 1,5,10")
     return [int(word) for word in words]
 
 
-def _ordered(runs: list["EvaluationRun"], baseline: str | None) -> list["EvaluationRun"]:
+def _put_baseline_first(runs: list["EvaluationRun"], baseline: str | None) -> list["EvaluationRun"]:
     if baseline is not None and all(run.name != baseline for run in runs):
         names = ", ".join(repr(run.name) for run in runs)
         raise InputError(f"--baseline: there is no run {baseline!r}; choose from {names}")
     return sorted(runs, key=lambda run: run.name != baseline)
-
-
-def _check_targets(out: Path | None, html: Path | None) -> None:
-    if out:
-        targets.check_out_folder(out)
-    if html:
-        targets.check_writable(html.parent, "the folder of --html", "name another file")
-        targets.check_outside_versions(html, "--html")
-        if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
-            raise InputError(
-                f"{html} is there already, and is not a page; give --html a name such as scores.html"
-            )
 
 
 COMMANDS: tuple[click.Command, ...] = (score,)

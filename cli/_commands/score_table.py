@@ -1,4 +1,4 @@
-"""Scores as the terminal shows them."""
+"""Print scores as tables."""
 
 import itertools
 from collections.abc import Sequence
@@ -9,21 +9,21 @@ from fixmine.evaluation._scoring.results import VERDICTS
 from fixmine.evaluation._scoring.scoreboard import Scoreboard, Unanimous, side_by_side
 from fixmine.evaluation._scoring.scores import Score, Tally
 
-_GROUPS = 30
-_ENTRIES = 10
+_MAX_GROUPS = 30
+_MAX_ENTRIES = 10
 
 
 def show(board: Scoreboard) -> None:
-    """The answers come after the tables, where the eye lands."""
-    _overall(board)
-    _warnings(board)
-    _strata(board.runs)
-    _attempts(board.runs)
-    _spending(board.runs)
-    _cutoffs(board.runs)
+    """Print the tables, and then the comparisons, which are thus what stays on the screen."""
+    _show_overall(board)
+    _show_warnings(board)
+    _show_strata(board.runs)
+    _show_attempts(board.runs)
+    _show_costs(board.runs)
+    _show_cutoffs(board.runs)
     if board.comparisons:
-        _entries("Solved by every run", board.solved_by_all)
-        _entries("Solved by no run", board.solved_by_none)
+        _show_entries("Solved by every run", board.solved_by_all)
+        _show_entries("Solved by no run", board.solved_by_none)
     for each in board.comparisons:
         output.say(f"\n{each.answer}")
         if each.tasks:
@@ -36,7 +36,7 @@ def show(board: Scoreboard) -> None:
         output.say("\n" + "\n".join(f"note: {note}" for note in board.notes))
 
 
-def _overall(board: Scoreboard) -> None:
+def _show_overall(board: Scoreboard) -> None:
     others = VERDICTS[1:]
     rows = (
         (
@@ -48,32 +48,32 @@ def _overall(board: Scoreboard) -> None:
         )
         for run in board.runs
     )
-    output.table([("run", "resolved", "rate", f"{board.confidence:.0%} interval", *others), *rows])
+    output.table(rows, header=("run", "resolved", "rate", f"{board.confidence:.0%} interval", *others))
     if any(run.attempts_per_task > 1 for run in board.runs):
         output.say(
             "A task counts by the share of its attempts that resolved. The other verdicts count attempts."
         )
 
 
-def _warnings(board: Scoreboard) -> None:
+def _show_warnings(board: Scoreboard) -> None:
     if board.warning_codes:
         rows = ((code, *(run.warnings.get(code, 0) for run in board.runs)) for code in board.warning_codes)
         output.say()
-        output.table([("attempts with a warning", *(run.name for run in board.runs)), *rows])
+        output.table(rows, header=("attempts with a warning", *(run.name for run in board.runs)))
 
 
-def _strata(runs: Sequence[Score]) -> None:
+def _show_strata(runs: Sequence[Score]) -> None:
     for by, groups in side_by_side(runs).items():
         rows = (
-            (*values, *map(_cell, scores)) for values, scores in itertools.islice(groups.items(), _GROUPS)
+            (*values, *map(_cell, scores)) for values, scores in itertools.islice(groups.items(), _MAX_GROUPS)
         )
         output.say()
-        output.table([(*by, *(run.name for run in runs)), *rows])
-        if len(groups) > _GROUPS:
-            output.say(f"These are the largest {_GROUPS} of {len(groups):,} groups; --json has them all.")
+        output.table(rows, header=(*by, *(run.name for run in runs)))
+        if len(groups) > _MAX_GROUPS:
+            output.say(f"These are the largest {_MAX_GROUPS} of {len(groups):,} groups; --json has them all.")
 
 
-def _attempts(runs: Sequence[Score]) -> None:
+def _show_attempts(runs: Sequence[Score]) -> None:
     if any(run.attempts_per_task > 1 for run in runs):
         rows = (
             (run.name, at.k, at.tasks, formatting.percent(at.pass_at_k), formatting.percent(at.pass_hat_k))
@@ -81,10 +81,10 @@ def _attempts(runs: Sequence[Score]) -> None:
             for at in run.at_k
         )
         output.say()
-        output.table([("run", "k", "tasks", "pass@k", "pass^k"), *rows])
+        output.table(rows, header=("run", "k", "tasks", "pass@k", "pass^k"))
 
 
-def _spending(runs: Sequence[Score]) -> None:
+def _show_costs(runs: Sequence[Score]) -> None:
     rows = []
     for run in runs:
         cells = [
@@ -96,19 +96,19 @@ def _spending(runs: Sequence[Score]) -> None:
             rows.append((run.name, *cells))
     if rows:
         output.say()
-        output.table([("run", "cost", "per resolved", "time", "per resolved"), *rows])
+        output.table(rows, header=("run", "cost", "per resolved", "time", "per resolved"))
 
 
-def _cutoffs(runs: Sequence[Score]) -> None:
+def _show_cutoffs(runs: Sequence[Score]) -> None:
     if cut := [(run.name, run.cutoff) for run in runs if run.cutoff]:
         rows = ((name, _cell(cutoff.before), _cell(cutoff.after)) for name, cutoff in cut)
         output.say()
-        output.table([("run", f"merged up to {cut[0][1].moment:%Y-%m-%d}", "later"), *rows])
+        output.table(rows, header=("run", f"merged up to {cut[0][1].moment:%Y-%m-%d}", "later"))
         for name, cutoff in cut:
             output.say(f"{name}: {cutoff.reading}")
 
 
-def _entries(title: str, tasks: Sequence[Unanimous]) -> None:
+def _show_entries(title: str, tasks: Sequence[Unanimous]) -> None:
     if not tasks:
         return
     entries = [task.entry for task in tasks if task.entry]
@@ -116,9 +116,9 @@ def _entries(title: str, tasks: Sequence[Unanimous]) -> None:
     private = f" (keep the ids private: {held} may be in the holdout)" if held else ""
     output.say(f"\n# {title}: {formatting.counted(len(tasks), 'task')}{private}. For the review file:")
     if entries:
-        output.say("\n".join(entries[:_ENTRIES]).rstrip())
-    if len(entries) > _ENTRIES:
-        output.say(f"# And {len(entries) - _ENTRIES:,} more; --out writes them all.")
+        output.say("\n".join(entries[:_MAX_ENTRIES]).rstrip())
+    if len(entries) > _MAX_ENTRIES:
+        output.say(f"# And {len(entries) - _MAX_ENTRIES:,} more; --out writes them all.")
     if len(entries) < len(tasks):
         output.say(f"# Left out, as it has an entry already: {len(tasks) - len(entries):,}.")
 

@@ -1,20 +1,18 @@
-"""`versions`, `verify` and `pull`."""
+"""The `versions`, `verify` and `pull` commands."""
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
+import fixmine
+from fixmine._api.arguments import shorten_path
 from fixmine._text.phrases import counted
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
-from fixmine.errors import FixmineError, InputError
+from fixmine.errors import FixmineError
 from fixmine.exports import FORMATS
-
-if TYPE_CHECKING:
-    from fixmine.corpus.store import Version
-    from fixmine.records import SplitName
 
 
 @command("versions")
@@ -38,16 +36,16 @@ def versions(call: Invocation) -> None:
                 m.tasks,
                 m.splits["working"],
                 m.splits["holdout"],
-                _note(v),
+                _withdrawal_note(v),
             )
             for v, m in found
         ]
-        output.table([("version", "created (UTC)", "tasks", "working", "holdout", ""), *rows])
+        output.table(rows, header=("version", "created (UTC)", "tasks", "working", "holdout", ""))
     else:
-        output.say(f"{output.nearby(store.url)} has no version yet; `fixmine build` makes one.")
+        output.say(f"{shorten_path(store.url)} has no version yet; `fixmine build` makes one.")
 
 
-def _note(version: "Version") -> str:
+def _withdrawal_note(version: "fixmine.Version") -> str:
     gone = version.withdrawal
     return f"withdrawn on {gone.withdrawn_at:%Y-%m-%d}: {gone.reason}" if gone else ""
 
@@ -73,69 +71,40 @@ def verify(call: Invocation, spec: str) -> None:
 @click.argument("spec", metavar="VERSION")
 @click.option("--out", type=Path, required=True, metavar="DIR", help="A new or empty folder.")
 @click.option("--split", type=options.SPLIT, help="[default: that of --only, else working]")
-@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="parquet", show_default=True)
+@click.option("--format", type=click.Choice(list(FORMATS)), default="parquet", show_default=True)
 @click.option(
     "--only", type=Path, metavar="FILE", help="Just the tasks in a Parquet file's instance_id column."
 )
 @click.option("--images", type=Path, metavar="FILE", help="Digests, from `fixmine images push --out`.")
-def pull(
-    call: Invocation,
-    spec: str,
-    out: Path,
-    split: "SplitName | None",
-    form: str,
-    only: Path | None = None,
-    images: Path | None = None,
-) -> None:
-    """Make a verified copy of one split that stands alone, in the form that a runner reads."""
-    from fixmine.corpus._holdout import access_log
-    from fixmine.corpus._holdout.subset import read_selection
-    from fixmine.exports import writer
+def pull(call: Invocation, spec: str, only: Path | None, images: Path | None, **flags: Any) -> None:
+    """Make a verified, self-contained copy of one split, in the form that a runner reads."""
+    from fixmine.exports.writer import format_named
 
-    runner = writer.format_named(form).command
-    if images and not runner:
-        raise InputError(
-            f"the {form} format names no images; leave out --images, or give a runner's --format"
-        )
-    store = call.store()
-    version = store.version(spec).as_granted()
-    chosen = read_selection(only, version, split) if only else None
-    pulled = writer.pull(
-        version,
-        out,
-        form,
-        chosen.split if chosen else split or "working",
-        only=chosen.ids if chosen else None,
-        base_image=call.settings().docker.base_image,
-        pins=images,
-    )
-    if unlogged := access_log.record_use(
-        store, version, "pull", pulled.split, pulled.tasks, {"format": form}
-    ):
-        output.warn(unlogged)
-    steps = []
+    pulled = fixmine.export(call.store_url, spec, only=only, images=images, config=call.config, **flags)
+    runner = format_named(pulled.format).command
+    commands = []
     if runner and not images:
-        build = ["fixmine", "images", "build", pulled.version, "--store", _word(pulled.store or out)]
-        build += ["--split", pulled.split, *(["--config", _word(call.config)] if call.config else [])]
-        steps.append([*build, *(["--only", _word(only)] if only else [])])
+        build = ["fixmine", "images", "build", pulled.pin, "--store", _argument(pulled.store)]
+        build += ["--split", pulled.split, *(["--config", _argument(call.config)] if call.config else [])]
+        commands.append(shlex.join([*build, *(["--only", _argument(only)] if only else [])]))
     if runner:
-        steps.append(runner(_word(pulled.folder), pulled.split))
-    commands = [shlex.join(step) for step in steps]
+        commands.append(shlex.join(runner(_argument(pulled.folder), pulled.split)))
     if call.as_json:
-        output.print_json({**vars(pulled), "version": version.name, "pin": pulled.version, "next": commands})
+        fields = output.pick(pulled, "folder", "version", "split", "tasks", "table", "store", "format", "pin")
+        output.print_json({**fields, "next": commands})
         return
     tasks = counted(pulled.tasks, f"{pulled.split} task")
     place = pulled.folder if runner else pulled.table
-    output.say(f"Pulled {tasks} of {pulled.version} to {output.nearby(str(place))}")
+    output.say(f"Pulled {tasks} of {pulled.pin} to {shorten_path(str(place))}")
     if commands:
         output.say("\n  ".join(["To see the runner score the real fixes:", *commands]))
-    elif chosen:
-        output.say(f"To verify or grade them, give --store {shlex.quote(_word(pulled.folder))}")
+    elif only:
+        output.say(f"To verify or grade them, give --store {shlex.quote(_argument(pulled.folder))}")
 
 
-def _word(path: Path) -> str:
-    """A path that no command takes for an option, or for a name on a hub."""
-    near = output.nearby(str(path))
+def _argument(path: Path) -> str:
+    """Spell a path so that no command mistakes it for an option, or for a dataset's name on a hub."""
+    near = shorten_path(str(path))
     return near if near.startswith("/") else f"./{near}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fixmine.cli._commands import doctor as examination
+from fixmine._api import doctor
 from fixmine.config import load_settings
 from fixmine.errors import Dropped
 from fixmine.settings import Overrides, Repository, Section, Settings
@@ -206,10 +206,10 @@ def test_doctor_with_no_network_store_or_repository(desk, monkeypatch):
     def solve(specs, cache):
         raise Dropped("network", "no answer from https://me:hunter2@mirror.example.com")
 
-    monkeypatch.setattr(examination.toolchains, "solve", solve)
+    monkeypatch.setattr(doctor.toolchains, "solve", solve)
     (desk.path / "fixmine.toml").write_text('[[repository]]\nurl = "gone"')
     ran = desk("doctor", "--store", "fixmine.toml")
     assert ran.status == 1
-    assert "Mend before building: store, repository gone, conda-forge." in ran.out
+    assert "Fix before building: store, repository gone, conda-forge." in ran.out
     assert "FIXMINE_CONDA_CHANNEL" in ran.out
     assert "hunter2" not in ran.out

@@ -1,16 +1,27 @@
-"""The config file that `init` writes. Keys and defaults are read from the settings models."""
+"""Write a commented config file. Its keys and defaults are read from the settings models."""
 
+import itertools
 import json
+import logging
+import os
 from collections.abc import Container, Iterator, Mapping, Sequence
+from pathlib import Path
 
-from fixmine.languages._detection import Detected
-from fixmine.settings import Forge, Repository, Section, Settings
+from fixmine._api.output_paths import check_writable
+from fixmine._text.redact import without_credentials
+from fixmine.config import repository_from_argument, resolve_store
+from fixmine.errors import FixmineError, InputError
+from fixmine.languages._detection import Detected, detect
+from fixmine.mining._git.mirror import Mirror
+from fixmine.settings import Forge, Repository, Section, Settings, is_remote, slug
+
+_log = logging.getLogger(__name__)
 
 # By table and key: what a key means, then an example if it has no default that TOML can write.
 _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
     "": {
         "store": ("where versions live: a folder or an fsspec URL",),
-        "cache": ("where results are kept; unset: under $FIXMINE_HOME", "fixmine-cache"),
+        "cache": ("where results are cached; unset: under $FIXMINE_HOME", "fixmine-cache"),
         "review": ("where a person accepts, rejects or restates tasks",),
     },
     "repository": {
@@ -108,7 +119,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "cron": ("when a deployment refreshes every repository; unset: never", "0 3 * * 1"),
         "timezone": ("of `cron`",),
         "watch_minutes": ("how often it looks for new merges, to refresh at once; unset: never", 15),
-        "retries": ("more tries after a fault of the runtime, the forge or the network",),
+        "retries": ("more tries after an error of the runtime, the forge or the network",),
         "batch_size": ("candidates that a worker takes at a time",),
         "stale_days": ("warn when the newest version is older",),
         "yield_drop": ("warn when a repository's yield falls by this share",),
@@ -118,6 +129,72 @@ _HEADER = """\
 # Settings for fixmine. To change a key, remove the # before it.
 # Each shows its default, or an example where the note says what "unset" means.
 """
+
+
+def write_config(
+    path: Path, repos: Sequence[str], store: str | None, *, read_repositories: bool
+) -> tuple[list[dict[str, str]], dict[str, Detected]]:
+    """Write a new config file. Returns its repositories, and what was detected in each."""
+    folder = path.absolute().parent
+    repositories = list(_name_repositories(repos, folder))
+    if store is not None:
+        store = _as_written(store, resolve_store(store, Path.cwd()), folder)
+    detected = (
+        dict(_detect_environments(repositories, folder)) if read_repositories and not path.exists() else {}
+    )
+    try:
+        data = config_text(repositories, store, detected).encode()
+    except UnicodeEncodeError:
+        raise InputError("a path is not UTF-8, so TOML cannot hold it; rename it or link to it") from None
+    check_writable(folder, "the config's folder", "give --config another place")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(data)
+    except FileExistsError:
+        raise InputError(
+            f"{path} exists and was left as it is; edit it, or give --config a new name"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; give --config another place") from None
+    return repositories, detected
+
+
+def _detect_environments(entries: Sequence[dict[str, str]], folder: Path) -> Iterator[tuple[str, Detected]]:
+    for entry in entries:
+        url = entry["url"] if is_remote(entry["url"]) else os.path.abspath(folder / entry["url"])
+        try:
+            with Mirror.sync(Repository(url=url, name=entry["name"])) as mirror:
+                yield entry["name"], detect(mirror.tree(mirror.head), mirror.date_of(mirror.head))
+        except (FixmineError, OSError) as error:
+            _log.warning(str(error))
+
+
+def _name_repositories(repos: Sequence[str], folder: Path) -> Iterator[dict[str, str]]:
+    urls, slugs = set(), set()
+    for typed in repos:
+        repository = repository_from_argument(typed)
+        if repository.url in urls:
+            continue
+        names = itertools.chain([repository.name], (f"{repository.name}-{n}" for n in itertools.count(2)))
+        name = next(name for name in names if slug(name) not in slugs)
+        urls.add(repository.url)
+        slugs.add(slug(name))
+        yield {"url": _as_written(typed, repository.url, folder), "name": name}
+
+
+def _as_written(typed: str, place: str, folder: Path) -> str:
+    """A URL without its credentials; a relative path as seen from the config's folder."""
+    if not os.path.isabs(place):
+        public = without_credentials(place).partition("?")[0]
+        if public != place:
+            _log.warning(f"{public} is written without the credential or query it had")
+        return public
+    if os.path.isabs(os.path.expanduser(typed)):
+        return place
+    relative = os.path.relpath(place, folder)
+    # With ./ before it, no folder's name can be taken for a host or a home.
+    return relative if relative.split("/")[0] in (".", "..") else f"./{relative}"
 
 
 def config_text(
@@ -131,7 +208,12 @@ def config_text(
     for number, repository in enumerate(repositories):
         found = detected.get(repository["name"], Detected())
         keys = list(_keys("repository", Repository, repository, leave_out=found.keys))
-        lines += ["", "[[repository]]", *(key for key in keys if not key.startswith("#")), *_detected(found)]
+        lines += [
+            "",
+            "[[repository]]",
+            *(key for key in keys if not key.startswith("#")),
+            *_comment_on_detected(found),
+        ]
         lines += [key for key in keys if key.startswith("#") and number == 0]
     if not repositories:
         lines += ["", "# [[repository]]", *_keys("repository", Repository, {})]
@@ -144,7 +226,7 @@ def config_text(
     return "\n".join(lines) + "\n"
 
 
-def _detected(found: Detected) -> Iterator[str]:
+def _comment_on_detected(found: Detected) -> Iterator[str]:
     if found.facts:
         yield "# Detected at the newest commit. Each change gets what its own commit asks for, unless a key is set."
     yield from (f"#   {_toml(fact)[1:-1]}." for fact in found.facts)

@@ -1,11 +1,12 @@
 """Refuse bad input before any work starts, and before anything is written."""
 
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 
+from fixmine._api.arguments import parse_date
+from fixmine._api.output_paths import check_home, check_writable
 from fixmine._waits import waiting_for
 from fixmine.cache import Cache
-from fixmine.cli.targets import check_home, check_writable
 from fixmine.corpus._splitting.assign import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
@@ -19,29 +20,30 @@ from fixmine.review import read_reviews
 from fixmine.settings import Settings
 
 
-def window(
+def choose_window(
     settings: Settings,
-    since: datetime | None,
-    until: datetime | None,
+    since: str | date | None,
+    until: str | date | None,
     commits: tuple[str, ...] = (),
     limit: int | None = None,
 ) -> Window:
-    """The command line's dates, else the config's."""
-    since, until = since or settings.mining.since, until or settings.mining.until
+    """The changes to look at: between the given dates, else the config's."""
+    since = parse_date("since", since) or settings.mining.since
+    until = parse_date("until", until) or settings.mining.until
     if since and until and since > until:
         raise InputError(f"--since {since:%Y-%m-%d} is after --until {until:%Y-%m-%d}; swap them")
     return Window(since, until, tuple(commit.strip() for commit in commits), limit)
 
 
-def published(settings: Settings, repo: str) -> list[Published]:
+def published_fixes(settings: Settings, repo: str) -> list[Published]:
     """A repository's tasks in the latest version, if the store has one."""
     latest = Store(settings.store).latest()
     published_tasks = latest.published_tasks() if latest else []
     return [Published(task.fix_commit, task.patch_id) for task in published_tasks if task.repo == repo]
 
 
-def with_forges(settings: Settings, *, typed: bool) -> Settings:
-    """The settings with the organisations' repositories, unless some were `typed` on the command line."""
+def add_forge_repositories(settings: Settings, *, typed: bool) -> Settings:
+    """Add each organisation's repositories to the settings, unless the caller named some (`typed`)."""
     for repository in settings.repositories:
         if repository.hosted:
             check_credentials(repository.hosted.forge)
@@ -60,9 +62,9 @@ def with_forges(settings: Settings, *, typed: bool) -> Settings:
 
 
 def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineError]:
-    """The repositories that cannot be read, though the work can go on without them.
+    """Return the error of each repository that cannot be read, so that the work can go on without it.
 
-    It cannot when none is left, or when one that was `typed` on the command line has never worked.
+    Raises if none can be read, or if one that the caller named (`typed`) has no published task.
     """
     if not settings.repositories:
         raise InputError("no repository was given; name a path or a git URL, or list some in fixmine.toml")
@@ -72,7 +74,7 @@ def check_repositories(settings: Settings, *, typed: bool) -> dict[str, FixmineE
         try:
             remote_head(repository)
         except FixmineError as error:
-            if typed and isinstance(error, InputError) and not published(settings, repository.name):
+            if typed and isinstance(error, InputError) and not published_fixes(settings, repository.name):
                 raise
             failures[repository.name] = error
     if len(failures) == len(settings.repositories):

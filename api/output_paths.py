@@ -1,4 +1,4 @@
-"""Where a command may write."""
+"""Check a file or folder that is about to be written, before any work is done."""
 
 import os
 import re
@@ -21,13 +21,29 @@ def check_home() -> None:
 
 
 def check_out_folder(out: Path) -> None:
-    """Refuse a folder for `--out` that cannot be written, or is no place for the names of holdout tasks."""
+    """Refuse a folder for `--out` that cannot be written, or that is inside a store's versions."""
     check_writable(out, "--out", "name another folder")
     check_outside_versions(out, "--out")
 
 
+def check_draw_file(out: Path) -> None:
+    check_writable(out.parent, "the folder of --out", "give --out another path")
+    if os.path.lexists(out) and not out.is_file():
+        raise InputError(f"{out} is not a plain file; give --out a file's name, such as drawn.parquet")
+    check_outside_versions(out, "--out")
+
+
+def check_html_file(html: Path) -> None:
+    check_writable(html.parent, "the folder of --html", "name another file")
+    check_outside_versions(html, "--html")
+    if html.is_dir() or (html.exists() and html.suffix.lower() not in (".html", ".htm")):
+        raise InputError(
+            f"{html} is there already, and is not a page; give --html a name such as scores.html"
+        )
+
+
 def check_outside_versions(path: Path, option: str) -> None:
-    """Refuse a place among any store's own files, which readers of working can see."""
+    """Refuse a path among any store's own files, where readers of the working split would see holdout ids."""
     from fixmine.corpus.manifest import MANIFEST
 
     place = path.resolve()

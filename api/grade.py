@@ -1,0 +1,115 @@
+"""Grade one patch, or whole files of predictions."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from fixmine._api import arguments, output_paths
+from fixmine._api.arguments import Config, Progress, StrPath
+from fixmine._text.phrases import counted
+from fixmine.corpus.schema import Row
+from fixmine.corpus.store import Store
+from fixmine.errors import FixmineError, InputError
+from fixmine.grading import Verdict, grade_one
+from fixmine.records import SPLITS, SplitName
+
+
+@dataclass(frozen=True)
+class EvaluationResult:
+    """The verdicts on a set of predictions. `table` is the file `results` without its patches."""
+
+    version: str
+    pin: str
+    results: Path
+    table: pa.Table = field(repr=False)
+    tasks: int
+    verdicts: Counter[str]
+    models: Mapping[str, Counter[str]]
+    patch_warnings: Mapping[str, Mapping[str, int]]
+    runtime: str
+    warnings: tuple[str, ...]
+
+
+def grade(
+    store: StrPath,
+    version: str,
+    instance_id: str,
+    patch: str | None,
+    *,
+    runtime: str = "auto",
+    base_image: str | None = None,
+) -> Verdict:
+    """Grade one patch. The record's `verdict` is `resolved`, `failed`, `policy`, `uncertain` or `infra`."""
+    return grade_one(Store(store), version, instance_id, patch or "", runtime, base_image)
+
+
+def evaluate(
+    store: StrPath | None,
+    version: str,
+    predictions: StrPath | Iterable[StrPath],
+    out: StrPath,
+    *,
+    split: SplitName | None = None,
+    only: StrPath | None = None,
+    runtime: str = "auto",
+    jobs: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> EvaluationResult:
+    """Grade files of predictions, `"gold"` or `"empty"` into the folder `out`. The same call again resumes."""
+    from fixmine.corpus._holdout.subset import read_selection
+    from fixmine.evaluation import plan, run_evaluation
+    from fixmine.evaluation._scoring.results import RESULTS_FILE, RUN_FILE, count_warnings
+    from fixmine.grading._pool import default_jobs
+
+    arguments.check_counts(jobs=jobs)
+    arguments.check_choice("split", split, SPLITS)
+    sources, out = arguments.to_tuple(predictions), Path(out)
+    if not sources:
+        raise InputError("there are no predictions to grade; name a file, `gold` or `empty`")
+    output_paths.check_home()
+    output_paths.check_out_folder(out)
+    settings = arguments.resolve_settings(config, store)
+    opened = Store(settings.store).version(version)
+    planned = plan(
+        opened, sources, split, None if only is None else read_selection(Path(only), opened, split)
+    )
+    outside = f"not in {only}" if only else f"not {split}"
+    left_out = (
+        f"{counted(planned.left_out, 'prediction')} left out as {outside}" if planned.left_out else None
+    )
+    warnings = arguments.log_warnings([*planned.warnings, left_out])
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress("grading", done, total)
+
+    try:
+        table = run_evaluation(planned, out, runtime, jobs or default_jobs(), report, settings.docker)
+    except MemoryError:
+        raise FixmineError(
+            "out of memory; the verdicts so far are kept, so run again with fewer --jobs"
+        ) from None
+    used = json.loads((out / RUN_FILE).read_bytes())["runtime"]
+    arguments.log_runtime(runtime, used)
+    by_model: dict[str, list[Row]] = defaultdict(list)
+    for row in table.select(["model_name_or_path", "verdict", "warnings"]).to_pylist():
+        by_model[row["model_name_or_path"]].append(row)
+    return EvaluationResult(
+        version=opened.name,
+        pin=opened.pin,
+        results=(out / RESULTS_FILE).absolute(),
+        table=table,
+        tasks=len(planned.tasks),
+        verdicts=Counter(table["verdict"].to_pylist()),
+        models={model: Counter(row["verdict"] for row in rows) for model, rows in by_model.items()},
+        patch_warnings={
+            model: count_warnings(row["warnings"] for row in rows) for model, rows in by_model.items()
+        },
+        runtime=used,
+        warnings=warnings,
+    )
