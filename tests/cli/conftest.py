@@ -30,7 +30,7 @@ class Ran:
         return True
 
 
-class Desk:
+class CommandLine:
     """A user's folder. Commands run in this process, which saves importing Dagster for each."""
 
     def __init__(self, path):
@@ -80,10 +80,10 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def cli(tmp_path):
+    return CommandLine(tmp_path)
 
 
 @pytest.fixture(scope="module")
-def module_desk(tmp_path_factory):
-    return Desk(tmp_path_factory.mktemp("desk"))
+def module_cli(tmp_path_factory):
+    return CommandLine(tmp_path_factory.mktemp("cli"))

@@ -11,11 +11,11 @@ from support.tasks import build, make_tasks
 
 
 @pytest.fixture(scope="module")
-def fixmine(module_desk, tmp_path_factory):
+def fixmine(module_cli, tmp_path_factory):
     """A folder with a store, a sound repository, and things that are neither."""
-    path = module_desk.path
-    module_desk.fix(module_desk.project("shop"))
-    module_desk.project("other/shop")
+    path = module_cli.path
+    module_cli.fix(module_cli.project("shop"))
+    module_cli.project("other/shop")
     Repo(path / "empty")
     (path / "plain").mkdir()
     (path / "file").write_text("text")
@@ -31,7 +31,7 @@ def fixmine(module_desk, tmp_path_factory):
         (path / f"{name}.toml").write_text(text)
     cache = Cache(str(tmp_path_factory.mktemp("cache")))
     build(Store(path / "corpus-store"), cache, make_tasks(cache, range(3)))
-    return module_desk
+    return module_cli
 
 
 @pytest.mark.parametrize(

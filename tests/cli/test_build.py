@@ -52,8 +52,8 @@ def merge_a_feature(repo):
 
 
 @pytest.fixture(scope="module")
-def life(module_desk, module_home, tmp_path_factory):
-    desk, seen = module_desk, SimpleNamespace()
+def life(module_cli, module_home, tmp_path_factory):
+    cli, seen = module_cli, SimpleNamespace()
 
     def build(home=module_home):
         """The outcome, with the commands that were started in the sandbox."""
@@ -61,25 +61,25 @@ def life(module_desk, module_home, tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("FIXMINE_HOME", str(home))
             patch.setattr(Sandbox, "run", lambda self, command: started.append(command) or run(self, command))
-            ran = desk("build", "--json")
+            ran = cli("build", "--json")
         return SimpleNamespace(**ran.json, status=ran.status, err=ran.err, started=started)
 
-    (desk.path / "fixmine.toml").write_text(CONFIG)
-    shop, till = desk.project("shop"), desk.project("till")
+    (cli.path / "fixmine.toml").write_text(CONFIG)
+    shop, till = cli.project("shop"), cli.project("till")
     seen.docs = shop.commit("Describe the project", {"README.md": "Prices.\n"})
-    seen.fix = desk.fix(shop)
+    seen.fix = cli.fix(shop)
     seen.first = build()
-    seen.v1 = desk.files("corpus-store")
+    seen.v1 = cli.files("corpus-store")
     seen.second, seen.elsewhere = build(), build(tmp_path_factory.mktemp("home"))
     seen.refactor = refactor(shop, "price")
     seen.fruitless = build()
-    seen.explained = desk("explain", seen.refactor[:8])
-    seen.still_v1 = desk.files("corpus-store")
-    shutil.move(shop.path, desk.path / "moved")
+    seen.explained = cli("explain", seen.refactor[:8])
+    seen.still_v1 = cli.files("corpus-store")
+    shutil.move(shop.path, cli.path / "moved")
     seen.feature = merge_a_feature(till)
     seen.without_shop = build()
-    shutil.move(desk.path / "moved", shop.path)
-    seen.mended = desk("build")
+    shutil.move(cli.path / "moved", shop.path)
+    seen.mended = cli("build")
     return seen
 
 
@@ -107,23 +107,23 @@ def test_build_that_made_no_version_is_explained(life):
     assert "To alter this" in life.explained.out
 
 
-def test_failed_repository_stops_no_other_and_keeps_its_tasks(life, module_desk):
+def test_failed_repository_stops_no_other_and_keeps_its_tasks(life, module_cli):
     built = life.without_shop
     assert (built.status, built.version, built.new_version, list(built.failures)) == (1, "v2", True, ["shop"])
     assert "error: shop: " in built.err
-    table = fixmine.load(module_desk.path / "corpus-store", "v2")
+    table = fixmine.load(module_cli.path / "corpus-store", "v2")
     assert table["fix_commit"].to_pylist() == [life.fix, life.feature]
 
 
-def test_new_merge_is_all_that_runs(life, module_desk):
-    repo = module_desk.project("busy")
+def test_new_merge_is_all_that_runs(life, module_cli):
+    repo = module_cli.project("busy")
     gates = "".join(f'{gate} = "off"\n' for gate in UNGATED)
-    (module_desk.path / "ungated.toml").write_text(f"{CONFIG}[gates]\n{gates}")
+    (module_cli.path / "ungated.toml").write_text(f"{CONFIG}[gates]\n{gates}")
     at = ["build", "busy", "--store", "busy-store", "--config", "ungated.toml", "--json"]
-    module_desk.fix(repo)
-    assert module_desk(*at).json["version"] == "v1"
+    module_cli.fix(repo)
+    assert module_cli(*at).json["version"] == "v1"
     merge_a_feature(repo)
-    ran = module_desk(*at)
+    ran = module_cli(*at)
     assert (ran.json["version"], ran.json["tasks"]) == ("v2", 2)
     stages = [line.rpartition(" in ")[0] for line in ran.err.splitlines() if line.startswith("busy: ")]
     assert stages == [f"busy: {stage} 1/1" for stage in ("environments", "deriving tests", "validating")]
@@ -138,20 +138,20 @@ def test_funnel_for_people(life):
     assert "\n0 test runs in " in life.mended.out
 
 
-def test_explain(life, module_desk):
-    skipped = module_desk("explain", life.docs, "--json").json
+def test_explain(life, module_cli):
+    skipped = module_cli("explain", life.docs, "--json").json
     assert (skipped["outcome"], skipped["reason"]) == ("skipped", "no-source")
     assert "`sources`" in skipped["remedy"]
-    published = module_desk("explain", f"shop-{life.fix[:12]}", "--json").json
+    published = module_cli("explain", f"shop-{life.fix[:12]}", "--json").json
     assert (published["outcome"], published["FAIL_TO_PASS"]) == (
         "published",
         ["tests/test_five.py::test_five"],
     )
-    assert "it should return 10" in module_desk("explain", life.fix[:7].upper()).out
+    assert "it should return 10" in module_cli("explain", life.fix[:7].upper()).out
 
 
-def test_candidates(life, module_desk):
-    rows = module_desk("candidates", "shop", "--json").json
+def test_candidates(life, module_cli):
+    rows = module_cli("candidates", "shop", "--json").json
     assert {row["fix_commit"]: row["reason"] for row in rows} == {
         life.docs: "no-source",
         life.fix: None,
@@ -159,39 +159,39 @@ def test_candidates(life, module_desk):
     }
 
 
-def test_versions_verify_and_pull(life, module_desk):
-    listed = module_desk("versions", "--json").json
+def test_versions_verify_and_pull(life, module_cli):
+    listed = module_cli("versions", "--json").json
     assert [(each["version"], each["tasks"]) for each in listed] == [("v1", 1), ("v2", 2)]
-    assert life.first.pin in module_desk("versions").out
-    assert module_desk("pull", life.first.pin, "--out", "copy", "--json").json["tasks"] == 1
-    assert module_desk("verify", "v1", "--store", "copy", "--json").json["ok"]
-    (module_desk.path / "copy/v1/working/tasks.parquet").write_bytes(b"damaged")
-    damaged = module_desk("verify", "v1", "--store", "copy", "--json")
+    assert life.first.pin in module_cli("versions").out
+    assert module_cli("pull", life.first.pin, "--out", "copy", "--json").json["tasks"] == 1
+    assert module_cli("verify", "v1", "--store", "copy", "--json").json["ok"]
+    (module_cli.path / "copy/v1/working/tasks.parquet").write_bytes(b"damaged")
+    damaged = module_cli("verify", "v1", "--store", "copy", "--json")
     assert (damaged.status, damaged.json["ok"]) == (1, False)
     assert "working/tasks.parquet" in damaged.err
 
 
-def test_store_holds_no_local_path(life, module_desk):
-    files = module_desk.files("corpus-store")
-    assert [path for path, data in files.items() if data and bytes(module_desk.path) in data] == []
+def test_store_holds_no_local_path(life, module_cli):
+    files = module_cli.files("corpus-store")
+    assert [path for path, data in files.items() if data and bytes(module_cli.path) in data] == []
 
 
-def test_load_imports_neither_dagster_nor_great_expectations(life, module_desk):
+def test_load_imports_neither_dagster_nor_great_expectations(life, module_cli):
     program = (
         "import fixmine, json, sys; table = fixmine.load('corpus-store', 'v1');"
         "print(json.dumps([table.num_rows, 'dagster' in sys.modules, 'great_expectations' in sys.modules]))"
     )
-    said = subprocess.check_output([sys.executable, "-c", program], cwd=module_desk.path)
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=module_cli.path)
     assert json.loads(said) == [1, False, False]
 
 
-def test_nothing_to_publish_is_a_failure(module_home, desk):
-    desk.project("shop").commit("Describe the project", {"README.md": "Prices.\n"})
-    ran = desk("build", "shop", "--json")
+def test_nothing_to_publish_is_a_failure(module_home, cli):
+    cli.project("shop").commit("Describe the project", {"README.md": "Prices.\n"})
+    ran = cli("build", "shop", "--json")
     assert (ran.status, ran.json["version"], ran.json["tasks"]) == (1, None, 0)
     assert "nothing could be published" in ran.err
-    assert "interrupted" not in desk("explain", "0000").err
-    assert not (desk.path / "corpus-store").exists()
+    assert "interrupted" not in cli("explain", "0000").err
+    assert not (cli.path / "corpus-store").exists()
 
 
 def living():
@@ -220,14 +220,14 @@ def eventually(condition):
     pytest.fail("it never happened")
 
 
-def test_ctrl_c_leaves_no_process(module_home, desk):
+def test_ctrl_c_leaves_no_process(module_home, cli):
     waits = "import subprocess\n\ndef test_wait():\n    subprocess.run(['sleep', '500'], start_new_session=True)\n"
-    repo = desk.project("slow")
+    repo = cli.project("slow")
     repo.write({"tests/test_wait.py": waits})
-    fix = desk.fix(repo)
+    fix = cli.fix(repo)
     with subprocess.Popen(
         [sys.executable, "-m", "fixmine.cli", "build", "slow"],
-        cwd=desk.path,
+        cwd=cli.path,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
@@ -242,7 +242,7 @@ def test_ctrl_c_leaves_no_process(module_home, desk):
 
         try:
             family = eventually(sleeping)
-            meanwhile = desk("explain", fix, "--json").json
+            meanwhile = cli("explain", fix, "--json").json
             os.killpg(build.pid, signal.SIGINT)
             said = build.communicate(timeout=120)[1]
         finally:
@@ -251,6 +251,6 @@ def test_ctrl_c_leaves_no_process(module_home, desk):
     assert "Stopped." in said
     assert "Traceback" not in said
     eventually(lambda: not family.keys() & living().keys())
-    assert not (desk.path / "corpus-store").exists()
+    assert not (cli.path / "corpus-store").exists()
     assert (meanwhile["outcome"], meanwhile["unfinished_build"]) == ("candidate", "running")
-    assert "was interrupted" in desk("explain", fix).out
+    assert "was interrupted" in cli("explain", fix).out

@@ -26,8 +26,8 @@ OPEN, HELD = {"holdout": 0}, {"holdout": 1}
 
 
 @pytest.fixture
-def store(desk):
-    return Store(desk.path / "corpus-store")
+def store(cli):
+    return Store(cli.path / "corpus-store")
 
 
 @pytest.fixture
@@ -53,14 +53,14 @@ def reasons(document, kind):
     return {entry["instance_id"]: entry["reason"] for entry in document[kind]}
 
 
-def forget_the_holdout(desk):
+def forget_the_holdout(cli):
     for folder in ("v*/holdout", "v*/audit", "objects/holdout", "retired", "withdrawn"):
-        for path in (desk.path / "corpus-store").glob(folder):
+        for path in (cli.path / "corpus-store").glob(folder):
             shutil.rmtree(path)
 
 
-def test_every_removal_is_named_and_the_rest_of_the_holdout_is_counted(desk, tasks):
-    ran = desk("diff", "v2", "v3", "--json")
+def test_every_removal_is_named_and_the_rest_of_the_holdout_is_counted(cli, tasks):
+    ran = cli("diff", "v2", "v3", "--json")
     found = ran.json
     assert reasons(found, "removed") == {tasks[0]: "reverted", tasks[4]: "withdrawn", tasks[5]: "review"}
     assert reasons(found, "changed") == {
@@ -78,50 +78,50 @@ def test_every_removal_is_named_and_the_rest_of_the_holdout_is_counted(desk, tas
         "working": {"comparable": "partly", "sizes": [5, 4], "shared": 2, "tasks": sorted(tasks[2:4])},
         "holdout": {"comparable": "partly", "sizes": [4, 3], "shared": 1, "tasks": None},
     }
-    text = desk("diff", "v2", "v3").out
+    text = cli("diff", "v2", "v3").out
     assert all(words in text for words in ("reverted by abc", "saturated", "600 -> 9", "on the 2 tasks"))
     assert not any(name in ran.out + text for name in tasks[7:])
-    assert tasks[5] not in desk("diff", "v2", "v3", "--split", "working", "--json").out
+    assert tasks[5] not in cli("diff", "v2", "v3", "--split", "working", "--json").out
 
 
-def test_the_other_order_swaps_added_and_removed(desk, tasks):
+def test_the_other_order_swaps_added_and_removed(cli, tasks):
     forth, back = (
-        desk("diff", *pair, "--split", "ALL", "--json").json for pair in (["v2", "v3"], ["v3", "v2"])
+        cli("diff", *pair, "--split", "ALL", "--json").json for pair in (["v2", "v3"], ["v3", "v2"])
     )
     assert reasons(forth, "added") == reasons(back, "removed") == {tasks[9]: "new-fix"}
     assert reasons(forth, "removed") == reasons(back, "added")
     assert (back["backwards"], back["scores"]["holdout"]["sizes"]) == (True, [3, 4])
     assert back["scores"]["holdout"]["tasks"] == [tasks[8]]
-    same = desk("diff", "v3", "latest", "--json").json
+    same = cli("diff", "v3", "latest", "--json").json
     assert (sum(same["counts"].values()), same["repositories"], same["settings"]) == (0, [], [])
     assert {each["comparable"] for each in same["scores"].values()} == {"yes"}
 
 
-def test_access_to_working_is_enough(desk, store, tasks):
+def test_access_to_working_is_enough(cli, store, tasks):
     cache = Cache()
     build(store, cache, [make_task(cache, 0)])
-    forget_the_holdout(desk)
-    found = desk("diff", "v2", "v3", "--json").json
+    forget_the_holdout(cli)
+    found = cli("diff", "v2", "v3", "--json").json
     assert reasons(found, "removed") == {tasks[0]: "reverted", tasks[4]: "withdrawn"}
     assert reasons(found, "added") == {tasks[6]: "retired"}
     assert (found["unreadable"], found["scores"]["holdout"]["comparable"]) == (["holdout"], "unknown")
-    found = desk("diff", "v3", "v4", "--json").json
+    found = cli("diff", "v3", "v4", "--json").json
     assert (reasons(found, "added"), found["scores"]["holdout"]["comparable"]) == (
         {tasks[0]: "returned"},
         "yes",
     )
-    assert "holdout/tasks.parquet is missing" in desk("diff", "v2", "v3", "--split", "holdout").err
+    assert "holdout/tasks.parquet is missing" in cli("diff", "v2", "v3", "--split", "holdout").err
     moves = store.files.read("v3/working/_moves.json").decode()
     assert not any(name in moves for name in (tasks[5], *tasks[7:]))
 
 
-def test_an_altered_holdout_is_not_taken_for_a_withheld_one(desk, store, tasks):
+def test_an_altered_holdout_is_not_taken_for_a_withheld_one(cli, store, tasks):
     store.files.write("v3/holdout/tasks.parquet", b"other")
-    ran = desk("diff", "v2", "v3")
+    ran = cli("diff", "v2", "v3")
     assert (ran.status, "has changed since it was published" in ran.err) == (1, True)
 
 
-def test_what_became_of_each_repository(desk, store):
+def test_what_became_of_each_repository(cli, store):
     cache = Cache()
     first = {repo: make_task(cache, 1, repo) for repo in ("absent", "down", "dropped", "forced")}
     build(store, cache, first.values())
@@ -133,7 +133,7 @@ def test_what_became_of_each_repository(desk, store):
     ]
     draft = assemble(store, cache, repo_results, Settings(corpus={"drop_repositories": ["dropped"]}))
     publish(store, cache, draft, provenance())
-    found = desk("diff", "v1", "v2", "--json").json
+    found = cli("diff", "v1", "v2", "--json").json
     assert {each["repo"]: (each["events"], each["tasks"]) for each in found["repositories"]} == {
         "absent": (["not-mined"], [1, 1]),
         "down": (["failed"], [1, 1]),
@@ -142,10 +142,10 @@ def test_what_became_of_each_repository(desk, store):
         "new": (["added"], [0, 1]),
     }
     assert reasons(found, "removed") == {first["dropped"].instance_id: "repository-dropped"}
-    assert "history was rewritten, and lacks the commits of 1 published task" in desk("diff", "v1", "v2").out
+    assert "history was rewritten, and lacks the commits of 1 published task" in cli("diff", "v1", "v2").out
 
 
-def test_a_manifest_without_the_later_keys_compares(desk, store):
+def test_a_manifest_without_the_later_keys_compares(cli, store):
     cache = Cache()
     repository = [{"url": "../billing", "name": "acme/billing"}]
     manifest = json.loads(build(store, cache, make_tasks(cache, [1]), repository=repository).manifest_bytes)
@@ -154,6 +154,6 @@ def test_a_manifest_without_the_later_keys_compares(desk, store):
     del manifest["settings"]["corpus"]["drop_repositories"], manifest["settings"]["schedule"]
     store.files.write("v1/manifest.json", json.dumps(manifest).encode())
     build(store, cache, make_tasks(cache, [2]), repository=[{**repository[0], "checks": ["ruff check"]}])
-    found = desk("diff", "v1", "v2", "--json").json
+    found = cli("diff", "v1", "v2", "--json").json
     assert found["settings"] == [{"key": "repository.acme/billing.checks", "values": [[], ["ruff check"]]}]
     assert (found["counts"]["added"], found["repositories"]) == (1, [])

@@ -10,20 +10,20 @@ from fixmine.validation._stages.runner import CachedRejection, StageResult
 
 
 @pytest.fixture
-def journal(desk):
-    made = Journal(str(desk.path / "corpus-store"))
+def journal(cli):
+    made = Journal(str(cli.path / "corpus-store"))
     made.lock.parent.mkdir()
     made.begin(["shop"])
     return made
 
 
-def test_build_that_was_stopped_before_it_had_mined(desk, journal):
-    assert desk("explain", "aaaa").refused("interrupted")
+def test_build_that_was_stopped_before_it_had_mined(cli, journal):
+    assert cli("explain", "aaaa").refused("interrupted")
     journal.clear(["shop"])
-    assert desk("explain", "aaaa").refused("no build is known")
+    assert cli("explain", "aaaa").refused("no build is known")
 
 
-def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(desk, journal):
+def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(cli, journal):
     day = datetime(2025, 6, 2, tzinfo=UTC)
     rows = tuple(LedgerRow("shop", each * 40, "candidate", None, "", "bugfix", day, "Fix") for each in "ab")
     journal.add_ledger(RepoResult("shop", ledger=rows))
@@ -32,7 +32,7 @@ def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(desk, 
     )
     [path] = journal.lock.parent.glob("*.jsonl")
     path.write_bytes(path.read_bytes() + b'{"fix_commit": "bb')
-    told = [desk("explain", commit, "--json").json for commit in ("aaaa", "bbbb")]
+    told = [cli("explain", commit, "--json").json for commit in ("aaaa", "bbbb")]
     assert [(each["outcome"], each["detail"], each["unfinished_build"]) for each in told] == [
         ("error", "no such release", "interrupted"),
         ("candidate", "", "interrupted"),

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def store(desk):
-    return Store(desk.path / "corpus-store")
+def store(cli):
+    return Store(cli.path / "corpus-store")
 
 
 @pytest.fixture
@@ -35,15 +35,15 @@ def held(store):
     return [task.instance_id for task in tasks]
 
 
-def draw(desk, size, *more, out="set.parquet"):
-    return desk("draw", "latest", "--size", size, "--out", out, *more)
+def draw(cli, size, *more, out="set.parquet"):
+    return cli("draw", "latest", "--size", size, "--out", out, *more)
 
 
-def test_a_drawn_file_has_whole_rows_and_says_how_it_was_drawn(desk, store, held):
-    ran = draw(desk, 3, "--seed", 7, "--repo", "SHOP, acme/billing", "--after", "1 Dec 2024")
+def test_a_drawn_file_has_whole_rows_and_says_how_it_was_drawn(cli, store, held):
+    ran = draw(cli, 3, "--seed", 7, "--repo", "SHOP, acme/billing", "--after", "1 Dec 2024")
     assert (ran.status, ran.err) == (0, "")
     assert "margin of error of up to 37.5" in ran.out
-    version, table = store.latest(), pq.read_table(desk.path / "set.parquet")
+    version, table = store.latest(), pq.read_table(cli.path / "set.parquet")
     assert len(table) == 3
     assert all(row in version.table("holdout").to_pylist() for row in table.to_pylist())
     assert table.schema.metadata[b"fixmine.canary"].decode() == version.manifest.canary
@@ -55,14 +55,14 @@ def test_a_drawn_file_has_whole_rows_and_says_how_it_was_drawn(desk, store, held
         "allocation": "proportional",
         "filters": {"after": "2024-12-01T23:59:59.999999Z", "repo": ["Shop", "acme/billing"]},
     }
-    assert read_selection(desk.path / "set.parquet", version).split == "holdout"
+    assert read_selection(cli.path / "set.parquet", version).split == "holdout"
     same = ("--repo", "Acme/Billing", "--repo", "shop", "--after", "2024/12/1", "--seed", 7, "--json")
-    again = draw(desk, 3, *same, out="new/again.parquet").json
-    assert (desk.path / "new/again.parquet").read_bytes() == (desk.path / "set.parquet").read_bytes()
+    again = draw(cli, 3, *same, out="new/again.parquet").json
+    assert (cli.path / "new/again.parquet").read_bytes() == (cli.path / "set.parquet").read_bytes()
     assert (again["available"], sum(stratum["drawn"] for stratum in again["strata"])) == (5, 3)
 
 
-def test_filters(desk, held):
+def test_filters(cli, held):
     for filters, expected in [
         ("--before 2025-01-05", [0, 1]),
         ("--after 2025-01-05 --before 2025-01-08", [3, 4]),
@@ -73,109 +73,109 @@ def test_filters(desk, held):
         ("--tag a,b", [2]),
         ("--unexposed --repo acme/billing", [2]),
     ]:
-        assert draw(desk, len(expected) + 1, *filters.split()).refused(f"with {len(expected)} available")
-        assert draw(desk, len(expected), "--force", *filters.split()).status == 0
-        drawn = pq.read_table(desk.path / "set.parquet")["instance_id"].to_pylist()
+        assert draw(cli, len(expected) + 1, *filters.split()).refused(f"with {len(expected)} available")
+        assert draw(cli, len(expected), "--force", *filters.split()).status == 0
+        drawn = pq.read_table(cli.path / "set.parquet")["instance_id"].to_pylist()
         assert set(drawn) == {held[index] for index in expected}, filters
 
 
-def test_a_refused_draw_writes_and_logs_nothing(desk, store, held):
-    (desk.path / "notes.txt").write_text("mine")
-    before = desk.files(".")
-    assert draw(desk, 6).refused("has 6 tasks", "one from each cluster leaves 5", "--size 5 or less")
-    assert draw(desk, 1, "--repo", "shop,shed").refused("'shed'", "choose from Shop, acme/billing")
-    assert draw(desk, 1, "--change-type", "fix").refused("bugfix, feature, other")
-    assert draw(desk, 1, "--tag", ",").refused("choose from API")
-    assert draw(desk, 1, "--after", "1/2/2025").refused("--after", "YYYY-MM-DD")
-    assert draw(desk, 1, "--after", "2025-02-01", "--before", "2025-01-01").refused("swap")
-    assert draw(desk, 1, "--split", "working", "--unexposed").refused("only holdout")
-    assert draw(desk, 1, "--force", out="notes.txt").refused("is not a draw")
-    assert draw(desk, 1, out="notes.txt/set.parquet").refused("is not a folder")
-    assert draw(desk, 1, out=".").refused("not a plain file")
-    assert draw(desk, 1, out="corpus-store/v2/working/set.parquet").refused("store's own files")
-    assert desk.files(".") == before
+def test_a_refused_draw_writes_and_logs_nothing(cli, store, held):
+    (cli.path / "notes.txt").write_text("mine")
+    before = cli.files(".")
+    assert draw(cli, 6).refused("has 6 tasks", "one from each cluster leaves 5", "--size 5 or less")
+    assert draw(cli, 1, "--repo", "shop,shed").refused("'shed'", "choose from Shop, acme/billing")
+    assert draw(cli, 1, "--change-type", "fix").refused("bugfix, feature, other")
+    assert draw(cli, 1, "--tag", ",").refused("choose from API")
+    assert draw(cli, 1, "--after", "1/2/2025").refused("--after", "YYYY-MM-DD")
+    assert draw(cli, 1, "--after", "2025-02-01", "--before", "2025-01-01").refused("swap")
+    assert draw(cli, 1, "--split", "working", "--unexposed").refused("only holdout")
+    assert draw(cli, 1, "--force", out="notes.txt").refused("is not a draw")
+    assert draw(cli, 1, out="notes.txt/set.parquet").refused("is not a folder")
+    assert draw(cli, 1, out=".").refused("not a plain file")
+    assert draw(cli, 1, out="corpus-store/v2/working/set.parquet").refused("store's own files")
+    assert cli.files(".") == before
 
 
-def test_another_draw_is_replaced_only_on_request(desk, held):
-    assert [draw(desk, 2).status, draw(desk, 2).status] == [0, 0]
-    assert draw(desk, 3).refused("another draw", "--force")
-    assert len(pq.read_table(desk.path / "set.parquet")) == 2
+def test_another_draw_is_replaced_only_on_request(cli, held):
+    assert [draw(cli, 2).status, draw(cli, 2).status] == [0, 0]
+    assert draw(cli, 3).refused("another draw", "--force")
+    assert len(pq.read_table(cli.path / "set.parquet")) == 2
 
 
-def test_the_log_has_uses_of_the_holdout_and_nothing_private(desk, store, held, monkeypatch):
+def test_the_log_has_uses_of_the_holdout_and_nothing_private(cli, store, held, monkeypatch):
     monkeypatch.setenv("LOGNAME", "runner@corp.test")
-    assert "No draw" in desk("log").out
-    draw(desk, 1, "--split", "working", out="working.parquet")
-    draw(desk, 2, "--tag", "API", "--tag", "a,b")
-    draw(desk, 2, "--repo", "shop")
+    assert "No draw" in cli("log").out
+    draw(cli, 1, "--split", "working", out="working.parquet")
+    draw(cli, 2, "--tag", "API", "--tag", "a,b")
+    draw(cli, 2, "--repo", "shop")
     assert access_log.record_use(store, store.latest(), "pull", "holdout", 6, {"format": "harbor"}) is None
-    desk("retire", held[0], "--reason", "leaked")
+    cli("retire", held[0], "--reason", "leaked")
     store.files.write("log/torn.json", b"{")
-    ran = desk("log", "--json")
+    ran = cli("log", "--json")
     assert [(e["action"], e["tasks"], e["account"]) for e in ran.json] == [
         ("draw", 2, "runner"),
         ("pull", 6, "runner"),
         ("retire", 1, "runner"),
     ]
     assert "torn.json is not an event" in ran.err
-    assert not any(private in ran.out for private in (*held, os.fspath(desk.path), "set.parquet"))
-    assert "repo Shop" in desk("log").out
-    assert desk("log", "--store", "typo").refused("no versions")
-    assert desk("pull", "latest", "--split", "holdout", "--out", "copy").status == 0
-    assert desk("log", "--store", "copy").refused("is a pulled copy")
+    assert not any(private in ran.out for private in (*held, os.fspath(cli.path), "set.parquet"))
+    assert "repo Shop" in cli("log").out
+    assert cli("log", "--store", "typo").refused("no versions")
+    assert cli("pull", "latest", "--split", "holdout", "--out", "copy").status == 0
+    assert cli("log", "--store", "copy").refused("is a pulled copy")
 
 
-def test_a_store_that_cannot_be_written_still_gives_a_draw(desk, store, held):
+def test_a_store_that_cannot_be_written_still_gives_a_draw(cli, store, held):
     store.files.write("log", b"a file where the folder should be")
-    ran = draw(desk, 2)
-    assert (ran.status, "is not logged" in ran.err, (desk.path / "set.parquet").is_file()) == (0, True, True)
+    ran = draw(cli, 2)
+    assert (ran.status, "is not logged" in ran.err, (cli.path / "set.parquet").is_file()) == (0, True, True)
 
 
-def test_retiring(desk, store, held):
-    assert desk("retire", "--reason", "why").refused("no task is named")
-    assert desk("retire", held[0]).refused("--reason is blank or missing")
-    assert desk("retire", held[0], "--reason", " ").refused("--reason is blank")
-    assert desk("retire", held[0], "shop-0000", "--reason", "why").refused("'shop-0000'")
-    assert desk("retire", "--only", "absent", "--reason", "why").refused("cannot read absent")
+def test_retiring(cli, store, held):
+    assert cli("retire", "--reason", "why").refused("no task is named")
+    assert cli("retire", held[0]).refused("--reason is blank or missing")
+    assert cli("retire", held[0], "--reason", " ").refused("--reason is blank")
+    assert cli("retire", held[0], "shop-0000", "--reason", "why").refused("'shop-0000'")
+    assert cli("retire", "--only", "absent", "--reason", "why").refused("cannot read absent")
     working = next(store.latest().tasks("working")).instance_id
-    assert desk("retire", working, "--reason", "why").refused("in working already")
-    tried = desk("retire", "--exposed", "--dry-run", "--json").json
+    assert cli("retire", working, "--reason", "why").refused("in working already")
+    tried = cli("retire", "--exposed", "--dry-run", "--json").json
     assert (tried["retired"], store.files.names("retired")) == (sorted(held[:2]), [])
 
-    draw(desk, 1, "--repo", "shop", "--change-type", "feature")
-    ran = desk("retire", "--only", "set.parquet", "--reason", "always solved")
+    draw(cli, 1, "--repo", "shop", "--change-type", "feature")
+    ran = cli("retire", "--only", "set.parquet", "--reason", "always solved")
     assert f"{held[4]}  (in a cluster" in ran.out
     assert "moves 2 tasks to working, leaving 4" in ran.out
-    assert "nothing to retire" in desk("retire", held[4].upper(), "--reason", "again").out
-    assert "always solved; the next build moves it" in desk("explain", held[4]).out
-    assert "1 drawn task left the holdout" in draw(desk, 5, "--force").err
+    assert "nothing to retire" in cli("retire", held[4].upper(), "--reason", "again").out
+    assert "always solved; the next build moves it" in cli("explain", held[4]).out
+    assert "1 drawn task left the holdout" in draw(cli, 5, "--force").err
     assert build(store, Cache()).manifest.splits == {"working": 3, "holdout": 4}
 
 
-def test_a_task_that_was_ruled_out_since_the_build_is_not_drawn(desk, store, held):
+def test_a_task_that_was_ruled_out_since_the_build_is_not_drawn(cli, store, held):
     version = store.latest()
     rejected, barred = (version.task(name) for name in held[:2])
-    (desk.path / "fixmine-review.toml").write_text(
+    (cli.path / "fixmine-review.toml").write_text(
         f'[[task]]\nid = "{rejected.fix_commit[:7]}"\ndecision = "reject"\n'
         f'[[task]]\nid = "{held[2]}"\ndecision = "accept"\n'
     )
     withdraw_task(store, barred)
-    assert draw(desk, 4).refused("rejected or barred leaves 4", "--size 3 or less")
-    ran = draw(desk, 1, "--repo", "acme/billing", "--json")
-    assert pq.read_table(desk.path / "set.parquet")["instance_id"].to_pylist() == [held[2]]
+    assert draw(cli, 4).refused("rejected or barred leaves 4", "--size 3 or less")
+    ran = draw(cli, 1, "--repo", "acme/billing", "--json")
+    assert pq.read_table(cli.path / "set.parquet")["instance_id"].to_pylist() == [held[2]]
     assert f"left out 1 task rejected in the review file: {held[0]}" in ran.err
     assert f"left out 1 task barred by `fixmine withdraw`: {held[1]}" in ran.err
-    assert (ran.json["left_out"], held[0] in desk("log", "--json").out) == (2, False)
-    assert draw(desk, 1, "--repo", "shop", out="shop.parquet").err == ""
+    assert (ran.json["left_out"], held[0] in cli("log", "--json").out) == (2, False)
+    assert draw(cli, 1, "--repo", "shop", out="shop.parquet").err == ""
 
 
-def test_the_folder_of_a_pulled_draw_is_a_store(desk, store, held):
-    draw(desk, 2)
-    drawn = pq.read_table(desk.path / "set.parquet")["instance_id"].to_pylist()
-    assert "--store ./some\n" in desk("pull", "v2", "--only", "set.parquet", "--out", "some").out
+def test_the_folder_of_a_pulled_draw_is_a_store(cli, store, held):
+    draw(cli, 2)
+    drawn = pq.read_table(cli.path / "set.parquet")["instance_id"].to_pylist()
+    assert "--store ./some\n" in cli("pull", "v2", "--only", "set.parquet", "--out", "some").out
     for place in ("some", "some/store"):
-        assert desk("verify", store.latest().pin, "--store", place).status == 0
-    assert desk("checkout", drawn[0], "--store", "some", "--out", "work").status == 0
-    assert desk("checkout", min({*held} - {*drawn}), "--store", "some", "--out", "no").refused("no task")
-    assert "not a draw from all of v2" in draw(desk, 1, "--store", "some", out="fewer.parquet").err
-    assert desk("images", "prune", "v2", "--store", "some").refused("holds a selection")
+        assert cli("verify", store.latest().pin, "--store", place).status == 0
+    assert cli("checkout", drawn[0], "--store", "some", "--out", "work").status == 0
+    assert cli("checkout", min({*held} - {*drawn}), "--store", "some", "--out", "no").refused("no task")
+    assert "not a draw from all of v2" in draw(cli, 1, "--store", "some", out="fewer.parquet").err
+    assert cli("images", "prune", "v2", "--store", "some").refused("holds a selection")

@@ -30,8 +30,8 @@ with scratch() as folder:
 
 
 @pytest.fixture
-def tasks(desk):
-    cache, store = Cache(leased=False), Store(desk.path / "corpus-store")
+def tasks(cli):
+    cache, store = Cache(leased=False), Store(cli.path / "corpus-store")
     made = make_tasks(cache, range(4))
     build(store, cache, made[:2])
     build(store, cache, made[2:])
@@ -55,9 +55,9 @@ def entry(name, days=0, kind="run", record="result"):
     return path
 
 
-def test_a_withdrawal_says_what_is_left_and_every_command_says_why(desk, tasks):
+def test_a_withdrawal_says_what_is_left_and_every_command_says_why(cli, tasks):
     bad = tasks[0].instance_id
-    done = desk("withdraw", "v2", "--reason", "counsel's\n finding", "--task", bad, "--yes")
+    done = cli("withdraw", "v2", "--reason", "counsel's\n finding", "--task", bad, "--yes")
     assert done.status == 0
     for words in (
         "The latest version is v1",
@@ -66,9 +66,9 @@ def test_a_withdrawal_says_what_is_left_and_every_command_says_why(desk, tasks):
         "images",
     ):
         assert words in done.out
-    assert desk("withdraw", "v2", "--yes", "--json").json["deleted_files"] == 0
-    assert "counsel's finding" in desk("versions").out.splitlines()[2]
-    listed = desk("versions", "--json").json
+    assert cli("withdraw", "v2", "--yes", "--json").json["deleted_files"] == 0
+    assert "counsel's finding" in cli("versions").out.splitlines()[2]
+    listed = cli("versions", "--json").json
     assert [each["withdrawn"] and each["withdrawn"]["reason"] for each in listed] == [
         None,
         "counsel's finding",
@@ -79,8 +79,8 @@ def test_a_withdrawal_says_what_is_left_and_every_command_says_why(desk, tasks):
         ("diff", "v1", "v2"),
         ("grade", "v2", "--predictions", "gold", "--out", "graded"),
     ):
-        assert desk(*arguments).refused("v2", "withdrawn", "counsel's finding")
-    assert desk("verify", "latest").status == 0
+        assert cli(*arguments).refused("v2", "withdrawn", "counsel's finding")
+    assert cli("verify", "latest").status == 0
 
 
 @pytest.mark.parametrize(
@@ -95,65 +95,65 @@ def test_a_withdrawal_says_what_is_left_and_every_command_says_why(desk, tasks):
         (("v1", "--yes", "--reason", "why", "--task", "../other"), "no such task"),
     ],
 )
-def test_a_doubtful_withdrawal_changes_nothing(desk, tasks, arguments, words):
-    before = desk.files("corpus-store")
-    assert desk("withdraw", *arguments).refused(words)
-    assert desk.files("corpus-store") == before
+def test_a_doubtful_withdrawal_changes_nothing(cli, tasks, arguments, words):
+    before = cli.files("corpus-store")
+    assert cli("withdraw", *arguments).refused(words)
+    assert cli.files("corpus-store") == before
 
 
 @pytest.mark.parametrize(("answer", "left"), [(b"n\n", 2), (b"y\n", 1)])
-def test_a_terminal_is_asked(desk, tasks, monkeypatch, answer, left):
+def test_a_terminal_is_asked(cli, tasks, monkeypatch, answer, left):
     keyboard, terminal = os.openpty()
     with open(keyboard, "wb", 0) as keys, open(terminal) as stdin:
         keys.write(answer)
         monkeypatch.setattr(sys, "stdin", stdin)
-        assert "v1" in desk("withdraw", "v1", "--reason", "why").err
-    assert len(Store(desk.path / "corpus-store").versions()) == left
+        assert "v1" in cli("withdraw", "v1", "--reason", "why").err
+    assert len(Store(cli.path / "corpus-store").versions()) == left
 
 
-def test_usage_is_by_kind_and_a_linked_file_counts_once(desk):
+def test_usage_is_by_kind_and_a_linked_file_counts_once(cli):
     first = folder("one", kind="toolchains")
     folder("two", kind="toolchains", fill=lambda file: file.hardlink_to(first / "file"))
     folder("three", kind="novelties")
     entry("four")
-    shown = desk("cache", "--json").json
+    shown = cli("cache", "--json").json
     assert {row["kind"]: (row["items"], row["bytes"] // MB) for row in shown["kinds"]} == {
         "toolchains": (2, 1),
         "novelties": (1, 1),
         "cache/run": (1, 0),
     }
-    assert "2.0 MB in all" in desk("cache").out
+    assert "2.0 MB in all" in cli("cache").out
 
 
-def test_pruning_goes_by_last_use(desk):
+def test_pruning_goes_by_last_use(cli):
     old = [folder("old", 40), entry("old", 40)]
     kept = [folder("new", 20), entry("new", 20), folder("used", 40), entry("used", 40)]
     ensure_folder("dependencies", digest("used"), pytest.fail)
     Cache(leased=False).get("run", digest("used"), str)
-    foretold = desk("cache", "prune", "--older-than", 30, "--dry-run", "--json").json
+    foretold = cli("cache", "prune", "--older-than", 30, "--dry-run", "--json").json
     assert all(map(Path.exists, old))
-    assert desk("cache", "prune", "--older-than", 30, "--json").json == {**foretold, "dry_run": False}
+    assert cli("cache", "prune", "--older-than", 30, "--json").json == {**foretold, "dry_run": False}
     assert [path.exists() for path in (*old, *kept)] == [False] * 2 + [True] * 4
     assert (folder("old") / "file").exists()
 
 
-def test_a_size_is_met_by_the_least_recently_used(desk):
+def test_a_size_is_met_by_the_least_recently_used(cli):
     oldest = folder("oldest", 9)
     linked = folder("linked", 1, fill=lambda file: file.hardlink_to(oldest / "file"))
     older, newest = folder("older", 5), folder("newest")
-    assert desk("cache", "prune", "--max-size", "2.5MB", "--json").json["freed"] // MB == 1
+    assert cli("cache", "prune", "--max-size", "2.5MB", "--json").json["freed"] // MB == 1
     assert [path.exists() for path in (oldest, older, linked, newest)] == [False, False, True, True]
 
 
-def test_an_output_goes_with_the_entry_that_it_names(desk):
+def test_an_output_goes_with_the_entry_that_it_names(cli):
     entry("task", 40, "task")
     broken, whole = (entry(name, 1, "output", [digest(name)]) for name in ("task", "other"))
-    desk("cache", "prune", "--older-than", 30)
+    cli("cache", "prune", "--older-than", 30)
     assert (broken.exists(), whole.exists()) == (False, True)
 
 
-def test_nothing_but_our_own_is_deleted(desk, home):
-    key, outside = digest("theirs"), desk.path / "outside"
+def test_nothing_but_our_own_is_deleted(cli, home):
+    key, outside = digest("theirs"), cli.path / "outside"
     theirs = [
         *(
             home / path
@@ -173,39 +173,39 @@ def test_nothing_but_our_own_is_deleted(desk, home):
     ours = folder("ours", fill=lambda file: file.symlink_to(outside))
     with scratch():
         pass
-    assert desk("cache", "prune", "--all", "--store", home).status == 0
+    assert cli("cache", "prune", "--all", "--store", home).status == 0
     assert (ours.exists(), list(cache.entries())) == (False, [])
     assert all(map(Path.exists, theirs)) and version.verify() == []
 
 
-def test_running_work_keeps_what_it_uses(desk, home):
+def test_running_work_keeps_what_it_uses(cli, home):
     needed, idle = ([folder(name, 9), entry(name, 9)] for name in ("needed", "idle"))
     (mirror := home / f"mirrors/shop-{'0' * 16}.git").mkdir(parents=True)
     Path(f"{mirror}.lock").touch()
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", WORKER], stdin=pipe, stdout=pipe) as worker:
         worker.stdout.readline()
-        assert "Spared 4 items" in desk("cache", "prune", "--all").out
+        assert "Spared 4 items" in cli("cache", "prune", "--all").out
         worker.communicate(b"\n")
     assert (worker.returncode, any(map(Path.exists, idle))) == (0, False)
-    assert desk("cache", "prune", "--all", "--json").json["left"] == 0
+    assert cli("cache", "prune", "--all", "--json").json["left"] == 0
     assert not any(map(Path.exists, [*needed, mirror]))
 
 
-def test_what_killed_work_left_is_pruned(desk, home):
+def test_what_killed_work_left_is_pruned(cli, home):
     program = WORKER.replace("input()", "import os; os.kill(os.getpid(), 9)")
     folder("needed"), entry("needed")
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9
-    assert desk("cache", "prune", "--all", "--json").json["in_use"] == 0
+    assert cli("cache", "prune", "--all", "--json").json["in_use"] == 0
     assert [*(home / "scratch").iterdir(), *(home / "leases").iterdir()] == []
 
 
-def test_a_configured_cache_is_included(desk):
-    (desk.path / "fixmine.toml").write_text('cache = "results"\n')
-    cache = Cache(str(desk.path / "results"), leased=False)
+def test_a_configured_cache_is_included(cli):
+    (cli.path / "fixmine.toml").write_text('cache = "results"\n')
+    cache = Cache(str(cli.path / "results"), leased=False)
     key = cache.add_blob(b"snapshot")
-    assert [row["place"] for row in desk("cache", "--json").json["kinds"]] == [cache.url]
-    desk("cache", "prune", "--all")
+    assert [row["place"] for row in cli("cache", "--json").json["kinds"]] == [cache.url]
+    cli("cache", "prune", "--all")
     assert not cache.has_blob(key)
 
 
@@ -220,7 +220,7 @@ def test_a_configured_cache_is_included(desk):
         (("prune", "--max-size", "lots"), "20GB"),
     ],
 )
-def test_a_doubtful_pruning_deletes_nothing(desk, arguments, words):
+def test_a_doubtful_pruning_deletes_nothing(cli, arguments, words):
     kept = entry("kept", 400)
-    assert desk("cache", *arguments).refused(words)
+    assert cli("cache", *arguments).refused(words)
     assert kept.exists()

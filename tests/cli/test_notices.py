@@ -60,12 +60,12 @@ def test_a_lock_is_waited_for_only_until_it_is_held(tmp_path):
     assert (told, taken.result()) == (["its holder"], [])
 
 
-def test_a_second_build_says_that_it_waits_for_the_first(desk, tmp_path):
-    desk.project("shop")
-    lock = Journal(str(desk.path / "corpus-store")).lock
+def test_a_second_build_says_that_it_waits_for_the_first(cli, tmp_path):
+    cli.project("shop")
+    lock = Journal(str(cli.path / "corpus-store")).lock
     command = [sys.executable, "-m", "fixmine.cli", "build", "shop"]
-    with FileLock(lock), running(command, tmp_path / "log", cwd=desk.path) as second:
-        line = f"waiting for another build of {desk.path}/corpus-store to finish"
+    with FileLock(lock), running(command, tmp_path / "log", cwd=cli.path) as second:
+        line = f"waiting for another build of {cli.path}/corpus-store to finish"
         until(lambda: line in second.log.read_text(), "the line", second, pause=0.1)
 
 

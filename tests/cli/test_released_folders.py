@@ -17,11 +17,11 @@ PIN = "v1@6e031adce9ea"
 
 
 @pytest.fixture
-def released(desk):
+def released(cli):
     with tarfile.open(TESTS / "releases/45757a4.tar.xz") as packed:
         packed.extraction_filter = getattr(tarfile, "data_filter", None)
-        packed.extractall(desk.path)
-    return desk
+        packed.extractall(cli.path)
+    return cli
 
 
 @pytest.fixture

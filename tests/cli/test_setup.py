@@ -31,16 +31,16 @@ def switched_on(path):
     return path
 
 
-def test_config_as_written_changes_no_default(desk):
-    assert desk("init").status == 0
-    loaded = load_settings(desk.path / "fixmine.toml")
-    assert loaded == Settings(store=loaded.store, review=str(desk.path / Settings().review))
+def test_config_as_written_changes_no_default(cli):
+    assert cli("init").status == 0
+    loaded = load_settings(cli.path / "fixmine.toml")
+    assert loaded == Settings(store=loaded.store, review=str(cli.path / Settings().review))
 
 
 @pytest.mark.parametrize("repos", [[], ["one", "two"]])
-def test_every_key_can_be_switched_on_and_shows_its_default(desk, repos):
-    desk("init", *repos)
-    path = desk.path / "fixmine.toml"
+def test_every_key_can_be_switched_on_and_shows_its_default(cli, repos):
+    cli("init", *repos)
+    path = cli.path / "fixmine.toml"
     assert not re.findall(r"(?m)^# [\w-]+ = (?!.*  # \w).*", path.read_text()), "a key has no note"
     loaded = load_settings(switched_on(path))
     written = tomllib.loads(path.read_text())
@@ -73,10 +73,10 @@ def test_every_key_can_be_switched_on_and_shows_its_default(desk, repos):
     ],
     ids=["python", "node", "go"],
 )
-def test_what_was_detected_is_written_down_and_can_be_switched_on(desk, files, keys, words):
-    Repo(desk.path / "shop").commit("Start", files)
-    desk("init", "shop")
-    path = desk.path / "fixmine.toml"
+def test_what_was_detected_is_written_down_and_can_be_switched_on(cli, files, keys, words):
+    Repo(cli.path / "shop").commit("Start", files)
+    cli("init", "shop")
+    path = cli.path / "fixmine.toml"
     assert words in path.read_text().partition("# Detected")[2].split("\n")[1]
     assert load_settings(path).repositories[0].overrides == Overrides()
     path.write_text(re.sub(r"(?m)^# (?=.*# detected$)", "", path.read_text()))
@@ -92,12 +92,12 @@ def test_docs_have_every_key():
 @pytest.mark.parametrize(
     "name", ['a "b" \\n #c', "x\n[gates]\ny", "$(a) `b`", "café 😀\x7f", "a:b", "~x", "-x"]
 )
-def test_any_path_stays_text(desk, name):
-    (desk.path / name).mkdir()
-    made = desk("init", "--config", "conf/my.toml", "--store", name, "--json", "--", name).json
+def test_any_path_stays_text(cli, name):
+    (cli.path / name).mkdir()
+    made = cli("init", "--config", "conf/my.toml", "--store", name, "--json", "--", name).json
     loaded = load_settings(switched_on(Path(made["config"])))
-    assert [each.url for each in loaded.repositories] == [str(desk.path / name)]
-    assert loaded.store == str(desk.path / name)
+    assert [each.url for each in loaded.repositories] == [str(cli.path / name)]
+    assert loaded.store == str(cli.path / name)
 
 
 @pytest.mark.parametrize(
@@ -110,16 +110,16 @@ def test_any_path_stays_text(desk, name):
         ("git@git.example.com:acme/shop.git", "git@git.example.com:acme/shop.git"),
     ],
 )
-def test_urls_are_written_without_credentials(desk, typed, written):
-    ran = desk("init", typed, "--no-detect", "--json")
+def test_urls_are_written_without_credentials(cli, typed, written):
+    ran = cli("init", typed, "--no-detect", "--json")
     assert ran.json["repositories"] == [{"url": written, "name": "acme/shop"}]
-    assert "hunter2" not in ran.err + (desk.path / "fixmine.toml").read_text()
+    assert "hunter2" not in ran.err + (cli.path / "fixmine.toml").read_text()
 
 
-def test_repositories_get_distinct_names_and_a_missing_one_a_warning(desk):
-    desk.project("a/shop")
-    ran = desk("init", "a/shop", "b/shop", "a/shop/")
-    assert [each.name for each in load_settings(desk.path / "fixmine.toml").repositories] == [
+def test_repositories_get_distinct_names_and_a_missing_one_a_warning(cli):
+    cli.project("a/shop")
+    ran = cli("init", "a/shop", "b/shop", "a/shop/")
+    assert [each.name for each in load_settings(cli.path / "fixmine.toml").repositories] == [
         "shop",
         "shop-2",
     ]
@@ -127,17 +127,17 @@ def test_repositories_get_distinct_names_and_a_missing_one_a_warning(desk):
     assert "b/shop does not exist" in ran.err
 
 
-def test_path_that_is_not_utf8(desk):
-    assert desk("init", os.fsdecode(b"caf\xe9")).refused()
-    assert not desk.files(".")
+def test_path_that_is_not_utf8(cli):
+    assert cli("init", os.fsdecode(b"caf\xe9")).refused()
+    assert not cli.files(".")
 
 
-def test_port_in_use(desk):
+def test_port_in_use(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert desk("ui", "--port", taken.getsockname()[1]).refused("in use", "--port")
+        assert cli("ui", "--port", taken.getsockname()[1]).refused("in use", "--port")
 
 
-def test_ui_imports_nothing_from_the_current_folder(desk, home, monkeypatch):
+def test_ui_imports_nothing_from_the_current_folder(cli, home, monkeypatch):
     started = {}
 
     def execve(program, argv, variables):
@@ -145,17 +145,17 @@ def test_ui_imports_nothing_from_the_current_folder(desk, home, monkeypatch):
 
     monkeypatch.setattr(os, "execve", execve)
     monkeypatch.setattr(os, "dup2", lambda source, target: None)
-    (desk.path / "fixmine.toml").write_text('store = "tasks"')
+    (cli.path / "fixmine.toml").write_text('store = "tasks"')
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    ran = desk("ui", "--json", "--port", port)
+    ran = cli("ui", "--json", "--port", port)
     signal.signal(signal.SIGINT, handler)
     assert ran.json == {"url": f"http://127.0.0.1:{port}"}
     assert started["on_interrupt"] != signal.SIG_IGN
     assert started["folder"] == Path(started["DAGSTER_HOME"]) == home / "dagster"
-    assert started["FIXMINE_CONFIG"] == str(desk.path / "fixmine.toml")
-    assert started["FIXMINE_STORE"] == str(desk.path / "tasks")
+    assert started["FIXMINE_CONFIG"] == str(cli.path / "fixmine.toml")
+    assert started["FIXMINE_STORE"] == str(cli.path / "tasks")
     assert started["argv"][started["argv"].index("--host") + 1] == "127.0.0.1"
     assert "enabled: false" in (home / "dagster" / "dagster.yaml").read_text()
 
@@ -166,22 +166,22 @@ def statuses(ran):
 
 
 @pytest.mark.slow
-def test_doctor_on_a_machine_that_can_build(desk, warm_home):
-    ran = desk("doctor", "--json")
+def test_doctor_on_a_machine_that_can_build(cli, warm_home):
+    ran = cli("doctor", "--json")
     assert (ran.status, ran.json["ok"]) == (0, True), ran.err
     assert {statuses(ran)[name] for name in ("git", "sandbox", "limits", "package index")} == {"ok"}
-    assert not desk.files(".")
+    assert not cli.files(".")
 
 
 @pytest.mark.slow
-def test_doctor_finds_an_index_and_limits_that_cannot_work(desk, warm_home, monkeypatch):
-    (desk.path / "index").mkdir()
-    (desk.path / "fixmine.toml").write_text("[limits]\ncpus = 100000")
+def test_doctor_finds_an_index_and_limits_that_cannot_work(cli, warm_home, monkeypatch):
+    (cli.path / "index").mkdir()
+    (cli.path / "fixmine.toml").write_text("[limits]\ncpus = 100000")
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     for name in [name for name in os.environ if re.match("(UV|PIP)_.*(INDEX|LINKS)", name)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("UV_DEFAULT_INDEX", str(desk.path / "index"))
-    ran = desk("doctor", "--json")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", str(cli.path / "index"))
+    ran = cli("doctor", "--json")
     assert ran.status == 1
     assert [name for name, status in statuses(ran).items() if status == "failed"] == [
         "limits",
@@ -189,26 +189,26 @@ def test_doctor_finds_an_index_and_limits_that_cannot_work(desk, warm_home, monk
     ]
 
 
-def test_doctor_reports_every_fault_at_once(desk, monkeypatch):
-    git = desk.path / "git"
+def test_doctor_reports_every_fault_at_once(cli, monkeypatch):
+    git = cli.path / "git"
     git.write_text("#!/bin/sh\necho git version 2.25.1\n")
     git.chmod(0o755)
-    (desk.path / "fixmine.toml").write_text("stor = 1")
-    monkeypatch.setenv("PATH", str(desk.path))
+    (cli.path / "fixmine.toml").write_text("stor = 1")
+    monkeypatch.setenv("PATH", str(cli.path))
     monkeypatch.setenv("FIXMINE_HOME", str(git / "home"))
-    ran = desk("doctor", "--json")
+    ran = cli("doctor", "--json")
     assert (ran.status, ran.json["ok"]) == (1, False)
     assert [name for name, status in statuses(ran).items() if status == "failed"] == ["git", "home", "config"]
     assert statuses(ran)["sandbox"] == "skipped"
 
 
-def test_doctor_with_no_network_store_or_repository(desk, monkeypatch):
+def test_doctor_with_no_network_store_or_repository(cli, monkeypatch):
     def solve(specs, cache):
         raise Dropped("network", "no answer from https://me:hunter2@mirror.example.com")
 
     monkeypatch.setattr(doctor.toolchains, "solve", solve)
-    (desk.path / "fixmine.toml").write_text('[[repository]]\nurl = "gone"')
-    ran = desk("doctor", "--store", "fixmine.toml")
+    (cli.path / "fixmine.toml").write_text('[[repository]]\nurl = "gone"')
+    ran = cli("doctor", "--store", "fixmine.toml")
     assert ran.status == 1
     assert "Fix before building: store, repository gone, conda-forge." in ran.out
     assert "FIXMINE_CONDA_CHANNEL" in ran.out

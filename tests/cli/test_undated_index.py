@@ -35,20 +35,20 @@ def public_wheels(*days):
     return [File(url.rpartition("/")[2], requests.get(url, timeout=60).content) for url in sorted(urls)]
 
 
-def test_a_task_is_published_and_graded_with_the_releases_of_its_day(desk, warm_home, monkeypatch):
+def test_a_task_is_published_and_graded_with_the_releases_of_its_day(cli, warm_home, monkeypatch):
     files = OURS + public_wheels(date(2025, 6, 1), date(2025, 12, 1))
     (warm_home / "dependencies").unlink()
-    (desk.path / "fixmine.toml").write_text("validation = {repeats = 1}\nstrength = {wrong_patches = 1}\n")
-    shop = desk.project("shop")
+    (cli.path / "fixmine.toml").write_text("validation = {repeats = 1}\nstrength = {wrong_patches = 1}\n")
+    shop = cli.project("shop")
     conftest = "from rates import TWICE\n"
     shop.commit("Use the rates", {"requirements.txt": "shop-rates\n", "tests/conftest.py": conftest})
-    desk.fix(shop)
+    cli.fix(shop)
 
     with serving(files, login="me:hunter2") as url:
         monkeypatch.setenv("PIP_INDEX_URL", url.replace("://", "://me:hunter2@"))
-        built = desk("build", "shop", "--store", "store")
+        built = cli("build", "shop", "--store", "store")
     assert built.status == 0, built.out + built.err
-    [task] = fixmine.load(desk.path / "store", "v1").to_pylist()
+    [task] = fixmine.load(cli.path / "store", "v1").to_pylist()
     lock = json.loads(Cache().need_blob(task["environment_id"]))
     assert {"pytest==8.3.5", "shop-rates==1.0"} < set(lock["packages"]["pins"])
     [note] = [line for line in task["evidence"] if "no upload dates" in line]
@@ -58,8 +58,8 @@ def test_a_task_is_published_and_graded_with_the_releases_of_its_day(desk, warm_
     (warm_home / "dependencies").rename(warm_home / "set-aside")
     with serving(files, form="json") as url:
         monkeypatch.setenv("PIP_INDEX_URL", url)
-        graded = desk("grade", "v1", "--store", "store", "--predictions", "gold", "--out", "results")
+        graded = cli("grade", "v1", "--store", "store", "--predictions", "gold", "--out", "results")
     assert graded.status == 0, graded.out + graded.err
-    [result] = read_table(desk.path / "results/results.parquet").to_pylist()
+    [result] = read_table(cli.path / "results/results.parquet").to_pylist()
     assert result["verdict"] == "resolved"
     assert list((warm_home / "dependencies").glob("*/lib/*/site-packages/rates.py"))
