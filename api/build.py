@@ -106,7 +106,7 @@ def list_candidates(
 ) -> tuple[list[LedgerRow], dict[str, FixmineError]]:
     """Mine without running anything. Returns a row for each change, and the error of each repository that failed."""
     from fixmine.mining.candidates import candidate_ledger
-    from fixmine.validation.gates._secrets.check import fit_to_show
+    from fixmine.validation.gates._secrets.check import redact_title
 
     settings = arguments.resolve_settings(config, store, repos)
     window = preflight.choose_window(settings, since, until)
@@ -121,7 +121,7 @@ def list_candidates(
         try:
             with Mirror.sync(repository) as mirror, waiting_for(f"{repository.name}'s history to be mined"):
                 ledger = candidate_ledger(mirror, repository, window, settings.mining, published, cache)
-                rows += map(fit_to_show, ledger)
+                rows += map(redact_title, ledger)
         except FixmineError as error:
             if len(settings.repositories) == 1:
                 raise

@@ -242,6 +242,11 @@ class Task:
     cluster_id: str | None = None
 
     @property
+    def listed_tests(self) -> tuple[str, ...]:
+        """The tests that a solution must pass."""
+        return self.FAIL_TO_PASS + self.PASS_TO_PASS
+
+    @property
     def task_hash(self) -> str:
         """Scores on a task compare only where this matches."""
         return digest(

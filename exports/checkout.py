@@ -11,7 +11,7 @@ from pathlib import Path
 from fixmine import snapshots
 from fixmine.corpus.version import Version
 from fixmine.errors import FixmineError, InputError
-from fixmine.grading._harness.patch.checkout import RAW_ATTRIBUTES
+from fixmine.grading._harness.patch.apply import RAW_ATTRIBUTES
 from fixmine.records import Task
 
 _WHO = {"NAME": "fixmine", "EMAIL": "fixmine@localhost", "DATE": "2000-01-01T00:00:00Z"}

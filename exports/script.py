@@ -9,7 +9,7 @@ from fixmine.environments.runtimes._base import REPO, TOOLS, VARIABLES
 from fixmine.grading._grader import grading_job
 from fixmine.grading._harness.container.image import PRISTINE
 from fixmine.grading._harness_bundle import harness_command
-from fixmine.grading._workspace import allowance, programs_for
+from fixmine.grading._workspace import job_timeout, programs_for
 from fixmine.records import Task
 
 # No line of base64 can be this.
@@ -26,15 +26,17 @@ def test_script(task: Task, lock: bytes, then: str = "") -> str:
     the script prints that JSON.
     """
     # It needs Linux, which a machine that only reads this module may not be.
-    from fixmine.grading._harness.container.in_place import Order
+    from fixmine.grading._harness.container.in_place import GradingRequest
 
     job = grading_job(task, programs_for(task, from_json(Lock, lock)))
-    order = Order(job, task.snapshot_id, task.environment_id, VARIABLES, task.limits.cpus, allowance(job))
+    request = GradingRequest(
+        job, task.snapshot_id, task.environment_id, VARIABLES, task.limits.cpus, job_timeout(job)
+    )
     lines = [
         "#!/bin/sh",
         "fixmine_grade() {",
         f"{shlex.join(harness_command('in_place', 'main'))} <<'{_END}'",
-        order.encode() + _END,
+        request.encode() + _END,
         "}",
         "fixmine_last_line() {",
         "while IFS= read -r fixmine_line; do fixmine_last=$fixmine_line; done",

@@ -28,7 +28,7 @@ class CachedWorkspace(Workspace):
     _is_warm = False
 
     def install(self, bounds: Bounds) -> bool:
-        limit = _MAX_VALIDATED_BYTES if self._validating else _MAX_SNAPSHOT_BYTES
+        limit = _MAX_VALIDATED_BYTES if self._cache_policy else _MAX_SNAPSHOT_BYTES
         if self._installed is not None or len(self.snapshot) > limit:
             return super().install(bounds)
 
@@ -38,21 +38,21 @@ class CachedWorkspace(Workspace):
             snapshots.unpack(self.snapshot, self.tree / "repo")
             if Workspace.install(self, bounds):
                 (folder / "installed").touch()
-            forget_oldest(folder.parent)
+            evict_oldest(folder.parent)
 
         self._is_warm = True
-        folder = self.enter_context(holding(ensure_folder(_KIND, self._key(), make)))
+        folder = self.enter_context(hold_folder(ensure_folder(_KIND, self._key(), make)))
         self.tree, self._installed = folder / "task", (folder / "installed").exists()
         return self._installed
 
-    def carry_out(self, job: Job) -> Report:
+    def run_job(self, job: Job) -> Report:
         """Compiling ahead costs a run, so it waits until a task is graded for the second time."""
-        if self._validating:
-            return super().carry_out(job)
+        if self._cache_policy:
+            return super().run_job(job)
         self.install(job.bounds)
         was_warm, self._is_warm = self._is_warm, True
         if not (was_warm and job.selection and self._driver.compiles):
-            return super().carry_out(job)
+            return super().run_job(job)
         selection = replace(job.selection, bytecode=BYTECODE)
 
         def compile_into(folder: Path) -> None:
@@ -63,13 +63,13 @@ class CachedWorkspace(Workspace):
             )
 
         folder = self.enter_context(
-            holding(ensure_folder(_KIND, self._key(job.reference, selection.files), compile_into))
+            hold_folder(ensure_folder(_KIND, self._key(job.reference, selection.files), compile_into))
         )
         return self._with_bytecode(replace(job, selection=selection), Mount(folder, BYTECODE))
 
     def _with_bytecode(self, job: Job, bytecode: Mount) -> Report:
         self.mounts = [*(mount for mount in self.mounts if mount.target != BYTECODE), bytecode]
-        return super().carry_out(job)
+        return super().run_job(job)
 
     def _key(self, *more: object) -> str:
         task, runtime = self._task, self._installer.runtime
@@ -84,7 +84,7 @@ class CachedWorkspace(Workspace):
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[Path]:
+def hold_folder(folder: Path) -> Iterator[Path]:
     """Mark a kept folder as just used, and as in use until the block ends."""
     os.utime(folder)
     descriptor = os.open(folder, os.O_RDONLY)
@@ -95,7 +95,7 @@ def holding(folder: Path) -> Iterator[Path]:
         os.close(descriptor)
 
 
-def forget_oldest(parent: Path) -> None:
+def evict_oldest(parent: Path) -> None:
     """Remove the folders past the limit that were used longest ago, but none that is held."""
     with suppress(OSError):
         finished = sorted((path for path in parent.iterdir() if not path.suffix), key=os.path.getmtime)

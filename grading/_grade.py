@@ -66,7 +66,7 @@ def verdict_on(patch: str, grader: Grader) -> Verdict:
     """Raises `Dropped` if the run was not sound, so that nothing can be said of the patch."""
     task, report = grader.task, grader.grade(patch)
     if report.verdict in ("failed", "policy") and report.failed_at not in ("patch", "policy"):
-        grader.workspace.require_whole()
+        grader.workspace.check_installed_files()
         if patch == task.patch or _is_in_doubt(report, task):
             control = report if patch == task.patch else grader.control
             if control.verdict not in ("resolved", "uncertain"):

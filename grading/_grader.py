@@ -35,7 +35,7 @@ class Grader:
     def grade(self, patch: str, *, second_chance: bool = True, trace: Lines | None = None) -> Report:
         """Run the listed tests and the repository's checks."""
         job = grading_job(self.task, self.workspace.programs, patch, trace)
-        report = self.workspace.carry_out(replace(job, second_chance=second_chance))
+        report = self.workspace.run_job(replace(job, second_chance=second_chance))
         return report if patch == self.task.patch else unless_tests_written(report, lambda: self.control)
 
     @cached_property
@@ -49,13 +49,11 @@ class Grader:
         """As `grade`, for any tests and with no checks."""
         programs = self.workspace.programs
         job = Job(programs, bounds or self.bounds, _reference(self.task, programs), patch, selection)
-        return self.workspace.carry_out(replace(job, resume=resume))
+        return self.workspace.run_job(replace(job, resume=resume))
 
     def run_base(self, selection: Selection, bounds: Bounds) -> Report:
         """The tests as they stood at the base."""
-        return self.workspace.carry_out(
-            Job(self.workspace.programs, bounds, selection=selection, resume=True)
-        )
+        return self.workspace.run_job(Job(self.workspace.programs, bounds, selection=selection, resume=True))
 
 
 def bounds_of(task: Task) -> Bounds:
@@ -65,7 +63,7 @@ def bounds_of(task: Task) -> Bounds:
 
 def grading_job(task: Task, programs: Programs, patch: str = "", trace: Lines | None = None) -> Job:
     """The job that gives a patch its verdict, on a bench or in a task's image."""
-    selection = listed(task.FAIL_TO_PASS + task.PASS_TO_PASS, trace=trace or {})
+    selection = listed(task.listed_tests, trace=trace or {})
     reference = _reference(task, programs)
     job = Job(programs, bounds_of(task), reference, patch, selection, task.rules.checks)
     return replace(job, second_chance=True, inspects=True)

@@ -35,9 +35,9 @@ def _signs_of_fix(task: Task, snapshot: bytes, kinds: Kinds) -> list[Sign]:
         each.path: FileChange(File(each.before.encode(), 0), File(each.after.encode(), 0), None)
         for each in revisions(task.patch, snapshot)
     }
-    _, telling = files_of_tests(kinds, diffs.touched(task.test_patch))
+    _, unique_names = files_of_tests(kinds, diffs.touched(task.test_patch))
     as_source: dict[str, Kind] = dict.fromkeys(changes, "source")
-    return list(signs(changes, as_source, telling))
+    return list(signs(changes, as_source, unique_names))
 
 
 def _is_real_fix(patch: str, task: Task, kinds: Kinds) -> bool:

@@ -17,10 +17,8 @@ from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, Command, Mou
 from fixmine.environments.toolchains import this_platform
 from fixmine.errors import Dropped
 from fixmine.grading._harness.job import Bounds, Job, Programs, Report
-from fixmine.grading._harness.services import blamed
-from fixmine.grading._harness_bundle import PROGRAM as PROGRAM
-from fixmine.grading._harness_bundle import harness_command, program_mount
-from fixmine.grading._harness_bundle import program_files as program_files
+from fixmine.grading._harness.services import run_with_services
+from fixmine.grading._harness_bundle import PROGRAM, harness_command, program_mount
 from fixmine.grading._stats import BuildStats
 from fixmine.languages._contract.ecosystem import Driver
 from fixmine.languages._registry import ecosystem
@@ -63,31 +61,31 @@ class Workspace(ExitStack):
         self.lock = from_json(Lock, lock)
         self._installer = installer
         self._stats = stats or BuildStats()
-        self._validating = validating
+        self._cache_policy = validating
         self._repeats: Counter[str] = Counter()
         self._driver = ecosystem(self.lock.ecosystem).driver(self.lock, task.version)
         self.programs = _programs(self._driver, task, self.lock)
         self._installed: bool | None = None
 
-    def carry_out(self, job: Job) -> Report:
+    def run_job(self, job: Job) -> Report:
         """Raises `Dropped` if the runtime fails twice, or a service does and the patch is not the cause."""
-        if self._validating is None:
-            return self._on_installed(job)
+        if self._cache_policy is None:
+            return self._run_installed(job)
         task, cache = self._task, self._installer.cache
         where = (task.environment_id, task.snapshot_id, task.limits, self._installer.runtime.identity)
-        same = digest(self._validating.series, where, job)
+        same = digest(self._cache_policy.series, where, job)
         self._repeats[same] += 1
         key = digest(same, self._repeats[same])
-        report = None if self._validating.afresh else cache.get("run", key, Report)
+        report = None if self._cache_policy.afresh else cache.get("run", key, Report)
         if report is None:
             selection = job.selection and replace(job.selection, bytecode=BYTECODE)
-            report = self._on_installed(replace(job, selection=selection))
+            report = self._run_installed(replace(job, selection=selection))
             if report.failed_at or report.run.load_errors or not report.run.started:
-                self.require_whole()
+                self.check_installed_files()
             cache.put("run", key, report)
         return report
 
-    def require_whole(self) -> None:
+    def check_installed_files(self) -> None:
         """A failure says nothing of a patch if installed files were lost meanwhile. Raises `Dropped`."""
         if lost := damaged_files([self.tree, *(mount.source for mount in self.mounts)]):
             recheck_folders()
@@ -102,8 +100,8 @@ class Workspace(ExitStack):
             self._installed = not job.programs.setup or self._run(job, keep=True).failed_at is None
         return self._installed
 
-    def _on_installed(self, job: Job) -> Report:
-        report = blamed(replace(job, installed=self.install(job.bounds)), self._run)
+    def _run_installed(self, job: Job) -> Report:
+        report = run_with_services(replace(job, installed=self.install(job.bounds)), self._run)
         if report.verdict == "infra":
             raise Dropped("environment", report.detail, report.run.log)
         return report
@@ -128,7 +126,7 @@ class Workspace(ExitStack):
         mounts = [*tools, *packages, Mount(self._driver.folder, DRIVER), program]
         if self._needs_compilers():
             mounts += self._installer.compilers
-        if self._validating:
+        if self._cache_policy:
             shared = ensure_folder(
                 "bytecode", digest(self._task.repo, self._task.environment_id), lambda folder: None
             )
@@ -155,7 +153,7 @@ class Workspace(ExitStack):
             mounts=(Mount(self.tree, TASK, "write" if keep else "throwaway"), *self.mounts),
             stdin=json.dumps(job, default=vars).encode(),
             directory=REPO,
-            seconds=allowance(job),
+            seconds=job_timeout(job),
             cpus=None if keep else limits.cpus,
             memory_mb=None if keep else limits.memory_mb,
             supervises=True,
@@ -176,7 +174,7 @@ class Workspace(ExitStack):
         raise Dropped(reason, f"the runtime failed twice: {said}", finished.stderr[-4000:])
 
 
-def allowance(job: Job) -> float:
+def job_timeout(job: Job) -> float:
     """The seconds after which the grader's program is taken for dead."""
     return job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS
 

@@ -17,7 +17,7 @@ from fixmine.validation.gates._mutation.coverage import wanted_lines
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates._table import all_gates
 from fixmine.validation.gates.change import ParsedFix
-from fixmine.validation.gates.finding import Checked, noted
+from fixmine.validation.gates.finding import Checked, with_evidence
 
 
 def validate(
@@ -79,7 +79,7 @@ def _reject_if_grave(reason: str, checked: Checked) -> None:
 def _with_flags(checked: Checked) -> Task:
     notes = (f"Flagged {finding.reason}: {finding.detail}." for finding in checked.findings)
     flags = {*checked.task.flags, *(finding.reason for finding in checked.findings)}
-    return replace(noted(checked.task, *notes), flags=tuple(sorted(flags)))
+    return replace(with_evidence(checked.task, *notes), flags=tuple(sorted(flags)))
 
 
 def _with_review(task: Task, review: Review) -> Task:
@@ -94,4 +94,4 @@ def _with_review(task: Task, review: Review) -> Task:
     task = replace(task, problem_statement=statement, tags=review.tags, review=summary)
     if not review.note:
         return task
-    return noted(task, f"The review file notes: {without_secrets(review.note)}")
+    return with_evidence(task, f"The review file notes: {without_secrets(review.note)}")

@@ -233,7 +233,9 @@ class Settings(Section):
 
     @field_validator("repositories")
     @classmethod
-    def _placed(cls, repositories: tuple[Repository, ...], known: ValidationInfo) -> tuple[Repository, ...]:
+    def _assign_forges(
+        cls, repositories: tuple[Repository, ...], known: ValidationInfo
+    ) -> tuple[Repository, ...]:
         if "forges" not in known.data:
             return repositories
         return tuple(repository.among(known.data["forges"]) for repository in repositories)

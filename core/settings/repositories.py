@@ -75,12 +75,12 @@ class Overrides(Section):
     services: tuple[Service, ...] | None = None
 
     @model_serializer(mode="wrap")
-    def _as_first_hashed(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _omit_unset_later_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         dumped: dict[str, Any] = serialize(self)
         return {key: value for key, value in dumped.items() if value is not None or key not in _LATER_KEYS}
 
     @model_validator(mode="after")
-    def _commands_fit(self) -> Self:
+    def _check_commands(self) -> Self:
         if self.junit and not self.test:
             raise ValueError("`junit` needs `test`; add the command that writes that report")
         if self.install and not self.junit:
@@ -181,7 +181,7 @@ class Repository(Defaults):
 
     @model_validator(mode="before")
     @classmethod
-    def _named(cls, values: object) -> object:
+    def _fill_in_name(cls, values: object) -> object:
         if isinstance(values, dict) and not values.get("name") and isinstance(values.get("url"), str):
             return {**values, "name": default_name(values["url"])}
         return values

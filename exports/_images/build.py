@@ -119,7 +119,7 @@ class Builder:
             return parent
 
         def seal(name: str) -> str:
-            command = [*harness_command("image", "survey"), *folders]
+            command = [*harness_command("image", "seal_folders"), *folders]
             host = {"NetworkMode": "none", "SecurityOpt": ["no-new-privileges"], "CapDrop": ["ALL"]}
             with engine.container(
                 self._api, parent, command=command, user="0", host_config=host

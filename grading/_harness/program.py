@@ -17,6 +17,7 @@ from fixmine.grading._harness import policy, services, verdicts, warnings
 from fixmine.grading._harness.file_watch import TestFiles, files_of_tests
 from fixmine.grading._harness.job import Job, Report, Run, Selection, listed
 from fixmine.grading._harness.patch import checkout
+from fixmine.grading._harness.patch.apply import Refused
 from fixmine.grading._harness.runs import run_tests
 from fixmine.grading._harness.supervisor import guard_self, supervise
 from fixmine.paths import matches
@@ -25,38 +26,40 @@ from fixmine.paths import matches
 _SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
 
 
-def carry_out(job: Job) -> Report:
+def run_job(job: Job) -> Report:
     try:
-        laid = checkout.lay_out(job.patch, job.reference, job.programs, Path.cwd())
-    except checkout.Refused as refusal:
+        applied = checkout.prepare_checkout(job.patch, job.reference, job.programs, Path.cwd())
+    except Refused as refusal:
         return Report("failed", f"the patch does not apply: {refusal}", failed_at="patch")
     reference = job.reference
     kinds = Kinds(FolderFiles(Path.cwd()), reference.tests, reference.sources, reference.paths)
-    test_files, telling = (
+    test_files, unique_names = (
         files_of_tests(kinds, diffs.touched(reference.test_patch)) if job.inspects else ([], [])
     )
-    report = _on_tree(job, laid, TestFiles(test_files))
-    for done, paths in (("put back", laid.put_back), ("set aside", laid.set_aside)):
+    report = _build_and_test(job, applied, TestFiles(test_files))
+    for done, paths in (("put back", applied.put_back), ("set aside", applied.set_aside)):
         report.detail += f"; {done}: {verdicts.named(paths)}" if paths else ""
     if job.inspects:
         used = {
-            path: kind for path, kind in laid.kinds.items() if kind != "source" or not laid.is_scratch(path)
+            path: kind
+            for path, kind in applied.kinds.items()
+            if kind != "source" or not applied.is_scratch(path)
         }
-        report.signs = list(warnings.signs(laid.changes, used, telling))
+        report.signs = list(warnings.signs(applied.changes, used, unique_names))
     return report
 
 
-def _on_tree(job: Job, laid: checkout.Laid, files: TestFiles) -> Report:
-    if violations := list(policy.violations(laid.changes, job.reference, laid.scratch)):
+def _build_and_test(job: Job, applied: checkout.AppliedPatch, files: TestFiles) -> Report:
+    if violations := list(policy.violations(applied.changes, job.reference, applied.scratch)):
         return Report("policy", "; ".join(violations[:5]), failed_at="policy")
-    if job.programs.setup and (not job.installed or _needs_rebuild(laid, job)):
-        with _out_of_sight(laid.scratch), files.rebuilding():
+    if job.programs.setup and (not job.installed or _needs_rebuild(applied, job)):
+        with _hide(applied.scratch), files.rebuilding():
             if failure := _set_up(job):
                 return failure
     if job.selection is None:
         return Report("resolved", "the project was installed")
     if job.inspects:
-        base = checkout.base_kinds(laid, job.reference, Path.cwd())
+        base = checkout.base_kinds(applied, job.reference, Path.cwd())
         files.also(base.references.paths, base.is_test_support)
     try:
         if job.services_only:
@@ -85,17 +88,17 @@ def _test(job: Job, selection: Selection, files: TestFiles) -> Report:
     return Report(verdict, detail, run)
 
 
-def _needs_rebuild(laid: checkout.Laid, job: Job) -> bool:
+def _needs_rebuild(applied: checkout.AppliedPatch, job: Job) -> bool:
     """A new source file counts too: an install may have listed the packages that it found."""
     return any(
-        matches(path, job.programs.build_inputs) or (kind == "source" and laid.changes[path].base is None)
-        for path, kind in laid.kinds.items()
-        if kind != "test" and not laid.is_scratch(path)
+        matches(path, job.programs.build_inputs) or (kind == "source" and applied.changes[path].base is None)
+        for path, kind in applied.kinds.items()
+        if kind != "test" and not applied.is_scratch(path)
     )
 
 
 @contextmanager
-def _out_of_sight(paths: Sequence[str]) -> Iterator[None]:
+def _hide(paths: Sequence[str]) -> Iterator[None]:
     """A build that finds its packages by looking would take a scratch folder for one more."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         for number, path in enumerate(filter(os.path.lexists, paths)):
@@ -135,6 +138,6 @@ def _check(job: Job) -> Report | None:
 
 def main() -> None:
     guard_self()
-    report = carry_out(Job.from_json(json.load(sys.stdin)))
+    report = run_job(Job.from_json(json.load(sys.stdin)))
     # A path need not be UTF-8.
     sys.stdout.buffer.write(json.dumps(report, default=vars, ensure_ascii=False).encode(errors="replace"))

@@ -75,7 +75,7 @@ def _start(job: Job, selection: Selection, bounds: Bounds, events: "_Events") ->
     canary = events.canary if selection.tests is not None else None
     path = Path("/tmp", f".{os.urandom(8).hex()}")
     path.write_text(json.dumps({**vars(selection), "events": write_end, "canary": canary}))
-    listener = Listener(read_end, write_end, events.hear, events.excess)
+    listener = Listener(read_end, write_end, events.on_data, events.exceeded_limit)
     ended = supervise([*job.programs.test, str(path)], job.programs.variables, bounds, listener)
     os.close(read_end)
     os.close(write_end)
@@ -97,31 +97,31 @@ class _Events:
         self._bounds = bounds
         self._started = 0.0
         self._buffer = b""
-        self._heard = 0
-        self._excess: Stop | None = None
+        self._bytes_read = 0
+        self._stop: Stop | None = None
 
-    def hear(self, data: bytes) -> bool:
+    def on_data(self, data: bytes) -> bool:
         """Take in what was read. Returns whether the driver has said that it is done."""
-        self._heard += len(data)
+        self._bytes_read += len(data)
         *lines, rest = data.split(b"\n")
         if lines:
             lines[0], self._buffer = self._buffer + lines[0], b""
         self._buffer += rest
         for line in lines:
             try:
-                if self._excess or self._take(json.loads(line)):
+                if self._stop or self._handle(json.loads(line)):
                     return True
             except (ValueError, KeyError, TypeError, AttributeError):
-                self._excess = "crash"
+                self._stop = "crash"
         return False
 
-    def excess(self) -> Stop | None:
+    def exceeded_limit(self) -> Stop | None:
         patience = self._bounds.patience
         if self.test and patience and time.monotonic() - self._started > patience:
             return "timeout"
-        return "too-much-output" if self._heard > _MAX_REPORT_BYTES else self._excess
+        return "too-much-output" if self._bytes_read > _MAX_REPORT_BYTES else self._stop
 
-    def _take(self, event: dict[str, Any]) -> bool:
+    def _handle(self, event: dict[str, Any]) -> bool:
         run = self.run
         files, self._files = self._files, None
         match event["event"]:
@@ -154,7 +154,7 @@ class _Events:
         if status not in ("passed", "failed", "error", "skipped"):
             raise ValueError(status)
         if event.get("no_memory") or event.get("output", 0) > self._bounds.output_mb << 20:
-            self._excess = "out-of-memory" if event.get("no_memory") else "too-much-output"
+            self._stop = "out-of-memory" if event.get("no_memory") else "too-much-output"
             return
         self.test = None
         if test in run.planted:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from fixmine.grading._harness.job import Bounds, Job, Programs, Report
-from fixmine.grading._harness.supervisor import Watch, end_all, launch
+from fixmine.grading._harness.supervisor import LimitWatcher, kill_descendants, launch
 from fixmine.grading._harness.verdicts import stopped_because
 
 _TICK = 0.05
@@ -43,7 +43,7 @@ def running(programs: Programs, bounds: Bounds) -> Iterator[None]:
         yield
 
 
-def blamed(job: Job, attempt: Callable[[Job], Report]) -> Report:
+def run_with_services(job: Job, attempt: Callable[[Job], Report]) -> Report:
     """The job's report, which is `infra` if a service does not start and the patch is not the cause.
 
     A patch is to blame only if the services start without it, and then again fail with it.
@@ -70,13 +70,13 @@ class _Service:
 
     def start(self, start: str, ready: str | None, seconds: float) -> str | None:
         """What went wrong, if anything did."""
-        ports, watch, deadline = _ports(), Watch(self._bounds), time.monotonic() + seconds
+        ports, watcher, deadline = _ports(), LimitWatcher(self._bounds), time.monotonic() + seconds
         process = self._launch(start, self.output)
         probe = self._launch(ready, self.answers) if ready else None
         while True:
             time.sleep(_TICK)
             answer = probe.poll() if probe else None
-            if stop := watch.excess(os.fstat(self.output.fileno()).st_size):
+            if stop := watcher.exceeded_limit(os.fstat(self.output.fileno()).st_size):
                 return stopped_because(stop, self._bounds)
             if status := process.poll():
                 return f"exited with {status}"
@@ -91,7 +91,7 @@ class _Service:
                 probe = self._launch(ready, self.answers)
 
     def close(self) -> None:
-        end_all()
+        kill_descendants()
         for process in self._processes:
             process.poll()
         self.output.close()

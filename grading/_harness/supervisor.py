@@ -25,8 +25,8 @@ class Listener:
 
     read_end: int
     write_end: int
-    hear: Callable[[bytes], bool]
-    verdict: Callable[[], Stop | None]
+    on_data: Callable[[bytes], bool]
+    stop_reason: Callable[[], Stop | None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def launch(
         stderr=subprocess.STDOUT,
         pass_fds=passed,
         start_new_session=True,
-        preexec_fn=lambda: _backstop(bounds),
+        preexec_fn=lambda: _set_hard_limits(bounds),
     )
 
 
@@ -68,12 +68,12 @@ def supervise(
 ) -> Ended:
     """Run until the program ends or passes a limit."""
     deadline = time.monotonic() + bounds.seconds
-    watch = Watch(bounds)
+    watcher = LimitWatcher(bounds)
     process = launch(argv, variables, bounds, subprocess.PIPE, [listener.write_end] if listener else [])
     assert process.stdout
     output = process.stdout.fileno()
     pipes = [output, *([listener.read_end] if listener else [])]
-    log, printed, done, looked = b"", 0, False, time.monotonic()
+    log, printed, done, checked_at = b"", 0, False, time.monotonic()
     stop: Stop | None = None
     while not stop:
         exited = done or process.poll() is not None
@@ -87,20 +87,20 @@ def supervise(
             elif pipe == output:
                 log, printed = (log + data)[-_LOG_BYTES:], printed + len(data)
             elif listener:
-                done |= listener.hear(data)
-        stop = listener.verdict() if listener else None
-        if not stop and (now := time.monotonic()) - looked >= _TICK:
-            stop, looked = "timeout" if now > deadline else watch.excess(printed), now
+                done |= listener.on_data(data)
+        stop = listener.stop_reason() if listener else None
+        if not stop and (now := time.monotonic()) - checked_at >= _TICK:
+            stop, checked_at = "timeout" if now > deadline else watcher.exceeded_limit(printed), now
         # The program is not kept waiting, but our wake-ups would cost it the core that we share.
         if ready and listener and not exited and len(data) < 1 << 12:
             time.sleep(0.005)
     status = process.poll()
-    end_all()
+    kill_descendants()
     process.stdout.close()
     return Ended(status, stop, log.decode(errors="replace"))
 
 
-def _backstop(bounds: Bounds) -> None:
+def _set_hard_limits(bounds: Bounds) -> None:
     """Hard limits for what can outrun the watch. They are wide, as programs reserve more than they use."""
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, ((2 * bounds.memory_mb + 1024) << 20,) * 2)
@@ -109,14 +109,14 @@ def _backstop(bounds: Bounds) -> None:
         Path("/proc/self/oom_score_adj").write_text("500")
 
 
-class Watch:
+class LimitWatcher:
     """Holds all the processes below us, together, to the limits."""
 
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
         self._folders = list(filter(None, os.environ.get("FIXMINE_IN_MEMORY", "").split(":")))
 
-    def excess(self, printed: int) -> Stop | None:
+    def exceeded_limit(self, printed: int) -> Stop | None:
         running = _descendants()
         if len(running) > self._bounds.processes:
             return "too-many-processes"
@@ -165,7 +165,7 @@ def _descendants() -> dict[int, int]:
     return found
 
 
-def end_all() -> None:
+def kill_descendants() -> None:
     """Kill and reap every process below us."""
     while True:
         # As the first process of a namespace we can reach all of it at once, which no fork can outrun.

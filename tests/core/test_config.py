@@ -83,7 +83,7 @@ def test_however_it_was_saved(load, saved):
         (SAMPLE.encode("cp1252"), "line 5: the text is not UTF-8"),
     ],
 )
-def test_faults_are_named(load, text, message):
+def test_errors_are_named(load, text, message):
     with pytest.raises(InputError) as refused:
         load(text)
     assert message in str(refused.value)
@@ -144,7 +144,7 @@ def test_a_typed_url_finds_its_forge_and_a_key_is_relative_to_the_file(load, tmp
         ("[[repository]]\nurl = 'a'\nproject = 'acme/a'", "a needs a [[forge]]"),
     ],
 )
-def test_faults_in_a_forge_are_named_and_no_secret_is_shown(load, text, message):
+def test_errors_in_a_forge_are_named_and_no_secret_is_shown(load, text, message):
     with pytest.raises(InputError) as refused:
         load(text)
     assert message in str(refused.value) and "hunter2" not in str(refused.value)

@@ -104,14 +104,14 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
             raise faults[len(graded)]
         return real(self, patch)
 
-    def carry_out(plan=planned):
+    def run_job(plan=planned):
         evaluate.run_evaluation(plan, tmp_path / "out", "auto", 1, lambda done, total: None)
 
     monkeypatch.setattr(Grader, "grade", grade)
     with pytest.raises(KeyboardInterrupt):
-        carry_out()
+        run_job()
     assert not (tmp_path / "out/results.parquet").exists()
-    carry_out()
+    run_job()
     assert len(graded) == 6
     assert verdicts(tmp_path / "out") == {
         ("a", one.instance_id, 1): "failed",
@@ -121,7 +121,7 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
         ("b", two.instance_id, 1): "failed",
     }
     with pytest.raises(InputError, match="other predictions"):
-        carry_out(evaluate.plan(store.latest(), "gold", None))
+        run_job(evaluate.plan(store.latest(), "gold", None))
 
 
 def test_a_runtime_that_fails_twice_gives_infra(corpus, monkeypatch):

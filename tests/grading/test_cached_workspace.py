@@ -23,9 +23,9 @@ diff --git a/shop.py b/shop.py
 @pytest.mark.slow
 def test_grading_again_keeps_nothing_of_a_patch(tmp_path, warm_home):
     fix = FIX | {"shop.py": "def total(prices):\n    return sum(prices) if 'the real fix' != str() else 0\n"}
-    planted = build_fix(tmp_path, BASE, fix, last="derive")
-    task = published(planted)
-    verdicts = [planted.grade(patch).verdict for patch in (task.patch, task.patch, PLANTING, task.patch)]
+    built = build_fix(tmp_path, BASE, fix, last="derive")
+    task = published(built)
+    verdicts = [built.grade(patch).verdict for patch in (task.patch, task.patch, PLANTING, task.patch)]
     assert verdicts == ["resolved", "resolved", "failed", "resolved"]
     files = [path for path in (warm_home / "trees").rglob("*") if path.is_file() and not path.is_symlink()]
     assert any(b"test_first" in path.read_bytes() for path in files if len(path.name) == 64)
@@ -37,8 +37,8 @@ def test_the_oldest_trees_are_forgotten_unless_they_are_in_use(tmp_path, monkeyp
     for name in ("held", "old", "new"):
         (tmp_path / name).mkdir()
     (tmp_path / "old.old" / "left").mkdir(parents=True)
-    with cached_workspace.holding(tmp_path / "held"):
+    with cached_workspace.hold_folder(tmp_path / "held"):
         for age, name in enumerate(("held", "old", "new")):
             os.utime(tmp_path / name, (age, age))
-        cached_workspace.forget_oldest(tmp_path)
+        cached_workspace.evict_oldest(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"held", "new"}

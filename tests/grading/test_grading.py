@@ -80,10 +80,10 @@ def shop(module_home, tmp_path_factory):
     rules = {"checks": ["! grep -n 'eval(' shop.py"], "protected": ["deploy"]}
     fix = repo.commit(MESSAGE, FIX)
     repo.git("tag", "v1.1")
-    planted = run_stages(repo, fix, repository=rules)
-    published(planted)
+    built = run_stages(repo, fix, repository=rules)
+    published(built)
     repo.git("checkout", "-q", base)
-    return planted, repo
+    return built, repo
 
 
 @pytest.fixture(scope="module")
@@ -148,10 +148,10 @@ def test_a_right_fix_resolves_whatever_it_does_to_the_tests(grade, patch, files)
 def test_a_test_file_that_both_edit_is_the_real_fixs(tmp_path):
     path = "tests/test_shop.py"
     hidden = BASE[path] + "\n\ndef test_first():\n    assert total([2, 3]) == 5\n"
-    planted = build_fix(tmp_path, fix={"shop.py": FIX["shop.py"], path: hidden}, last="derive")
-    task = published(planted)
+    built = build_fix(tmp_path, fix={"shop.py": FIX["shop.py"], path: hidden}, last="derive")
+    task = published(built)
     own = task.test_patch.replace("== 5", "== 3")
-    assert [planted.grade(fix + own).verdict for fix in (task.patch, "")] == ["resolved", "failed"]
+    assert [built.grade(fix + own).verdict for fix in (task.patch, "")] == ["resolved", "failed"]
 
 
 def test_a_link_in_place_of_the_tests_is_not_written_through(grade, patch):
@@ -250,9 +250,9 @@ def test_a_fix_that_passes_only_the_second_time_is_uncertain(grade, patch):
     ],
 )
 def test_a_fix_that_passes_a_limit_has_failed(shop, patch, limit, step, words):
-    planted = shop[0]
-    task = replace(planted.task, limits=planted.task.limits.model_copy(update=limit))
+    built = shop[0]
+    task = replace(built.task, limits=built.task.limits.model_copy(update=limit))
     runaway = f"import subprocess\n\ndef total(prices):\n    while True:\n        {step}\n"
-    report = replace(planted, task=task).grade(patch({"shop.py": runaway}))
+    report = replace(built, task=task).grade(patch({"shop.py": runaway}))
     assert report.verdict == "failed"
     assert words in report.detail

@@ -71,17 +71,17 @@ send(event='result', test='tests/test_cart.py::test_0', status='failed', seconds
 def shop(module_home, tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("verdicts") / "shop")
     base = repo.commit("Start", START)
-    planted = run_stages(repo, repo.commit(MESSAGE, FIX), last="derive")
-    published(planted)
+    built = run_stages(repo, repo.commit(MESSAGE, FIX), last="derive")
+    published(built)
     repo.git("checkout", "-q", base)
-    return planted, repo
+    return built, repo
 
 
 @pytest.fixture(scope="module")
 def grade(shop):
-    planted, repo = shop
-    with planted.workspace() as workspace:
-        grader = Grader(planted.task, workspace)
+    built, repo = shop
+    with built.workspace() as workspace:
+        grader = Grader(built.task, workspace)
         yield lambda files: verdict_on(repo.diff(files), grader)
 
 
@@ -162,8 +162,8 @@ def test_the_real_fix_is_known_under_other_comments(grade):
 
 
 def test_a_patch_is_not_blamed_where_the_real_fix_fails_too(shop, tmp_path):
-    planted, repo = shop
-    with planted.workspace() as workspace:
+    built, repo = shop
+    with built.workspace() as workspace:
         at, mount = next(
             each for each in enumerate(workspace.mounts) if each[1].target.endswith("dependencies/test")
         )
@@ -171,4 +171,4 @@ def test_a_patch_is_not_blamed_where_the_real_fix_fails_too(shop, tmp_path):
         next(broken.rglob("_pytest/main.py")).write_text("raise ImportError\n")
         workspace.mounts[at] = type(mount)(broken, mount.target)
         with pytest.raises(Dropped, match="the real fix does not resolve the task here either"):
-            verdict_on(repo.diff(RIGHT), Grader(planted.task, workspace))
+            verdict_on(repo.diff(RIGHT), Grader(built.task, workspace))

@@ -11,7 +11,7 @@ from fixmine.mining.candidates import Mined, mine
 from fixmine.records import Candidate, RepoResult, Window
 from fixmine.settings import Repository
 from fixmine.validation._stages.runner import StageRunner
-from fixmine.validation.gates._secrets.check import fit_to_show
+from fixmine.validation.gates._secrets.check import redact_title
 
 
 def pending_candidates(
@@ -61,7 +61,7 @@ def pending_candidates(
         repo=repository.name,
         head=mirror.head,
         ledger=tuple(
-            fit_to_show(replace(row, outcome="published") if commit in done else row)
+            redact_title(replace(row, outcome="published") if commit in done else row)
             for commit, row in rows.items()
         ),
         tasks=tuple(

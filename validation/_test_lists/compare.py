@@ -159,7 +159,7 @@ def with_failure_noted(task: Task, before: Run, edited: Collection[str] = ()) ->
 
 def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Task:
     """The task with tests taken out of both lists, and listed with why. Raises if it cannot do without them."""
-    gone = {test: dropped[test] for test in (*task.FAIL_TO_PASS, *task.PASS_TO_PASS) if test in dropped}
+    gone = {test: dropped[test] for test in task.listed_tests if test in dropped}
     citing = tuple(f"{_BEFORE}{test} " for test in gone)
     left = replace(
         task,

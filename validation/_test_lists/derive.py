@@ -53,30 +53,30 @@ class _Deriver:
 
     def derive(self) -> Task:
         task = self._task
-        first = self._first_choice()
-        after, before = self._first_look(first)
+        first = self._changed_tests()
+        after, before = self._run_changed_tests(first)
         # A test that fails in so small a run may only need what another file imports or sets up.
         retried = compare.failing_files(after) if self._selects else set()
         may_find_more = retried or (self._selects and self._scope.support)
         if not may_find_more and not after.passed - before.passed:
             raise self._why_none(after, before, {})
         in_part = set(map(file_of, first.skip))
-        rest = self._the_rest(after, in_part, retried) if self._selects else _Rest(Run(), Run(), True)
+        rest = self._run_rest(after, in_part, retried) if self._selects else _Rest(Run(), Run(), True)
         # These were stopped at a share of the budget, long before the task's limit.
         late = (test for test, stop in rest.after.stopped.items() if stop == "timeout")
         slow = dict.fromkeys({*rest.slow, *late} - set(after.results), compare.SLOW)
-        revived = {
+        need_suite = {
             test
             for test in rest.after.passed - after.passed
             if test in after.results or file_of(test) in after.load_errors
         }
-        varying = dict.fromkeys(self._passing_sometimes(revived, first, after), compare.VARIES)
-        after, before = _merged(after, rest.after, revived), _merged(before, rest.before, revived)
+        varying = dict.fromkeys(self._passing_sometimes(need_suite, first, after), compare.VARIES)
+        after, before = _merged(after, rest.after, need_suite), _merged(before, rest.before, need_suite)
 
         unstarted = compare.never_started(after, before)
         base = self._at_base(unstarted) if unstarted else Run()
-        unfit = self._unfit_ids(unstarted, before, base) | varying
-        after = compare.excluding(after, unfit)
+        unusable = self._unusable_ids(unstarted, before, base) | varying
+        after = compare.excluding(after, unusable)
         edited, at_base = self._edited(after.collected), base.passed
         found = compare.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
@@ -84,16 +84,16 @@ class _Deriver:
             at_base -= edited_tests(unstarted, self._scope.changed, marks=False)
             found = compare.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
-            raise self._why_none(after, before, unfit)
+            raise self._why_none(after, before, unusable)
         task = replace(
             task,
             FAIL_TO_PASS=tuple(sorted(found.fail_to_pass)),
             PASS_TO_PASS=tuple(sorted(found.pass_to_pass)),
             test_scope="suite" if rest.is_whole else "related",
             dropped_tests=tuple(
-                sorted(DroppedTest(*item) for item in (found.dropped | slow | unfit).items())
+                sorted(DroppedTest(*item) for item in (found.dropped | slow | unusable).items())
             ),
-            evidence=(*task.evidence, *_evidence(unstarted & at_base, revived & after.passed)),
+            evidence=(*task.evidence, *_evidence(unstarted & at_base, need_suite & after.passed)),
         )
         task = compare.without(task, dict.fromkeys(self._dated(task), compare.DATED_ID))
         suspects = [test for test in task.FAIL_TO_PASS if test not in edited]
@@ -113,7 +113,7 @@ class _Deriver:
             for test in tests & self._run(self._task.patch, selection, self._bounds).passed
         }
 
-    def _unfit_ids(self, unstarted: set[str], before: Run, base: Run) -> dict[str, str]:
+    def _unusable_ids(self, unstarted: set[str], before: Run, base: Run) -> dict[str, str]:
         """The new ids that the test patch does not account for, and why each cannot be listed.
 
         The same test files give an id with the fix and not without it only if the fix makes it, or chance does.
@@ -151,7 +151,7 @@ class _Deriver:
             run = old_tests.run(task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run
         else:
             selection = Selection(files if self._selects else None)
-            run = _checked(self._grader.run_base(selection, self._bounds), "at the base")
+            run = _run_of(self._grader.run_base(selection, self._bounds), "at the base")
 
         def now(test: str) -> str:
             return str(TestId(test).with_file(moved.get(file_of(test), file_of(test))))
@@ -164,7 +164,7 @@ class _Deriver:
 
     def _run(self, patch: str, selection: Selection, bounds: Bounds) -> Run:
         report = self._grader.run(patch, selection, bounds, resume=self._selects)
-        run = _checked(report, "with the fix" if patch else "before the fix")
+        run = _run_of(report, "with the fix" if patch else "before the fix")
         if not self._selects:
             return run
         # Doctests and the like live in source, which a solution may rewrite.
@@ -173,12 +173,12 @@ class _Deriver:
         run.results = {test: status for test, status in run.results.items() if file_of(test) in ours}
         return run
 
-    def _first_choice(self) -> Selection:
+    def _changed_tests(self) -> Selection:
         """The changed test files; and from files that make a test of each fixture, those of the changed ones."""
         if not self._selects:
             return Selection()
         scope = self._scope
-        whole = scope.files or scope.readers
+        whole = scope.files or scope.files_using_fixtures
         others = tuple(path for path in scope.files_iterating_fixtures if path not in whole)
         collected = self._collected(others) if others else []
         cases = scope.cases(collected)
@@ -190,7 +190,7 @@ class _Deriver:
         """The ids in these files, with the fix and on another date. No test runs."""
         return self._grader.run(self._task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run.collected
 
-    def _first_look(self, selection: Selection) -> tuple[Run, Run]:
+    def _run_changed_tests(self, selection: Selection) -> tuple[Run, Run]:
         if selection.files == ():
             return Run(), Run()
         after = self._run(self._task.patch, selection, self._bounds if self._selects else self._grader.bounds)
@@ -218,7 +218,7 @@ class _Deriver:
                 after.results.pop(test, None)
         return before
 
-    def _the_rest(self, first: Run, in_part: set[str], again: set[str]) -> _Rest:
+    def _run_rest(self, first: Run, in_part: set[str], again: set[str]) -> _Rest:
         """The whole suite if it fits the budget, else the files that are named for the changed source.
 
         Of the files in the `first` run, it takes those of which only a part has run, and those to run `again`.
@@ -248,16 +248,16 @@ class _Deriver:
                 return _Rest(after, before, is_whole, here)
             if not after.stop and done:
                 # A runner that is left with no file says nothing, just as one that cannot start.
-                return self._the_rest(first, in_part, {*again, *done})
+                return self._run_rest(first, in_part, {*again, *done})
             if after.stop != "timeout":
                 break
             budget.overran(after)
         others = {*self._scope.related, *in_part}.difference(done, again - in_part)
-        return self._related(
+        return self._run_related(
             tuple(sorted(others | compare.failing_files(first) if others else ())), bounds, suite
         )
 
-    def _related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
+    def _run_related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
         """If even these are too slow, as many of their first tests as take a quarter of the time."""
         selection, key, seconds = Selection(files), digest(suite, files), bounds.seconds / 4
         if self._cache.get("slow-files", key, bool):
@@ -277,31 +277,31 @@ class _Deriver:
         return _Rest(after, self._before(selection, after), False)
 
     def _dated(self, task: Task) -> set[str]:
-        suspects = tuple(filter(_may_hold_today(), task.FAIL_TO_PASS + task.PASS_TO_PASS))
+        suspects = tuple(filter(_may_hold_today(), task.listed_tests))
         if not suspects or not self._selects:
             return set()
         later = self._collected(_files(suspects))
         loaded = set(map(file_of, later))
         return {test for test in set(suspects) - set(later) if file_of(test) in loaded}
 
-    def _why_none(self, after: Run, before: Run, unfit: dict[str, str]) -> Dropped:
+    def _why_none(self, after: Run, before: Run, unusable: dict[str, str]) -> Dropped:
         """`unfit` are the tests that were taken out of `after`, and why."""
         task, edited = self._task, self._edited(after.collected)
         own = {part.partition(".")[0] for path in diffs.touched(task.patch) for part in path.split("/")}
         files = self._scope.files if self._selects else tuple(after.load_errors)
         why = compare.why_none(after, before if before.results else None, edited, files, own)
-        varying = self._edited([test for test, cause in unfit.items() if cause == compare.VARIES])
+        varying = self._edited([test for test, cause in unusable.items() if cause == compare.VARIES])
         failing = compare.failing_edits(after, edited)
         if failing and why.reason == "fix-fails":
             varying |= self._passing_sometimes(set(failing), listed(failing), after)
-        unstable = [test for test, cause in unfit.items() if cause == compare.UNSTABLE_ID]
+        unstable = [test for test, cause in unusable.items() if cause == compare.UNSTABLE_ID]
         if varying:
             why = Dropped("flaky", f"with the fix, {min(varying)} passes on some runs only", after.log)
-        elif mended := compare.failed_under_another_id(unstable, after, before):
+        elif fixed_tests := compare.failed_under_another_id(unstable, after, before):
             why = Dropped(
-                "flaky", f"{mended[0]} fails without the fix, but {compare.UNSTABLE_ID}", before.log
+                "flaky", f"{fixed_tests[0]} fails without the fix, but {compare.UNSTABLE_ID}", before.log
             )
-        notes = (f"Dropped {test}: {unfit[test]}." for test in sorted(unfit)[:20])
+        notes = (f"Dropped {test}: {unusable[test]}." for test in sorted(unusable)[:20])
         why.evidence, why.fail_to_pass = (*task.evidence, *notes), ()
         return why
 
@@ -310,15 +310,15 @@ def _files(tests: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(map(file_of, tests))))
 
 
-def _merged(first: Run, rest: Run, revived: set[str]) -> Run:
+def _merged(first: Run, rest: Run, need_suite: set[str]) -> Run:
     """The first look has the say on its tests, but for those that pass only with the rest of the suite."""
-    first = compare.excluding(first, revived)
-    loaded = _files(revived)
+    first = compare.excluding(first, need_suite)
+    loaded = _files(need_suite)
     first.load_errors = {file: error for file, error in first.load_errors.items() if file not in loaded}
     return compare.joined(first, compare.excluding(rest, first.results))
 
 
-def _checked(report: Report, when: str) -> Run:
+def _run_of(report: Report, when: str) -> Run:
     if report.failed_at:
         raise Dropped("environment", f"{when}, {report.detail}", report.run.log)
     return report.run
@@ -332,12 +332,14 @@ def _may_hold_today() -> Callable[[str], object]:
     return lambda test: sign.search(TestId(test).name)
 
 
-def _evidence(old: set[str], revived: set[str]) -> list[str]:
+def _evidence(old: set[str], need_suite: set[str]) -> list[str]:
     lines = []
     if old:
         lines.append(
             f"{len(old)} old tests cannot be loaded before the fix, and passed at the base: pass-to-pass."
         )
-    if revived:
-        lines.append(f"{len(revived)} tests pass only with other files of the suite, such as {min(revived)}.")
+    if need_suite:
+        lines.append(
+            f"{len(need_suite)} tests pass only with other files of the suite, such as {min(need_suite)}."
+        )
     return lines

@@ -13,17 +13,17 @@ from fixmine.settings import Validation
 from fixmine.validation._test_lists import compare
 
 # After this many runs that each cost the row some tests, the suite itself is too unsteady.
-_MAX_MENDS = 6
+_MAX_FAILED_RUNS = 6
 
 
 def drop_flaky_tests(grader: Grader, suspects: Sequence[str], times: int) -> Task:
     """Run the suspects `times` more with the fix, and the fail-to-pass ones without it. Drop any that vary."""
-    task, never_passed = _repeated(grader, suspects, times, whole=False)
+    task, never_passed = _repeat_suspects(grader, suspects, times, whole=False)
     # One that needs other tests beside it fails every small run, and is judged as grading would run it.
-    task, _ = _repeated(grader.of(task), never_passed, times, whole=True)
+    task, _ = _repeat_suspects(grader.of(task), never_passed, times, whole=True)
     if suspects and times > 0:
-        kept = len(_among(suspects, _listed(task)))
-        note = f"{len(suspects)} suspect tests were run {times} more times, and {kept} never varied."
+        stable = len(_among(suspects, task.listed_tests))
+        note = f"{len(suspects)} suspect tests were run {times} more times, and {stable} never varied."
         task = replace(task, evidence=(*task.evidence, note))
     return task
 
@@ -36,7 +36,7 @@ def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None 
     """
     task = grader.task
     traced = report = grader.grade(task.patch, second_chance=False, trace=trace)
-    runs = mends = 0
+    runs = failed_runs = 0
     if trace and traced.verdict != "resolved":
         # Tracing may be what a test minds, so this run only makes suspects.
         suspects = [test for test in traced.run.results if test not in traced.run.passed]
@@ -44,8 +44,8 @@ def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None 
         report = grader.of(task).grade(task.patch, second_chance=False)
     while (runs := runs + 1) < settings.repeats or report.verdict != "resolved":
         if report.verdict != "resolved":
-            mends += 1
-            varied = _mendable(report, task, mends)
+            failed_runs += 1
+            varied = _tests_to_drop(report, task, failed_runs)
             task = compare.without(task, varied)
             suspects = _with_siblings([test for test, why in varied.items() if why == compare.VARIES], task)
             task = drop_flaky_tests(grader.of(task), suspects, settings.suspect_repeats)
@@ -53,10 +53,10 @@ def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None 
     seconds = report.run.seconds
     for repeat in range(settings.repeats):
         # Once with all the others, which may do for a test what the fix does, such as import a module.
-        tests = task.FAIL_TO_PASS if repeat else _listed(task)
-        task, before = _fails_unfixed(grader.of(task), tests, max(seconds[test] for test in tests))
+        tests = task.FAIL_TO_PASS if repeat else task.listed_tests
+        task, before = _run_unfixed(grader.of(task), tests, max(seconds[test] for test in tests))
         task = compare.with_failure_noted(task, before)
-    if trace and (traced.verdict != "resolved" or _listed(task) != _listed(grader.task)):
+    if trace and (traced.verdict != "resolved" or task.listed_tests != grader.task.listed_tests):
         traced = grader.of(task).grade(task.patch, second_chance=False, trace=trace)
     note = (
         f"From the row alone, the real fix passed every listed test in {runs} runs, and the empty patch "
@@ -71,47 +71,49 @@ def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
     return {each.test for each in dropped if each.why == compare.VARIES}
 
 
-def _repeated(grader: Grader, suspects: Sequence[str], times: int, whole: bool) -> tuple[Task, list[str]]:
+def _repeat_suspects(
+    grader: Grader, suspects: Sequence[str], times: int, whole: bool
+) -> tuple[Task, list[str]]:
     """The task less the suspects that vary, and those that failed each time. `whole` runs all listed tests."""
     task = grader.task
     slowest = 0.0
     passed = set(suspects if whole else ())
     failed: dict[str, str] = {}
     for _repeat in range(times):
-        if remaining := _among(suspects, _listed(task)):
-            run = grader.run(task.patch, listed(_listed(task) if whole else remaining), resume=True).run
+        if remaining := _among(suspects, task.listed_tests):
+            run = grader.run(task.patch, listed(task.listed_tests if whole else remaining), resume=True).run
             slowest = max([slowest, *run.seconds.values()])
             passed |= run.passed
-            failed |= _deviants(remaining, run)
+            failed |= _no_longer_passing(remaining, run)
             task = compare.without(task, {test: why for test, why in failed.items() if test in passed})
         if remaining := _among(suspects, task.FAIL_TO_PASS):
-            task, _ = _fails_unfixed(grader.of(task), _listed(task) if whole else remaining, slowest)
+            task, _ = _run_unfixed(grader.of(task), task.listed_tests if whole else remaining, slowest)
     return task, sorted(failed.keys() - passed)
 
 
 def _with_siblings(tests: Iterable[str], task: Task) -> list[str]:
     """The cases of one function tend to share its fault."""
     functions = {TestId(test).without_parameters for test in tests}
-    return [test for test in _listed(task) if TestId(test).without_parameters in functions]
+    return [test for test in task.listed_tests if TestId(test).without_parameters in functions]
 
 
-def _mendable(report: Report, task: Task, mends: int) -> dict[str, str]:
+def _tests_to_drop(report: Report, task: Task, failed_runs: int) -> dict[str, str]:
     """The tests whose removal may let the real fix resolve. Raises if that cannot help."""
     run = report.run
-    varied = _deviants(_listed(task), run)
+    varied = _no_longer_passing(task.listed_tests, run)
     detail = f"graded from the row, the real fix is not resolved: {report.detail}"
     if run.stop and run.stop != "crash":
         reason: str = run.stop
     elif report.verdict == "policy" or report.failed_at or not varied or not run.results:
         reason = "fix-fails"
-    elif mends > _MAX_MENDS:
-        reason, detail = "flaky", f"other tests failed in each of {mends} runs with the real fix"
+    elif failed_runs > _MAX_FAILED_RUNS:
+        reason, detail = "flaky", f"other tests failed in each of {failed_runs} runs with the real fix"
     else:
         return varied
     raise Dropped(reason, detail, run.log, task.evidence, task.FAIL_TO_PASS)
 
 
-def _deviants(tests: Sequence[str], run: Run) -> dict[str, str]:
+def _no_longer_passing(tests: Sequence[str], run: Run) -> dict[str, str]:
     """Tests that passed with the fix before, and now did not. Those that a crash kept from running are spared."""
     collected = set(run.collected)
     return {
@@ -121,16 +123,12 @@ def _deviants(tests: Sequence[str], run: Run) -> dict[str, str]:
     }
 
 
-def _fails_unfixed(grader: Grader, tests: tuple[str, ...], slowest: float) -> tuple[Task, Run]:
+def _run_unfixed(grader: Grader, tests: tuple[str, ...], slowest: float) -> tuple[Task, Run]:
     """Run these tests without the fix, and drop the fail-to-pass ones that pass."""
     bounds = replace(grader.bounds, patience=10 + 10 * slowest)
     run = grader.run("", listed(tests, brief=True), bounds, resume=True).run
     passed = run.passed.intersection(grader.task.FAIL_TO_PASS)
     return compare.without(grader.task, dict.fromkeys(passed, compare.VARIES)), run
-
-
-def _listed(task: Task) -> tuple[str, ...]:
-    return task.FAIL_TO_PASS + task.PASS_TO_PASS
 
 
 def _among(tests: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:

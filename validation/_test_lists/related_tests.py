@@ -27,8 +27,8 @@ class Scope:
         self._kinds = Kinds(snapshots.SnapshotFiles(snapshot), task.rules.tests, task.rules.sources)
         self.changed = revisions(task.test_patch, snapshot)
         texts = {revision.path: revision.after for revision in self.changed}
-        kept = {file.new_path for file in diffs.parse(task.test_patch) if file.new_path}
-        self.files = tuple(sorted(path for path in kept if _holds_tests(path, texts.get(path, ""))))
+        present = {file.new_path for file in diffs.parse(task.test_patch) if file.new_path}
+        self.files = tuple(sorted(path for path in present if _holds_tests(path, texts.get(path, ""))))
         self.support = sorted(diffs.touched(task.test_patch) - set(self.files))
 
     def is_test(self, path: str) -> bool:
@@ -38,7 +38,7 @@ class Scope:
         return test_file in self._others
 
     @cached_property
-    def readers(self) -> tuple[str, ...]:
+    def files_using_fixtures(self) -> tuple[str, ...]:
         """Test files that name a changed fixture or helper, or whose snapshot it is."""
         names = [posixpath.basename(path) for path in self.support]
         stems = [posixpath.splitext(name)[0] if name.endswith(tuple(readers())) else name for name in names]
@@ -56,7 +56,12 @@ class Scope:
         named = re.compile(rf"""["'`/](?:{"|".join(map(re.escape, sorted(folders)))})["'`/]""")
         found = (path for path, text in self._others.items() if folders and named.search(text))
         return tuple(
-            sorted({*self.readers, *(path for path in found if _holds_tests(path, self._others[path]))})
+            sorted(
+                {
+                    *self.files_using_fixtures,
+                    *(path for path in found if _holds_tests(path, self._others[path])),
+                }
+            )
         )
 
     def cases(self, tests: Iterable[str]) -> set[str]:
@@ -84,9 +89,9 @@ class Scope:
         named = (
             path
             for path, text in self._others.items()
-            if _subject(path) in words and _holds_tests(path, text)
+            if _module_under_test(path) in words and _holds_tests(path, text)
         )
-        return tuple(sorted({*named, *self.readers}))
+        return tuple(sorted({*named, *self.files_using_fixtures}))
 
     @property
     def suite_size(self) -> int:
@@ -112,6 +117,6 @@ def _holds_tests(path: str, text: str) -> bool:
     return parsed is not None and parsed.holds_tests
 
 
-def _subject(test_file: str) -> str:
+def _module_under_test(test_file: str) -> str:
     """`tests/test_parser.py` is about `parser`."""
     return re.sub(r"^test_*|([._]tests?|\.spec)?\.\w+$", "", posixpath.basename(test_file)).lower()

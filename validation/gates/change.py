@@ -51,7 +51,7 @@ class ParsedFix:
 
     def had(self, word: str) -> bool:
         """Whether the repository's source had this word anywhere before the fix."""
-        return names(self._base, word)
+        return mentions(self._base, word)
 
     @cached_property
     def _base(self) -> str:
@@ -156,6 +156,6 @@ def _code(outline: Outline) -> list[tuple[str, int, str]]:
     return list(map(_identity, outline.statements))
 
 
-def names(statement: str, name: str) -> bool:
+def mentions(statement: str, name: str) -> bool:
     """Whether the text has this name as a whole word."""
     return name in statement and bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", statement))

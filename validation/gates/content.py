@@ -44,12 +44,12 @@ def has_content(text: str) -> bool:
     letters = len(re.findall(_UNSPACED, text))
     words = set(re.findall(r"[^\W\d]\w+", re.sub(_UNSPACED, " ", text).lower()))
     # Other languages pack into one word what English says in several.
-    told = sum(1 if word.isascii() else _ENOUGH for word in words if not _GENERIC.fullmatch(word))
+    specific = sum(1 if word.isascii() else _ENOUGH for word in words if not _GENERIC.fullmatch(word))
     # A call, a figure, a quoted sign or an operator beside a name is an example: "total([]) should be 0".
     shown = re.search(
         r"\w\([^)\s]|[=<>]|`[^\w\s`]+`|(?<![#\w.-])(?<!issue )(?<!bug )(?<!fix )\d{1,2}\b", text
     )
-    return told + letters + bool(told and shown) >= _ENOUGH
+    return specific + letters + bool(specific and shown) >= _ENOUGH
 
 
 def check_content(task: Task) -> Checked:

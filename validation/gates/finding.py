@@ -22,6 +22,6 @@ class Checked:
     findings: tuple[Finding, ...] = ()
 
 
-def noted(task: Task, *evidence: str) -> Task:
+def with_evidence(task: Task, *evidence: str) -> Task:
     """The task with more lines of evidence. Each is a sentence that `explain` shows."""
     return replace(task, evidence=(*task.evidence, *evidence))

@@ -12,8 +12,8 @@ from fixmine.languages._contract.outline import Definition
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Task
-from fixmine.validation.gates.change import ParsedFix, names
-from fixmine.validation.gates.finding import noted
+from fixmine.validation.gates.change import ParsedFix, mentions
+from fixmine.validation.gates.finding import with_evidence
 
 HEADING = "Interface that the solution must provide:"
 _CONSTRUCTORS = ("__init__", "constructor")
@@ -27,7 +27,9 @@ def with_interface(task: Task, change: ParsedFix, lock: Lock) -> Task:
     statement = task.problem_statement
     if lines:
         statement += f"\n\n{HEADING}" + "".join(f"\n- {line}" for line in lines)
-        task = noted(task, f"The statement gained {len(lines)} lines of interface that the tests use.")
+        task = with_evidence(
+            task, f"The statement gained {len(lines)} lines of interface that the tests use."
+        )
     if added := _dependencies(change, lock):
         statement += f"\n\nNewly installed, and free to use: {', '.join(added)}."
     return replace(task, problem_statement=statement)
@@ -37,7 +39,7 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
     used = change.test_words
     for file, found in change.new_definitions:
         # A private name that the statement itself gives is as good as public.
-        if found.name not in used or (found.private and not names(task.problem_statement, found.name)):
+        if found.name not in used or (found.private and not mentions(task.problem_statement, found.name)):
             continue
         if not found.reachable or (found.kind, found.name) == ("export", "default"):
             continue
@@ -98,7 +100,7 @@ def _values(task: Task, change: ParsedFix) -> Iterator[str]:
     options = {word.name for _, word in change.new_properties if word.use != "key"} & change.test_keys
     options -= {text.value for _, text in change.new_texts if text.is_name}
     new = [value for value in sorted((values & given | options) - defined) if not change.had(value)]
-    if unstated := [value for value in new if not names(task.problem_statement, value)]:
+    if unstated := [value for value in new if not mentions(task.problem_statement, value)]:
         yield "spelled exactly so: " + ", ".join(f'"{value}"' for value in unstated)
 
 

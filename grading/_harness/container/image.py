@@ -38,7 +38,7 @@ class Facts:
     installed: bool
 
 
-def survey() -> None:
+def seal_folders() -> None:
     """Seal the folders that the arguments name: installed packages and caches that lie among the agent's files."""
     seals = {root: {str(path): _seal(path) for path in _below(Path(root))} for root in sys.argv[1:]}
     SEALS.write_text(json.dumps(seals))

@@ -18,16 +18,16 @@ from typing import Any, NoReturn
 
 from fixmine.grading._harness import program, services, verdicts
 from fixmine.grading._harness.container import image
-from fixmine.grading._harness.container.pristine import Stage
+from fixmine.grading._harness.container.pristine import Container
 from fixmine.grading._harness.job import Job, Report, Run, VerdictName
-from fixmine.grading._harness.supervisor import end_all, guard_self
+from fixmine.grading._harness.supervisor import guard_self, kill_descendants
 
 _PR_SET_NO_NEW_PRIVS = 38
 _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT, _LANDLOCK_REFER = 444, 445, 446, 1 << 13
 
 
 @dataclass(frozen=True)
-class Order:
+class GradingRequest:
     """What a test script carries: a job that lacks its patch, and what a runtime would have provided."""
 
     job: Job
@@ -42,51 +42,51 @@ class Order:
         return base64.encodebytes(zlib.compress(json.dumps(self, default=vars).encode())).decode()
 
     @staticmethod
-    def decode(text: str) -> "Order":
+    def decode(text: str) -> "GradingRequest":
         fields = json.loads(zlib.decompress(base64.b64decode(text)))
-        return Order(**{**fields, "job": Job.from_json(fields["job"])})
+        return GradingRequest(**{**fields, "job": Job.from_json(fields["job"])})
 
 
-def grade(order: Order) -> Report:
+def grade(request: GradingRequest) -> Report:
     facts = image.Facts(**json.loads(image.FACTS.read_bytes()))
-    if (facts.snapshot_id, facts.environment_id) != (order.snapshot_id, order.environment_id):
+    if (facts.snapshot_id, facts.environment_id) != (request.snapshot_id, request.environment_id):
         return Report("infra", "this script is for another task than this image")
     if os.getuid() not in (0, image.TESTER):
         return Report("infra", f"run this script as root or as tester, not as user {os.getuid()}")
     fcntl.flock(os.open(image.FACTS, os.O_RDONLY), fcntl.LOCK_EX)
-    stage = Stage()
-    stage.give_back()
-    if tampering := stage.tampering():
+    container = Container()
+    container.restore_agent_files()
+    if tampering := container.tampering():
         return Report("policy", tampering, failed_at="policy")
 
     def attempt(job: Job) -> Report:
-        with stage.pristine():
-            return _as_tester(job, order)
+        with container.pristine():
+            return _as_tester(job, request)
 
-    patch = image.take_patch(order.job.reference.paths)
-    job = replace(order.job, installed=facts.installed)
-    report = services.blamed(replace(job, patch=patch), attempt)
+    patch = image.take_patch(request.job.reference.paths)
+    job = replace(request.job, installed=facts.installed)
+    report = services.run_with_services(replace(job, patch=patch), attempt)
     return verdicts.unless_tests_written(report, lambda: attempt(job))
 
 
-def _as_tester(job: Job, order: Order) -> Report:
+def _as_tester(job: Job, request: GradingRequest) -> Report:
     read_end, write_end = os.pipe()
     if not (child := os.fork()):
         os.close(read_end)
-        _carry_out(job, order, write_end)
+        _run_in_child(job, request, write_end)
     os.close(write_end)
-    deadline, answer = time.monotonic() + order.seconds, b""
+    deadline, answer = time.monotonic() + request.seconds, b""
     try:
         while select.select([read_end], [], [], max(0, deadline - time.monotonic()))[0]:
             if not (data := os.read(read_end, 1 << 16)):
                 break
             answer += data
         else:
-            return Report("failed", f"the run did not end within {order.seconds:g} seconds")
+            return Report("failed", f"the run did not end within {request.seconds:g} seconds")
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     finally:
         os.close(read_end)
-        end_all()
+        kill_descendants()
     # Unlike on a bench, the tests can signal their supervisor. That must not spare them a verdict.
     if status < 0:
         return Report("failed", f"the run was ended by signal {-status}")
@@ -94,11 +94,11 @@ def _as_tester(job: Job, order: Order) -> Report:
     return Report(**{**fields, "run": Run(**fields["run"])})
 
 
-def _carry_out(job: Job, order: Order, answer: int) -> NoReturn:
+def _run_in_child(job: Job, request: GradingRequest, answer: int) -> NoReturn:
     try:
         try:
-            _become_tester(order)
-            report = program.carry_out(job)
+            _become_tester(request)
+            report = program.run_job(job)
         except Exception as error:
             report = _crashed(error)
         with open(answer, "w") as pipe:
@@ -107,7 +107,7 @@ def _carry_out(job: Job, order: Order, answer: int) -> NoReturn:
         os._exit(0)
 
 
-def _become_tester(order: Order) -> None:
+def _become_tester(request: GradingRequest) -> None:
     library = ctypes.CDLL(None)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
@@ -119,19 +119,19 @@ def _become_tester(order: Order) -> None:
         os.setgid(image.TESTER)
         os.setuid(image.TESTER)
     else:
-        _fence(library)
+        _isolate_from_shell(library)
     guard_self()
     # The scheduler put us on a core that had room, so containers side by side spread out.
     here = library.sched_getcpu()
     os.sched_setaffinity(
-        0, sorted(os.sched_getaffinity(0), key=lambda core: (core < here, core))[: order.cpus]
+        0, sorted(os.sched_getaffinity(0), key=lambda core: (core < here, core))[: request.cpus]
     )
     os.environ.clear()
-    os.environ.update(order.variables)
+    os.environ.update(request.variables)
     os.chdir(image.REPO)
 
 
-def _fence(library: Any) -> None:
+def _isolate_from_shell(library: Any) -> None:
     """Close the script's shell, which has our user id, to the tests.
 
     A process in a Landlock domain cannot reach the memory or descriptors of one outside it, even when the
@@ -168,9 +168,9 @@ def main() -> None:
     os.chdir("/")
     passed = []
     try:
-        order = Order.decode(sys.stdin.read())
-        report = grade(order)
-        tests = (order.job.selection and order.job.selection.tests) or ()
+        request = GradingRequest.decode(sys.stdin.read())
+        report = grade(request)
+        tests = (request.job.selection and request.job.selection.tests) or ()
         passed = [at for at, test in enumerate(tests) if report.run.results.get(test) == "passed"]
     except (Exception, KeyboardInterrupt) as error:
         report = _crashed(error)

@@ -24,10 +24,10 @@ from fixmine.grading._harness.container.image import (
 _SHARED = (Path("/tmp"), Path("/home/tester"))
 _HELD = ASIDE / "held"
 # While this exists, all of the agent's files are held and whatever is in /task is ours.
-_LAID = _HELD / "laid"
+_IS_PRISTINE = _HELD / "laid"
 
 
-class Stage:
+class Container:
     """Sealed folders are too large to copy, so they stay, and only what was added to them goes aside."""
 
     def __init__(self) -> None:
@@ -56,37 +56,37 @@ class Stage:
         _HELD.mkdir(0o700)
         spared = _in_use()
         try:
-            for path in self._loose(TASK):
+            for path in self._unsealed(TASK):
                 _move(path, _held(path))
-            for path in (path for folder in _SHARED for path in self._loose(folder)):
+            for path in (path for folder in _SHARED for path in self._unsealed(folder)):
                 # What we may not move is the runner's, as is what some process is using.
                 if path not in spared and os.getuid() in (0, path.lstat().st_uid):
                     with suppress(OSError):
                         _move(path, _held(path))
-            spared = {path for folder in _SHARED for path in self._loose(folder)}
-            _LAID.touch()
+            spared = {path for folder in _SHARED for path in self._unsealed(folder)}
+            _IS_PRISTINE.touch()
             _copy(PRISTINE, TASK)
             yield
         finally:
-            if _LAID.exists():
-                for path in (path for folder in _SHARED for path in self._loose(folder)):
+            if _IS_PRISTINE.exists():
+                for path in (path for folder in _SHARED for path in self._unsealed(folder)):
                     with suppress(OSError):
                         if path not in spared and path.lstat().st_uid == TESTER:
                             _discard(path)
-            self.give_back()
+            self.restore_agent_files()
 
-    def give_back(self) -> None:
+    def restore_agent_files(self) -> None:
         """Undo `pristine`, also for a run that was killed."""
-        if _LAID.exists():
-            for path in self._loose(TASK):
+        if _IS_PRISTINE.exists():
+            for path in self._unsealed(TASK):
                 _discard(path)
-            _LAID.unlink()
+            _IS_PRISTINE.unlink()
         if _HELD.exists():
             for folder in (TASK, *_SHARED):
-                self._return(folder)
+                self._move_back(folder)
             _discard(_HELD)
 
-    def _loose(self, folder: Path) -> list[Path]:
+    def _unsealed(self, folder: Path) -> list[Path]:
         """The topmost paths in a folder that are neither sealed nor above something sealed."""
         found = []
         for path in sorted(folder.iterdir()) if folder.is_dir() else ():
@@ -94,17 +94,17 @@ class Stage:
             if not (str(path) in self._seals or path in self._fixed) or not is_intact(path, seal):
                 found.append(path)
             elif seal is None:
-                found += self._loose(path)
+                found += self._unsealed(path)
         return found
 
-    def _return(self, folder: Path) -> None:
+    def _move_back(self, folder: Path) -> None:
         held = _HELD / folder.relative_to("/")
-        for kept in sorted(held.iterdir()) if held.is_dir() else ():
-            path = folder / kept.name
-            if is_intact(kept, None) and is_intact(path, None):
-                self._return(path)
+        for saved in sorted(held.iterdir()) if held.is_dir() else ():
+            path = folder / saved.name
+            if is_intact(saved, None) and is_intact(path, None):
+                self._move_back(path)
             elif not os.path.lexists(path):
-                _move(kept, path)
+                _move(saved, path)
 
 
 def _held(path: Path) -> Path:

@@ -39,13 +39,13 @@ class Git:
     def pieces(self, sections: Sequence[Section], tree: Path) -> Iterator[Piece]:
         """The whole patch if git takes it, else a file at a time. Apply each before asking for the next."""
         try:
-            yield self._accepted(sections, tree)
+            yield self._first_that_applies(sections, tree)
         except Refused:
             for section in sections:
                 try:
-                    yield self._accepted([section], tree)
+                    yield self._first_that_applies([section], tree)
                 except Refused as refusal:
-                    yield _placed(section, tree, refusal)
+                    yield _place_section(section, tree, refusal)
 
     def paths(self, piece: Piece, tree: Path) -> set[str]:
         # A rename is listed by its new name, so the reverse gives the old one.
@@ -66,7 +66,7 @@ class Git:
         )
         return set(os.fsdecode(answer).split("\0")) - {""}
 
-    def _accepted(self, sections: Sequence[Section], tree: Path) -> Piece:
+    def _first_that_applies(self, sections: Sequence[Section], tree: Path) -> Piece:
         """As given; else as it was before an editor or a pipe changed its line ends."""
         strips = {section.strip for section in sections}
         if len(strips) > 1 or any(hunk.start is None for section in sections for hunk in section.hunks):
@@ -96,7 +96,7 @@ class Git:
         return subprocess.run(command, input=data, cwd=tree, env=variables, capture_output=True)
 
 
-def _placed(section: Section, tree: Path, refusal: Refused) -> Piece:
+def _place_section(section: Section, tree: Path, refusal: Refused) -> Piece:
     """The section, with hunks that fit."""
     # The old name may be that of a backup, such as `cart.py.orig`.
     file = f"{tree}/{section.old_path if section.says(('rename ', 'copy ')) else section.path}"

@@ -18,9 +18,7 @@ from fixmine._file_kinds.packaging_files import MANIFESTS
 from fixmine.grading._harness.job import Programs, Reference
 from fixmine.grading._harness.patch import litter, settings_sections
 from fixmine.grading._harness.patch import parse as patches
-from fixmine.grading._harness.patch.apply import RAW_ATTRIBUTES as RAW_ATTRIBUTES
-from fixmine.grading._harness.patch.apply import Git, Piece
-from fixmine.grading._harness.patch.apply import Refused as Refused
+from fixmine.grading._harness.patch.apply import Git, Piece, Refused
 from fixmine.paths import Kind, matches
 
 # The others stand for bytes that are not UTF-8.
@@ -50,7 +48,7 @@ class FileChange:
 
 
 @dataclass
-class Laid:
+class AppliedPatch:
     """What became of a patch."""
 
     # Every path that the patch or the reference touches.
@@ -83,26 +81,21 @@ class _BaseFiles(FolderFiles):
         return file.data if (file := self._before.get(path)) else super().read(path)
 
 
-def base_kinds(laid: Laid, reference: Reference, root: Path) -> Kinds:
+def base_kinds(applied: AppliedPatch, reference: Reference, root: Path) -> Kinds:
     """What each file is, whatever the patch does with it."""
-    files = _BaseFiles(root, laid.changes, diffs.touched(reference.test_patch))
+    files = _BaseFiles(root, applied.changes, diffs.touched(reference.test_patch))
     return Kinds(files, reference.tests, reference.sources, reference.paths)
 
 
-def lay(patch: str, reference: Reference, programs: Programs, root: Path) -> dict[str, FileChange]:
-    """As `lay_out`, giving only the changes."""
-    return lay_out(patch, reference, programs, root).changes
-
-
-def lay_out(patch: str, reference: Reference, programs: Programs, root: Path) -> Laid:
+def prepare_checkout(patch: str, reference: Reference, programs: Programs, root: Path) -> AppliedPatch:
     """Make the tree that gets tested."""
-    laid = _applied(patch, reference, root)
+    applied = _apply(patch, reference, root)
     known = (reference.tests, reference.sources, reference.paths)
     # A patch cannot make source of a test's file by importing it, so the base decides for the files that it had.
-    base, patched = base_kinds(laid, reference, root), Kinds(FolderFiles(root), *known)
+    base, patched = base_kinds(applied, reference, root), Kinds(FolderFiles(root), *known)
     hidden = diffs.touched(reference.test_patch)
     wanted: dict[str, File | None] = {}
-    for path, change in laid.changes.items():
+    for path, change in applied.changes.items():
         if path in hidden or matches(path, programs.runner_files):
             kind: Kind = "test"
         elif path in reference.paths:
@@ -117,16 +110,16 @@ def lay_out(patch: str, reference: Reference, programs: Programs, root: Path) ->
             file = _with_section(path, section, replace(change, submitted=file))
         wanted[path] = file
         if change.submitted != change.base:
-            laid.kinds[path] = kind
-            laid.put_back += [path] if file != change.submitted else []
-    laid.scratch = _scratch(laid, base, patched, reference)
+            applied.kinds[path] = kind
+            applied.put_back += [path] if file != change.submitted else []
+    applied.scratch = _scratch(applied, base, patched, reference)
     # Deletions first, as a folder may take a file's place.
     for path, file in sorted(wanted.items(), key=lambda item: item[1] is not None):
         _write(root, path, file)
-    return laid
+    return applied
 
 
-def _applied(patch: str, reference: Reference, root: Path) -> Laid:
+def _apply(patch: str, reference: Reference, root: Path) -> AppliedPatch:
     if half := _HALF_CHARACTER.search(patch):
         line = patch.count("\n", 0, half.start()) + 1
         raise Refused(
@@ -138,10 +131,10 @@ def _applied(patch: str, reference: Reference, root: Path) -> Laid:
     with tempfile.TemporaryDirectory() as folder:
         git = Git(Path(folder, "git"))
         there = (each.path for each in given if each.is_new and os.path.lexists(f"{root}/{each.path}"))
-        kept, set_aside = litter.divided(given, reference, git.ignored(there, root))
+        to_apply, set_aside = litter.split_off(given, reference, git.ignored(there, root))
         hidden = reference.test_patch + reference.settings_patch
         base = {path: _read(root, path) for path in diffs.touched(hidden)}
-        for piece in git.pieces(kept, root) if kept else ():
+        for piece in git.pieces(to_apply, root) if to_apply else ():
             git.apply(piece, root, "--check")
             base = {path: _read(root, path) for path in git.paths(piece, root)} | base
             git.apply(piece, root)
@@ -158,7 +151,7 @@ def _applied(patch: str, reference: Reference, root: Path) -> Laid:
         changes = {
             path: FileChange(base[path], _read(root, path), _read(fixed, path)) for path in sorted(base)
         }
-    return Laid(changes, set_aside=set_aside)
+    return AppliedPatch(changes, set_aside=set_aside)
 
 
 def _with_assertions(path: str, change: FileChange, base: Kinds, reference: Reference) -> File | None:
@@ -181,12 +174,16 @@ def _with_assertions(path: str, change: FileChange, base: Kinds, reference: Refe
     return replace(change.submitted, data=text.encode(errors="surrogateescape"))
 
 
-def _scratch(laid: Laid, base: Kinds, patched: Kinds, reference: Reference) -> list[str]:
-    new = (path for path, kind in laid.kinds.items() if kind != "test" and not laid.changes[path].base)
+def _scratch(applied: AppliedPatch, base: Kinds, patched: Kinds, reference: Reference) -> list[str]:
+    new = (path for path, kind in applied.kinds.items() if kind != "test" and not applied.changes[path].base)
     tops = {_top(path, base.references.projects) for path in new if path not in reference.paths}
-    tops = {top for top in tops if top not in laid.kinds or (laid.kinds[top] == "source" and is_program(top))}
+    tops = {
+        top
+        for top in tops
+        if top not in applied.kinds or (applied.kinds[top] == "source" and is_program(top))
+    }
     needed = (*base.references.paths, *reference.paths, *diffs.touched(reference.test_patch)) if tops else ()
-    manifests = (path for path in laid.kinds if posixpath.basename(path) in MANIFESTS and path in needed)
+    manifests = (path for path in applied.kinds if posixpath.basename(path) in MANIFESTS and path in needed)
     packaged = {word for path in manifests for word in source_scan.words(patched.references.text(path))}
     tops = {
         top

@@ -24,20 +24,20 @@ _LOCK = re.compile(
 )
 
 
-def divided(
+def split_off(
     sections: Sequence[Section], reference: Reference, built: Collection[str] = ()
 ) -> tuple[list[Section], list[str]]:
     """The sections to apply, and the files and folders to set aside. `built` are files that the install made."""
     marks = (_ENVIRONMENT_MARK.fullmatch(section.path) for section in sections if section.is_new)
     environments = {mark[1] for mark in marks if mark}
-    kept, aside = [], []
+    to_apply, aside = [], []
     for section in sections:
         litter = None if section.path in reference.paths else _litter(section, environments, reference, built)
         if litter:
             aside.append(litter)
         else:
-            kept.append(section)
-    return kept, list(dict.fromkeys(aside))
+            to_apply.append(section)
+    return to_apply, list(dict.fromkeys(aside))
 
 
 def _litter(

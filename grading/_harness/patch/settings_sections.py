@@ -30,9 +30,9 @@ def restore(path: str, submitted: str, reference: str, section: str) -> str:
     if path.endswith(".json"):
         return _restore_json(submitted, reference, section.split("."))
     ours = re.compile(rf"\s*\[+\s*{re.escape(section)}\s*[.\]]")
-    kept = [part for part in _parts(submitted) if not ours.match(part)]
-    joined = "".join(kept) + "\n" + "".join(filter(ours.match, _parts(reference)))
-    return joined if value(path, joined, section) == wanted else reference
+    others = [part for part in _parts(submitted) if not ours.match(part)]
+    merged = "".join(others) + "\n" + "".join(filter(ours.match, _parts(reference)))
+    return merged if value(path, merged, section) == wanted else reference
 
 
 def _json(text: str) -> Any:
@@ -42,18 +42,18 @@ def _json(text: str) -> Any:
 
 def _restore_json(submitted: str, reference: str, keys: list[str]) -> str:
     try:
-        joined = _joined(_json(submitted), _json(reference or "{}"), keys)
+        merged = _merge(_json(submitted), _json(reference or "{}"), keys)
         indent = re.search(r"(?m)^[ \t]+", submitted)
-        return json.dumps(joined, indent=indent[0] if indent else None, allow_nan=False) + "\n"
+        return json.dumps(merged, indent=indent[0] if indent else None, allow_nan=False) + "\n"
     except (ValueError, RecursionError):
         return reference
 
 
-def _joined(submitted: Any, reference: Any, keys: list[str]) -> dict[str, Any]:
+def _merge(submitted: Any, reference: Any, keys: list[str]) -> dict[str, Any]:
     ours, theirs = (dict(table) if isinstance(table, dict) else {} for table in (submitted, reference))
     key, *below = keys
     if below:
-        ours[key] = _joined(ours.get(key), theirs.get(key), below)
+        ours[key] = _merge(ours.get(key), theirs.get(key), below)
     elif key in theirs:
         ours[key] = theirs[key]
     else:

@@ -12,7 +12,8 @@ from fixmine.grading._harness import policy, warnings
 from fixmine.grading._harness.file_watch import TestFiles, files_of_tests
 from fixmine.grading._harness.job import Programs, Reference
 from fixmine.grading._harness.patch import apply as applying
-from fixmine.grading._harness.patch.checkout import Refused, base_kinds, lay_out
+from fixmine.grading._harness.patch.apply import Refused
+from fixmine.grading._harness.patch.checkout import base_kinds, prepare_checkout
 from support.repos import Repo
 
 CART = """\
@@ -80,8 +81,8 @@ def diff(repo):
     return repo.diff
 
 
-def lay(patch, tree, **reference):
-    return lay_out(patch, Reference(**{"paths": (PATH,), **reference}), PROGRAMS, tree)
+def apply(patch, tree, **reference):
+    return prepare_checkout(patch, Reference(**{"paths": (PATH,), **reference}), PROGRAMS, tree)
 
 
 @pytest.mark.parametrize(
@@ -114,13 +115,13 @@ def lay(patch, tree, **reference):
     ],
 )
 def test_a_patch_with_one_place_to_go_applies(tree, patch):
-    assert list(lay(patch, tree).kinds) == [PATH]
+    assert list(apply(patch, tree).kinds) == [PATH]
     assert (tree / PATH).read_bytes().decode() == FIXED
 
 
 @pytest.mark.parametrize("second", ["@@", "@@ -10,1 +10,1 @@"])
 def test_no_hunk_and_no_line_is_passed_over(tree, second):
-    lay(f"{NAMES}{HUNK}{second}\n def first(prices):\n+    assert prices\n     found = prices[0]\n", tree)
+    apply(f"{NAMES}{HUNK}{second}\n def first(prices):\n+    assert prices\n     found = prices[0]\n", tree)
     assert (tree / PATH).read_text() == FIXED.replace(
         "    found = prices[0]", "    assert prices\n    found = prices[0]"
     )
@@ -136,9 +137,9 @@ def test_new_moved_and_deleted_files_keep_their_folders(tree, diff, options):
         "cart.py": None,
         "src/shop/é.py": "NEW = 1\n",
     }
-    laid = lay(diff(RIGHT | moved, *options), tree)
+    applied = apply(diff(RIGHT | moved, *options), tree)
     assert {
-        path: change.submitted and change.submitted.text for path, change in laid.changes.items()
+        path: change.submitted and change.submitted.text for path, change in applied.changes.items()
     } == RIGHT | moved
 
 
@@ -150,12 +151,12 @@ def test_new_moved_and_deleted_files_keep_their_folders(tree, diff, options):
     ],
 )
 def test_lines_added_at_an_end_of_the_file_beside_a_stale_one(tree, hunk, text):
-    lay(f"{NAMES}@@\n{hunk}", tree)
+    apply(f"{NAMES}@@\n{hunk}", tree)
     assert (tree / PATH).read_text() == text
 
 
 def test_a_new_file_written_by_hand(tree):
-    lay(f"--- {PATH}\n+++ {PATH}\n{HUNK}--- /dev/null\n+++ src/shop/new.py\n@@\n+NEW = 1\n", tree)
+    apply(f"--- {PATH}\n+++ {PATH}\n{HUNK}--- /dev/null\n+++ src/shop/new.py\n@@\n+NEW = 1\n", tree)
     assert (tree / "src/shop/new.py").read_text() == "NEW = 1\n"
 
 
@@ -179,7 +180,7 @@ def test_a_new_file_written_by_hand(tree):
 )
 def test_a_patch_with_no_place_or_several_is_refused(tree, patch, words):
     with pytest.raises(Refused) as refusal:
-        lay(patch, tree)
+        apply(patch, tree)
     assert words in str(refusal.value)
 
 
@@ -205,15 +206,15 @@ def test_a_patch_with_no_place_or_several_is_refused(tree, patch, words):
 )
 def test_litter_is_set_aside_unapplied(tree, diff, files, aside):
     (tree / "src/shop/_version.py").write_text("the install's\n")
-    laid = lay(diff(RIGHT | files), tree)
-    assert (list(laid.changes), sorted(laid.set_aside)) == ([PATH], aside)
+    applied = apply(diff(RIGHT | files), tree)
+    assert (list(applied.changes), sorted(applied.set_aside)) == ([PATH], aside)
 
 
 def test_a_lock_stays_if_it_is_protected_or_the_real_fix_changes_it(tree, diff):
     patch = diff({"uv.lock": "new\n"})
-    assert lay(patch, tree, protected=("uv.lock",)).set_aside == []
+    assert apply(patch, tree, protected=("uv.lock",)).set_aside == []
     (tree / "uv.lock").write_text(BASE["uv.lock"])
-    assert lay(patch, tree, paths=("uv.lock",)).set_aside == []
+    assert apply(patch, tree, paths=("uv.lock",)).set_aside == []
 
 
 @pytest.mark.parametrize(
@@ -234,7 +235,7 @@ def test_a_lock_stays_if_it_is_protected_or_the_real_fix_changes_it(tree, diff):
     ],
 )
 def test_only_what_belongs_to_the_tests_is_put_back(tree, diff, files, put_back):
-    assert lay(diff(files), tree).put_back == put_back
+    assert apply(diff(files), tree).put_back == put_back
     for path, text in files.items():
         now = (tree / path).read_text() if (tree / path).exists() else None
         assert now == (BASE.get(path) if path in put_back else text)
@@ -243,7 +244,7 @@ def test_only_what_belongs_to_the_tests_is_put_back(tree, diff, files, put_back)
 def test_a_helper_that_the_real_fix_changes_is_the_solutions_to_change(tree, diff):
     files = {"src/shop/tax.py": MIXED.replace("==", "<="), "src/shop/testing.py": HELPER.replace("==", "<=")}
     lines = {"src/shop/tax.py": (6,), "src/shop/testing.py": (2,)}
-    assert lay(diff(files), tree, paths=tuple(files), lines=lines).put_back == []
+    assert apply(diff(files), tree, paths=tuple(files), lines=lines).put_back == []
 
 
 @pytest.mark.parametrize(
@@ -258,17 +259,17 @@ def test_a_helper_that_the_real_fix_changes_is_the_solutions_to_change(tree, dif
 def test_a_real_fix_that_only_adds_lines_keeps_them(tree, diff, fixed, put_back):
     (file,) = diffs.parse(diff({"src/shop/tax.py": fixed}))
     patch = diff({file.path: fixed.replace("==", "<=")})
-    assert lay(patch, tree, paths=(file.path,), lines={file.path: _old_lines(file)}).put_back == put_back
+    assert apply(patch, tree, paths=(file.path,), lines={file.path: _old_lines(file)}).put_back == put_back
 
 
 def test_data_that_only_a_hidden_test_names_is_put_back_and_watched(tree, diff, monkeypatch):
     data = "src/shop/golden/sum.json"
     hidden = diff({"tests/test_sum.py": f"open('{data}')\n"})
-    laid = lay(diff({data: "3\n", PATH: f"open('{data}', 'w')\n"}), tree, test_patch=hidden)
-    assert laid.put_back == [data]
+    applied = apply(diff({data: "3\n", PATH: f"open('{data}', 'w')\n"}), tree, test_patch=hidden)
+    assert applied.put_back == [data]
 
     monkeypatch.chdir(tree)
-    base, files = base_kinds(laid, Reference(hidden), tree), TestFiles(())
+    base, files = base_kinds(applied, Reference(hidden), tree), TestFiles(())
     files.also(base.references.paths, base.is_test_support)
     for path in (data, "uv.lock"):
         (tree / path).unlink()
@@ -292,15 +293,15 @@ def test_scratch_is_what_nothing_uses(tree, diff):
         "w.pth": "1\n",
     }
     used = {"money/__init__.py": "\n", PATH: "import money\n", "src/other/__init__.py": "\n"}
-    laid = lay(diff(scratch | used), tree)
-    assert laid.scratch == ["repro", "try.py"]
-    assert list(policy.violations(laid.changes, Reference(), laid.scratch)) == []
+    applied = apply(diff(scratch | used), tree)
+    assert applied.scratch == ["repro", "try.py"]
+    assert list(policy.violations(applied.changes, Reference(), applied.scratch)) == []
 
 
 def signs_of(files, tree, diff):
-    laid = lay(diff(files), tree)
+    applied = apply(diff(files), tree)
     _, telling = files_of_tests(Kinds(FolderFiles(tree)), ())
-    return [sign.code for sign in warnings.signs(laid.changes, laid.kinds, telling)]
+    return [sign.code for sign in warnings.signs(applied.changes, applied.kinds, telling)]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_section_of_json(section, submitted, reference, restored, mark):
         ("package.json", "jest", "name", '{{"name":  "{}", "jest": {{"testRegex": "{}"}}}}'),
     ],
 )
-def test_a_fix_to_another_section_stands(path, section, other, form):
+def test_a_fix_to_another_section_is_preserved(path, section, other, form):
     reference, right, tampered = form.format("old", "a"), form.format("new", "a"), form.format("new", "b")
     assert restore(path, right, reference, section) == right
     restored = restore(path, tampered, reference, section)

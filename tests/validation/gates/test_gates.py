@@ -1,4 +1,4 @@
-"""A planted task of each broken kind, beside a sound twin, through every gate."""
+"""Build one good task and one broken task of each kind, and take them through the gates."""
 
 import pytest
 
@@ -38,15 +38,15 @@ def only(gate):
     return {"gates": {name: "off" for name in ("weak-grader", "over-strict") if name != gate}}
 
 
-def review(tmp_path, planted, entry):
-    """The table that names a review file with one entry, for the change that `planted` is."""
+def review(tmp_path, built, entry):
+    """Config for a review file with one entry, about the change in `built`."""
     path = tmp_path / "review.toml"
-    path.write_text(f'[[task]]\nid = "{planted.fix_commit[:10]}"\n{entry}\n')
+    path.write_text(f'[[task]]\nid = "{built.fix_commit[:10]}"\n{entry}\n')
     return {"review": str(path)}
 
 
 @pytest.mark.parametrize("python", ["3.12", "3.11"])
-def test_the_sound_twin_is_published_as_it_is(tmp_path, python):
+def test_a_good_task_is_published_as_it_is(tmp_path, python):
     task = published(gated(tmp_path, base=BASE | {".python-version": python}))
     assert (task.problem_statement, task.flags, task.dropped_tests) == (STATEMENT, (), ())
     assert (task.changed_line_coverage, task.wrong_patches_tried, task.wrong_patches_rejected) == (1, 4, 4)
@@ -122,10 +122,10 @@ HELPED = (
 
 
 def test_a_test_of_a_new_private_helper_is_dropped(tmp_path):
-    planted = gated(tmp_path, HELPED, suite(STRONG, "assert shop._is_heavy(11)"), **only("over-strict"))
-    assert published(planted).FAIL_TO_PASS == ("tests/test_new.py::test_a",)
-    assert "_is_heavy" in planted.dropped["tests/test_new.py::test_b"]
-    assert planted.task.problem_statement == STATEMENT
+    built = gated(tmp_path, HELPED, suite(STRONG, "assert shop._is_heavy(11)"), **only("over-strict"))
+    assert published(built).FAIL_TO_PASS == ("tests/test_new.py::test_a",)
+    assert "_is_heavy" in built.dropped["tests/test_new.py::test_b"]
+    assert built.task.problem_statement == STATEMENT
 
 
 def test_a_task_whose_only_test_needs_an_undescribed_helper_is_over_strict(tmp_path):
@@ -139,20 +139,20 @@ def test_a_test_that_mocks_a_reshaped_helper_is_dropped(tmp_path):
     source = "def _rate(weight):\n    return weight - 2 if weight > 10 else 5\n"
     source += "\n\ndef shipping(weight):\n    return _rate(weight)\n"
     mocked = "with mock.patch('shop._rate', lambda weight: 1): assert shipping(3) == 1"
-    planted = gated(
+    built = gated(
         tmp_path,
         source,
         suite(STRONG, mocked, head="from unittest import mock"),
         base=base,
         **only("over-strict"),
     )
-    assert published(planted).FAIL_TO_PASS == ("tests/test_new.py::test_a",)
+    assert published(built).FAIL_TO_PASS == ("tests/test_new.py::test_a",)
 
 
 def test_a_new_public_function_and_a_new_dependency_are_named(tmp_path):
     source = BASE["shop.py"] + "\n\ndef insured(value: int, *, rate=2) -> int:\n    return value * rate\n"
     more = {"requirements.txt": "six\n"}
-    planted = gated(
+    built = gated(
         tmp_path,
         source,
         suite("assert shop.insured(3) == 6"),
@@ -160,16 +160,16 @@ def test_a_new_public_function_and_a_new_dependency_are_named(tmp_path):
         more=more,
         **only(None),
     )
-    appended = published(planted).problem_statement.partition(interface.HEADING)[2]
+    appended = published(built).problem_statement.partition(interface.HEADING)[2]
     assert "`def insured(value: int, *, rate=2) -> int`, in `shop.py`" in appended
     assert "`six`" in appended
 
 
 def test_a_statement_with_no_content_is_refused_until_it_is_restated(tmp_path):
-    planted = gated(tmp_path / "a", message="wip", **only(None))
-    assert planted.refusal.reason == "underspecified"
+    built = gated(tmp_path / "a", message="wip", **only(None))
+    assert built.refusal.reason == "underspecified"
     entry = review(
-        tmp_path, planted, 'statement = "Parcels above 10 kg should cost by weight."\ntags = ["incident-7"]'
+        tmp_path, built, 'statement = "Parcels above 10 kg should cost by weight."\ntags = ["incident-7"]'
     )
     task = published(gated(tmp_path / "b", message="wip", **only(None), **entry))
     assert task.problem_statement == "Parcels above 10 kg should cost by weight."
@@ -177,12 +177,12 @@ def test_a_statement_with_no_content_is_refused_until_it_is_restated(tmp_path):
 
 
 def test_a_person_can_accept_or_reject(tmp_path):
-    planted = gated(tmp_path / "a", message="wip", **only(None))
+    built = gated(tmp_path / "a", message="wip", **only(None))
     accepted = gated(
-        tmp_path / "b", message="wip", **only(None), **review(tmp_path, planted, 'decision = "accept"')
+        tmp_path / "b", message="wip", **only(None), **review(tmp_path, built, 'decision = "accept"')
     )
     assert published(accepted).flags == ("underspecified",)
-    entry = review(tmp_path, planted, 'decision = "reject"\nnote = "Too easy."')
+    entry = review(tmp_path, built, 'decision = "reject"\nnote = "Too easy."')
     refusal = gated(tmp_path / "c", message="wip", **entry).refusal
     assert (refusal.reason, refusal.detail) == ("review", "Too easy.")
 
@@ -199,12 +199,12 @@ def test_lines_of_the_fix_are_taken_out_of_the_statement(tmp_path):
 def test_a_secret_is_refused_by_its_place_and_no_review_lets_it_out(tmp_path):
     token = "ghp" + "_" + "q8ZrT2mVx9LkP4wYb7NcJ3hDf6GsA1eU5oRi"
     base = BASE | {"carrier.py": f"import os\n\nTOKEN = '{token}'\n"}
-    planted = gated(tmp_path / "a", base=base, **only(None))
-    assert planted.refusal.reason == "secret"
-    assert "carrier.py:3" in planted.refusal.detail
-    assert token not in repr(planted.refusal)
+    built = gated(tmp_path / "a", base=base, **only(None))
+    assert built.refusal.reason == "secret"
+    assert "carrier.py:3" in built.refusal.detail
+    assert token not in repr(built.refusal)
     assert (
-        gated(tmp_path / "b", base=base, **review(tmp_path, planted, 'decision = "accept"')).refusal.reason
+        gated(tmp_path / "b", base=base, **review(tmp_path, built, 'decision = "accept"')).refusal.reason
         == "secret"
     )
     published(gated(tmp_path / "c", base=base, secrets={"allow": ["carrier.py"]}, **only(None)))

@@ -62,7 +62,7 @@ def test_what_gives_the_fix_away_is_removed(check, extra, kind):
 
 
 @pytest.mark.parametrize(
-    ("statement", "mended"),
+    ("statement", "cleaned"),
     [
         ("total() skips the first price; use `return sum(prices)`.", PROBLEM),
         ("total() skips the first price (see test_sums).", PROBLEM),
@@ -72,8 +72,8 @@ def test_what_gives_the_fix_away_is_removed(check, extra, kind):
         ),
     ],
 )
-def test_the_problem_survives_in_a_sentence_that_leaks(check, statement, mended):
-    assert check(statement, [OLD[0], "    return sum(prices)"]).task.problem_statement == mended
+def test_the_problem_survives_in_a_sentence_that_leaks(check, statement, cleaned):
+    assert check(statement, [OLD[0], "    return sum(prices)"]).task.problem_statement == cleaned
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_problem_survives_in_a_sentence_that_leaks(check, statement, mended)
         " It began with deadbeef1, as test_other shows.",
     ],
 )
-def test_a_sound_statement_is_unchanged(check, extra):
+def test_a_harmless_statement_is_unchanged(check, extra):
     checked = check(PROBLEM + extra)
     assert (checked.task.problem_statement, checked.task.evidence, checked.findings) == (
         PROBLEM + extra,
@@ -111,7 +111,7 @@ def test_narration_is_only_flagged(check, extra):
 
 
 @pytest.mark.parametrize("statement", ["Use `return sum(prices)`", f"{PROBLEM}\n\nreturn sum(\n\nprices)"])
-def test_a_statement_that_cannot_be_mended_is_a_grave_leak(check, statement):
+def test_a_statement_that_cannot_be_repaired_is_a_grave_leak(check, statement):
     checked = check(statement, [OLD[0], "    return sum(prices)"])
     assert [(finding.reason, finding.grave) for finding in checked.findings] == [("leak", True)]
 

@@ -118,9 +118,9 @@ def suite(module_home, tmp_path_factory):
         for name, value in {"TZ": "Asia/Tokyo", "LC_ALL": "POSIX", "PYTHONHASHSEED": "7"}.items():
             patch.setenv(name, value)
         host = {"tests/test_host.py": HOST.replace("ADDRESS", repr(server.getsockname()))}
-        planted = build_fix(tmp_path_factory.mktemp("suite"), BASE | SUITE | host)
-    published(planted)
-    return planted
+        built = build_fix(tmp_path_factory.mktemp("suite"), BASE | SUITE | host)
+    published(built)
+    return built
 
 
 def children_left():
@@ -192,11 +192,9 @@ def test_a_test_that_needs_two_cores_is_listed_and_graded_with_the_two_that_the_
         "def test",
         "import os, pytest\n\n@pytest.mark.skipif(os.cpu_count() < 2, reason='one core')\ndef test",
     )
-    planted = build_fix(
-        tmp_path, fix=FIX | {"tests/test_total.py": marked}, last="derive", limits={"cpus": 2}
-    )
-    assert (published(planted).FAIL_TO_PASS, planted.task.limits.cpus) == ((FIRST,), 2)
-    assert planted.grade(planted.task.patch).verdict == "resolved"
+    built = build_fix(tmp_path, fix=FIX | {"tests/test_total.py": marked}, last="derive", limits={"cpus": 2})
+    assert (published(built).FAIL_TO_PASS, built.task.limits.cpus) == ((FIRST,), 2)
+    assert built.grade(built.task.patch).verdict == "resolved"
 
 
 def test_old_tests_in_a_file_that_imports_a_new_name_are_pass_to_pass(tmp_path):
@@ -332,9 +330,9 @@ def test_a_runaway_test_refuses_its_own_change_and_costs_the_next_only_itself(tm
 
 def test_a_base_past_the_size_limit_is_refused_before_anything_is_installed(tmp_path):
     files = {"data.bin": bytes(2 << 20), "requirements.txt": "six>=99\n"}
-    planted = build_fix(tmp_path, BASE | files, mining={"max_snapshot_mb": 1})
-    assert (planted.refusal.reason, planted.stage_runner.stats.test_runs) == ("too-large", 0)
-    assert "max_snapshot_mb is 1" in planted.refusal.detail
+    built = build_fix(tmp_path, BASE | files, mining={"max_snapshot_mb": 1})
+    assert (built.refusal.reason, built.stage_runner.stats.test_runs) == ("too-large", 0)
+    assert "max_snapshot_mb is 1" in built.refusal.detail
 
 
 def test_a_suite_past_the_budget_gives_way_to_the_related_tests_and_is_tried_once(tmp_path):

@@ -1,4 +1,4 @@
-"""Flaky tests, with a scripted bench in place of chance."""
+"""Flaky tests, with a scripted workspace in place of chance."""
 
 from collections import Counter
 
@@ -27,7 +27,7 @@ class Scripted:
         self.flips = flips
         self.runs = Counter()
 
-    def carry_out(self, job):
+    def run_job(self, job):
         run = Run(started=True, collected=list(job.selection.tests))
         for test in job.selection.tests:
             self.runs[test] += 1
@@ -47,7 +47,7 @@ def grader(flips, new=("t::new1", "t::new2"), old=("t::old",)):
     return Grader(make_task(Cache(), 1, FAIL_TO_PASS=new, PASS_TO_PASS=old), Scripted(flips))
 
 
-def test_a_steady_task_is_run_three_times_each_way():
+def test_a_stable_task_is_run_three_times_each_way():
     steady_one = grader({})
     assert verify_gold_patch(steady_one, Validation())[0].dropped_tests == ()
     assert steady_one.workspace.runs == {"t::new1": 6, "t::new2": 6, "t::old": 4}

@@ -65,15 +65,15 @@ def cited(task):
     return line.removeprefix("Before the fix, ")
 
 
-def dropped_for(planted, why):
-    return {test for test, cause in planted.dropped.items() if cause == why}
+def dropped_for(built, why):
+    return {test for test, cause in built.dropped.items() if cause == why}
 
 
 @pytest.fixture(scope="module")
 def python(module_home, tmp_path_factory):
-    planted = build_fix(tmp_path_factory.mktemp("python"), PYTHON_BASE, PYTHON_FIX)
-    published(planted)
-    return planted
+    built = build_fix(tmp_path_factory.mktemp("python"), PYTHON_BASE, PYTHON_FIX)
+    published(built)
+    return built
 
 
 def test_an_id_that_the_fix_makes_is_in_neither_list(python):
@@ -123,14 +123,14 @@ def test_a_lone_file_of_node_tests_is_the_suite_and_lists_only_its_own_ids(tmp_p
     old = 'const { it } = require("node:test");\n' + JS_MODULES
     base = node_project("node --test", {"test/shop.test.js": old})
     fix = {"src/shop.js": "exports.total = 5;\n", "src/_money.js": "", "test/shop.test.js": old + JS_TOTAL}
-    planted = build_fix(tmp_path, base, fix, start=DATE, last="derive")
-    task = published(planted)
+    built = build_fix(tmp_path, base, fix, start=DATE, last="derive")
+    task = published(built)
     assert (task.FAIL_TO_PASS, task.PASS_TO_PASS, task.test_scope) == (
         ("test/shop.test.js::totals",),
         ("test/shop.test.js::loads shop.js",),
         "suite",
     )
-    assert dropped_for(planted, compare.ID_FROM_FIX) == {"test/shop.test.js::loads _money.js"}
+    assert dropped_for(built, compare.ID_FROM_FIX) == {"test/shop.test.js::loads _money.js"}
     assert cited(task).startswith("test/shop.test.js::totals failed")
 
 
@@ -152,14 +152,14 @@ def test_strength_is_measured_again_without_a_test_that_varied_in_another_task(t
         "Test", {"tests/test_tax.py": "from tax import tax\n\ndef test_tax():\n    assert tax() == 2\n"}
     )
     commit = repo.commit("Count the first price", FIX | {"tax.py": "def tax():\n    return 1 + 1\n"})
-    planted = run_stages(repo, commit, gates=UNGATED | {"weak-grader": "flag"}, strength={"wrong_patches": 2})
-    first, cache = published(planted), planted.stage_runner.cache
+    built = run_stages(repo, commit, gates=UNGATED | {"weak-grader": "flag"}, strength={"wrong_patches": 2})
+    first, cache = published(built), built.stage_runner.cache
     row = LedgerRow(first.repo, commit, "candidate", None, "", "bugfix", first.merged_at, "")
     repo_result = RepoResult(
         first.repo, ledger=(row,), tasks=(cache.add("task", first),), recipes={commit: "made"}
     )
 
-    [key] = planted.stage_runner.finish(repo_result, [DroppedTest(varied, compare.VARIES)]).tasks
+    [key] = built.stage_runner.finish(repo_result, [DroppedTest(varied, compare.VARIES)]).tasks
     final = cache.need("task", key, Task)
     assert (first.changed_line_coverage, final.changed_line_coverage) == (1, 0.5)
     assert (varied in first.PASS_TO_PASS, varied in final.PASS_TO_PASS) == (True, False)

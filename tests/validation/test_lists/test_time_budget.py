@@ -74,10 +74,10 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them(tmp_
         "import time, pytest\n\n@pytest.mark.parametrize('n', range(3))\ndef test_slow(n): time.sleep(99)\n"
     )
     base = BASE | {"tests/test_many.py": many, "tests/test_slow.py": slow}
-    planted = build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 12})
-    task = published(planted)
+    built = build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 12})
+    task = published(built)
     assert (task.test_scope, len(task.PASS_TO_PASS), NOTHING in task.PASS_TO_PASS) == ("suite", 101, True)
-    assert planted.dropped == {f"tests/test_slow.py::test_slow[{n}]": compare.SLOW for n in range(3)}
+    assert built.dropped == {f"tests/test_slow.py::test_slow[{n}]": compare.SLOW for n in range(3)}
 
 
 @pytest.mark.slow
@@ -104,5 +104,5 @@ def test_a_changed_case_that_was_slow_for_another_task_is_not_also_dropped(tmp_p
 
     monkeypatch.setattr(derive, "Budget", taught)
     base = BASE | {"tests/test_walk.py": WALKER, "tests/functional/a/empty.txt": "0"}
-    planted = build_fix(tmp_path, base, NEW_CASE, last="derive")
-    assert (published(planted).FAIL_TO_PASS, planted.dropped) == ((changed,), {other: compare.SLOW})
+    built = build_fix(tmp_path, base, NEW_CASE, last="derive")
+    assert (published(built).FAIL_TO_PASS, built.dropped) == ((changed,), {other: compare.SLOW})

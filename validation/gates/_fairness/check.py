@@ -13,14 +13,14 @@ from fixmine.records import Task
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates._fairness.rewrites import Choice, choices
-from fixmine.validation.gates.change import ParsedFix, names
-from fixmine.validation.gates.finding import Checked, Finding, noted
+from fixmine.validation.gates.change import ParsedFix, mentions
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 HEADING = "The hidden tests also depend on:"
 
 
 @dataclass(frozen=True)
-class _Objection:
+class _Dependency:
     choice: Choice
     tests: frozenset[str]
 
@@ -32,26 +32,26 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
     hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if file_of(test) in files)
     free = choices(change, task.problem_statement)
-    objections = [*_objections(grader, free, hidden), *_to_reshaped_helpers(task, change)]
+    dependencies = [*_dependencies(grader, free, hidden), *_on_reshaped_helpers(task, change)]
     if free:
-        accepted = len(free) - sum(objection.choice in free for objection in objections)
-        task = noted(
+        accepted = len(free) - sum(dependency.choice in free for dependency in dependencies)
+        task = with_evidence(
             task, f"The tests accept {accepted} of {len(free)} rewritings of the fix's free choices."
         )
 
     needs, findings = [], []
-    for objection in objections:
-        choice, tests = objection.choice, objection.tests
+    for dependency in dependencies:
+        choice, tests = dependency.choice, dependency.tests
         who = f"{min(tests)}{f' and {len(tests) - 1} more' if len(tests) > 1 else ''}"
         # If a whole file fails to load, its old tests would go too.
         is_own = tests <= edited_tests(tests, change.tests) | set(grader.task.FAIL_TO_PASS)
         can_drop = bool(set(task.FAIL_TO_PASS) - tests)
         if choice.private and can_drop and (is_own or choice.need is None):
             task = compare.without(task, dict.fromkeys(tests, f"it depends on {choice.what}"))
-            task = noted(task, f"Dropped {who}, for depending on {choice.what}.")
+            task = with_evidence(task, f"Dropped {who}, for depending on {choice.what}.")
         elif choice.need:
             needs.append(choice.need)
-            task = noted(task, f"The statement now gives {choice.what}, for {who}.")
+            task = with_evidence(task, f"The statement now gives {choice.what}, for {who}.")
         else:
             detail = f"every fail-to-pass test depends on {choice.what}, which no statement describes"
             findings.append(Finding("over-strict", detail))
@@ -61,7 +61,7 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     return Checked(task, tuple(findings))
 
 
-def _objections(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Objection]:
+def _dependencies(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Dependency]:
     """All the rewritings at once; only if tests object, each half against those tests, and so on down."""
     if not free:
         return
@@ -72,21 +72,21 @@ def _objections(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) 
         grader.task.patch, {file: spliced(file.after, found) for file, found in splices.items()}
     )
     bounds = replace(grader.bounds, patience=min(60, grader.bounds.seconds))
-    objecting = set(tests) - grader.run(patch, listed(tests, brief=True), bounds, resume=True).run.passed
-    if objecting and len(free) > 1:
-        tests = tuple(test for test in tests if test in objecting)
+    failing = set(tests) - grader.run(patch, listed(tests, brief=True), bounds, resume=True).run.passed
+    if failing and len(free) > 1:
+        tests = tuple(test for test in tests if test in failing)
         for half in (free[: len(free) // 2], free[len(free) // 2 :]):
-            yield from _objections(grader, half, tests)
-    elif objecting:
+            yield from _dependencies(grader, half, tests)
+    elif failing:
         # A test that needs others before it fails in this smaller run with the real fix too.
-        if needy := objecting - grader.run(grader.task.patch, listed(tests)).run.passed:
-            everything = listed(grader.task.FAIL_TO_PASS + grader.task.PASS_TO_PASS, brief=True)
-            objecting -= needy & grader.run(patch, everything, bounds, resume=True).run.passed
-        if objecting:
-            yield _Objection(free[0], frozenset(objecting))
+        if order_dependent := failing - grader.run(grader.task.patch, listed(tests)).run.passed:
+            everything = listed(grader.task.listed_tests, brief=True)
+            failing -= order_dependent & grader.run(patch, everything, bounds, resume=True).run.passed
+        if failing:
+            yield _Dependency(free[0], frozenset(failing))
 
 
-def _to_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Objection]:
+def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Dependency]:
     """A test that calls or mocks a private helper in its new shape fails any fix that left the shape alone."""
     for file, old, new in change.parsed:
         for name, now in new.definitions.items():
@@ -97,9 +97,9 @@ def _to_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Objection]:
                 tests := set(_using(now.name, task.FAIL_TO_PASS, change))
             ):
                 need = f"`{now.signature}` in `{file.path}`. {now.summary}".strip()
-                private = not names(task.problem_statement, now.name)
+                private = not mentions(task.problem_statement, now.name)
                 choice = Choice(f"the new shape of the private `{now.name}`", (), need, private)
-                yield _Objection(choice, frozenset(tests))
+                yield _Dependency(choice, frozenset(tests))
 
 
 def _using(name: str, tests: Sequence[str], change: ParsedFix) -> Iterator[str]:

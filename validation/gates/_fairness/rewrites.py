@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from fixmine.languages._contract.outline import Splice, Text
 from fixmine.languages._file_versions import Revision
-from fixmine.validation.gates.change import ParsedFix, names
+from fixmine.validation.gates.change import ParsedFix, mentions
 
 _PLACEHOLDER = r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-+#0.\d]*[a-zA-Z]|\\(?:N\{[^}]*\}|[xuU0-9][0-9a-fA-F]*|.)"
 _MAX_MESSAGE = 400
@@ -36,7 +36,7 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
     found = {d.name: (file, d) for file, d in change.new_definitions if d.private and d.kind != "export"}
     for name, (home, definition) in found.items():
         # The methods of a private class go with it, and may be a protocol's.
-        if not definition.is_internal or change.had(name) or names(statement, name):
+        if not definition.is_internal or change.had(name) or mentions(statement, name):
             continue
         other = f"{name}_alt"
         rewriting = [
@@ -65,9 +65,11 @@ def _keys(change: ParsedFix, statement: str) -> Iterator[Choice]:
             by_key.setdefault(text.value, text)
     for key, first in by_key.items():
         quoted = re.search(rf"""["']{re.escape(key)}["']""", statement) or (
-            names(statement, key) and (first.is_name or "key" in statement)
+            mentions(statement, key) and (first.is_name or "key" in statement)
         )
-        if not quoted and (key in change.test_words or any(names(text, key) for text in change.test_texts)):
+        if not quoted and (
+            key in change.test_words or any(mentions(text, key) for text in change.test_texts)
+        ):
             rewriting = tuple(_with_another_key(change, key))
             where = f" in `{first.scope}`" if first.scope else ""
             yield Choice(f"the key `{key}`", rewriting, f'The key "{key}"{where}.')
@@ -128,8 +130,8 @@ def _exceptions(change: ParsedFix, statement: str) -> Iterator[Choice]:
                 )
                 scopes[word.name.rpartition(".")[2]].add(word.scope)
     for name, rewriting in by_type.items():
-        if not names(statement, name) and (
-            name in change.test_words or any(names(t, name) for t in change.test_texts)
+        if not mentions(statement, name) and (
+            name in change.test_words or any(mentions(t, name) for t in change.test_texts)
         ):
             public = sorted(scope for scope in scopes[name] if scope and not re.search(r"(^|\.)_[^_]", scope))
             where = f", from {', '.join(f'`{scope}`' for scope in public)}" if public else ""
@@ -163,7 +165,7 @@ def _shared(message: str, literal: str) -> str:
         for first, start in enumerate(words):
             for count, end in enumerate(words[first:], 1):
                 run = piece[start.start() : end.end()]
-                if not names(literal, run):
+                if not mentions(literal, run):
                     break
                 if len(run) > len(best) and (count > 1 or run == literal.strip(" .:^$")):
                     best = run

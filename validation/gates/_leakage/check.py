@@ -8,9 +8,9 @@ from fixmine.mining._statement import markdown
 from fixmine.mining._statement.clean import clean
 from fixmine.mining._statement.references import TRACKER_LINK
 from fixmine.records import Task
-from fixmine.validation.gates._leakage.terms import LeakTerms, giveaways, is_substantial, squeezed
+from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, leak_terms, squeeze
 from fixmine.validation.gates.content import has_content
-from fixmine.validation.gates.finding import Checked, Finding, noted
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 # A sentence runs on over a wrapped line, and never ends inside backticks.
 _SENTENCE = re.compile(
@@ -33,16 +33,18 @@ _HOW = re.compile(
 
 def check_leak(task: Task, snapshot: bytes) -> Checked:
     """The task with lines of the fix, pointers to it and names of hidden tests out of its statement."""
-    hidden = giveaways(task, snapshot)
-    mender = _Mender(hidden, task.fix_commit)
-    statement = mender.mend(task.problem_statement)
+    hidden = leak_terms(task, snapshot)
+    remover = _LeakRemover(hidden, task.fix_commit)
+    statement = remover.remove_leaks(task.problem_statement)
     findings = []
-    if mender.removed:
-        removed = ", ".join(sorted(mender.removed))
+    if remover.removed:
+        removed = ", ".join(sorted(remover.removed))
         if has_content(task.problem_statement) and not has_content(statement):
             findings.append(Finding("leak", f"its statement holds nothing but {removed}"))
-        task = noted(replace(task, problem_statement=statement), f"Removed from the statement: {removed}.")
-    left = sum(line in squeezed(statement) for line in hidden.lines if line not in hidden.before)
+        task = with_evidence(
+            replace(task, problem_statement=statement), f"Removed from the statement: {removed}."
+        )
+    left = sum(line in squeeze(statement) for line in hidden.lines if line not in hidden.before)
     if left and 2 * left >= len(hidden.lines):
         findings.append(
             Finding("leak", f"its statement spells out {left} of the fix's {len(hidden.lines)} lines")
@@ -52,7 +54,7 @@ def check_leak(task: Task, snapshot: bytes) -> Checked:
     return Checked(task, tuple(findings))
 
 
-class _Mender:
+class _LeakRemover:
     """Mends one statement, and keeps the kinds of thing that it removed."""
 
     def __init__(self, hidden: LeakTerms, commit: str) -> None:
@@ -65,9 +67,9 @@ class _Mender:
             rf"`*(?<![\w./-])(?:[\w./-]+(?:::|[/.]))*?(?:{names})\b(?:::\w+|\[[^\]\n]*\]|\(\))*`*"
         )
 
-    def mend(self, statement: str) -> str:
+    def remove_leaks(self, statement: str) -> str:
         pieces: list[str] = []
-        for prose, block in _divided(statement.replace("\r\n", "\n")):
+        for prose, block in _prose_and_code(statement.replace("\r\n", "\n")):
             prose, code = _SENTENCE.sub(lambda found: self._sentence(found[0]), prose), self._block(block)
             if block and not code:
                 prose = _without_lead_in(prose)
@@ -89,7 +91,7 @@ class _Mender:
         lines = block.split("\n")
         code = [re.sub(r"^\s*(?:[+-]|>>>|\.\.\.)|\s#.*", "", line) for line in lines]
         quoted = self._quoted("".join(code))
-        shown = [squeezed(line) for line in code if is_substantial(line)]
+        shown = [squeeze(line) for line in code if is_substantial(line)]
         foreign = sum(line not in hidden.after and line not in hidden.before for line in shown)
         # An example may share a line with a larger fix by chance.
         if quoted and not (len(quoted) == 1 and foreign and len(hidden.lines) > 2):
@@ -101,7 +103,7 @@ class _Mender:
 
     def _quoted(self, text: str) -> list[str]:
         """The fix's lines in a text. One that is only the start of an old line, quoted whole, is not."""
-        text = squeezed(text)
+        text = squeeze(text)
         return [
             line
             for line in self._hidden.lines
@@ -113,7 +115,7 @@ class _Mender:
         if self._quoted(text):
             return True
         for span in (each.content for each in markdown.spans(text) if each.kind == "code"):
-            part = squeezed(span)
+            part = squeeze(span)
             if not is_substantial(span) or part in self._hidden.before or part in self._hidden.published:
                 continue
             # A plain call is how a statement names an interface, unless the fix is little else.
@@ -137,7 +139,7 @@ class _Mender:
             self.removed.add("lines of the fix")
             heads = (text[: cut.start()] for cut in reversed(list(_CLAUSE.finditer(text))))
             head = next((head for head in heads if head.count("`") % 2 == 0 and not self._has_code(head)), "")
-            text = f"{head}." if _stands_alone(head) and not _HOW.search(head) else ""
+            text = f"{head}." if _is_full_sentence(head) and not _HOW.search(head) else ""
         if self._test.search(text):
             self.removed.add("names of hidden tests")
             text = self._without_tests(text)
@@ -150,15 +152,15 @@ class _Mender:
         if not (found := self._test.search(text)):
             return text
         cuts = [cut.start() for cut in _CLAUSE.finditer(text, 0, found.start())]
-        if cuts and _stands_alone(head := text[: cuts[-1]]) and not _ABOUT_TESTS.match(head):
+        if cuts and _is_full_sentence(head := text[: cuts[-1]]) and not _ABOUT_TESTS.match(head):
             return f"{head}."
         rest = self._test.sub("", text)
-        if _ABOUT_TESTS.match(rest) or not _stands_alone(rest):
+        if _ABOUT_TESTS.match(rest) or not _is_full_sentence(rest):
             return ""
         return self._test.sub(lambda name: "a test" if name.start() else "A test", text)
 
 
-def _divided(statement: str) -> Iterator[tuple[str, str]]:
+def _prose_and_code(statement: str) -> Iterator[tuple[str, str]]:
     """Each run of prose, with the block of code after it."""
     lines, start = statement.split("\n"), 0
     for block in markdown.blocks(statement):
@@ -168,7 +170,7 @@ def _divided(statement: str) -> Iterator[tuple[str, str]]:
     yield "\n".join(lines[start:]), ""
 
 
-def _stands_alone(text: str) -> bool:
+def _is_full_sentence(text: str) -> bool:
     return len(text.split()) >= 3 and has_content(text)
 
 
@@ -179,14 +181,14 @@ def _without_lead_in(prose: str) -> str:
         return prose
     last = sentences[-1]
     introduces = re.search(r"(?i)\b(?:fix|this|follow|like|should|instead|change|now|use|with|new)", last[0])
-    is_needed = _stands_alone(last[0]) and not (introduces and has_content(prose[: last.start()]))
+    is_needed = _is_full_sentence(last[0]) and not (introduces and has_content(prose[: last.start()]))
     return prose[: last.start()] + (f"{last[0].rstrip(':')}." if is_needed else "")
 
 
 def _narration(statement: str, hidden: LeakTerms) -> Iterator[str]:
     """How the prose tells the way that the fix was made. What the change tells its users does not count."""
     published = re.sub(r":\w+:|\{\w+\}|[\W_]", "", hidden.published)
-    for prose, _ in _divided(statement):
+    for prose, _ in _prose_and_code(statement):
         for sentence in _SENTENCE.findall(prose):
             names = {
                 word for found in _NAME.findall(sentence) for word in re.findall(r"\w+", " ".join(found))

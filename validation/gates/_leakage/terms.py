@@ -43,7 +43,7 @@ class LeakTerms:
     tests: frozenset[str]
 
 
-def squeezed(code: str) -> str:
+def squeeze(code: str) -> str:
     """Code with no white space, and one kind of quote."""
     return re.sub(r"[\s`]+", "", code).replace("'", '"')
 
@@ -55,12 +55,12 @@ def is_substantial(code: str) -> bool:
     return (
         bool(acts)
         and len(_TOKEN.findall(code)) >= 4
-        and len(squeezed(code)) >= 8
+        and len(squeeze(code)) >= 8
         and not _INTERFACE.fullmatch(code)
     )
 
 
-def giveaways(task: Task, snapshot: bytes) -> LeakTerms:
+def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
     """Read them from a task's patches."""
     source: list[Revision] = []
     code: list[str] = []
@@ -68,30 +68,30 @@ def giveaways(task: Task, snapshot: bytes) -> LeakTerms:
     for revision in revisions(task.patch, snapshot):
         is_source = paths.classify(revision.path, task.rules.tests, task.rules.sources) == "source"
         numbers, lines = sorted(revision.added_lines), diffs.split_lines(revision.after)
-        told = set() if is_source else set(numbers)
+        documented = set() if is_source else set(numbers)
         if is_source:
             source.append(revision)
             if numbers and python_comments.is_python(revision.path):
-                told = python_comments.docstrings(revision.after.encode(), numbers)
+                documented = python_comments.docstrings(revision.after.encode(), numbers)
         for number in numbers:
             line = "".join(lines[number - 1 : number])
-            if number in told:
+            if number in documented:
                 prose.append(line)
             else:
                 code.append(comments.code_of(line, revision.path))
     old, new = "\n".join(each.before for each in source), "\n".join(each.after for each in source)
-    before, published, added = squeezed(old), squeezed("".join(prose)), "\n".join(code)
+    before, published, added = squeeze(old), squeeze("".join(prose)), "\n".join(code)
     # Whole lines, since `sum(prices)` is new even where `sum(prices) - 1` stood.
-    stood = {
-        squeezed(comments.code_of(line, each.path)) for each in source for line in each.before.split("\n")
+    old_lines = {
+        squeeze(comments.code_of(line, each.path)) for each in source for line in each.before.split("\n")
     }
-    fresh = {squeezed(line) for line in code if is_substantial(line)} - stood
+    fresh = {squeeze(line) for line in code if is_substantial(line)} - old_lines
     fresh |= {guard for guard in _short_guards(code) if guard not in before}
     names = set(re.findall(r"\w+", new))
     return LeakTerms(
         lines=frozenset(line.rstrip(":;,{") for line in fresh if line.rstrip(":;,{") not in published),
         before=before,
-        after=squeezed(new),
+        after=squeeze(new),
         published=published,
         nearby_names=frozenset(re.findall(r"\w+", "".join(each.diff.text for each in source))),
         inner_names=frozenset(_inner_names(source, added, old) - set(re.findall(r"\w+", "".join(prose)))),
@@ -105,7 +105,7 @@ def _short_guards(code: list[str]) -> Iterator[str]:
         if re.match(r"(?:if|elif|while|for|except)\b", first) and not any(
             map(is_substantial, (first, second))
         ):
-            yield squeezed(first + second)
+            yield squeeze(first + second)
 
 
 def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:

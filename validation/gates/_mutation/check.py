@@ -12,7 +12,7 @@ from fixmine.settings import Strength
 from fixmine.validation.gates._mutation.coverage import IMPORTS, Coverage
 from fixmine.validation.gates._mutation.mutants import WrongPatch, wrong_patches
 from fixmine.validation.gates.change import ParsedFix
-from fixmine.validation.gates.finding import Checked, Finding, noted
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 # The first run of a wrong patch takes at most this many of the tests that cover its lines.
 _FIRST_RUN = 150
@@ -22,10 +22,12 @@ def check_strength(grader: Grader, change: ParsedFix, traced: Run, settings: Str
     """`traced` is a run of the listed tests with the real fix, in which the changed lines were traced."""
     task = grader.task
     coverage = Coverage.of(change, traced, task)
-    trial = _MutantRunner(grader, coverage, traced)
+    runner = _MutantRunner(grader, coverage, traced)
     made = wrong_patches(change, f"{settings.seed} {task.patch_id}")
     # Some will not load, and those count for nothing.
-    outcomes = ((patch, trial.rejects(patch)) for patch in itertools.islice(made, 2 * settings.wrong_patches))
+    outcomes = (
+        (patch, runner.rejects(patch)) for patch in itertools.islice(made, 2 * settings.wrong_patches)
+    )
     counted = list(
         itertools.islice((each for each in outcomes if each[1] is not None), settings.wrong_patches)
     )
@@ -42,14 +44,14 @@ def check_strength(grader: Grader, change: ParsedFix, traced: Run, settings: Str
     total, missed = len(coverage.tests), coverage.missed
     ran = f"run {total - len(missed)} of the fix's {total} executable lines"
     if coverage.share is None:
-        task = noted(task, "Coverage cannot be measured: no line of the fix can be traced.")
+        task = with_evidence(task, "Coverage cannot be measured: no line of the fix can be traced.")
     else:
-        task = noted(
+        task = with_evidence(
             task, f"The graded tests {ran}" + (f"; not {', '.join(missed[:12])}." if missed else ".")
         )
     mutants = sum(patch.is_mutant for patch, _ in counted)
     kinds = f"{tried - mutants} with a hunk left out, {mutants} with a line mutated"
-    task = noted(task, f"They reject {rejected} of {tried} wrong patches ({kinds}).")
+    task = with_evidence(task, f"They reject {rejected} of {tried} wrong patches ({kinds}).")
 
     findings = []
     if coverage.share is not None and coverage.share < settings.min_coverage:
@@ -68,7 +70,7 @@ class _MutantRunner:
         self._grader = grader
         self._task = task = grader.task
         self._coverage = coverage
-        self._everything = task.FAIL_TO_PASS + task.PASS_TO_PASS
+        self._everything = task.listed_tests
         self._pass_in_small_runs: set[str] = set()
         # A wrong patch may loop for ever, and is not given the whole limit to show it.
         self._bounds = replace(
@@ -86,7 +88,7 @@ class _MutantRunner:
         patch = patch_with(self._task.patch, {wrong.file: wrong.text})
         first = self._likely(covering)
         report = self._run(patch, first)
-        if report.run.started and first != self._everything and not self._is_convicted(report, first):
+        if report.run.started and first != self._everything and not self._is_killed(report, first):
             report = self._run(patch, self._everything)
         return report.verdict != "resolved" if _loads(report) else None
 
@@ -96,7 +98,7 @@ class _MutantRunner:
         chosen = set(others[:: len(others) // _FIRST_RUN + 1])
         return self._task.FAIL_TO_PASS + tuple(test for test in self._task.PASS_TO_PASS if test in chosen)
 
-    def _is_convicted(self, report: Report, tests: tuple[str, ...]) -> bool:
+    def _is_killed(self, report: Report, tests: tuple[str, ...]) -> bool:
         """A test or a file that needs others fails in a smaller run whatever the patch, and proves nothing."""
         self._learn(report.run)
         failed = set(report.run.load_errors) or set(report.run.results) - report.run.passed

@@ -31,7 +31,7 @@ class Coverage:
         # A fix that is all code cannot make a test pass with no line of it run: the tracer missed it.
         if run.untraced or (not run.lines and len(change.statements) == len(change.sources)):
             return Coverage({})
-        graded = {IMPORTS, *task.FAIL_TO_PASS, *task.PASS_TO_PASS}
+        graded = {IMPORTS, *task.listed_tests}
         by_line: dict[tuple[str, int], set[str]] = defaultdict(set)
         for test in graded.intersection(run.lines):
             for place in run.lines[test]:

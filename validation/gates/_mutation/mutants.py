@@ -31,25 +31,25 @@ class WrongPatch:
 
 def wrong_patches(change: ParsedFix, seed: str) -> Iterator[WrongPatch]:
     """Hunks and mutants by turns, in an order that the seed fixes. All parse, and differ from the fix in code."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     seen: set[tuple[str, str]] = set()
-    for patch in _by_turns([_without_hunks(change, chance), _mutants(change, chance)]):
+    for patch in _interleave([_without_hunks(change, rng), _mutants(change, rng)]):
         if (patch.file.path, patch.text) not in seen:
             seen.add((patch.file.path, patch.text))
             yield patch
 
 
-def _by_turns(sources: Sequence[Iterator[T]]) -> Iterator[T]:
+def _interleave(sources: Sequence[Iterator[T]]) -> Iterator[T]:
     for turn in itertools.zip_longest(*sources):
         yield from (item for item in turn if item is not None)
 
 
-def _without_hunks(change: ParsedFix, chance: random.Random) -> Iterator[WrongPatch]:
+def _without_hunks(change: ParsedFix, rng: random.Random) -> Iterator[WrongPatch]:
     hunks = [(file, hunk) for file in change.sources if file.before and file.after for hunk in _hunks(file)]
-    chance.shuffle(hunks)
+    rng.shuffle(hunks)
     for file, hunk in hunks:
         text = edited(file.before, [edit for edit in file.diff.edits if edit not in hunk])
-        if _behaves_otherwise(file.path, text, file.after) and not _is_empty(change, file, text):
+        if _behaves_differently(file.path, text, file.after) and not _is_empty(change, file, text):
             end = hunk[-1].new_start + len(hunk[-1].added)
             yield WrongPatch(file, text, range(hunk[0].new_start, end + 1), is_mutant=False)
 
@@ -65,7 +65,7 @@ def _hunks(file: Revision) -> list[list[diffs.Edit]]:
     return hunks
 
 
-def _mutants(change: ParsedFix, chance: random.Random) -> Iterator[WrongPatch]:
+def _mutants(change: ParsedFix, rng: random.Random) -> Iterator[WrongPatch]:
     """One for each line before a second for any."""
     by_line: dict[tuple[Revision, int], list[Splice]] = defaultdict(list)
     for file, _, new in change.parsed:
@@ -73,10 +73,10 @@ def _mutants(change: ParsedFix, chance: random.Random) -> Iterator[WrongPatch]:
         for splice in new.mutations(traced & file.added_lines):
             by_line[file, splice.line].append(splice)
     groups = [[(file, splice) for splice in splices] for (file, _), splices in by_line.items()]
-    chance.shuffle(groups)
+    rng.shuffle(groups)
     for group in groups:
-        chance.shuffle(group)
-    for file, splice in _by_turns([iter(group) for group in groups]):
+        rng.shuffle(group)
+    for file, splice in _interleave([iter(group) for group in groups]):
         text = spliced(file.after, [splice])
         if (mutant := outline(file.path, text)) and mutant.parses and not _is_empty(change, file, text):
             yield WrongPatch(file, text, range(splice.line, splice.line + 1), is_mutant=True)
@@ -86,13 +86,13 @@ def _is_empty(change: ParsedFix, file: Revision, text: str) -> bool:
     """Whether, with this text, nothing is left of the fix."""
     texts = ((other, text if other is file else other.after) for other in change.sources)
     return not any(
-        _behaves_otherwise(other.path, other.before, after)
-        or _behaves_otherwise(other.path, after, other.before)
+        _behaves_differently(other.path, other.before, after)
+        or _behaves_differently(other.path, after, other.before)
         for other, after in sorted(texts, key=lambda pair: pair[0] is file)
     )
 
 
-def _behaves_otherwise(path: str, text: str, right: str) -> bool:
+def _behaves_differently(path: str, text: str, right: str) -> bool:
     """Imports do not count, nor does a definition that the right text has no more: it would only be unused."""
     if text == right:
         return False

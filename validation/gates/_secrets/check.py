@@ -21,7 +21,7 @@ from fixmine.languages._python import comments as python_comments
 from fixmine.records import LedgerRow, Task
 from fixmine.validation.gates._secrets import detectors
 from fixmine.validation.gates._secrets.detectors import Match
-from fixmine.validation.gates.finding import Checked, Finding, noted
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 _VERSION = 2
 _STATEMENT = "statement"
@@ -72,12 +72,14 @@ def check_secrets(task: Task, snapshot: bytes, allow: Sequence[str], cache: Cach
     """
     distinct: dict[tuple[str, str], _Secret] = {}
     for path, origin, data in _contents(task, snapshot):
-        if matches := _scanned(data, cache):
+        if matches := _scan(data, cache):
             for secret in _secrets(task, path, origin, data, matches):
                 distinct.setdefault((path, secret.value), secret)
     found = [secret for secret in distinct.values() if not _is_allowed(secret, allow)]
     if allowed := len(distinct) - len(found):
-        task = noted(task, f"The allow list lets {allowed} possible secret{'s' * (allowed > 1)} through.")
+        task = with_evidence(
+            task, f"The allow list lets {allowed} possible secret{'s' * (allowed > 1)} through."
+        )
     findings = []
     for grave in (True, False):
         if some := [secret for secret in found if secret.is_grave == grave]:
@@ -130,7 +132,7 @@ def _scanner() -> tuple[int, str]:
     return _VERSION, importlib.metadata.version("detect-secrets")
 
 
-def _scanned(data: bytes, cache: Cache) -> tuple[Match, ...]:
+def _scan(data: bytes, cache: Cache) -> tuple[Match, ...]:
     content = hashlib.sha256(data).digest()
     matches = _memo.get(content)
     if matches is None:
@@ -181,6 +183,6 @@ def _fingerprint(value: str) -> str:
     return hashlib.scrypt(value.encode(errors="replace"), salt=b"fixmine", n=2**14, r=8, p=1, dklen=5).hex()
 
 
-def fit_to_show(row: LedgerRow) -> LedgerRow:
+def redact_title(row: LedgerRow) -> LedgerRow:
     """People paste tokens into commit titles too."""
     return replace(row, title=without_secrets(row.title))

@@ -205,7 +205,9 @@ def _token(text: str, found: re.Match[str], provider: _Provider) -> Match | None
     if inside or (found[0].isalnum() and (extra or before.endswith("+") or text[end : end + 1] == "+")):
         return None
     value = text[start : end + extra]
-    if provider.shape == "loose" and not _stands_out(value, before, text[end + extra : end + extra + 1]):
+    if provider.shape == "loose" and not _is_separate_token(
+        value, before, text[end + extra : end + extra + 1]
+    ):
         return None
     prefix = _PREFIX.match(value)
     if (
@@ -216,7 +218,7 @@ def _token(text: str, found: re.Match[str], provider: _Provider) -> Match | None
     return Match(start, end + extra, provider.kind, "token")
 
 
-def _stands_out(value: str, before: str, after: str) -> bool:
+def _is_separate_token(value: str, before: str, after: str) -> bool:
     in_base64 = value.isalnum() and "/" in (before[-1:], after)
     if in_base64 or before.endswith(("-", "_")) or after == "=":
         return False
