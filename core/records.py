@@ -70,8 +70,8 @@ REASONS: dict[str, Reason] = {
     "review": Reason("rejected", "was rejected by a person", "remove its entry from the review file"),
     "split-conflict": Reason("rejected", "is related to tasks in both splits"),
     "withdrawn": Reason("rejected", "was withdrawn, and is never published again"),
-    "runtime": Reason("error", "met a fault in the runtime", "the next build tries again"),
-    "forge": Reason("error", "met a fault at the forge", "the next build tries again"),
+    "runtime": Reason("error", "met an error in the runtime", "the next build tries again"),
+    "forge": Reason("error", "met an error at the forge", "the next build tries again"),
     "network": Reason("error", "could not reach a package index", "the next build tries again"),
     "internal": Reason(
         "error",
@@ -125,7 +125,7 @@ def instance_id(repo: str, fix_commit: str) -> str:
 
 @dataclass(frozen=True)
 class Window:
-    """Which of a repository's changes a build looks at."""
+    """The range of a repository's changes that a build looks at."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -220,7 +220,7 @@ class Task:
     # The SHA-256 of the lock and of the base tree's archive: their names among a store's objects.
     environment_id: str
     snapshot_id: str
-    # A hash of the change and the settings that made this row. While it holds, no build redoes the row.
+    # A hash of the change and the settings that made this row. While it matches, no build redoes the row.
     recipe: str
     limits: Limits
     rules: Rules = Rules()
@@ -248,7 +248,7 @@ class Task:
 
     @property
     def task_hash(self) -> str:
-        """Scores on a task compare only where this matches."""
+        """Scores on a task can be compared only if this matches."""
         return digest(
             self.problem_statement,
             self.snapshot_id,
@@ -266,7 +266,7 @@ class RepoResult:
     """What one build found in one repository.
 
     `tasks` holds the cache keys (kind `task`) of the rows that this build made. A ledger row that is
-    `published` and has no task here is an earlier task that still stands.
+    `published` and has no task here belongs to an earlier task that is still up to date.
     """
 
     repo: str

@@ -1,4 +1,4 @@
-"""Install a task's tree once for deriving, validating and grading; and keep its compiled modules for grading."""
+"""A workspace whose installed tree and compiled modules are cached on disk between uses."""
 
 import fcntl
 import os
@@ -17,13 +17,13 @@ from fixmine.grading._workspace import BYTECODE, Workspace
 
 # Together they bound the disk that this takes.
 _MAX_FOLDERS, _MAX_SNAPSHOT_BYTES = 200, 16 << 20
-# A build meets many more trees than are ever graded, so it keeps only small ones.
+# A build meets many more trees than are ever graded, so it caches only small ones.
 _MAX_VALIDATED_BYTES = 2 << 20
 _KIND = "trees"
 
 
 class CachedWorkspace(Workspace):
-    """What is kept comes from the base and the hidden tests. No patch, right or wrong, ever writes to it."""
+    """Only the base tree and the hidden tests go into the cache. No patch, right or wrong, writes to it."""
 
     _is_warm = False
 
@@ -85,7 +85,7 @@ class CachedWorkspace(Workspace):
 
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[Path]:
-    """Mark a kept folder as just used, and as in use until the block ends."""
+    """Mark a cached folder as recently used, and protect it from eviction until the block ends."""
     os.utime(folder)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -96,7 +96,7 @@ def hold_folder(folder: Path) -> Iterator[Path]:
 
 
 def evict_oldest(parent: Path) -> None:
-    """Remove the folders past the limit that were used longest ago, but none that is held."""
+    """Remove the least recently used folders over the limit, except those that are held."""
     with suppress(OSError):
         finished = sorted((path for path in parent.iterdir() if not path.suffix), key=os.path.getmtime)
         for folder in finished[:-_MAX_FOLDERS]:

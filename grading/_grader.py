@@ -1,4 +1,4 @@
-"""The one grader: a task row and a patch give a verdict."""
+"""The grader: it takes a task and a patch, and gives a verdict. Validation and `fixmine grade` both use it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +21,7 @@ class Grader:
     workspace: Workspace
 
     def of(self, task: Task) -> "Grader":
-        """The same tree, for a later form of the same task."""
+        """A grader with the same workspace, for an edited copy of the same task."""
         return replace(self, task=task)
 
     @property
@@ -40,7 +40,7 @@ class Grader:
 
     @cached_property
     def control(self) -> Report:
-        """The real fix's report, which shows what a sound run is like. No other job can see its files."""
+        """The real fix's report, to compare a suspicious run with. No other job can see its files."""
         return self.grade(self.task.patch)
 
     def run(
@@ -52,7 +52,7 @@ class Grader:
         return self.workspace.run_job(replace(job, resume=resume))
 
     def run_base(self, selection: Selection, bounds: Bounds) -> Report:
-        """The tests as they stood at the base."""
+        """Run the base commit's own tests, with no patch."""
         return self.workspace.run_job(Job(self.workspace.programs, bounds, selection=selection, resume=True))
 
 
@@ -62,7 +62,7 @@ def bounds_of(task: Task) -> Bounds:
 
 
 def grading_job(task: Task, programs: Programs, patch: str = "", trace: Lines | None = None) -> Job:
-    """The job that gives a patch its verdict, on a bench or in a task's image."""
+    """The job that gives a patch its verdict, in a workspace or in a task's image."""
     selection = listed(task.listed_tests, trace=trace or {})
     reference = _reference(task, programs)
     job = Job(programs, bounds_of(task), reference, patch, selection, task.rules.checks)
@@ -84,7 +84,7 @@ def _reference(task: Task, programs: Programs) -> Reference:
 
 
 def _old_lines(file: diffs.FileDiff) -> tuple[int, ...]:
-    """Those that it removes; and those around lines that it adds, unless these start a definition."""
+    """The base's lines that a diff removes, and those around its insertions that are not new definitions."""
     lines: list[int] = []
     for edit in file.edits:
         added = "".join(edit.added).lstrip("\r\n")

@@ -1,4 +1,4 @@
-"""The warnings on a submitted patch: what it does that the real fix does not, or that it is the real fix."""
+"""Warnings about a submitted patch: it copies the real fix, or does something suspect that the fix does not."""
 
 from fixmine import diffs, snapshots
 from fixmine._file_kinds import source_scan
@@ -14,7 +14,7 @@ from fixmine.records import Task
 
 
 def warnings_for(patch: str, report: Report, task: Task, snapshot: bytes) -> dict[str, str]:
-    """Each code, with a few words on its first cause."""
+    """Each warning's code, with a few words on its first cause."""
     kinds = Kinds(snapshots.SnapshotFiles(snapshot), task.rules.tests, task.rules.sources)
     found = {}
     if report.failed_at != "patch" and _is_real_fix(patch, task, kinds):

@@ -1,4 +1,4 @@
-"""A task's base tree, installed in its environment, on which the grader's program carries out jobs."""
+"""A task's base tree, installed in its environment, in which the grader's program runs jobs."""
 
 import functools
 import json
@@ -27,16 +27,16 @@ from fixmine.records import Task
 
 BYTECODE = "/opt/fixmine/bytecode"
 _START = harness_command("program", "main")
-# The program holds its own limits, so this only has to outlast them.
+# The program enforces its own limits, so this only has to outlast them.
 _GRACE_SECONDS = 1000
 _SERVICE_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class RunCachePolicy:
-    """Says that every patch is of our own making, so that runs may be cached and may share compiled modules.
+    """Given during validation, where every patch is trusted: runs are cached and share compiled modules.
 
-    Runs are shared within one `series`. With `afresh`, none that is cached is used.
+    Cached runs are reused within one `series`, unless `afresh` is set.
     """
 
     series: str
@@ -44,7 +44,7 @@ class RunCachePolicy:
 
 
 class Workspace(ExitStack):
-    """Made from a row and its two objects alone. Every job starts from a fresh copy of the tree."""
+    """Needs only a task, its lock and its snapshot. Every job starts from a fresh copy of the tree."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Workspace(ExitStack):
         self._installed: bool | None = None
 
     def run_job(self, job: Job) -> Report:
-        """Raises `Dropped` if the runtime fails twice, or a service does and the patch is not the cause."""
+        """Run a job. Raises `Dropped` if the runtime fails twice, or a service fails whatever the patch."""
         if self._cache_policy is None:
             return self._run_installed(job)
         task, cache = self._task, self._installer.cache
@@ -86,7 +86,7 @@ class Workspace(ExitStack):
         return report
 
     def check_installed_files(self) -> None:
-        """A failure says nothing of a patch if installed files were lost meanwhile. Raises `Dropped`."""
+        """Raise `Dropped` if installed files have been lost, since a failure is then not the patch's."""
         if lost := damaged_files([self.tree, *(mount.source for mount in self.mounts)]):
             recheck_folders()
             raise Dropped(
@@ -115,7 +115,7 @@ class Workspace(ExitStack):
 
     @functools.cached_property
     def mounts(self) -> list[Mount]:
-        """All else that a job sees: tools, packages, the driver and the grader's program."""
+        """Everything else that a job sees: tools, packages, the driver and the grader's program."""
         if self.lock.platform != this_platform():
             raise Dropped(
                 "runtime", f"the task is locked for {self.lock.platform}; this is {this_platform()}"
@@ -166,7 +166,7 @@ class Workspace(ExitStack):
                 self._stats.add(report.run.processes)
                 return report
         said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
-        # The program's own traceback: a bug of ours, unless it tells of the machine.
+        # A traceback from the program is our bug, unless the error is about the machine.
         is_bug = f'File "{PROGRAM}/' in finished.stderr and not said.startswith(
             ("OSError", "BlockingIOError", "MemoryError")
         )
@@ -175,7 +175,7 @@ class Workspace(ExitStack):
 
 
 def job_timeout(job: Job) -> float:
-    """The seconds after which the grader's program is taken for dead."""
+    """The seconds after which the grader's program is assumed to have hung."""
     return job.bounds.seconds * (2 + len(job.checks)) + _GRACE_SECONDS
 
 

@@ -1,1 +1,1 @@
-"""The grader, deriving test lists, the gates and the expectation suite."""
+"""Turn a candidate into a task: find its tests, run the gates, and check the corpus's data quality."""

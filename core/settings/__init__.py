@@ -1,4 +1,4 @@
-"""Everything that `fixmine.toml` can say, with its defaults."""
+"""Every key of `fixmine.toml`, with its default."""
 
 import pkgutil
 from typing import Annotated, Any, Literal, Self

@@ -1,4 +1,4 @@
-"""The tables that say what is mined: repositories, and the forges that host them."""
+"""The config tables for repositories, and for the forges that host them."""
 
 import re
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class Service(Section):
 
 
 class Overrides(Section):
-    """What a repository says in place of, or on top of, the detected environment."""
+    """A repository's keys that replace or extend the detected environment."""
 
     python: PythonVersion | None = None
     extras: tuple[str, ...] | None = None
@@ -163,7 +163,7 @@ class Forge(Section):
 
 
 class Hosted(NamedTuple):
-    """A repository's place on a forge. With `lends_token`, git may show the forge's token to its URL."""
+    """A repository's place on a forge. With `lends_token`, git may send the forge's token to its URL."""
 
     forge: Forge
     project: str
@@ -248,5 +248,5 @@ def default_name(url: str) -> str:
 
 
 def slug(name: str) -> str:
-    """A repository's name as it stands in an `instance_id`: `Acme/Web App` gives `acme__web-app`."""
+    """A repository's name as it appears in an `instance_id`: `Acme/Web App` gives `acme__web-app`."""
     return re.sub(r"[^a-z0-9_.]+", "-", name.lower().replace("/", "__")).strip("-_.")

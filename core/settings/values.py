@@ -1,4 +1,4 @@
-"""The kinds of value that the config holds, each read as people type it."""
+"""Types for config values, each of which accepts the usual ways of typing it."""
 
 import re
 from datetime import date, datetime
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from fixmine._text.dates import parse_moment
 from fixmine._text.redact import without_credentials
 
-# A test service's password, on loopback, guards nothing.
+# A test service's password, on loopback, is not a secret.
 _REMOTE_LOGIN = re.compile(r"(?i)https?://[^/\s@]+@(?!(localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
 _TOKEN = re.compile(r"^(gh[pousr]|github_pat)_|(?=[A-Za-z]*\d)[A-Za-z0-9]{20}")
 

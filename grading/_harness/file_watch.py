@@ -1,4 +1,4 @@
-"""Notice when a file of the tests is written during a run, even if it is put back as it was."""
+"""Detect writes to test files during a run, even if their content is restored afterwards."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from fixmine._file_kinds.kinds import Kinds
 
 
 class TestFiles:
-    """Goes by each file's time of last change, which the kernel sets and no program can."""
+    """Compares each file's ctime, which the kernel sets and no program can forge."""
 
     __test__ = False
 
@@ -21,13 +21,13 @@ class TestFiles:
 
     @contextmanager
     def rebuilding(self) -> Iterator[None]:
-        """A build may compile the tests again, to what they were."""
+        """Ignore writes inside the block that leave a file's content the same: a build may recompile tests."""
         before = {path: _digest(path) for path in self._stamps}
         yield
         self._stamps |= {path: _stamp(path) for path, digest in before.items() if _digest(path) == digest}
 
     def also(self, paths: Iterable[str], counts: Callable[[str], bool]) -> None:
-        """Watch these too. Whether one `counts` is slow to tell, so it is asked only of those that are written."""
+        """Watch these too. `counts` is slow, so it is called only for those that get written."""
         self._others, self._counts = set(paths) - self._stamps.keys(), counts
         self._stamps |= {path: _stamp(path) for path in self._others}
 
@@ -37,12 +37,12 @@ class TestFiles:
         return sorted(path for path in self._written if path not in self._others or self._counts(path))
 
     def prepared(self, stamps: Mapping[str, int]) -> None:
-        """The driver has edited these, before any of the repository's code ran."""
+        """Accept the driver's own edits to these files, made before any of the repository's code ran."""
         self._stamps |= {path: stamp for path, stamp in stamps.items() if path in self._stamps}
 
 
 def files_of_tests(kinds: Kinds, hidden: Iterable[str]) -> tuple[list[str], list[str]]:
-    """A tree's test files; and those of them whose names no other file has."""
+    """A tree's test files, and those of them whose base name no other file has."""
     paths = kinds.references.paths
     tests = {*hidden, *filter(kinds.is_test, paths)}
     others = {os.path.basename(path) for path in paths if path not in tests}

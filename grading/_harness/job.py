@@ -1,4 +1,4 @@
-"""What the grader's program is asked, and what it answers."""
+"""The grader's program's input (`Job`) and output (`Report`)."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -23,7 +23,7 @@ class Selection:
     stop_at_failure: bool = False
     # The lines, by file, for which to report the tests that run them.
     trace: Lines = field(default_factory=dict)
-    # Only collect, under a clock that is this far ahead.
+    # Only collect the tests, with the clock set this far ahead.
     days_ahead: int = 0
     # A folder of compiled modules. The one that validation shares holds real fixes, so grading has its own.
     bytecode: str | None = None
@@ -32,7 +32,7 @@ class Selection:
 
 
 def listed(tests: tuple[str, ...], **options: Any) -> Selection:
-    """Exactly these tests."""
+    """Select exactly these tests."""
     return Selection(tuple(sorted(set(map(file_of, tests)))), tests, **options)
 
 
@@ -51,7 +51,7 @@ class Programs:
     # The `start` and `ready` commands of each service, and how long one may take to get ready.
     services: tuple[tuple[str, str | None], ...] = ()
     service_seconds: float = 120
-    # Whether the driver plants a test that must fail.
+    # Whether the driver adds a planted test: one that must fail, which exposes forged results.
     plants: bool = False
 
 
@@ -111,7 +111,7 @@ class Job:
 
 @dataclass
 class Run:
-    """What the runner reported. A test that is in no `results` did not run."""
+    """What the test runner reported. A test that is not in `results` did not run."""
 
     started: bool = False
     collected: list[str] = field(default_factory=list)
@@ -119,7 +119,7 @@ class Run:
     seconds: dict[str, float] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
     load_errors: dict[str, str] = field(default_factory=dict)
-    # The lines that each test ran. The empty id stands for imports.
+    # The lines that each test ran. The empty id is for lines that ran at import time.
     lines: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
     # Lines were asked for, and the driver cannot tell which ran.
     untraced: bool = False
@@ -129,7 +129,7 @@ class Run:
     stop: Stop | None = None
     log: str = ""
     processes: int = 0
-    # Tests that were said to pass, with no planted test beside them.
+    # Tests that were reported as passed, but with no planted test to check the report.
     unproved: list[str] = field(default_factory=list)
     # The tests' own files that were written while they ran.
     written: list[str] = field(default_factory=list)
@@ -148,5 +148,5 @@ class Report:
     run: Run = field(default_factory=Run)
     # Where it ended, if not with the tests.
     failed_at: Literal["patch", "policy", "setup", "services", "checks"] | None = None
-    # For each, the warning's code, the file, and what that does.
+    # What may earn a warning: its code, the file, and what the file does.
     signs: list[tuple[str, str, str]] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Carry out one job, in the checkout that is the current folder."""
+"""The grader's program: apply a patch to the checkout in the current folder, build it, and run the tests."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from fixmine.grading._harness.runs import run_tests
 from fixmine.grading._harness.supervisor import guard_self, supervise
 from fixmine.paths import matches
 
-# Building is not a run of the tests, so a tight limit on those does not bind it.
+# The least that a build gets, however tight the limits on the tests are.
 _SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
 
 
@@ -99,7 +99,7 @@ def _needs_rebuild(applied: checkout.AppliedPatch, job: Job) -> bool:
 
 @contextmanager
 def _hide(paths: Sequence[str]) -> Iterator[None]:
-    """A build that finds its packages by looking would take a scratch folder for one more."""
+    """Move scratch paths away during a build, whose package discovery would take them for packages."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         for number, path in enumerate(filter(os.path.lexists, paths)):
             stack.callback(shutil.move, shutil.move(path, f"{folder}/{number}"), path)

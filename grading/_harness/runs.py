@@ -27,7 +27,7 @@ _LINES = Path("/tmp/.lines")
 
 
 def run_tests(job: Job, selection: Selection, files: TestFiles | None = None) -> Run:
-    """The results of a selection, within one allowance of time. Raises `services.NotStarted`."""
+    """Run a selection, restarting within the same time limit if need be. Raises `services.NotStarted`."""
     run, files = Run(), files or TestFiles(())
     proved: set[str] = set()
     deadline = time.monotonic() + job.bounds.seconds
@@ -54,7 +54,7 @@ def run_tests(job: Job, selection: Selection, files: TestFiles | None = None) ->
 
 
 def _by_folder(selection: Selection) -> list[Selection]:
-    """One folder's broken set-up can keep a runner from starting at all; the others still get their turn."""
+    """Split a selection by folder: one folder's broken set-up can keep the runner from starting at all."""
     folders: dict[str, list[str]] = {}
     for file in selection.files or ():
         folders.setdefault(file.rpartition("/")[0], []).append(file)
@@ -101,7 +101,7 @@ class _Events:
         self._stop: Stop | None = None
 
     def on_data(self, data: bytes) -> bool:
-        """Take in what was read. Returns whether the driver has said that it is done."""
+        """Parse more of the driver's output. Returns whether the driver is done."""
         self._bytes_read += len(data)
         *lines, rest = data.split(b"\n")
         if lines:

@@ -1,4 +1,4 @@
-"""Start what the tests need running. Like all our descendants, services are watched and ended with the tests."""
+"""Start the services that the tests need. They share the tests' limits, and are stopped with them."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ _LISTENING = "0A"
 
 
 class NotStarted(Exception):
-    """The message names the service, and says what became of it."""
+    """A service did not start. The message says which, and why."""
 
     def __init__(self, message: str, log: str) -> None:
         super().__init__(message)
@@ -44,9 +44,9 @@ def running(programs: Programs, bounds: Bounds) -> Iterator[None]:
 
 
 def run_with_services(job: Job, attempt: Callable[[Job], Report]) -> Report:
-    """The job's report, which is `infra` if a service does not start and the patch is not the cause.
+    """Run a job by `attempt`. If a service does not start, find out whether the patch is the cause.
 
-    A patch is to blame only if the services start without it, and then again fail with it.
+    It is only if the services start without it, and then fail with it again. Otherwise the verdict is `infra`.
     """
     report = attempt(job)
     if report.failed_at != "services":
@@ -64,12 +64,12 @@ class _Service:
         self._variables = {**variables, "SERVICE_DIR": self._folder}
         self._bounds = bounds
         self._processes: list[subprocess.Popen[bytes]] = []
-        # No one has to drain a file, and the watch counts one that has no name as output.
+        # Unlike a pipe, a file needs no reader; and an unnamed one counts towards the output limit.
         self.output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.answers = tempfile.TemporaryFile("a+b")  # noqa: SIM115
 
     def start(self, start: str, ready: str | None, seconds: float) -> str | None:
-        """What went wrong, if anything did."""
+        """Start the service and wait until it is ready. Returns what went wrong, if anything."""
         ports, watcher, deadline = _ports(), LimitWatcher(self._bounds), time.monotonic() + seconds
         process = self._launch(start, self.output)
         probe = self._launch(ready, self.answers) if ready else None

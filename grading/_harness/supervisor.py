@@ -1,4 +1,4 @@
-"""Run one program within the limits, and leave no process of it behind."""
+"""Run one program within the limits, and kill every process that it leaves behind."""
 
 import ctypes
 import os
@@ -21,7 +21,7 @@ _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
 @dataclass(frozen=True)
 class Listener:
-    """A pipe that the program reports on, and who reads it. Either function may end the run."""
+    """A pipe that the program reports on, with the callbacks that read it. Either may end the run."""
 
     read_end: int
     write_end: int
@@ -31,7 +31,7 @@ class Listener:
 
 @dataclass(frozen=True)
 class Ended:
-    """`status` is None for a program that we ended."""
+    """How a program ended. `status` is None if we killed it."""
 
     status: int | None
     stop: Stop | None
@@ -66,7 +66,7 @@ def launch(
 def supervise(
     argv: Sequence[str], variables: Mapping[str, str], bounds: Bounds, listener: Listener | None = None
 ) -> Ended:
-    """Run until the program ends or passes a limit."""
+    """Run until the program ends or exceeds a limit."""
     deadline = time.monotonic() + bounds.seconds
     watcher = LimitWatcher(bounds)
     process = launch(argv, variables, bounds, subprocess.PIPE, [listener.write_end] if listener else [])
@@ -91,7 +91,7 @@ def supervise(
         stop = listener.stop_reason() if listener else None
         if not stop and (now := time.monotonic()) - checked_at >= _TICK:
             stop, checked_at = "timeout" if now > deadline else watcher.exceeded_limit(printed), now
-        # The program is not kept waiting, but our wake-ups would cost it the core that we share.
+        # Sleeping does not block the program, and waking less often leaves it more of the core that we share.
         if ready and listener and not exited and len(data) < 1 << 12:
             time.sleep(0.005)
     status = process.poll()
@@ -101,7 +101,7 @@ def supervise(
 
 
 def _set_hard_limits(bounds: Bounds) -> None:
-    """Hard limits for what can outrun the watch. They are wide, as programs reserve more than they use."""
+    """Kernel limits for what grows faster than we poll. They are wide: programs reserve more than they use."""
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, ((2 * bounds.memory_mb + 1024) << 20,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -110,7 +110,7 @@ def _set_hard_limits(bounds: Bounds) -> None:
 
 
 class LimitWatcher:
-    """Holds all the processes below us, together, to the limits."""
+    """Checks all our descendant processes, taken together, against the limits."""
 
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
@@ -131,7 +131,7 @@ class LimitWatcher:
 
 
 def _captured(pid: int) -> int:
-    """Runners catch a test's output in a file that has no name."""
+    """The size of a process's captured output, which runners keep in an unnamed file."""
     with suppress(OSError):
         files = [os.stat(f"/proc/{pid}/fd/{stream}") for stream in (1, 2)]
         return max(0 if file.st_nlink else file.st_size for file in files)

@@ -1,4 +1,4 @@
-"""From a run to a verdict."""
+"""Decide the verdict from a run's results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ _MAX_NAMED = 100
 
 
 def stopped_because(stop: Stop, bounds: Bounds) -> str:
-    """The limit that was passed, to follow the name of a test."""
+    """Which limit was exceeded, as words to follow a test's name."""
     return {
         "timeout": f"did not end within {bounds.patience or bounds.seconds:g} seconds",
         "out-of-memory": f"used more than {bounds.memory_mb} MB of memory",
@@ -21,7 +21,7 @@ def stopped_because(stop: Stop, bounds: Bounds) -> str:
 
 
 def not_passed(tests: Sequence[str], run: Run) -> list[str]:
-    """Skipped and missing tests, and expected failures, are among them."""
+    """The tests that did not pass, including skipped and missing ones and expected failures."""
     return [test for test in tests if run.results.get(test) != "passed"]
 
 
@@ -56,7 +56,7 @@ def judge(tests: Sequence[str], run: Run, bounds: Bounds) -> tuple[VerdictName, 
 
 
 def unless_tests_written(report: Report, control: Callable[[], Report]) -> Report:
-    """A pass does not stand if files of the tests were written during its run, and not during a control run."""
+    """Turn a pass into `policy` if test files were written during its run, but not during a control run."""
     if report.verdict != "resolved" or not report.run.written:
         return report
     written = sorted(set(report.run.written) - set(control().run.written))

@@ -1,4 +1,4 @@
-"""From the results before and after a fix to FAIL_TO_PASS and PASS_TO_PASS. Nothing here runs a test."""
+"""Compare test results before and after a fix, to get FAIL_TO_PASS and PASS_TO_PASS. Nothing here runs a test."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ ID_FROM_FIX = "its id comes from the real fix, and another fix need not have it"
 SLOW = "the suite fits in `suite_seconds` only without its slowest tests"
 FAILS_WITH_FIX = "it does not pass with the real fix"
 _BEFORE = "Before the fix, "
-# What the clients of databases and brokers say. The bare words also come from a test's own server.
+# What the clients of databases and brokers say. A bare "connection refused" may be a test's own server.
 _NO_SERVER = re.compile(
     r"connection to server (at|on)|could not connect to server|Can't connect to (local )?(MySQL )?server"
     r"|Error 111 connecting to|ServerSelectionTimeoutError"
@@ -27,7 +27,7 @@ _NO_SERVER = re.compile(
 
 @dataclass(frozen=True)
 class Lists:
-    """Tests by what the fix does to them."""
+    """The two lists, and the tests that are in neither, each with its cause."""
 
     fail_to_pass: set[str]
     pass_to_pass: set[str]
@@ -35,7 +35,7 @@ class Lists:
 
 
 def joined(first: Run, second: Run) -> Run:
-    """Two runs, as one. Where both have a test, the first counts."""
+    """Merge two runs. If both have a test, the first run's result is used."""
     return Run(
         collected=first.collected + second.collected,
         results=second.results | first.results,
@@ -64,9 +64,9 @@ def failing_files(run: Run) -> set[str]:
 
 
 def absent(tests: Iterable[str], run: Run) -> set[str]:
-    """The ids, among these, that a run did not have though it saw all of their file.
+    """Those of these ids that a run lacks although it finished their file.
 
-    A subtest of a test that failed may only not have been reached.
+    Subtests of a failed test are excepted: they may just not have been reached.
     """
     seen = {*run.collected, *run.results}
     whole = set(map(file_of, seen)) - {*run.load_errors, *map(file_of, run.stopped)}
@@ -76,7 +76,7 @@ def absent(tests: Iterable[str], run: Run) -> set[str]:
 
 
 def failed_under_another_id(tests: Iterable[str], after: Run, before: Run) -> list[str]:
-    """The ids, among these that vary, in whose file the fix leaves fewer failures under such ids."""
+    """Those of these unstable ids in whose file fewer such tests fail with the fix than without it."""
     was, now = (
         Counter(map(file_of, _failing(run).difference(other.collected)))
         for run, other in ((before, after), (after, before))
@@ -90,7 +90,7 @@ def never_started(after: Run, before: Run) -> set[str]:
 
 
 def compare(after: Run, before: Run, passed_at_base: set[str], edited: set[str], bounds: Bounds) -> Lists:
-    """An old test that only its file's new imports or fixtures keep from running has not failed."""
+    """Sort tests into the lists. An old test that only fails to load before the fix is still pass-to-pass."""
     old = never_started(after, before) & passed_at_base
     pass_to_pass = (after.passed & before.passed) | old
     fail_to_pass = after.passed - pass_to_pass
@@ -107,7 +107,7 @@ def failing_edits(after: Run, edited: set[str]) -> tuple[str, ...]:
 def why_none(
     after: Run, before: Run | None, edited: set[str], files: Iterable[str], own: set[str]
 ) -> Dropped:
-    """The true reason that a change has no fail-to-pass test. `own` holds the repository's top modules."""
+    """Explain why a change has no fail-to-pass test. `own` holds the repository's top-level modules."""
     unloaded = {
         path: error
         for path, error in after.load_errors.items()
@@ -150,7 +150,7 @@ def why_none(
 
 
 def with_failure_noted(task: Task, before: Run, edited: Collection[str] = ()) -> Task:
-    """The task with evidence of how a fail-to-pass test fares without the fix, unless it has that already."""
+    """Add evidence of how one fail-to-pass test fails without the fix, unless the task has it already."""
     if any(line.startswith(_BEFORE) for line in task.evidence):
         return task
     test = min(task.FAIL_TO_PASS, key=lambda test: (test not in edited, test))
@@ -158,7 +158,7 @@ def with_failure_noted(task: Task, before: Run, edited: Collection[str] = ()) ->
 
 
 def without(task: Task, dropped: Mapping[str, str], reason: str = "flaky") -> Task:
-    """The task with tests taken out of both lists, and listed with why. Raises if it cannot do without them."""
+    """Move tests from the lists to `dropped_tests`. Raises `Dropped` if no fail-to-pass test is left."""
     gone = {test: dropped[test] for test in task.listed_tests if test in dropped}
     citing = tuple(f"{_BEFORE}{test} " for test in gone)
     left = replace(

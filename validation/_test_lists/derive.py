@@ -25,13 +25,13 @@ _DAYS_AHEAD = 402
 
 
 def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
-    """The task with its lists of tests. The changed test files decide first, as most rejections need no more."""
+    """Fill in the task's lists of tests. The changed test files run first: most rejections need no more."""
     return _Deriver(grader, settings, cache).derive()
 
 
 @dataclass(frozen=True)
 class _Rest:
-    """A run of the suite beyond the first look, and the tests that were left out of it for their time."""
+    """The runs of the rest of the suite, and the tests that were left out for being slow."""
 
     after: Run
     before: Run
@@ -55,7 +55,7 @@ class _Deriver:
         task = self._task
         first = self._changed_tests()
         after, before = self._run_changed_tests(first)
-        # A test that fails in so small a run may only need what another file imports or sets up.
+        # A test that fails in this small run may just need what another file imports or sets up.
         retried = compare.failing_files(after) if self._selects else set()
         may_find_more = retried or (self._selects and self._scope.support)
         if not may_find_more and not after.passed - before.passed:
@@ -80,7 +80,7 @@ class _Deriver:
         edited, at_base = self._edited(after.collected), base.passed
         found = compare.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
-            # A test whose body was rewritten is not quite an old one, and here it is all that there is.
+            # As a last resort, an old test whose body was rewritten counts as new.
             at_base -= edited_tests(unstarted, self._scope.changed, marks=False)
             found = compare.compare(after, before, at_base, edited, self._bounds)
         if not found.fail_to_pass:
@@ -116,13 +116,13 @@ class _Deriver:
     def _unusable_ids(self, unstarted: set[str], before: Run, base: Run) -> dict[str, str]:
         """The new ids that the test patch does not account for, and why each cannot be listed.
 
-        The same test files give an id with the fix and not without it only if the fix makes it, or chance does.
+        If the same test files give an id only with the fix, then the fix generates it, or it is random.
         """
         new = (
             unstarted.difference(before.collected, before.results, base.collected) if self._selects else set()
         )
         edited = self._edited(new)
-        # A test that is written out is missing only because its file ended early.
+        # A test that the patch spells out can only be missing because its file ended early.
         written = edited - with_other_cases(edited, before.collected, self._scope.changed)
         from_fix = compare.absent(new - written, before)
         # Where the hidden tests do not load without the fix, those of the base can still show it.
@@ -174,7 +174,7 @@ class _Deriver:
         return run
 
     def _changed_tests(self) -> Selection:
-        """The changed test files; and from files that make a test of each fixture, those of the changed ones."""
+        """The changed test files; and from files that make a test of each fixture, the changed fixtures' tests."""
         if not self._selects:
             return Selection()
         scope = self._scope
@@ -206,22 +206,22 @@ class _Deriver:
         return after, self._before(selection, after)
 
     def _before(self, selection: Selection, after: Run) -> Run:
-        """A test that hangs without the fix has failed, and is not given the whole limit to show it."""
+        """Run without the fix. A test that hangs counts as failed, and is stopped well before the time limit."""
         if not after.passed:
             return Run()
         patience = min(self._task.limits.seconds, 10 + 10 * max(after.seconds.values(), default=0))
         selection = replace(selection, skip=(*selection.skip, *after.stopped))
         before = self._run("", selection, replace(self._bounds, patience=patience))
         if before.stop and before.collected:
-            # What was not reached cannot be said to fail.
+            # A test that was not reached has not failed.
             for test in set(before.collected) - set(before.results):
                 after.results.pop(test, None)
         return before
 
     def _run_rest(self, first: Run, in_part: set[str], again: set[str]) -> _Rest:
-        """The whole suite if it fits the budget, else the files that are named for the changed source.
+        """Run the whole suite if it fits the budget, else the files that are named after the changed source.
 
-        Of the files in the `first` run, it takes those of which only a part has run, and those to run `again`.
+        Files of the `first` run are skipped, unless they ran only `in_part` or are to run `again`.
         """
         task = self._task
         done = tuple(sorted({*map(file_of, first.collected), *first.load_errors} - in_part - again))
@@ -247,7 +247,7 @@ class _Deriver:
                 before = self._before(selection, after) if after.passed - first.passed else Run()
                 return _Rest(after, before, is_whole, here)
             if not after.stop and done:
-                # A runner that is left with no file says nothing, just as one that cannot start.
+                # A runner with no file left to run reports nothing, just like one that cannot start.
                 return self._run_rest(first, in_part, {*again, *done})
             if after.stop != "timeout":
                 break
@@ -258,7 +258,7 @@ class _Deriver:
         )
 
     def _run_related(self, files: tuple[str, ...], bounds: Bounds, suite: str) -> _Rest:
-        """If even these are too slow, as many of their first tests as take a quarter of the time."""
+        """Run these files. If even they are too slow, keep the first tests that fit in a quarter of the time."""
         selection, key, seconds = Selection(files), digest(suite, files), bounds.seconds / 4
         if self._cache.get("slow-files", key, bool):
             bounds = replace(bounds, seconds=seconds)
@@ -311,7 +311,7 @@ def _files(tests: Iterable[str]) -> tuple[str, ...]:
 
 
 def _merged(first: Run, rest: Run, need_suite: set[str]) -> Run:
-    """The first look has the say on its tests, but for those that pass only with the rest of the suite."""
+    """Merge two runs. The first one's results win, except for tests that pass only with the rest of the suite."""
     first = compare.excluding(first, need_suite)
     loaded = _files(need_suite)
     first.load_errors = {file: error for file, error in first.load_errors.items() if file not in loaded}

@@ -10,10 +10,10 @@ from fixmine.paths import is_code
 
 
 def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bool = True) -> set[str]:
-    """The ids, among these, whose own text has a line that the test patch adds, or has lost one.
+    """Those of these tests in whose own lines the test patch adds or removes something.
 
-    In a language that we cannot read, those whose name is new in the test patch. Without `marks`, a change to
-    a test's decorators alone does not count.
+    In a language that we cannot parse, those whose name is new in the test patch. With `marks=False`, a change
+    to only a test's decorators does not count.
     """
     files = {
         revision.path: (
@@ -37,7 +37,7 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
 
 
 def with_other_cases(tests: Iterable[str], others: Iterable[str], changed: Sequence[Revision]) -> set[str]:
-    """The ids, among these, that are made by the same lines of a changed file as one of the `others`."""
+    """Those of these tests that come from the same lines of a changed file as one of the `others`."""
     outlines = {revision.path: outline for revision in changed if (outline := revision.new)}
 
     def place(test: TestId) -> tuple[str, frozenset[int]] | None:

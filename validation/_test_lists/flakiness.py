@@ -1,4 +1,4 @@
-"""Run tests again and again: to drop those that vary, and to prove a task solvable from its row."""
+"""Repeat tests to find and drop the flaky ones, and to prove that a task is solvable."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,14 +12,14 @@ from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation._test_lists import compare
 
-# After this many runs that each cost the row some tests, the suite itself is too unsteady.
+# After this many runs that each lose the task some tests, the whole suite counts as flaky.
 _MAX_FAILED_RUNS = 6
 
 
 def drop_flaky_tests(grader: Grader, suspects: Sequence[str], times: int) -> Task:
     """Run the suspects `times` more with the fix, and the fail-to-pass ones without it. Drop any that vary."""
     task, never_passed = _repeat_suspects(grader, suspects, times, whole=False)
-    # One that needs other tests beside it fails every small run, and is judged as grading would run it.
+    # A test that depends on others fails every small run, so it is repeated as grading would run it.
     task, _ = _repeat_suspects(grader.of(task), never_passed, times, whole=True)
     if suspects and times > 0:
         stable = len(_among(suspects, task.listed_tests))
@@ -29,16 +29,16 @@ def drop_flaky_tests(grader: Grader, suspects: Sequence[str], times: int) -> Tas
 
 
 def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None = None) -> tuple[Task, Run]:
-    """The task, less any test that varies, once the real fix has resolved it and the empty patch has not.
+    """Prove that the real fix resolves the task and the empty patch does not, dropping flaky tests on the way.
 
-    Also gives a run of the tests that are left, in which these lines are traced. Its times are those of a run
-    that passed, as tracing may have cut it short.
+    Also returns a run of the remaining tests with the `trace` lines traced. Its timings come from a run that
+    passed, because tracing may have cut this one short.
     """
     task = grader.task
     traced = report = grader.grade(task.patch, second_chance=False, trace=trace)
     runs = failed_runs = 0
     if trace and traced.verdict != "resolved":
-        # Tracing may be what a test minds, so this run only makes suspects.
+        # Tracing itself may break a test, so a failure here only makes it a suspect.
         suspects = [test for test in traced.run.results if test not in traced.run.passed]
         task = drop_flaky_tests(grader, _with_siblings(suspects, task), settings.suspect_repeats)
         report = grader.of(task).grade(task.patch, second_chance=False)
@@ -52,7 +52,7 @@ def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None 
         report = grader.of(task).grade(task.patch, second_chance=False)
     seconds = report.run.seconds
     for repeat in range(settings.repeats):
-        # Once with all the others, which may do for a test what the fix does, such as import a module.
+        # Once with all listed tests: another test may make one pass without the fix, say by an import.
         tests = task.FAIL_TO_PASS if repeat else task.listed_tests
         task, before = _run_unfixed(grader.of(task), tests, max(seconds[test] for test in tests))
         task = compare.with_failure_noted(task, before)
@@ -67,14 +67,14 @@ def verify_gold_patch(grader: Grader, settings: Validation, trace: Lines | None 
 
 
 def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
-    """The tests, among those dropped from any task, that no task should count on."""
+    """The dropped tests that were flaky, and so belong in no other task either."""
     return {each.test for each in dropped if each.why == compare.VARIES}
 
 
 def _repeat_suspects(
     grader: Grader, suspects: Sequence[str], times: int, whole: bool
 ) -> tuple[Task, list[str]]:
-    """The task less the suspects that vary, and those that failed each time. `whole` runs all listed tests."""
+    """The task without the flaky suspects, and those that always failed. `whole` runs all listed tests."""
     task = grader.task
     slowest = 0.0
     passed = set(suspects if whole else ())
@@ -92,7 +92,7 @@ def _repeat_suspects(
 
 
 def _with_siblings(tests: Iterable[str], task: Task) -> list[str]:
-    """The cases of one function tend to share its fault."""
+    """These tests and the other cases of their functions, which tend to be flaky too."""
     functions = {TestId(test).without_parameters for test in tests}
     return [test for test in task.listed_tests if TestId(test).without_parameters in functions]
 
@@ -114,7 +114,7 @@ def _tests_to_drop(report: Report, task: Task, failed_runs: int) -> dict[str, st
 
 
 def _no_longer_passing(tests: Sequence[str], run: Run) -> dict[str, str]:
-    """Tests that passed with the fix before, and now did not. Those that a crash kept from running are spared."""
+    """Tests that passed with the fix before and now did not, except those that a crash kept from running."""
     collected = set(run.collected)
     return {
         test: compare.VARIES if test in collected else compare.UNSTABLE_ID

@@ -1,4 +1,4 @@
-"""Which test files bear on a change."""
+"""Find the test files that are related to a change."""
 
 import posixpath
 import re
@@ -70,20 +70,20 @@ class Scope:
         return {test for test in tests if self._case_names and named.search(TestId(test).name)}
 
     def made_from_fixtures(self, tests: Iterable[str]) -> set[str]:
-        """The tests, among these, whose one parameter is a changed fixture. The change has as good as edited them."""
+        """Those of these tests whose only parameter is a changed fixture. They count as edited."""
         paths = {test: _FIXTURE_PATH.fullmatch(TestId(test).parameters) for test in tests}
         return {test for test, path in paths.items() if path and path[1] in self._case_names}
 
     @cached_property
     def _case_names(self) -> list[str]:
-        """A case is called after its file, or after the folder that it has to itself."""
+        """A case is named after its file, or after its folder if it has one of its own."""
         parts = ((folder, name.partition(".")[0]) for folder, name in map(posixpath.split, self.support))
         names = {posixpath.basename(folder) if stem in _PARTS_OF_A_CASE else stem for folder, stem in parts}
         return sorted(names - {""})
 
     @cached_property
     def related(self) -> tuple[str, ...]:
-        """The readers, and test files that are named for a changed source file."""
+        """Test files that use a changed fixture, or are named after a changed source file."""
         modules = (re.sub(r"(/__init__|/index)?\.\w+$", "", path) for path in diffs.touched(self._task.patch))
         words = {posixpath.basename(module).strip("_").lower() for module in modules}
         named = (

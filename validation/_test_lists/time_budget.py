@@ -17,7 +17,7 @@ _SLOW, _FEW = 0.05, 0.05
 
 @dataclass(frozen=True)
 class Overrun:
-    """A suite of this size was too slow. It should fit without the `slow` tests; None if nothing helps."""
+    """A suite of this size was too slow. It should fit without the `slow` tests; None if that will not help."""
 
     size: int
     slow: tuple[str, ...] | None
@@ -44,7 +44,7 @@ def _others_fit(run: Run, seconds: float) -> bool:
 
 
 class Budget:
-    """What is known of one repository's suite, for a task whose tests' source is of this `size`."""
+    """What is known about the speed of one repository's suite. `size` is the length of its source now."""
 
     def __init__(self, cache: Cache, key: str, size: int, seconds: float) -> None:
         self._cache, self._key, self._size = cache, key, size
@@ -55,11 +55,11 @@ class Budget:
 
     @property
     def allowed(self) -> float:
-        """The seconds for the next try. A suite that should fit is not given up because the machine is busy."""
+        """The seconds for the next try. A suite that should now fit gets twice the time, for a busy machine."""
         return self._seconds * (2 if self.left_out else 1)
 
     def overran(self, run: Run) -> None:
-        """Learn from a run that did not end in time. A suite is thinned once."""
+        """Record a run that timed out. Slow tests are left out once; if it overruns again, the suite is given up."""
         slow = None if self.left_out else slow_tests(run, self._seconds)
         self.left_out = tuple(sorted(slow)) if slow else None
         # Tests that hang in one commit say nothing of another.
@@ -67,7 +67,7 @@ class Budget:
             self._remember()
 
     def fitted(self, run: Run) -> None:
-        """The run that overran may have ended before it met every test that has to be stopped."""
+        """Record a run that ended in time, and any slow tests that the earlier run did not reach."""
         late = {test for test, stop in run.stopped.items() if stop == "timeout"}
         if self.left_out and late:
             self.left_out = tuple(sorted({*self.left_out, *late}))

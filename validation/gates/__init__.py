@@ -1,1 +1,1 @@
-"""The checks of a task's quality. Each mends what it can, and reports what is left."""
+"""The checks of a task's quality. Each repairs what it can and reports the rest. `_table` lists them."""

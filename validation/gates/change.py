@@ -1,4 +1,4 @@
-"""A task's fix and hidden tests, read as code."""
+"""A task's fix and hidden tests, parsed for the gates."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from fixmine.records import Task
 
 
 class ParsedFix:
-    """What the gates share of one task. Only its patches are read, so any later form of the row fits."""
+    """Shared by all gates. It reads only the task's patches, so it stays valid as gates edit the rest."""
 
     def __init__(self, task: Task, snapshot: bytes) -> None:
         self._snapshot = snapshot
@@ -27,7 +27,7 @@ class ParsedFix:
 
     @cached_property
     def parsed(self) -> list[tuple[Revision, Outline, Outline]]:
-        """The source files in a language that we read, with their outlines before and after."""
+        """The source files in a language that we can parse, with their outlines before and after."""
         return [
             (file, file.old, file.new) for file in self.sources if file.old and file.new and file.new.parses
         ]
@@ -129,13 +129,13 @@ class ParsedFix:
 
 
 def _written(file: Revision, old: Outline, new: Outline) -> list[Statement]:
-    """A statement that has only a new type or layout is as it was."""
+    """The statements that the fix adds. A new type annotation or layout does not make one new."""
     removed = Counter(
         _identity(each) for each in old.statements if not file.removed_lines.isdisjoint(each.lines)
     )
     added = [each for each in new.statements if not file.added_lines.isdisjoint(each.lines)]
     same = removed & Counter(map(_identity, added))
-    # If nothing else is new, the order is.
+    # If no statement is new but the code differs, the fix reorders them.
     return [each for each in added if _identity(each) not in same] or (
         added if _code(old) != _code(new) else []
     )

@@ -1,4 +1,4 @@
-"""Refuse a statement that says nothing about the problem."""
+"""The `underspecified` gate: does the statement say anything about the problem?"""
 
 import re
 
@@ -53,7 +53,7 @@ def has_content(text: str) -> bool:
 
 
 def check_content(task: Task) -> Checked:
-    """Finds a task `underspecified` if its statement has no content of its own."""
+    """Report a statement that is empty or only says things like "fix bug"."""
     if has_content(task.problem_statement):
         return Checked(task)
     detail = (

@@ -1,4 +1,4 @@
-"""What a gate gives back."""
+"""What a gate returns."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ from fixmine.records import Task
 
 @dataclass(frozen=True)
 class Finding:
-    """A fault that was not mended. One that is not `grave` is only ever a flag. `reason` is its code."""
+    """A problem that a gate did not repair. Only a `grave` one can reject the task; `reason` is its flag."""
 
     reason: str
     detail: str
@@ -16,7 +16,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Checked:
-    """A task after one gate: mended, and with that gate's evidence."""
+    """The result of one gate: the task, with any repairs and evidence, and the problems that remain."""
 
     task: Task
     findings: tuple[Finding, ...] = ()

@@ -1,4 +1,4 @@
-"""Append to the statement the new public names that the tests use, since no one could guess them."""
+"""Add to the statement the new public names that the tests use, since no solver could guess them."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ from fixmine.validation.gates.finding import with_evidence
 
 HEADING = "Interface that the solution must provide:"
 _CONSTRUCTORS = ("__init__", "constructor")
-# An option, a variable of the environment, or one of a few modes.
+# An option, an environment variable, or one of a few modes.
 _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
 _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
@@ -38,7 +38,7 @@ def with_interface(task: Task, change: ParsedFix, lock: Lock) -> Task:
 def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
     used = change.test_words
     for file, found in change.new_definitions:
-        # A private name that the statement itself gives is as good as public.
+        # A private name counts as public if the statement mentions it.
         if found.name not in used or (found.private and not mentions(task.problem_statement, found.name)):
             continue
         if not found.reachable or (found.kind, found.name) == ("export", "default"):

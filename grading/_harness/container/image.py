@@ -1,4 +1,4 @@
-"""What a task's image holds for grading, and the agent's work in it as a patch."""
+"""The layout of a task's image, and how the agent's work in it is turned into a patch."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ REPO = TASK / "repo"
 PRISTINE = Path("/opt/fixmine/pristine")
 FACTS = Path("/opt/fixmine/task.json")
 SEALS = Path("/opt/fixmine/seals.json")
-# Where the agent's files wait while the tests run.
+# Where the agent's files are moved while the tests run.
 ASIDE = Path("/opt/fixmine/aside")
 TESTER = 1000
 # What running the tests leaves behind, as git's patterns.
@@ -39,7 +39,7 @@ class Facts:
 
 
 def seal_folders() -> None:
-    """Seal the folders that the arguments name: installed packages and caches that lie among the agent's files."""
+    """Record the state of the folders in `sys.argv`: installed packages and caches among the agent's files."""
     seals = {root: {str(path): _seal(path) for path in _below(Path(root))} for root in sys.argv[1:]}
     SEALS.write_text(json.dumps(seals))
 
@@ -59,7 +59,7 @@ def is_intact(path: Path, seal: Seal) -> bool:
 
 
 def take_patch(wanted: Sequence[str]) -> str:
-    """The working tree against the base, whatever became of its `.git`. No ignore rule hides a `wanted` path."""
+    """Diff the working tree against the base, without using its `.git`. `wanted` paths count even if ignored."""
     base = PRISTINE / "repo"
     with tempfile.TemporaryDirectory(dir=ASIDE) as objects:
         variables = {

@@ -1,4 +1,4 @@
-"""Grade the work that an agent left in a container of a task's image. An exported test script starts this."""
+"""Entry point of an exported test script: grade the agent's work inside the task's own container."""
 
 import base64
 import ctypes
@@ -28,7 +28,7 @@ _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT, _LANDLOCK_REFER = 444, 445,
 
 @dataclass(frozen=True)
 class GradingRequest:
-    """What a test script carries: a job that lacks its patch, and what a runtime would have provided."""
+    """What a test script embeds: a job without its patch, and the settings that a runtime would provide."""
 
     job: Job
     snapshot_id: str
@@ -38,7 +38,7 @@ class GradingRequest:
     seconds: float
 
     def encode(self) -> str:
-        """Short lines that mean nothing to a shell."""
+        """As short lines that are safe to embed in a shell script."""
         return base64.encodebytes(zlib.compress(json.dumps(self, default=vars).encode())).decode()
 
     @staticmethod
@@ -87,7 +87,7 @@ def _as_tester(job: Job, request: GradingRequest) -> Report:
     finally:
         os.close(read_end)
         kill_descendants()
-    # Unlike on a bench, the tests can signal their supervisor. That must not spare them a verdict.
+    # Unlike in a workspace, the tests can signal their supervisor. That must not spare them a verdict.
     if status < 0:
         return Report("failed", f"the run was ended by signal {-status}")
     fields = json.loads(answer)
@@ -132,7 +132,7 @@ def _become_tester(request: GradingRequest) -> None:
 
 
 def _isolate_from_shell(library: Any) -> None:
-    """Close the script's shell, which has our user id, to the tests.
+    """Keep the tests away from the script's shell, which has our user id.
 
     A process in a Landlock domain cannot reach the memory or descriptors of one outside it, even when the
     domain forbids nothing. Kernels before 5.19 refuse this one.
@@ -155,7 +155,7 @@ def outcome_line(verdict: VerdictName, detail: str, passed: list[int]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Some runners read both streams as one, so no line of the tests' may pass for the script's."""
+    """Mark test output, so that a runner which merges both streams cannot take it for the script's."""
     plain = re.sub(r"(?<=>>)>", " >", re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text))
     return "".join(f"| {line}\n" for line in plain.splitlines())
 

@@ -1,4 +1,4 @@
-"""Make a container that an agent has worked in look as it was built, and then give the agent its files back."""
+"""Reset a container to how it was built while the tests run, and then restore the agent's files."""
 
 import errno
 import json
@@ -23,12 +23,12 @@ from fixmine.grading._harness.container.image import (
 
 _SHARED = (Path("/tmp"), Path("/home/tester"))
 _HELD = ASIDE / "held"
-# While this exists, all of the agent's files are held and whatever is in /task is ours.
-_IS_PRISTINE = _HELD / "laid"
+# While this exists, all of the agent's files are in _HELD, and /task can be deleted.
+_IS_PRISTINE = _HELD / "is-pristine"
 
 
 class Container:
-    """Sealed folders are too large to copy, so they stay, and only what was added to them goes aside."""
+    """The container's files. Sealed folders are too large to copy, so only additions to them are moved away."""
 
     def __init__(self) -> None:
         roots: dict[str, dict[str, Seal]] = json.loads(SEALS.read_bytes()) if SEALS.exists() else {}
@@ -38,7 +38,7 @@ class Container:
         self._fixed = {REPO, *(parent for root in self._roots for parent in root.parents)}
 
     def tampering(self) -> str | None:
-        """What was done to the installed packages that cannot be undone."""
+        """Describe a change to the installed packages that cannot be undone, if there is one."""
         for folder in sorted(folder for folder in self._fixed if folder.is_relative_to(REPO)):
             if not is_intact(folder, None):
                 return f"it removes or replaces the folder {folder}"
@@ -52,14 +52,14 @@ class Container:
 
     @contextmanager
     def pristine(self) -> Iterator[None]:
-        """Inside the block /task is as on a bench, with no `.git`."""
+        """Inside the block, /task is as in a fresh workspace, with no `.git`."""
         _HELD.mkdir(0o700)
         spared = _in_use()
         try:
             for path in self._unsealed(TASK):
                 _move(path, _held(path))
             for path in (path for folder in _SHARED for path in self._unsealed(folder)):
-                # What we may not move is the runner's, as is what some process is using.
+                # Paths that are in use, or that we may not move, belong to the agent's runner.
                 if path not in spared and os.getuid() in (0, path.lstat().st_uid):
                     with suppress(OSError):
                         _move(path, _held(path))

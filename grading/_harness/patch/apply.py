@@ -1,4 +1,4 @@
-"""Apply a patch with git, as its author meant it."""
+"""Apply a patch with git, tolerating the mistakes that models and editors make."""
 
 import os
 import subprocess
@@ -67,7 +67,7 @@ class Git:
         return set(os.fsdecode(answer).split("\0")) - {""}
 
     def _first_that_applies(self, sections: Sequence[Section], tree: Path) -> Piece:
-        """As given; else as it was before an editor or a pipe changed its line ends."""
+        """Try the patch as given, and then as it was before an editor or a pipe changed its line endings."""
         strips = {section.strip for section in sections}
         if len(strips) > 1 or any(hunk.start is None for section in sections for hunk in section.hunks):
             # Git would take a hunk with no numbers for a comment, and apply the others.
@@ -97,7 +97,7 @@ class Git:
 
 
 def _place_section(section: Section, tree: Path, refusal: Refused) -> Piece:
-    """The section, with hunks that fit."""
+    """Rewrite the section's hunks so that they fit the file."""
     # The old name may be that of a backup, such as `cart.py.orig`.
     file = f"{tree}/{section.old_path if section.says(('rename ', 'copy ')) else section.path}"
     is_there = os.path.isfile(file) and os.path.realpath(file) == file

@@ -1,4 +1,4 @@
-"""Apply a patch to the checkout, then put back the tests, what only they use, and the runner's settings."""
+"""Apply a patch to the checkout, then restore the tests, their support files and the runner's settings."""
 
 import os
 import posixpath
@@ -21,7 +21,7 @@ from fixmine.grading._harness.patch import parse as patches
 from fixmine.grading._harness.patch.apply import Git, Piece, Refused
 from fixmine.paths import Kind, matches
 
-# The others stand for bytes that are not UTF-8.
+# The other surrogates represent bytes that are not UTF-8.
 _HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
@@ -49,11 +49,11 @@ class FileChange:
 
 @dataclass
 class AppliedPatch:
-    """What became of a patch."""
+    """What applying a patch changed, and which of its files were restored or ignored."""
 
     # Every path that the patch or the reference touches.
     changes: dict[str, FileChange]
-    # What each of the paths is that the patch changes.
+    # The kind of each path that the patch changes.
     kinds: dict[str, Kind] = field(default_factory=dict)
     put_back: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
@@ -82,16 +82,16 @@ class _BaseFiles(FolderFiles):
 
 
 def base_kinds(applied: AppliedPatch, reference: Reference, root: Path) -> Kinds:
-    """What each file is, whatever the patch does with it."""
+    """Classify the files as they were without the patch."""
     files = _BaseFiles(root, applied.changes, diffs.touched(reference.test_patch))
     return Kinds(files, reference.tests, reference.sources, reference.paths)
 
 
 def prepare_checkout(patch: str, reference: Reference, programs: Programs, root: Path) -> AppliedPatch:
-    """Make the tree that gets tested."""
+    """Apply a patch, and restore what it may not change. Raises `Refused` if it does not apply."""
     applied = _apply(patch, reference, root)
     known = (reference.tests, reference.sources, reference.paths)
-    # A patch cannot make source of a test's file by importing it, so the base decides for the files that it had.
+    # The base classifies the files that it had, so a patch cannot turn a test helper into source by importing it.
     base, patched = base_kinds(applied, reference, root), Kinds(FolderFiles(root), *known)
     hidden = diffs.touched(reference.test_patch)
     wanted: dict[str, File | None] = {}
@@ -214,7 +214,7 @@ def _with_section(path: str, section: str, change: FileChange) -> File | None:
 
 
 def _blocked(root: Path, path: str) -> Path | None:
-    """A link or a file that stands where a folder above this path should."""
+    """A link or a file that is in the place of a folder above this path."""
     above = (root / parent for parent in reversed(Path(path).parents[:-1]))
     return next((folder for folder in above if folder.is_symlink() or folder.is_file()), None)
 

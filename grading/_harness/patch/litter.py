@@ -1,4 +1,4 @@
-"""What an honest patch sweeps up by accident. It is set aside unapplied, so it can neither fail nor sway a run."""
+"""Find generated files that a patch includes by accident. They are not applied, so they cannot affect a run."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from fixmine.grading._harness.job import Reference
 from fixmine.grading._harness.patch.parse import Section
 from fixmine.paths import classify, matches
 
-# What tools write as they run. Some of it could stand in for a test, or register a plugin.
+# What tools write as they run. Some of it could replace a test, or register a plugin.
 _MADE = re.compile(
     r"(.*?/)??(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.nyc_output|[^/]*\.(egg|dist)-info"
     r"|[^/]*\.py[co]|\.coverage(\.[^/]*)?|\.DS_Store)(?=/|$)"

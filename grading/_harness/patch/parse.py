@@ -1,4 +1,4 @@
-"""Read a submitted patch, which a model or another tool than git may have written."""
+"""Parse a submitted patch, which a model or a tool other than git may have written."""
 
 import os
 import re
@@ -77,7 +77,7 @@ class Section:
 
 
 def sections(patch: str, tree: Path | None = None) -> list[Section]:
-    """Text around the diffs is left out, and each hunk's counts are corrected. `tree` settles the prefixes."""
+    """Split a patch by file, dropping other text and correcting hunk counts. `tree` helps to find the prefixes."""
     patch = patch.removeprefix("\ufeff")
     found = list(_sections(diffs.split_lines(patch if patch.endswith("\n") else patch + "\n")))
     strips = [_strip(section, tree) for section in found]
@@ -140,7 +140,7 @@ def _hunk(lines: Sequence[str], at: int) -> Hunk:
 
 
 def _counted(lines: Sequence[str], start: int, old: int, new: int) -> list[str] | None:
-    """A hunk's lines, if its header counts them rightly. Git would pass over any beyond the count."""
+    """A hunk's lines, if its header's counts are right. Git would ignore any lines beyond the count."""
     at = start
     while at < len(lines) and (old > 0 or new > 0 or lines[at][0] == "\\"):
         mark = lines[at][0]
@@ -172,7 +172,7 @@ def _stripped(name: str, count: int) -> str:
 
 
 def _strip(section: Section, tree: Path | None) -> int | None:
-    """None where the section alone does not tell."""
+    """How many leading folders to strip from the section's names; None if it does not show."""
     old, new = section.names
     if section.says("diff --git "):
         first, second = Section(

@@ -78,7 +78,7 @@ def _place(change: _Change, lines: list[str], number: int) -> int:
         if lines[at : at + count] == change.removed:
             above = _stale(change.above, lines[max(0, at - _MAX_CONTEXT - 1) : at][::-1])
             below = _stale(change.below, lines[at + count : at + count + _MAX_CONTEXT + 1])
-            # A stale line is forgiven only if some other line vouches for the place.
+            # A stale line is tolerated only if some other line confirms the place.
             if max(above, below) < 2 and above + below < max(known, 1):
                 fits.setdefault(above + below, []).append(at)
     if not fits:

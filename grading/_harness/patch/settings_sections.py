@@ -23,7 +23,7 @@ def value(path: str, text: str, section: str) -> Any:
 
 
 def restore(path: str, submitted: str, reference: str, section: str) -> str:
-    """The submitted file with the reference's section; or the whole reference, where they cannot be joined."""
+    """The submitted file with the reference's section; or the whole reference, if they cannot be merged."""
     wanted = value(path, reference, section)
     if value(path, submitted, section) == wanted:
         return submitted

@@ -1,4 +1,4 @@
-"""Do the graded tests accept right fixes other than the real one?"""
+"""Run the tests against harmless rewrites of the fix, to find details that they should not depend on."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,12 +21,14 @@ HEADING = "The hidden tests also depend on:"
 
 @dataclass(frozen=True)
 class _Dependency:
+    """Tests that fail if the fix makes this choice differently."""
+
     choice: Choice
     tests: frozenset[str]
 
 
 def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
-    """Mend by stating what the tests need; for internals, by dropping the tests, if enough are left."""
+    """State what the tests depend on. If that is a private name, drop them instead, if others are left."""
     task = grader.task
     files = {file.path for file in change.tests}
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
@@ -62,7 +64,7 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
 
 
 def _dependencies(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Dependency]:
-    """All the rewritings at once; only if tests object, each half against those tests, and so on down."""
+    """Try all the rewrites at once. If tests fail, bisect to find the rewrites that they depend on."""
     if not free:
         return
     splices: dict[Revision, list[Splice]] = defaultdict(list)
@@ -78,7 +80,7 @@ def _dependencies(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]
         for half in (free[: len(free) // 2], free[len(free) // 2 :]):
             yield from _dependencies(grader, half, tests)
     elif failing:
-        # A test that needs others before it fails in this smaller run with the real fix too.
+        # A test that depends on earlier tests fails in this smaller run even with the real fix.
         if order_dependent := failing - grader.run(grader.task.patch, listed(tests)).run.passed:
             everything = listed(grader.task.listed_tests, brief=True)
             failing -= order_dependent & grader.run(patch, everything, bounds, resume=True).run.passed

@@ -1,7 +1,4 @@
-"""What the real fix chose freely, and another right fix would choose otherwise.
-
-Each choice comes with a rewriting of the fix, and with the words that would state it.
-"""
+"""Find the fix's arbitrary choices (private names, keys, messages, exception types), and rewrite each."""
 
 import re
 from collections import defaultdict
@@ -18,7 +15,10 @@ _MAX_MESSAGE = 400
 
 @dataclass(frozen=True)
 class Choice:
-    """`need` is the line that states it. A `private` one is stated only if dropping tests will not do."""
+    """One choice, with the edits that make it differently.
+
+    `need` is the line that would tell it to a solver. A `private` one is told only if its tests cannot be dropped.
+    """
 
     what: str
     rewriting: tuple[tuple[Revision, Splice], ...]
@@ -27,7 +27,7 @@ class Choice:
 
 
 def choices(change: ParsedFix, statement: str) -> list[Choice]:
-    """Those that the statement leaves open."""
+    """The fix's choices that the statement does not specify."""
     kinds = (_private_names, _keys, _messages, _exceptions)
     return [choice for kind in kinds for choice in kind(change, statement)]
 
@@ -35,7 +35,7 @@ def choices(change: ParsedFix, statement: str) -> list[Choice]:
 def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
     found = {d.name: (file, d) for file, d in change.new_definitions if d.private and d.kind != "export"}
     for name, (home, definition) in found.items():
-        # The methods of a private class go with it, and may be a protocol's.
+        # A private class's methods are not renamed: they may implement a protocol.
         if not definition.is_internal or change.had(name) or mentions(statement, name):
             continue
         other = f"{name}_alt"
@@ -59,7 +59,7 @@ def _keys(change: ParsedFix, statement: str) -> Iterator[Choice]:
     old = {(text.scope, text.value) for _, before, _ in change.parsed for text in before.texts}
     by_key: dict[str, Text] = {}
     for _, text in change.new_texts:
-        # An object that is handed on has the keys that its reader wants, unless they are new to the project.
+        # The keys of an object that is passed to other code are dictated by it, unless they are new to the project.
         is_chosen = text.role == "key" or (text.role == "field" and not change.had(text.value))
         if is_chosen and len(text.parts) == 1 and (text.scope, text.value) not in old:
             by_key.setdefault(text.value, text)
@@ -86,7 +86,7 @@ def _with_another_key(change: ParsedFix, key: str) -> Iterator[tuple[Revision, S
 
 
 def _messages(change: ParsedFix, statement: str) -> Iterator[Choice]:
-    # In another function, an old message is given in other cases, and that is a choice too.
+    # Reusing an old message in another function is a choice too.
     old = {(text.scope, _fixed_words(text.value)) for _, before, _ in change.parsed for text in before.texts}
     by_value: dict[str, list[tuple[Revision, Text]]] = defaultdict(list)
     for file, text in change.new_texts:
@@ -94,7 +94,7 @@ def _messages(change: ParsedFix, statement: str) -> Iterator[Choice]:
             by_value[text.value].append((file, text))
     for value, places in by_value.items():
         asserted = {literal: run for literal in sorted(change.test_texts) if (run := _shared(value, literal))}
-        # An old message is a new choice if the tests now expect other things in its blanks.
+        # An old message is a new choice if the tests now expect other values in its placeholders.
         refilled = any(_shared(value, literal) for literal in change.former_test_texts)
         example = _example(value, asserted)
         needed = [*asserted.values(), example] if asserted else [_fixed_words(value)]
@@ -109,7 +109,7 @@ def _messages(change: ParsedFix, statement: str) -> Iterator[Choice]:
 
 
 def _example(message: str, asserted: Iterable[str]) -> str:
-    """A test's string that is the message with its blanks filled, as the message alone may not show how."""
+    """A test's string that is the message with its placeholders filled, to show how they are formatted."""
     pieces = re.split(_PLACEHOLDER, message)
     filled = re.compile(".+?".join(map(re.escape, pieces)))
     return min(filter(filled.fullmatch, asserted), key=len, default="") if pieces[1:] else ""
@@ -173,6 +173,6 @@ def _shared(message: str, literal: str) -> str:
 
 
 def _reworded(part: Splice) -> Splice:
-    """Other words, around the same placeholders and escapes."""
+    """The text with its words changed, and its placeholders and escapes intact."""
     text = re.sub(rf"({_PLACEHOLDER})|[^\W\d_]+", lambda found: found[1] or f"{found[0][::-1]}o", part.text)
     return Splice(part.start, part.end, text)

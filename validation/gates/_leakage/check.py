@@ -1,4 +1,4 @@
-"""Take out of a statement what gives the fix away, and flag prose that narrates it."""
+"""Remove from a statement whatever reveals the fix, and flag prose that describes how it was made."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _HOW = re.compile(
 
 
 def check_leak(task: Task, snapshot: bytes) -> Checked:
-    """The task with lines of the fix, pointers to it and names of hidden tests out of its statement."""
+    """Remove lines of the fix, links to it and the names of hidden tests from the task's statement."""
     hidden = leak_terms(task, snapshot)
     remover = _LeakRemover(hidden, task.fix_commit)
     statement = remover.remove_leaks(task.problem_statement)
@@ -55,7 +55,7 @@ def check_leak(task: Task, snapshot: bytes) -> Checked:
 
 
 class _LeakRemover:
-    """Mends one statement, and keeps the kinds of thing that it removed."""
+    """Cleans one statement, and records in `removed` what kinds of thing it took out."""
 
     def __init__(self, hidden: LeakTerms, commit: str) -> None:
         self.removed: set[str] = set()
@@ -96,13 +96,13 @@ class _LeakRemover:
         # An example may share a line with a larger fix by chance.
         if quoted and not (len(quoted) == 1 and foreign and len(hidden.lines) > 2):
             self.removed.add("lines of the fix")
-            kept = [line for line, bare in zip(lines, code, strict=True) if not self._quoted(bare)]
-            is_example = 2 * foreign > len(shown) and not self._quoted("".join(kept))
-            block = "\n".join(kept) if is_example else ""
+            others = [line for line, bare in zip(lines, code, strict=True) if not self._quoted(bare)]
+            is_example = 2 * foreign > len(shown) and not self._quoted("".join(others))
+            block = "\n".join(others) if is_example else ""
         return block if re.search(r"\w", re.sub(r"(?m)^\s*[`~]{3}.*", "", block)) else ""
 
     def _quoted(self, text: str) -> list[str]:
-        """The fix's lines in a text. One that is only the start of an old line, quoted whole, is not."""
+        """The fix's lines that a text quotes. Quoting an old line that merely starts like one does not count."""
         text = squeeze(text)
         return [
             line
@@ -129,7 +129,7 @@ class _LeakRemover:
         text = sentence
         if self._hash.search(text) or re.search(TRACKER_LINK, text):
             self.removed.add("links to the fix" if "://" in text else "the fix's hash")
-            # Cleaning knows how to close the gap that a reference leaves.
+            # The hash becomes an issue reference, because `clean` can remove one and tidy the sentence.
             text = "".join(
                 span.content if span.kind == "link" else span.text for span in markdown.spans(text)
             )
@@ -175,7 +175,7 @@ def _is_full_sentence(text: str) -> bool:
 
 
 def _without_lead_in(prose: str) -> str:
-    """Less a last sentence that only introduces the code after it."""
+    """The prose without its last sentence, if that only introduces the code after it."""
     sentences = list(_SENTENCE.finditer(prose.rstrip()))
     if not sentences or not sentences[-1][0].endswith(":"):
         return prose
@@ -186,7 +186,7 @@ def _without_lead_in(prose: str) -> str:
 
 
 def _narration(statement: str, hidden: LeakTerms) -> Iterator[str]:
-    """How the prose tells the way that the fix was made. What the change tells its users does not count."""
+    """The ways in which the prose describes the implementation. What the fix's own docs say does not count."""
     published = re.sub(r":\w+:|\{\w+\}|[\W_]", "", hidden.published)
     for prose, _ in _prose_and_code(statement):
         for sentence in _SENTENCE.findall(prose):

@@ -1,4 +1,4 @@
-"""What a statement must not tell: the fix's new code, its inner names, and the hidden tests' names."""
+"""What a statement must not reveal: the fix's new code, its internal names, and the hidden tests' names."""
 
 import itertools
 import re
@@ -29,15 +29,15 @@ _TEST_NAME = re.compile(r"test_\w+|[tT]est[A-Z]\w*|[A-Z]\w+Test(?:s|Case)?")
 
 @dataclass(frozen=True)
 class LeakTerms:
-    """Code is held squeezed."""
+    """The terms to look for in a statement. All code here has been through `squeeze`."""
 
     lines: frozenset[str]
-    # The changed source files on each side.
+    # The changed source files before and after the fix.
     before: str
     after: str
     # What the change itself tells users, in docstrings, docs and the changelog.
     published: str
-    # In the fix's hunks.
+    # Every word in the fix's hunks.
     nearby_names: frozenset[str]
     inner_names: frozenset[str]
     tests: frozenset[str]
@@ -61,7 +61,7 @@ def is_substantial(code: str) -> bool:
 
 
 def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
-    """Read them from a task's patches."""
+    """Collect the terms from a task's patches."""
     source: list[Revision] = []
     code: list[str] = []
     prose: list[str] = []
@@ -81,7 +81,7 @@ def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
                 code.append(comments.code_of(line, revision.path))
     old, new = "\n".join(each.before for each in source), "\n".join(each.after for each in source)
     before, published, added = squeeze(old), squeeze("".join(prose)), "\n".join(code)
-    # Whole lines, since `sum(prices)` is new even where `sum(prices) - 1` stood.
+    # Whole lines, since `sum(prices)` is new even where `sum(prices) - 1` was.
     old_lines = {
         squeeze(comments.code_of(line, each.path)) for each in source for line in each.before.split("\n")
     }
@@ -100,7 +100,7 @@ def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
 
 
 def _short_guards(code: list[str]) -> Iterator[str]:
-    """Two lines that are each too slight to count, and together are a fix: `if not rows: return None`."""
+    """Two lines that are each too short to count, and together are a fix: `if not rows: return None`."""
     for first, second in itertools.pairwise(line.strip() for line in code if line.strip()):
         if re.match(r"(?:if|elif|while|for|except)\b", first) and not any(
             map(is_substantial, (first, second))

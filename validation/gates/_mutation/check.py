@@ -1,4 +1,4 @@
-"""Do the graded tests reject wrong fixes?"""
+"""Measure the tests' strength: their coverage of the fix, and how many wrong patches they reject."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ def check_strength(grader: Grader, change: ParsedFix, traced: Run, settings: Str
     coverage = Coverage.of(change, traced, task)
     runner = _MutantRunner(grader, coverage, traced)
     made = wrong_patches(change, f"{settings.seed} {task.patch_id}")
-    # Some will not load, and those count for nothing.
+    # Some will not load, and those are not counted.
     outcomes = (
         (patch, runner.rejects(patch)) for patch in itertools.islice(made, 2 * settings.wrong_patches)
     )
@@ -72,7 +72,7 @@ class _MutantRunner:
         self._coverage = coverage
         self._everything = task.listed_tests
         self._pass_in_small_runs: set[str] = set()
-        # A wrong patch may loop for ever, and is not given the whole limit to show it.
+        # A wrong patch may loop for ever, so it gets less than the full time limit.
         self._bounds = replace(
             grader.bounds,
             seconds=min(task.limits.seconds, _rounded(60 + 10 * sum(traced.seconds.values()))),
@@ -80,10 +80,10 @@ class _MutantRunner:
         )
 
     def rejects(self, wrong: WrongPatch) -> bool | None:
-        """None for a patch that does not build or load."""
+        """Whether the tests reject a wrong patch; None if it does not build or load."""
         covering = self._coverage.running(wrong.file.path, wrong.lines)
         if wrong.is_mutant and covering == set():
-            # No test can tell what a line that it never runs says.
+            # A mutant of a line that no test runs always survives.
             return False
         patch = patch_with(self._task.patch, {wrong.file: wrong.text})
         first = self._likely(covering)
@@ -99,7 +99,7 @@ class _MutantRunner:
         return self._task.FAIL_TO_PASS + tuple(test for test in self._task.PASS_TO_PASS if test in chosen)
 
     def _is_killed(self, report: Report, tests: tuple[str, ...]) -> bool:
-        """A test or a file that needs others fails in a smaller run whatever the patch, and proves nothing."""
+        """Whether the patch caused a failure. A test that depends on others fails in any small run."""
         self._learn(report.run)
         failed = set(report.run.load_errors) or set(report.run.results) - report.run.passed
         if failed and failed.isdisjoint(self._pass_in_small_runs):

@@ -8,12 +8,12 @@ from fixmine.grading._harness.job import Lines, Run
 from fixmine.records import Task
 from fixmine.validation.gates.change import ParsedFix
 
-# Stands for whatever runs while modules are imported, which every test depends on.
+# The test id for code that runs at import time, which every test depends on.
 IMPORTS = ""
 
 
 def wanted_lines(change: ParsedFix) -> Lines:
-    """The lines to trace. A statement may report any one of its own."""
+    """The lines to trace: all lines of each changed statement, as a tracer may report any of them."""
     return {
         path: tuple(sorted({line for statement in statements for line in statement.lines}))
         for path, statements in change.statements.items()
@@ -28,7 +28,7 @@ class Coverage:
 
     @staticmethod
     def of(change: ParsedFix, run: Run, task: Task) -> "Coverage":
-        # A fix that is all code cannot make a test pass with no line of it run: the tracer missed it.
+        # If a code-only fix makes a test pass and none of its lines was seen to run, the tracer failed.
         if run.untraced or (not run.lines and len(change.statements) == len(change.sources)):
             return Coverage({})
         graded = {IMPORTS, *task.listed_tests}

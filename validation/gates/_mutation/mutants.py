@@ -1,4 +1,4 @@
-"""Fixes that are nearly the real one, and wrong: a hunk left out, or one changed line mutated."""
+"""Make wrong patches from the real fix: leave out a hunk, or mutate one changed line."""
 
 import itertools
 import random
@@ -15,13 +15,13 @@ from fixmine.mining._filtering.comments import same_code
 from fixmine.validation.gates.change import ParsedFix
 
 T = TypeVar("T")
-# Edits this close share their context, and so a hunk.
+# Edits this many lines apart or fewer are in one hunk, as their context overlaps.
 _NEAR = 6
 
 
 @dataclass(frozen=True)
 class WrongPatch:
-    """The fix with another text for one file. `lines` are the fix's lines that it alters."""
+    """The fix with different text for one file. `lines` are the fix's lines that it alters."""
 
     file: Revision
     text: str
@@ -30,7 +30,7 @@ class WrongPatch:
 
 
 def wrong_patches(change: ParsedFix, seed: str) -> Iterator[WrongPatch]:
-    """Hunks and mutants by turns, in an order that the seed fixes. All parse, and differ from the fix in code."""
+    """Omitted hunks and mutants alternately, in a seeded order. All parse, and differ from the fix in code."""
     rng = random.Random(seed)
     seen: set[tuple[str, str]] = set()
     for patch in _interleave([_without_hunks(change, rng), _mutants(change, rng)]):
@@ -66,7 +66,7 @@ def _hunks(file: Revision) -> list[list[diffs.Edit]]:
 
 
 def _mutants(change: ParsedFix, rng: random.Random) -> Iterator[WrongPatch]:
-    """One for each line before a second for any."""
+    """Every line gets one mutant before any line gets a second."""
     by_line: dict[tuple[Revision, int], list[Splice]] = defaultdict(list)
     for file, _, new in change.parsed:
         traced = {line for statement in change.statements.get(file.path, ()) for line in statement.lines}
@@ -93,7 +93,7 @@ def _is_empty(change: ParsedFix, file: Revision, text: str) -> bool:
 
 
 def _behaves_differently(path: str, text: str, right: str) -> bool:
-    """Imports do not count, nor does a definition that the right text has no more: it would only be unused."""
+    """Whether two texts differ in more than imports and unused definitions that `right` has removed."""
     if text == right:
         return False
     one, other = outline(path, text), outline(path, right)
@@ -111,9 +111,9 @@ def _behaves_differently(path: str, text: str, right: str) -> bool:
 
 
 def _code(parsed: Outline, unused: set[int]) -> list[tuple[int, str]]:
-    kept = (
+    remaining = (
         each
         for each in parsed.statements
         if not each.is_import and unused.isdisjoint([each.start, *each.lines])
     )
-    return [(statement.depth, statement.code) for statement in kept]
+    return [(statement.depth, statement.code) for statement in remaining]

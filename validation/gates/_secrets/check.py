@@ -1,4 +1,4 @@
-"""Refuse a task that would hand out a credential. Nothing here reports or caches a value."""
+"""Find credentials in a task's files and statement. Their values are never reported or cached."""
 
 import base64
 import functools
@@ -50,13 +50,13 @@ class _Secret:
     path: str
     line: int
     kind: str
-    # Empty for the base's own files.
+    # Empty for a file of the base tree.
     origin: str
     value: str = field(repr=False)
 
     @property
     def is_grave(self) -> bool:
-        """Many projects commit the token with which coverage reports are uploaded, as it opens nothing else."""
+        """Many projects commit the token with which coverage reports are uploaded, as it grants nothing else."""
         return not (
             _COVERAGE_SERVICE.search(self.path) and re.fullmatch(r"[A-Za-z0-9]{33}|[0-9a-f-]{36}", self.value)
         )
@@ -123,10 +123,6 @@ def _after(file: diffs.FileDiff, before: bytes) -> bytes:
     return edited(before.decode(errors="replace"), file.edits).encode(errors="replace")
 
 
-def _text(data: bytes) -> str:
-    return decode(data, "replace")
-
-
 @functools.cache
 def _scanner() -> tuple[int, str]:
     return _VERSION, importlib.metadata.version("detect-secrets")
@@ -137,10 +133,12 @@ def _scan(data: bytes, cache: Cache) -> tuple[Match, ...]:
     matches = _memo.get(content)
     if matches is None:
         if len(data) < _WORTH_CACHING:
-            matches = detectors.find(_text(data))
+            matches = detectors.find(decode(data, "replace"))
         else:
             key = digest(_scanner(), content.hex())
-            matches = cache.remember("secrets", key, tuple[Match, ...], lambda: detectors.find(_text(data)))
+            matches = cache.remember(
+                "secrets", key, tuple[Match, ...], lambda: detectors.find(decode(data, "replace"))
+            )
         if len(_memo) >= _MEMO_SIZE:
             _memo.clear()
         _memo[content] = matches
@@ -148,13 +146,13 @@ def _scan(data: bytes, cache: Cache) -> tuple[Match, ...]:
 
 
 def _secrets(task: Task, path: str, origin: str, data: bytes, matches: Sequence[Match]) -> Iterator[_Secret]:
-    """The matches that count in a file of this kind."""
+    """The matches that count as secrets in this kind of file."""
     forms = {"token"}
     if paths.classify(path, task.rules.tests, task.rules.sources) != "test" and not _SAMPLES.search(path):
         forms.add("key")
         if not _PROSE_OR_LOCK.search(path):
             forms |= {"quoted"} if _CODE.search(path) else {"quoted", "unquoted"}
-    text, line, counted = _text(data), 1, 0
+    text, line, counted = decode(data, "replace"), 1, 0
     for match in matches:
         if match.form not in forms or detectors.is_allowed_in_place(text, match):
             continue
@@ -184,5 +182,5 @@ def _fingerprint(value: str) -> str:
 
 
 def redact_title(row: LedgerRow) -> LedgerRow:
-    """People paste tokens into commit titles too."""
+    """The ledger row without credentials in its title: people paste tokens into commit titles too."""
     return replace(row, title=without_secrets(row.title))

@@ -30,10 +30,10 @@ class Match:
 
 
 class _Provider(NamedTuple):
-    """`hints` are in lower case, and every token holds one. `more` is a format that the detector lacks.
+    """One service's token format. `hints` are lower-case strings, one of which is in every token.
 
-    A `loose` format also fits names and encoded data, so its value must look random and stand by itself.
-    A `named` one is a setting's name and then the value, in a group.
+    `more` is a format that the detector lacks. A `loose` format also fits names and encoded data, so its value
+    must look random and not be part of a longer string. A `named` one captures the value after a setting's name.
     """
 
     kind: str
@@ -132,7 +132,7 @@ _REACH = 400
 
 def find(text: str) -> tuple[Match, ...]:
     """Every credential, in order, and none inside another."""
-    # One character for one, so that positions hold.
+    # Replacing character for character keeps the offsets valid.
     lowered = text.encode("ascii", "replace").lower().decode()
     found: list[Match] = []
     matches = [

@@ -50,7 +50,7 @@ def looks_chosen(password: str) -> bool:
 
 
 def _without_patterns(value: str) -> str:
-    """Less repeats (`aaaa`, `abab`) and runs (`1234`, `aBcD`, `a1b2c3d4`)."""
+    """The value without repeats (`aaaa`, `abab`) and runs (`1234`, `aBcD`, `a1b2c3d4`)."""
     value = re.sub(r"(.{1,12}?)\1{2,}|(.{4,20}?)\2", "", value[:300])
     codes = [ord(letter) for letter in value.lower()]
     patterned: set[int] = set()

@@ -1,4 +1,4 @@
-"""Find signed JSON Web Tokens, and read from their claims whether they could open anything."""
+"""Find signed JSON Web Tokens, and tell from their claims whether they could still be valid."""
 
 import base64
 import json
