@@ -1,6 +1,6 @@
-"""What fixmine keeps on disk and in its cache, and how to give some of it back.
+"""Measure and prune what fixmine keeps on disk and in its cache.
 
-Only what has the shape of our own work is counted or deleted. No link is followed.
+Only paths named as fixmine names its own are counted or deleted. No link is followed.
 """
 
 import os
@@ -21,7 +21,7 @@ from fixmine._storage.leases import pausing_work
 from fixmine.cache import Cache
 from fixmine.environments.folders import SCRATCH_NAME, remove
 
-_MADE_ONCE = r"[0-9a-f]{24}(\.partial|\.old)?"
+_SHARED_FOLDER = r"[0-9a-f]{24}(\.partial|\.old)?"
 _MIRROR = r".*-[0-9a-f]{16}\.git"
 _DOWNLOADS = "conda|conda-index|packages"
 _PRUNED = r"\.pruned-[0-9a-f]{32}"
@@ -58,7 +58,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Pruned:
-    """What went, or would go. `in_use` counts the items that were spared for work that is going on."""
+    """What was deleted, or would be. `in_use` counts the items that were spared for work that is going on."""
 
     removed: list[Usage]
     freed: int
@@ -100,7 +100,7 @@ def prune(
     gone: list[Item] = []
     spared = []
 
-    def take(item: Item) -> None:
+    def delete(item: Item) -> None:
         nonlocal left
         if not _delete(item, dry_run):
             spared.append(item)
@@ -113,11 +113,11 @@ def prune(
     for item in sorted((item for item in items if item.prunable), key=lambda item: item.used):
         too_much = max_bytes is not None and (left > max_bytes or not max_bytes)
         if too_much or (unused_since is not None and item.used < unused_since):
-            take(item)
+            delete(item)
         else:
             kept.append(item)
     for item in _dangling(kept, {item.path.name for item in gone if item.cache}):
-        take(item)
+        delete(item)
     return Pruned(by_kind(gone), total - left, left, len(spared))
 
 
@@ -133,7 +133,7 @@ def _dangling(kept: Sequence[Item], keys: set[str]) -> Iterator[Item]:
 def _delete(item: Item, dry_run: bool) -> bool:
     aside = item.path.with_name(f".pruned-{uuid.uuid4().hex}")
     with pausing_work() as busy_since, ExitStack() as locks:
-        if busy_since is not None and (item.mark is None or _changed(item.mark) >= busy_since):
+        if busy_since is not None and (item.mark is None or _modified_at(item.mark) >= busy_since):
             return False
         if dry_run:
             return True
@@ -164,22 +164,22 @@ def _entries(cache: Cache) -> Iterator[Item]:
 
 def _folders() -> Iterator[Item]:
     for kind in _children(home(), r"\w+"):
-        for path in _children(kind, _MADE_ONCE):
+        for path in _children(kind, _SHARED_FOLDER):
             if (lock := path.with_suffix(".lock")).is_file():
-                yield _measured(kind.name, path, mark=lock, lock=lock)
+                yield _measure(kind.name, path, mark=lock, lock=lock)
         for path in _children(kind, _PRUNED):
-            yield _measured(kind.name, path)
+            yield _measure(kind.name, path)
         if kind.name == "mirrors":
             for path in _children(kind, _MIRROR):
                 if (lock := Path(f"{path}.lock")).is_file():
-                    yield _measured(kind.name, path, lock=lock)
+                    yield _measure(kind.name, path, lock=lock)
         elif kind.name == "scratch":
-            yield from (_measured(kind.name, path, mark=path) for path in _children(kind, SCRATCH_NAME))
+            yield from (_measure(kind.name, path, mark=path) for path in _children(kind, SCRATCH_NAME))
         elif kind.name == "downloads" and (home() / "toolchains").is_dir():
-            yield from (_measured(kind.name, path) for path in _children(kind, _DOWNLOADS))
+            yield from (_measure(kind.name, path) for path in _children(kind, _DOWNLOADS))
         elif kind.name == "dagster" and (kind / "dagster.yaml").is_file():
             # The runs' history and the sensors' cursors, which nothing could make again.
-            yield _measured(kind.name, kind, prunable=False)
+            yield _measure(kind.name, kind, prunable=False)
 
 
 def _children(folder: Path, pattern: str) -> list[Path]:
@@ -191,10 +191,10 @@ def _children(folder: Path, pattern: str) -> list[Path]:
     return [folder / name for name in sorted(folders) if re.fullmatch(pattern, name)]
 
 
-def _measured(
+def _measure(
     kind: str, path: Path, *, mark: Path | None = None, lock: Path | None = None, prunable: bool = True
 ) -> Item:
-    own, linked, newest = 0, {}, _changed(path)
+    own, linked, newest = 0, {}, _modified_at(path)
     queue = [str(path)]
     while queue:
         # A build may be changing the folder.
@@ -208,11 +208,11 @@ def _measured(
                     linked[stat.st_dev, stat.st_ino] = stat.st_blocks * 512
                 else:
                     own += stat.st_blocks * 512
-    used = _changed(mark) if mark else newest
+    used = _modified_at(mark) if mark else newest
     return Item(str(home()), kind, path, used, own, linked, mark, lock, prunable=prunable)
 
 
-def _changed(path: Path) -> float:
+def _modified_at(path: Path) -> float:
     try:
         return path.lstat().st_mtime
     except OSError:

@@ -20,7 +20,7 @@ def read(folder: Path) -> dict[str, int] | None:
         return None
 
 
-def is_whole(folder: Path) -> bool:
+def is_intact(folder: Path) -> bool:
     sizes = read(folder)
     return sizes is not None and not _differing(folder, sizes)
 

@@ -1,4 +1,4 @@
-"""Folders under `$FIXMINE_HOME`: those made once and shared, and those that last for one piece of work."""
+"""Create folders under `$FIXMINE_HOME`: shared ones that are built once, and temporary ones."""
 
 import os
 import re
@@ -22,29 +22,29 @@ _ABANDONED_AFTER = 2 * 24 * 3600
 _FULL_BELOW_BYTES, _FULL_BELOW_FILES = 16 << 20, 64
 # Each kind of folder that is installed from downloads, and where those are kept.
 _DOWNLOADED = {"toolchains": "conda", "dependencies": "packages"}
-_whole: set[Path] = set()
+_intact: set[Path] = set()
 
 
 def ensure_folder(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """A folder that `make` fills the first time it is asked for, and again if it has lost a file.
 
-    It is never seen half made. One that was found whole is trusted until `recheck_folders`.
+    It is never seen half made. One that was found intact is trusted until `recheck_folders`.
     """
     folder = home() / kind / key[:24]
     lock = folder.with_suffix(".lock")
     mark_used(lock)
-    if _is_whole(folder):
+    if _is_intact(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with Lease(), locked(lock, f"another job to install {kind} in {home()}"):
         mark_used(lock)
-        if not _is_whole(folder):
+        if not _is_intact(folder):
             lost, before = inventory.damaged(folder), inventory.read(folder) or {}
             _make(folder, make)
             if lost and kind in _DOWNLOADED:
                 now = inventory.read(folder) or {}
                 if before.keys() - now.keys() or any(before[path] and not now[path] for path in before):
-                    # What harmed the folder has harmed the downloads that it is made from.
+                    # The downloads that the folder is made from are damaged too.
                     remove(home() / "downloads" / _DOWNLOADED[kind])
                     _make(folder, make)
     return folder
@@ -52,7 +52,7 @@ def ensure_folder(kind: str, key: str, make: Callable[[Path], None]) -> Path:
 
 def recheck_folders() -> None:
     """Have `ensure_folder` look through each folder the next time that it is asked for."""
-    _whole.clear()
+    _intact.clear()
 
 
 def damaged_files(paths: Iterable[Path]) -> list[Path]:
@@ -62,10 +62,10 @@ def damaged_files(paths: Iterable[Path]) -> list[Path]:
     return [folder / path for folder in folders for path in inventory.damaged(folder)]
 
 
-def _is_whole(folder: Path) -> bool:
-    if folder not in _whole and inventory.is_whole(folder):
-        _whole.add(folder)
-    return folder in _whole and folder.exists()
+def _is_intact(folder: Path) -> bool:
+    if folder not in _intact and inventory.is_intact(folder):
+        _intact.add(folder)
+    return folder in _intact and folder.exists()
 
 
 def _make(folder: Path, make: Callable[[Path], None]) -> None:
@@ -73,14 +73,14 @@ def _make(folder: Path, make: Callable[[Path], None]) -> None:
     remove(partial)
     partial.mkdir()
     try:
-        with _room_in(partial), waiting_for(f"{folder.parent.name} to be installed in {home()}"):
+        with _failing_if_disk_full(partial), waiting_for(f"{folder.parent.name} to be installed in {home()}"):
             make(partial)
             inventory.write(partial)
         remove(old)
         with suppress(FileNotFoundError):
             folder.rename(old)
         partial.rename(folder)
-        _whole.add(folder)
+        _intact.add(folder)
     finally:
         remove(partial)
         remove(old)
@@ -105,24 +105,24 @@ def scratch() -> Iterator[Path]:
     with Lease():
         folder = Path(tempfile.mkdtemp(dir=root))
         try:
-            with _room_in(folder):
+            with _failing_if_disk_full(folder):
                 yield folder
         finally:
             remove(folder)
 
 
 @contextmanager
-def _room_in(folder: Path) -> Iterator[None]:
+def _failing_if_disk_full(folder: Path) -> Iterator[None]:
     """What a program did on a full disk says nothing of a task, whether it failed or claims to have worked."""
     try:
         yield
     except Dropped:
-        _check_room(folder)
+        _check_free_space(folder)
         raise
-    _check_room(folder)
+    _check_free_space(folder)
 
 
-def _check_room(folder: Path) -> None:
+def _check_free_space(folder: Path) -> None:
     disk = os.statvfs(folder.parent)
     # A filesystem with no fixed size reports none.
     no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < _FULL_BELOW_BYTES
@@ -130,6 +130,11 @@ def _check_room(folder: Path) -> None:
         raise Dropped(
             "runtime", "the disk of $FIXMINE_HOME is full; make room, as with `fixmine cache prune`"
         )
+
+
+def remove_path(path: Path) -> None:
+    """Delete a folder, a file or a link, if it is there. A link is not followed."""
+    remove(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
 
 def remove(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Run the steps that need a package index. They execute a repository's code, so they too are confined."""
+"""Run install commands, which need a package index. They execute a repository's code, so they use the runtime."""
 
 import os
 import re
@@ -68,11 +68,11 @@ class Access:
 
 
 class TimedOut(Dropped):
-    """A step ran out of time."""
+    """An install command ran out of time."""
 
 
 class Installer:
-    """Runs commands with the tools, a toolchain, the network and a download cache."""
+    """Runs install commands with the tools, a toolchain, the network and a download cache."""
 
     def __init__(self, runtime: Runtime, cache: Cache) -> None:
         self.runtime = runtime
@@ -137,9 +137,9 @@ def _link_everyday(folder: Path) -> None:
 def cause(log: str) -> str:
     """The line or two of a failed command's output that most likely say why."""
     raised = re.findall(r"(?m)^\s*((?:\w+\.)*\w*(?:Error|Exception): .*)$", log)
-    said = re.search(r"(?ms)^\W*(?:error|fatal): (.*?)(?:\n\n|\Z)", log)
-    parts = [said[1][:400]] if said else []
-    parts += raised[-1:] or ([] if said else log.strip().splitlines()[-1:])
+    message = re.search(r"(?ms)^\W*(?:error|fatal): (.*?)(?:\n\n|\Z)", log)
+    parts = [message[1][:400]] if message else []
+    parts += raised[-1:] or ([] if message else log.strip().splitlines()[-1:])
     return " ".join("; ".join(parts).split())[:600] or "it gave no message"
 
 

@@ -1,4 +1,4 @@
-"""An environment, written down. A lock names no index and no path, so it builds anywhere."""
+"""The lock: an exact description of an environment. It names no index and no path, so it builds anywhere."""
 
 import hashlib
 import json

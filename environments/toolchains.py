@@ -1,4 +1,4 @@
-"""Interpreters and programs from conda-forge, with no conda program."""
+"""Solve and install interpreters and programs from conda-forge, without needing conda."""
 
 import asyncio
 import os
@@ -30,7 +30,7 @@ def this_platform() -> str:
 
 
 def solve(specs: Sequence[str], cache: Cache) -> Toolchain:
-    """The packages that satisfy specs such as `python 3.12.*`. The first answer is kept."""
+    """The packages that satisfy specs such as `python 3.12.*`. The first answer is cached."""
     with _one_at_a_time:
         key = digest(sorted(specs), this_platform())
         return cache.remember("toolchain", key, Toolchain, lambda: _solve(specs))
@@ -69,10 +69,11 @@ def _solve(specs: Sequence[str]) -> Toolchain:
             )
         )
     except Exception as error:  # rattler's errors share no base class
-        said = without_credentials(" ".join(str(error).split()))[:400]
         if any(kind in type(error).__name__ for kind in ("Solver", "MatchSpec")):
-            raise Dropped("environment", f"conda-forge cannot supply {', '.join(specs)}: {said}") from error
-        raise _unreachable(said) from error
+            raise Dropped(
+                "environment", f"conda-forge cannot supply {', '.join(specs)}: {_message(error)}"
+            ) from error
+        raise _unreachable(error) from error
     return tuple(
         sorted(
             CondaPackage(
@@ -96,7 +97,7 @@ def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
     records = []
     for package in toolchain:
         noarch: Any = package.noarch
-        described = rattler.PackageRecord(
+        package_record = rattler.PackageRecord(
             name=package.name,
             version=package.version,
             build=rattler.BuildString(package.build),
@@ -106,7 +107,9 @@ def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
             sha256=bytes.fromhex(package.sha256) or None,
         )
         records.append(
-            rattler.RepoDataRecord(described, package.file, f"{base}/{package.subdir}/{package.file}", base)
+            rattler.RepoDataRecord(
+                package_record, package.file, f"{base}/{package.subdir}/{package.file}", base
+            )
         )
     try:
         asyncio.run(
@@ -121,14 +124,14 @@ def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
             )
         )
     except Exception as error:  # as above
-        raise _unreachable(without_credentials(" ".join(str(error).split()))[:400]) from error
+        raise _unreachable(error) from error
     # These records name the channel and this machine's download folder, and tests can read them.
     for record in (folder / "conda-meta").glob("*.json"):
         record.unlink()
-    _revive_bytecode(folder)
+    _restore_source_times(folder)
 
 
-def _revive_bytecode(folder: Path) -> None:
+def _restore_source_times(folder: Path) -> None:
     """Unpacking changes the times of Python's library, which would then be compiled anew at every start."""
     for compiled in folder.glob("lib/python3*/**/__pycache__/*.pyc"):
         source = compiled.parent.parent / f"{compiled.name.partition('.')[0]}.py"
@@ -138,7 +141,12 @@ def _revive_bytecode(folder: Path) -> None:
             os.utime(source, (time, time))
 
 
-def _unreachable(said: str) -> Dropped:
+def _message(error: Exception) -> str:
+    return without_credentials(" ".join(str(error).split()))[:400]
+
+
+def _unreachable(error: Exception) -> Dropped:
     return Dropped(
-        "network", f"cannot install from conda-forge (FIXMINE_CONDA_CHANNEL names a mirror): {said}"
+        "network",
+        f"cannot install from conda-forge (FIXMINE_CONDA_CHANNEL names a mirror): {_message(error)}",
     )

@@ -1,4 +1,4 @@
-"""A version, written out in the form that a runner reads."""
+"""Export a version of the corpus in the format that a runner reads."""
 
 # Each module has a `writer.Format` called FORMAT. They are named, not imported, so that commands start quickly.
 FORMATS = {

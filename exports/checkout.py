@@ -1,4 +1,4 @@
-"""The starting point that an agent may see: the base tree as one commit, and nothing that came later."""
+"""Check out what an agent may see: the base tree as one commit, and nothing that came later."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.grading._harness.patch.apply import RAW_ATTRIBUTES
 from fixmine.records import Task
 
-_WHO = {"NAME": "fixmine", "EMAIL": "fixmine@localhost", "DATE": "2000-01-01T00:00:00Z"}
+_AUTHOR = {"NAME": "fixmine", "EMAIL": "fixmine@localhost", "DATE": "2000-01-01T00:00:00Z"}
 
 
 def check_out(version: Version, task: Task, out: Path) -> None:
@@ -23,14 +23,14 @@ def check_out(version: Version, task: Task, out: Path) -> None:
         raise InputError(f"{out} is not an empty folder; name a new --out")
     snapshot = version.object(task, task.snapshot_id)
     out.mkdir(parents=True, exist_ok=True)
-    aside = Path(tempfile.mkdtemp(prefix=".checkout-", dir=out)).absolute()
+    temporary = Path(tempfile.mkdtemp(prefix=".checkout-", dir=out)).absolute()
     try:
-        snapshots.unpack(snapshot, aside)
-        start_repository(aside, files_in(aside))
-        for entry in aside.iterdir():
+        snapshots.unpack(snapshot, temporary)
+        start_repository(temporary, files_in(temporary))
+        for entry in temporary.iterdir():
             entry.rename(out / entry.name)
     finally:
-        shutil.rmtree(aside)
+        shutil.rmtree(temporary)
 
 
 def files_in(folder: Path) -> list[str]:
@@ -67,7 +67,7 @@ def pack_repository(folder: Path) -> None:
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     variables = {
-        f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _WHO.items()
+        f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _AUTHOR.items()
     }
     variables |= {
         "PATH": os.environ.get("PATH", ""),

@@ -1,4 +1,4 @@
-"""A folder for each task, as Harbor reads them."""
+"""Export for Harbor: one folder for each task."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _AGENT_SECONDS = 3600
 # Harbor opens the reward's folder to every user, and reads it even if the test script never ran. So whatever
 # the agent left running is ended, and the folder is taken back and cleared. Signal -1 reaches all the processes
 # of the user who sends it, in this container, at once.
-_TAKE_BACK = """\
+_RECLAIM_LOGS = """\
 /opt/fixmine/tools/bin/python -I -c '
 import contextlib, os, shutil
 os.chown("/logs/verifier", 0, 0)
@@ -34,7 +34,7 @@ for entry in os.scandir("/logs/verifier"):
 
 # No reward is how a verifier tells Harbor of an error.
 _REWARD = f"""\
-{_TAKE_BACK.format(prefix="reward")}
+{_RECLAIM_LOGS.format(prefix="reward")}
 printf '%s\\n' "$outcome" > /logs/verifier/outcome.json
 case "$verdict" in
     resolved) echo 1 > /logs/verifier/reward.txt ;;
@@ -42,15 +42,15 @@ case "$verdict" in
 esac"""
 
 
-def _write(export: Export, stage: StagingFolder) -> None:
+def _write(export: Export, staging: StagingFolder) -> None:
     for task in export.tasks():
         folder, image = task.instance_id, export.images[task.instance_id]
-        stage.text(f"{folder}/instruction.md", _instruction(task))
-        stage.text(f"{folder}/task.toml", _settings(task, image, export.version.pin))
-        stage.text(f"{folder}/environment/Dockerfile", f"FROM {image}\n")
-        stage.text(f"{folder}/environment/docker-compose.yaml", _compose(task))
-        stage.text(f"{folder}/solution/solve.sh", solution_script(task), executable=True)
-        stage.text(f"{folder}/tests/test.sh", export.test_script(task, _REWARD), executable=True)
+        staging.text(f"{folder}/instruction.md", _instruction(task))
+        staging.text(f"{folder}/task.toml", _settings(task, image, export.version.pin))
+        staging.text(f"{folder}/environment/Dockerfile", f"FROM {image}\n")
+        staging.text(f"{folder}/environment/docker-compose.yaml", _compose(task))
+        staging.text(f"{folder}/solution/solve.sh", solution_script(task), executable=True)
+        staging.text(f"{folder}/tests/test.sh", export.test_script(task, _REWARD), executable=True)
 
 
 def _instruction(task: Task) -> str:
@@ -61,13 +61,13 @@ def _instruction(task: Task) -> str:
 
 def _settings(task: Task, image: str, pin: str) -> str:
     name = re.sub(r"\.(?=\.)", "-", task.instance_id).lstrip("-_.")
-    described = ("instance_id", "repo", "split", "language", "change_type", "difficulty", "task_hash")
+    columns = ("instance_id", "repo", "split", "language", "change_type", "difficulty", "task_hash")
     sections: dict[str, Mapping[str, str | int]] = {
         "[task]": {"name": f"fixmine/{name}"},
-        "[metadata]": {**{key: getattr(task, key) for key in described}, "corpus": pin},
+        "[metadata]": {**{key: getattr(task, key) for key in columns}, "corpus": pin},
         "[agent]": {"user": "tester", "timeout_sec": _AGENT_SECONDS},
         "[verifier]": {"user": "root", "timeout_sec": grading_seconds(task)},
-        "[[verifier.collect]]": {"user": "root", "command": _TAKE_BACK.format(prefix="")},
+        "[[verifier.collect]]": {"user": "root", "command": _RECLAIM_LOGS.format(prefix="")},
         "[environment]": {
             "docker_image": image,
             "cpus": task.limits.cpus,

@@ -1,4 +1,4 @@
-"""An Inspect task: samples, a sandbox, a scorer and solvers."""
+"""Export for Inspect: a task with its samples, sandbox, scorer and solvers."""
 
 import json
 from importlib.resources import files
@@ -24,14 +24,14 @@ _SANDBOX = {
 }
 
 
-def _write(export: Export, stage: StagingFolder) -> None:
-    stage.text("task.py", files("fixmine.exports").joinpath("inspect_task.py.jinja").read_text("utf-8"))
-    stage.text("compose.yaml", yaml.safe_dump({"services": {"default": _SANDBOX}}))
-    with stage.place("samples.jsonl").open("w") as samples:
+def _write(export: Export, staging: StagingFolder) -> None:
+    staging.text("task.py", files("fixmine.exports").joinpath("inspect_task.py.jinja").read_text("utf-8"))
+    staging.text("compose.yaml", yaml.safe_dump({"services": {"default": _SANDBOX}}))
+    with staging.place("samples.jsonl").open("w") as samples:
         for task in export.tasks():
             print(json.dumps(_sample(export, task)), file=samples)
-            stage.text(f"tests/{task.instance_id}.sh", export.test_script(task))
-            stage.text(f"solutions/{task.instance_id}.sh", solution_script(task))
+            staging.text(f"tests/{task.instance_id}.sh", export.test_script(task))
+            staging.text(f"solutions/{task.instance_id}.sh", solution_script(task))
 
 
 def _sample(export: Export, task: Task) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The shell scripts that a runner starts in a container of a task's image. A task's text is in them only as data."""
+"""Generate the test and solution scripts that a runner starts in a task's image. A task's text is only data."""
 
 import base64
 import shlex

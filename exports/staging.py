@@ -1,4 +1,4 @@
-"""Write files aside, and move them into a folder only once all of them are whole."""
+"""Write an export to a staging folder, and move its files into place only once all are complete."""
 
 import contextlib
 import re
@@ -15,13 +15,13 @@ from fixmine.corpus.schema import Row
 from fixmine.corpus.store import cause
 from fixmine.errors import FixmineError, InputError
 
-_ASIDE = ".pulling-"
+_PREFIX = ".pulling-"
 # A row may hold a script, patches and thousands of test ids.
 _GROUP_ROWS = 32
 
 
 class StagingFolder:
-    """Files that are on their way. They arrive in the order in which they were placed."""
+    """A temporary folder whose files are later moved into place, in the order in which they were added."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -50,49 +50,49 @@ class StagingFolder:
 
 def is_vacant(out: Path) -> bool:
     """Whether a folder is new, empty, or holds only what a killed pull left."""
-    return not out.exists() or all(map(_is_a_stage, out.iterdir()))
+    return not out.exists() or all(map(_is_staging_folder, out.iterdir()))
 
 
 def unwritable(out: Path, error: OSError) -> InputError:
-    """The refusal of a folder that the filesystem will not give."""
+    """The error for an output folder that cannot be written."""
     return InputError(f"cannot write to {out}: {cause(error)}; choose another --out")
 
 
 @contextlib.contextmanager
 def staged(out: Path) -> Iterator[StagingFolder]:
-    """A stage whose files reach `out` when the block ends. A failure leaves nothing new there."""
-    stage = StagingFolder(out / f"{_ASIDE}{uuid.uuid4().hex}")
+    """A staging folder whose files reach `out` when the block ends. A failure leaves nothing new there."""
+    staging = StagingFolder(out / f"{_PREFIX}{uuid.uuid4().hex}")
     made: list[Path] = []
     try:
         try:
             made = [folder for folder in (out, *out.parents) if not folder.exists()]
-            stage.folder.mkdir(parents=True)
+            staging.folder.mkdir(parents=True)
         except OSError as error:
             raise unwritable(out, error) from None
-        yield stage
-        _move_in(stage, out)
+        yield staging
+        _move_in(staging, out)
     except OSError as error:
-        raise FixmineError(f"could not pull into {out}: {cause(error)}; mend that and pull again") from error
+        raise FixmineError(f"could not pull into {out}: {cause(error)}; fix that and pull again") from error
     finally:
-        shutil.rmtree(stage.folder, ignore_errors=True)
+        shutil.rmtree(staging.folder, ignore_errors=True)
         for folder in made:
             with contextlib.suppress(OSError):
                 folder.rmdir()
-    for killed in filter(_is_a_stage, list(out.iterdir())):
+    for killed in filter(_is_staging_folder, list(out.iterdir())):
         shutil.rmtree(killed, ignore_errors=True)
 
 
-def _is_a_stage(path: Path) -> bool:
-    return bool(re.fullmatch(rf"{re.escape(_ASIDE)}[0-9a-f]{{32}}", path.name))
+def _is_staging_folder(path: Path) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(_PREFIX)}[0-9a-f]{{32}}", path.name))
 
 
-def _move_in(stage: StagingFolder, out: Path) -> None:
-    tops = {path.partition("/")[0] for path in stage.paths}
+def _move_in(staging: StagingFolder, out: Path) -> None:
+    tops = {path.partition("/")[0] for path in staging.paths}
     new = [out / top for top in tops if not (out / top).exists()]
     try:
-        for path in stage.paths:
+        for path in staging.paths:
             (out / path).parent.mkdir(parents=True, exist_ok=True)
-            (stage.folder / path).replace(out / path)
+            (staging.folder / path).replace(out / path)
     except BaseException:
         for top in new:
             shutil.rmtree(top, ignore_errors=True)

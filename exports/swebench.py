@@ -1,4 +1,4 @@
-"""A table that the swebench harness scores, and that mini-swe-agent and `datasets` load."""
+"""Export for SWE-bench: a table that its harness scores, and that mini-swe-agent and `datasets` load."""
 
 import shlex
 import string
@@ -16,7 +16,7 @@ _IMAGE_COLUMNS = ("image", "image_name", "docker_image")
 _ADDED = (*_IMAGE_COLUMNS, "eval_script", "log_parser", "eval_type")
 _SCHEMA = pa.schema([*TASKS, *((name, pa.string()) for name in _ADDED)])
 
-# The harness knows nothing but tests, so a refusal in which all of them passed is told as a failure of the
+# The harness knows nothing but tests, so a rejected patch that passed all of them is reported as a failure of the
 # fail-to-pass ones. With no result at all, as for `infra`, it reports a run that did not take place.
 _RESULTS = """\
 import json, sys
@@ -84,11 +84,11 @@ def _rows(export: Export) -> Iterator[Row]:
         }
 
 
-def _write(export: Export, stage: StagingFolder) -> None:
+def _write(export: Export, staging: StagingFolder) -> None:
     table = f"{export.split}.parquet"
-    stage.table(table, _rows(export), _SCHEMA)
-    write_card(export, stage, table)
-    stage.text("mini-swe-agent.yaml", _MINI_SETTINGS)
+    staging.table(table, _rows(export), _SCHEMA)
+    write_card(export, staging, table)
+    staging.text("mini-swe-agent.yaml", _MINI_SETTINGS)
 
 
 def _command(folder: str, split: SplitName) -> list[str]:

@@ -1,4 +1,4 @@
-"""What every format shares: a verified copy of the split or selection, with the runner's files beside it."""
+"""Pull a version in any format: a verified copy of the split or selection, with the runner's files beside it."""
 
 import hashlib
 import os
@@ -72,7 +72,7 @@ class Export:
 
 @dataclass(frozen=True)
 class Format:
-    """How to write for one runner. `command` gives the words that score the real fixes in a folder."""
+    """How to write for one runner. `command` gives the command line that scores the real fixes in a folder."""
 
     write: Callable[[Export, StagingFolder], None]
     command: Callable[[str, SplitName], list[str]] | None = None
@@ -91,7 +91,7 @@ class Pulled:
     format: str = "parquet"
 
 
-class _Mark(BaseModel):
+class _ExportMark(BaseModel):
     pin: str
     split: SplitName
     format: str = "parquet"
@@ -138,20 +138,20 @@ def pull(
         raise InputError(f"the {split} split of {version.pin} has no tasks to run; name another --split")
     export = Export(version, split, None if only is None else frozenset(ids), base_image, pins)
     selection = None if only is None else digest(sorted(ids))
-    mark = _Mark(pin=version.pin, split=split, format=form, selection=selection)
+    mark = _ExportMark(pin=version.pin, split=split, format=form, selection=selection)
     out = Path(os.path.realpath(os.path.expanduser(out)))
     try:
-        _check_room(version, out, mark)
+        _check_destination(version, out, mark)
     except OSError as error:
         raise unwritable(out, error) from None
     inner = "" if mark.is_plain else f"{EXPORT_STORE}/"
     # Marks come first and the manifest last, so that a killed pull can be repeated and is no version.
-    with staged(out) as stage:
+    with staged(out) as staging:
         if not mark.is_plain:
-            stage.text(EXPORT_MARK, mark.model_dump_json(indent=2) + "\n")
-        marked = stage.place(inner + COPY_MARK)
-        chosen.write(export, stage)
-        copy = _copy(export, stage, inner)
+            staging.text(EXPORT_MARK, mark.model_dump_json(indent=2) + "\n")
+        marked = staging.place(inner + COPY_MARK)
+        chosen.write(export, staging)
+        copy = _copy(export, staging, inner)
         marked.write_text(copy.model_dump_json(indent=2, exclude_none=True) + "\n")
     if copy.selection:
         _drop_unselected(version, copy, out / inner)
@@ -159,22 +159,22 @@ def pull(
     return Pulled(out, version.pin, split, len(ids), table, out / inner, form)
 
 
-def write_rows(export: Export, stage: StagingFolder, path: str) -> None:
+def write_rows(export: Export, staging: StagingFolder, path: str) -> None:
     """A table of the chosen tasks, with the columns and metadata of the version's own."""
     with export.version.open(table_path(export.split)) as file:
-        stage.table(path, parquet.read(file, only=export.only), parquet.schema_of(file))
+        staging.table(path, parquet.read(file, only=export.only), parquet.schema_of(file))
 
 
-def write_card(export: Export, stage: StagingFolder, table: str, sha256: str | None = None) -> None:
+def write_card(export: Export, staging: StagingFolder, table: str, sha256: str | None = None) -> None:
     """Let `datasets` open the folder, as one split that is in the file `table`."""
     config = {
         "config_name": "default",
         # `datasets` would otherwise answer from its cache of any other folder with this name.
-        "description": f"SHA-256 {sha256 or _sha256(stage.folder / table)}",
+        "description": f"SHA-256 {sha256 or _sha256(staging.folder / table)}",
         "data_files": [{"split": export.split, "path": table}],
     }
     about = f"{export.split.capitalize()} tasks of the fixmine corpus {export.version.pin}"
-    stage.text(CARD, f"---\n{yaml.safe_dump({'configs': [config]})}---\n\n{about}, in `{table}`.\n")
+    staging.text(CARD, f"---\n{yaml.safe_dump({'configs': [config]})}---\n\n{about}, in `{table}`.\n")
 
 
 def grading_seconds(task: Task) -> int:
@@ -182,49 +182,51 @@ def grading_seconds(task: Task) -> int:
     return task.limits.seconds * (2 + len(task.rules.checks)) + _SETUP_SECONDS
 
 
-def _check_room(version: Version, out: Path, mark: _Mark) -> None:
+def _check_destination(version: Version, out: Path, mark: _ExportMark) -> None:
     source = Path(version.store_url)
-    if source in out.parents and _is_the_stores(out.relative_to(source).parts[0]):
+    if source in out.parents and _belongs_to_store(out.relative_to(source).parts[0]):
         raise InputError(f"{out} is among the store's own files; choose another --out")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a new or empty folder")
-    if not is_vacant(out) and (earlier := _earlier(out)) != mark:
+    if not is_vacant(out) and (earlier := _earlier_mark(out)) != mark:
         holds = f"holds {earlier}" if earlier else "is not empty"
         raise InputError(f"{out} {holds}; give --out a new or empty folder")
 
 
-def _earlier(out: Path) -> _Mark | None:
+def _earlier_mark(out: Path) -> _ExportMark | None:
     """An export's mark, or a plain copy's. That of the store inside a selection is neither."""
     for name in (COPY_MARK, EXPORT_MARK):
         with suppress(FileNotFoundError, IsADirectoryError, ValueError):
-            return _Mark.model_validate_json((out / name).read_bytes())
+            return _ExportMark.model_validate_json((out / name).read_bytes())
     return None
 
 
-def _is_the_stores(name: str) -> bool:
+def _belongs_to_store(name: str) -> bool:
     return name in ("objects", LOG, RETIRED, WITHDRAWN_TASKS) or (name.startswith("v") and name[1:].isdigit())
 
 
-def _copy(export: Export, stage: StagingFolder, inner: str) -> CopyMark:
+def _copy(export: Export, staging: StagingFolder, inner: str) -> CopyMark:
     version, split = export.version, export.split
     folder, table = inner + version.name, table_path(split)
-    selection = _select(export, stage, f"{folder}/{table}") if export.only else None
+    selection = _select(export, staging, f"{folder}/{table}") if export.only else None
     mark = CopyMark(pin=version.pin, split=split, selection=selection)
     for object_id in mark.narrowed(version.manifest).objects[split]:
-        stage.place(inner + object_path(split, object_id)).write_bytes(version.split_object(split, object_id))
+        staging.place(inner + object_path(split, object_id)).write_bytes(
+            version.split_object(split, object_id)
+        )
     for path in () if selection else filter(mark.holds, version.manifest.files):
-        with version.open(path) as source, stage.place(f"{folder}/{path}").open("wb") as target:
+        with version.open(path) as source, staging.place(f"{folder}/{path}").open("wb") as target:
             shutil.copyfileobj(source, target)
-    shutil.copyfile(stage.folder / folder / table, stage.place(inner + COPY_TABLE))
-    stage.place(f"{folder}/{MANIFEST}").write_bytes(version.manifest_bytes)
+    shutil.copyfile(staging.folder / folder / table, staging.place(inner + COPY_TABLE))
+    staging.place(f"{folder}/{MANIFEST}").write_bytes(version.manifest_bytes)
     return mark
 
 
-def _select(export: Export, stage: StagingFolder, path: str) -> Selected:
-    write_rows(export, stage, path)
+def _select(export: Export, staging: StagingFolder, path: str) -> Selected:
+    write_rows(export, staging, path)
     rows = export.version.rows(export.split, ["snapshot_id", "environment_id"], export.only)
     objects = {object_id for row in rows for object_id in row.values()}
-    return Selected(table=_sha256(stage.folder / path), objects=tuple(sorted(objects)))
+    return Selected(table=_sha256(staging.folder / path), objects=tuple(sorted(objects)))
 
 
 def _drop_unselected(version: Version, mark: CopyMark, store: Path) -> None:

@@ -1,4 +1,4 @@
-"""From a mirror to candidates, with a ledger row for every change looked at."""
+"""Mine a mirror for candidates, with a ledger row for every change looked at."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,16 +9,14 @@ from fixmine.mining._filtering.filters import ChangeFilter, FilterResult
 from fixmine.mining._git.changed_files import File, changed_files
 from fixmine.mining._git.mirror import Mirror
 from fixmine.mining._history import rebases
-from fixmine.mining._history.duplicates import Published, settle
+from fixmine.mining._history.duplicates import Published, mark_duplicates_and_reverts
 from fixmine.mining._history.reverts import find_reverts
 from fixmine.mining._history.walk import Change, Commit, Walk, reachable, read_commits
-from fixmine.mining.forges._enrich import matched, with_forge_text
+from fixmine.mining.forges._enrich import match_requests, with_forge_text
 from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges.matching import Matches
 from fixmine.records import REASONS, Candidate, LedgerRow, Window
 from fixmine.settings import Mining, Repository
-
-__all__ = ["Mined", "Published", "candidate_ledger", "mine"]
 
 _DEFAULT_SPAN = timedelta(days=180)
 _FIRST_BATCH = 200
@@ -31,7 +29,7 @@ class Mined:
 
     candidates: tuple[Candidate, ...]
     ledger: tuple[LedgerRow, ...]
-    # Each candidate as git alone tells it, by fix commit.
+    # Each candidate without the forge's text, by fix commit.
     from_git: Mapping[str, Candidate] = field(default_factory=dict)
     # The published fix commits that the mined branch does not hold.
     rewritten: tuple[str, ...] = ()
@@ -49,9 +47,9 @@ def mine(
     """The changes in the window that could be tasks, and why each of the others cannot.
 
     A published fix wins over its duplicates, and has a row outside the window if it was reverted.
-    The forge's answers are kept in `cache`. It is not asked about a candidate that `is_published` as published.
+    The forge's answers are cached in `cache`. It is not asked about a candidate that `is_published`.
     """
-    return _Survey(mirror, repository, window, settings, published, cache, is_published).run(keep=True)
+    return _MiningPass(mirror, repository, window, settings, published, cache, is_published).run(keep=True)
 
 
 def candidate_ledger(
@@ -63,10 +61,10 @@ def candidate_ledger(
     cache: Cache | None = None,
 ) -> tuple[LedgerRow, ...]:
     """The ledger that `mine` gives, without keeping any patch."""
-    return _Survey(mirror, repository, window, settings, published, cache).run(keep=False).ledger
+    return _MiningPass(mirror, repository, window, settings, published, cache).run(keep=False).ledger
 
 
-class _Survey:
+class _MiningPass:
     """One pass over one repository's history."""
 
     def __init__(
@@ -79,7 +77,7 @@ class _Survey:
         cache: Cache | None,
         is_published: Callable[[Candidate], bool] | None = None,
     ) -> None:
-        self._archive = ForgeCache(repository.hosted, cache or Cache()) if repository.hosted else None
+        self._forge_cache = ForgeCache(repository.hosted, cache or Cache()) if repository.hosted else None
         self._is_published = is_published
         self._matches = Matches([])
         self._mirror = mirror
@@ -109,7 +107,7 @@ class _Survey:
             self._list_files(stored)
 
         repository, requests = self._repository, self._matches.requests
-        examiner = ChangeFilter(
+        change_filter = ChangeFilter(
             self._mirror, repository.name, self._settings, reverts, keep, requests, repository
         )
         limit = None if self._window.commits else self._window.limit
@@ -118,15 +116,17 @@ class _Survey:
         while True:
             due = {change.id for change in (*wanted[:count], *stored)} - found.keys()
             batch = [change for change in newest_first if change.id in due]
-            found |= {finding.change.id: finding for finding in examiner.examine(batch, self._files)}
+            found |= {result.change.id: result for result in change_filter.examine(batch, self._files)}
             oldest_first = [found[change.id] for change in reversed(newest_first) if change.id in found]
-            settled = settle(oldest_first, self._published, reverts.undone_by, self._commits)
+            results = mark_duplicates_and_reverts(
+                oldest_first, self._published, reverts.undone_by, self._commits
+            )
             shown = [change.id for change in wanted[:count]]
-            kept = [index for index, name in enumerate(shown) if settled[name].candidate]
-            if limit is not None and len(kept) >= limit:
-                return self._report(shown[: kept[limit - 1] + 1] if limit else [], settled)
+            accepted = [index for index, name in enumerate(shown) if results[name].candidate]
+            if limit is not None and len(accepted) >= limit:
+                return self._report(shown[: accepted[limit - 1] + 1] if limit else [], results)
             if count >= len(wanted):
-                return self._report(shown, settled)
+                return self._report(shown, results)
             count *= 2
 
     def _history(self) -> list[Change]:
@@ -138,29 +138,33 @@ class _Survey:
         elsewhere = [name for name in self._named if name not in merged]
         merges_first = sorted(elsewhere, key=lambda name: -self._commits[name].committed)
         others = [change for name in merges_first for change in walk.changes(name)]
-        others = [change for change in others if _holds(change, elsewhere)]
-        if self._archive:
+        others = [change for change in others if _contains_any(change, elsewhere)]
+        if self._forge_cache:
             every, head = changes + others, self._mirror.head
             wanted = self._wanted(_newest_first(every))
-            self._matches = matched(self._archive, every, wanted, self._commits, head, self._in_store)
+            self._matches = match_requests(
+                self._forge_cache, every, wanted, self._commits, head, self._in_store
+            )
             changes = [change for change in self._matches.changes if change.id in merged]
             others = [change for change in self._matches.changes if change.id not in merged]
         return self._with_rebases_joined(changes) + others
 
     def _with_rebases_joined(self, changes: list[Change]) -> list[Change]:
-        """Where no forge says which commits came together, they are told by their dates."""
+        """Where no forge says which commits came together, their dates decide."""
         unmatched = [change for change in changes if change.id not in self._matches.requests]
         runs = [
-            run for run in rebases.runs(unmatched) if not any(each.id in self._in_store for each in run[:-1])
+            run
+            for run in rebases.find_runs(unmatched)
+            if not any(each.id in self._in_store for each in run[:-1])
         ]
         files = changed_files(self._mirror.path, [each for run in runs for each in run], self._repository)
-        whole = {change.id: change for run in runs if (change := rebases.joined(run, files))}
+        whole = {change.id: change for run in runs if (change := rebases.join_run(run, files))}
         absorbed = {commit.id for change in whole.values() for commit in change.inner}
         return [whole.get(change.id, change) for change in changes if change.id not in absorbed]
 
     def _wanted(self, changes: list[Change]) -> list[Change]:
         if self._window.commits:
-            return [change for change in changes if _holds(change, self._named)]
+            return [change for change in changes if _contains_any(change, self._named)]
         if not changes:
             return []
         until = self._window.until or self._settings.until
@@ -172,22 +176,22 @@ class _Survey:
         due = {change.id: change for change in changes if not change.sync and change.id not in self._files}
         self._files |= changed_files(self._mirror.path, list(due.values()), self._repository)
 
-    def _report(self, shown: list[str], settled: dict[str, FilterResult]) -> Mined:
-        from_git = {name: candidate for name in shown if (candidate := settled[name].candidate)}
-        if self._archive:
+    def _report(self, shown: list[str], results: dict[str, FilterResult]) -> Mined:
+        from_git = {name: candidate for name in shown if (candidate := results[name].candidate)}
+        if self._forge_cache:
             due = [
                 name
                 for name, found in from_git.items()
                 if not (self._is_published and self._is_published(found))
             ]
-            settled = settled | {
-                name: with_forge_text(settled[name], self._archive, self._matches) for name in due
+            results = results | {
+                name: with_forge_text(results[name], self._forge_cache, self._matches) for name in due
             }
-        candidates = tuple(candidate for name in shown if (candidate := settled[name].candidate))
+        candidates = tuple(candidate for name in shown if (candidate := results[name].candidate))
         if not self._window.commits:
-            outside = sorted(self._in_store.intersection(settled).difference(shown))
-            shown = shown + [name for name in outside if settled[name].reason == "reverted"]
-        rows = [self._row(name, settled[name]) for name in shown]
+            outside = sorted(self._in_store.intersection(results).difference(shown))
+            shown = shown + [name for name in outside if results[name].reason == "reverted"]
+        rows = [self._row(name, results[name]) for name in shown]
         ledger = tuple(sorted(rows, key=lambda row: row.merged_at, reverse=True))
         return Mined(candidates, ledger, from_git, self._rewritten())
 
@@ -197,17 +201,17 @@ class _Survey:
         held = {commit.id for commit in reachable(self._commits, [self._mirror.head])}
         return tuple(sorted(self._in_store - held))
 
-    def _row(self, fix_commit: str, finding: FilterResult) -> LedgerRow:
+    def _row(self, fix_commit: str, result: FilterResult) -> LedgerRow:
         return LedgerRow(
             repo=self._repository.name,
             fix_commit=fix_commit,
-            outcome=REASONS[finding.reason].outcome if finding.reason else "candidate",
-            reason=finding.reason,
-            detail=finding.detail,
-            change_type=finding.change_type,
-            merged_at=finding.change.merged_at,
-            title=finding.title,
-            evidence=finding.notes,
+            outcome=REASONS[result.reason].outcome if result.reason else "candidate",
+            reason=result.reason,
+            detail=result.detail,
+            change_type=result.change_type,
+            merged_at=result.change.merged_at,
+            title=result.title,
+            evidence=result.notes,
         )
 
 
@@ -216,6 +220,6 @@ def _newest_first(changes: Sequence[Change]) -> list[Change]:
     return sorted(changes, key=lambda change: change.commit.committed)[::-1]
 
 
-def _holds(change: Change, names: Sequence[str]) -> bool:
+def _contains_any(change: Change, names: Sequence[str]) -> bool:
     commits: tuple[Commit, ...] = (change.commit, *change.inner)
     return any(commit.id in names for commit in commits)

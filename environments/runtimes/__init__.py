@@ -1,4 +1,4 @@
-"""Where a repository's code executes. It never runs anywhere else."""
+"""Choose and open a runtime, Docker or the sandbox. A repository's code never runs anywhere else."""
 
 from collections.abc import Callable
 
@@ -37,10 +37,10 @@ def open_runtime(name: str, cache: Cache, docker: settings.Docker | None = None)
     check_runtime_name(name)
     if name != "auto":
         return RUNTIMES[name](cache, docker)
-    refusals = []
-    for each, opened in RUNTIMES.items():
+    failures = []
+    for each, open_one in RUNTIMES.items():
         try:
-            return opened(cache, docker)
-        except FixmineError as refusal:
-            refusals.append(f"{each}: {refusal}")
-    raise FixmineError("\n".join(["no runtime works here.", *refusals]))
+            return open_one(cache, docker)
+        except FixmineError as error:
+            failures.append(f"{each}: {error}")
+    raise FixmineError("\n".join(["no runtime works here.", *failures]))

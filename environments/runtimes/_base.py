@@ -1,4 +1,4 @@
-"""What every runtime offers, and the paths that a program finds inside it."""
+"""The `Runtime` protocol, the commands that it runs, and the paths that a program finds inside it."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -20,7 +20,7 @@ TESTER = 1000
 # Of a command's output, this much of the end is kept.
 MAX_STDOUT, MAX_STDERR = 256 << 20, 64 << 10
 
-# All that a program sees of variables, besides those that its command adds.
+# The only environment variables that a program sees, besides those that its command adds.
 VARIABLES = {
     "PATH": f"{TOOLCHAIN}/bin:/usr/bin:/bin:/usr/sbin:/sbin:{EVERYDAY}:{COMPILERS}/bin",
     "HOME": "/home/tester",
@@ -31,6 +31,16 @@ VARIABLES = {
     "LC_ALL": "C.UTF-8",
     "PYTHONHASHSEED": "0",
     "DO_NOT_TRACK": "1",
+}
+_POLLED = "all processes together, checked 20 times a second"
+# How a task's limits are enforced, unless a runtime does more.
+ENFORCED = {
+    "network": "loopback only, in a namespace of its own",
+    "cpus": "processor affinity",
+    "memory_mb": f"{_POLLED}, with temporary files",
+    "processes": _POLLED,
+    "output_mb": "counted by the grader",
+    "seconds": "wall clock",
 }
 
 
@@ -78,7 +88,7 @@ class Finished:
 
 
 class Runtime(Protocol):
-    """Runs commands apart from the machine. No process outlives its command."""
+    """Runs commands isolated from the machine. No process outlives its command."""
 
     @property
     def name(self) -> str: ...
@@ -90,7 +100,7 @@ class Runtime(Protocol):
 
     @property
     def enforced(self) -> dict[str, str]:
-        """How each limit is really held here."""
+        """How each limit is enforced here."""
         ...
 
     def run(self, command: Command) -> Finished:

@@ -16,7 +16,7 @@ from fixmine.errors import Dropped
 
 
 @contextmanager
-def claimed(count: int | None, available: set[int]) -> Iterator[set[int]]:
+def claim_cores(count: int | None, available: set[int]) -> Iterator[set[int]]:
     """The least used `count` of these cores; none if there is no count."""
     if (count or 0) > len(available):
         raise Dropped(
@@ -33,10 +33,10 @@ def claimed(count: int | None, available: set[int]) -> Iterator[set[int]]:
 
 
 @contextmanager
-def pinned(count: int | None) -> Iterator[None]:
-    """Hold this thread, and so the processes that it starts, to the least used `count` cores."""
+def pin_to_cores(count: int | None) -> Iterator[None]:
+    """Pin this thread, and so the processes that it starts, to the least used `count` cores."""
     available = os.sched_getaffinity(0)
-    with claimed(count, available) as chosen:
+    with claim_cores(count, available) as chosen:
         os.sched_setaffinity(0, chosen or available)
         try:
             yield

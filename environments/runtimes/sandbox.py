@@ -16,8 +16,16 @@ from fixmine._storage.home import home
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
 from fixmine.environments.folders import ensure_folder, scratch
-from fixmine.environments.runtimes._base import MAX_STDERR, MAX_STDOUT, VARIABLES, Command, Finished, Mount
-from fixmine.environments.runtimes._cpu_affinity import pinned
+from fixmine.environments.runtimes._base import (
+    ENFORCED,
+    MAX_STDERR,
+    MAX_STDOUT,
+    VARIABLES,
+    Command,
+    Finished,
+    Mount,
+)
+from fixmine.environments.runtimes._cpu_affinity import pin_to_cores
 from fixmine.errors import FixmineError
 
 # Not /usr/local, /usr/src or /opt: checkouts and their installed releases live there.
@@ -62,32 +70,24 @@ class Sandbox:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._interrupted = False
         self._overlays = True
-        refusals = []
-        for self._bwrap in _bubblewraps(cache):
+        failures = []
+        for self._bwrap in _bubblewrap_paths(cache):
             for self._overlays in (True, False):
                 with scratch() as folder:
-                    tried = self.run(
+                    probe = self.run(
                         Command(("touch", "/probe/file"), (Mount(folder, "/probe", "throwaway"),))
                     )
-                if tried.status == 0:
+                if probe.status == 0:
                     return
-            refusals.append(tried.stderr.strip())
-        raise FixmineError(f"this machine allows no sandbox ({refusals[0]}). {_REMEDY}")
+            failures.append(probe.stderr.strip())
+        raise FixmineError(f"this machine allows no sandbox ({failures[0]}). {_REMEDY}")
 
     @property
     def enforced(self) -> dict[str, str]:
-        watched = "all processes together, checked 20 times a second"
-        return {
-            "network": "loopback only, in a namespace of its own",
-            "cpus": "processor affinity",
-            "memory_mb": f"{watched}, with temporary files",
-            "processes": watched,
-            "output_mb": "counted by the grader",
-            "seconds": "wall clock",
-        }
+        return dict(ENFORCED)
 
     def run(self, command: Command) -> Finished:
-        with scratch() as folder, pinned(command.cpus):
+        with scratch() as folder, pin_to_cores(command.cpus):
             argv = [self._bwrap, *_namespaces(command), *_system(command), *self._mounts(command, folder)]
             argv += ["--remount-ro", "/", "--chdir", command.directory, "--", *command.argv]
             in_memory = ["/tmp", "/dev", VARIABLES["HOME"]]
@@ -125,9 +125,9 @@ class Sandbox:
             argv, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, umask=0o022
         ) as process:
             self._running.add(process)
-            reader = threading.Thread(target=_keep_end, args=(process.stdout, stdout, MAX_STDOUT))
+            reader = threading.Thread(target=_read_tail, args=(process.stdout, stdout, MAX_STDOUT))
             others = [
-                threading.Thread(target=_keep_end, args=(process.stderr, stderr, MAX_STDERR)),
+                threading.Thread(target=_read_tail, args=(process.stderr, stderr, MAX_STDERR)),
                 threading.Thread(target=_feed, args=(process.stdin, command.stdin)),
             ]
             status = None
@@ -155,7 +155,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _bubblewraps(cache: Cache) -> Iterator[str]:
+def _bubblewrap_paths(cache: Cache) -> Iterator[str]:
     """conda-forge's, which has overlays; then the system's, which a security policy may favour."""
     yield str(toolchains.install(toolchains.solve(["bubblewrap 0.11.*"], cache), None) / "bin" / "bwrap")
     if system := shutil.which("bwrap"):
@@ -172,7 +172,7 @@ def _namespaces(command: Command) -> Iterator[str]:
 
 
 def _system(command: Command) -> Iterator[str]:
-    yield from _programs(home())
+    yield from _system_mounts(home())
     # Root's sandbox is still root to the kernel's settings, so they are made read-only.
     yield from ("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev")
     size = ("--size", str((command.memory_mb + 64) << 20)) if command.memory_mb else ()
@@ -195,7 +195,7 @@ def _system(command: Command) -> Iterator[str]:
 
 
 @functools.cache
-def _programs(private: Path) -> list[str]:
+def _system_mounts(private: Path) -> list[str]:
     arguments: list[str] = []
     for name in _SYSTEM:
         if os.path.islink(name) and os.path.isdir(name):
@@ -225,10 +225,10 @@ def _write(files: dict[str, str], folder: Path) -> None:
         (folder / Path(name).name).write_text(text)
 
 
-def _keep_end(stream: IO[bytes], kept: bytearray, limit: int) -> None:
+def _read_tail(stream: IO[bytes], tail: bytearray, limit: int) -> None:
     while chunk := os.read(stream.fileno(), 1 << 16):
-        kept += chunk
-        del kept[:-limit]
+        tail += chunk
+        del tail[:-limit]
 
 
 def _feed(stream: IO[bytes], data: bytes) -> None:

@@ -12,12 +12,12 @@ from docker.errors import APIError
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.version import Version
-from fixmine.environments.folders import ensure_folder, remove, scratch
+from fixmine.environments.folders import ensure_folder, remove_path, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import engine
-from fixmine.environments.runtimes.docker.archives import Part
-from fixmine.environments.runtimes.docker.layers import lasting
+from fixmine.environments.runtimes.docker.archives import Upload
+from fixmine.environments.runtimes.docker.layers import can_be_layer
 from fixmine.environments.runtimes.docker.runtime import Docker
 from fixmine.errors import Dropped
 from fixmine.exports import checkout
@@ -61,7 +61,7 @@ class Builder:
         self._installer = Installer(runtime, cache)
 
     def build(self, task: Task) -> bool:
-        """Returns whether there was anything to do."""
+        """Build the task's image. Returns False if it was already up to date."""
         name = image_name(task, self._base_image)
         with engine.wrap_errors("look for the image"):
             earlier = engine.image_id(self._api, name)
@@ -73,7 +73,7 @@ class Builder:
         )
         with Workspace(task, lock, snapshot, self._installer) as workspace, scratch() as system:
             mounts = [
-                _lasting_driver(mount) if mount.target == DRIVER else mount for mount in workspace.mounts
+                _driver_as_layer(mount) if mount.target == DRIVER else mount for mount in workspace.mounts
             ]
             sealed = [mount.target for mount in mounts if mount.mode == "throwaway"]
             tracked = checkout.files_in(workspace.tree / "repo")
@@ -83,16 +83,16 @@ class Builder:
             variables["PATH"] = checkout_last(variables["PATH"])
             _write_system(system, facts, variables)
             parts = [
-                *(Part(mount.source, mount.target) for mount in mounts if not lasting(mount)),
-                Part(system / "root", "/."),
-                Part(system / "aside", str(image.ASIDE), "sealed"),
-                Part(workspace.tree, str(image.PRISTINE)),
-                Part(workspace.tree, TASK, "tester"),
+                *(Upload(mount.source, mount.target) for mount in mounts if not can_be_layer(mount)),
+                Upload(system / "root", "/."),
+                Upload(system / "aside", str(image.ASIDE), "sealed"),
+                Upload(workspace.tree, str(image.PRISTINE)),
+                Upload(workspace.tree, TASK, "tester"),
             ]
             parent = self._with_seals(self._layers.environment(mounts, sealed=True), sealed)
             self._layers.add(parent, parts, name, self._config(task, variables))
         if earlier:
-            self._drop_if_nameless(earlier)
+            self._remove_if_untagged(earlier)
         return True
 
     def _config(self, task: Task, variables: Mapping[str, str]) -> dict[str, object]:
@@ -114,7 +114,7 @@ class Builder:
         }
 
     def _with_seals(self, parent: str, folders: Sequence[str]) -> str:
-        """They are taken in the image, whose layers may be from another install of the same lock."""
+        """Record the installed packages' state in the image itself: its layers may be from another install."""
         if not folders:
             return parent
 
@@ -132,7 +132,7 @@ class Builder:
         with engine.wrap_errors("seal the installed packages"):
             return self._layers.once(digest("seals", parent, folders), seal)
 
-    def _drop_if_nameless(self, image_id: str) -> None:
+    def _remove_if_untagged(self, image_id: str) -> None:
         with engine.wrap_errors("remove the image that was replaced"), suppress(APIError):
             if not self._api.inspect_image(image_id)["RepoTags"]:
                 self._api.remove_image(image_id, noprune=True)
@@ -155,7 +155,7 @@ def sizes(api: docker.APIClient, names: Iterable[str]) -> Sizes:
     return Sizes(sum(shared.values()), own)
 
 
-def _lasting_driver(mount: Mount) -> Mount:
+def _driver_as_layer(mount: Mount) -> Mount:
     files = driver_files(mount.source)
 
     def write(folder: Path) -> None:
@@ -169,13 +169,13 @@ def _lasting_driver(mount: Mount) -> Mount:
 
 
 def _make_starting_point(repo: Path, tracked: Sequence[str], sealed: Sequence[str]) -> None:
-    """The repository's code has had its way with this folder, so no link in it is followed."""
+    """The repository's code has run in this folder, so no link in it is followed."""
     if repo.is_symlink() or not repo.is_dir():
         raise Dropped("environment", "installing the project removed its own folder")
     inner = [target.removeprefix(f"{REPO}/") for target in sealed if target.startswith(f"{REPO}/")]
     for path in (repo.resolve() / each for each in (".git", *inner)):
         if path.parent.resolve() == path.parent:
-            remove(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+            remove_path(path)
     left = set(checkout.files_in(repo))
     checkout.start_repository(repo, [path for path in tracked if path in left], image.LITTER)
     checkout.pack_repository(repo)

@@ -1,14 +1,14 @@
-"""The names of task images, and the file that pins them in a registry. None of this needs an engine."""
+"""Name task images, and read and write the file that pins them in a registry. None of this needs an engine."""
 
 import functools
 import json
 import re
-import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fixmine._storage.overwriting import replacing
 from fixmine.cache import digest
 from fixmine.environments.runtimes.docker.layers import NAMESPACE
 from fixmine.errors import InputError
@@ -16,7 +16,7 @@ from fixmine.grading._harness_bundle import driver_files, program_files
 from fixmine.languages import _registry
 from fixmine.records import Task
 
-# Raise it when a change to `image_builder` alters what an image holds.
+# Raise it when a change to `build.py` alters what an image holds.
 _LAYOUT = 1
 _MAX_TAG = 128
 _REFERENCE = re.compile(r"[\w.:\[\]-]+(/[a-z0-9._-]+)+@sha256:[0-9a-f]{64}", re.ASCII)
@@ -34,7 +34,7 @@ class Pin:
 def image_name(task: Task, base_image: str) -> str:
     """A name that changes whenever what the image is made from does."""
     parts = (task.instance_id, task.snapshot_id, task.environment_id, task.version, base_image)
-    made_from = digest(parts, _our_files())[:12]
+    made_from = digest(parts, _grader_fingerprint())[:12]
     name = re.sub(r"^[.-]|[^\w.-]", "_", task.instance_id, flags=re.ASCII)
     room = _MAX_TAG - len(made_from) - 1
     # The end of an id tells it from the repository's others.
@@ -97,14 +97,8 @@ def pins_to_extend(path: Path) -> dict[str, Pin]:
 
 def write_pins(path: Path, pins: Mapping[str, Pin]) -> None:
     """The file is never seen half written."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        partial.write_text(json.dumps(_document(pins), indent=2) + "\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(json.dumps(_document(pins), indent=2).encode() + b"\n")
 
 
 def _document(pins: Mapping[str, Pin]) -> dict[str, object]:
@@ -112,7 +106,7 @@ def _document(pins: Mapping[str, Pin]) -> dict[str, object]:
 
 
 @functools.cache
-def _our_files() -> str:
+def _grader_fingerprint() -> str:
     """A row does not say which driver its lock needs, so all of them count."""
     drivers = [
         {name: data.decode(errors="replace") for name, data in driver_files(folder).items()}

@@ -1,4 +1,4 @@
-"""Remove what fixmine left in an engine, and nothing else."""
+"""Remove fixmine's images and volumes from a Docker engine, and nothing else."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def everything(api: docker.APIClient) -> list[Leftover]:
 
 
 def remove(api: docker.APIClient, leftover: Leftover) -> str | None:
-    """Why it stays, if it does. Nothing is forced, and an image that has another name only loses ours."""
+    """Returns the reason if it cannot be removed. Nothing is forced, and an image keeps its other names."""
     with engine.wrap_errors(f"remove {leftover.name}"):
         try:
             if leftover.kind == "image":
@@ -56,7 +56,7 @@ def _images(api: docker.APIClient) -> list[Leftover]:
     def depth(image_id: str | None) -> int:
         return 1 + depth(parents[image_id]) if image_id in parents else 0
 
-    # An image cannot go before those that lie on it.
+    # An image cannot be removed before those that are built on it.
     ordered = sorted(found, key=lambda image: (-depth(image["Id"]), -image["Size"]))
     names = (name for image in ordered for name in image["RepoTags"] or ())
     return [Leftover("image", name) for name in names if name.startswith(f"{NAMESPACE}/")]

@@ -44,16 +44,16 @@ def push(api: docker.APIClient, image: str, registry: str) -> Pin:
             if not had_name:
                 with suppress(APIError):
                     api.remove_image(f"{repository}:{tag}", noprune=True)
-    # The engine answers with success, and tells of a failure among the progress.
+    # The engine answers with success, and reports a failure among the progress events.
     errors = [event.get("error") or event.get("errorDetail", {}).get("message") for event in events]
     digests = re.findall(
         r"digest: (sha256:[0-9a-f]{64})", " ".join(event.get("status", "") for event in events)
     )
     if any(errors) or not digests:
-        said = without_credentials(next(filter(None, errors), "it gave no digest"))
+        message = without_credentials(next(filter(None, errors), "it gave no digest"))
         host = registry.partition("/")[0]
         remedy = (
-            f"run `docker login {host}`" if _REFUSED.search(said) else "check that the engine can reach it"
+            f"run `docker login {host}`" if _REFUSED.search(message) else "check that the engine can reach it"
         )
-        raise FixmineError(f"cannot push to {repository}: {said}; {remedy}")
+        raise FixmineError(f"cannot push to {repository}: {message}; {remedy}")
     return Pin(image, f"{repository}@{digests[-1]}")

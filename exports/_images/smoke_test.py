@@ -1,4 +1,4 @@
-"""Use a task's image as a runner would: scripts in a new container that has no network."""
+"""Check a task's image as a runner would use it: run its scripts in a new container with no network."""
 
 import json
 from collections.abc import Mapping
@@ -54,7 +54,7 @@ def grade_real_fix(api: docker.APIClient, image: str, task: Task, lock: bytes) -
         api, image, f"sh {SCRIPTS}/solve.sh && sh {SCRIPTS}/test.sh", scripts, limits=task.limits
     )
     if not finished.stdout.strip():
-        said = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
-        return Verdict(task.instance_id, "infra", said, finished.stderr)
+        message = finished.stderr.strip().rpartition("\n")[2] or f"status {finished.status}"
+        return Verdict(task.instance_id, "infra", message, finished.stderr)
     outcome = json.loads(finished.stdout.splitlines()[-1])
     return Verdict(task.instance_id, outcome["verdict"], outcome["detail"], finished.stderr)

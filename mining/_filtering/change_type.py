@@ -1,4 +1,4 @@
-"""A change's type and difficulty."""
+"""Classify a change's type (bugfix, feature and so on) and difficulty."""
 
 import re
 from collections.abc import Sequence
@@ -50,37 +50,37 @@ _PUBLIC = re.compile(
 def change_type(
     title: str, branch: str = "", sections: Sequence[str] = (), text: str = "", code: Sequence[str] = ()
 ) -> ChangeType:
-    """The type that the most deliberate sign gives: a label, then wording, then the signed code lines."""
+    """The type from the most explicit evidence: a prefix or changelog section, then wording, then the diff."""
     title, branch = without_keys(title), without_keys(branch)
     text = "\n".join(map(without_keys, text.split("\n")))
     prefix = _PREFIX.match(title)
     for label in (prefix[1] if prefix else "", *sections):
-        if found := _first(_NAMES, r"\A(?:{})\Z", label):
+        if found := _first_match(_NAMES, r"\A(?:{})\Z", label):
             return found
     title = without_keys(title[prefix.end() :]) if prefix else title
     if _FASTER.match(title):
         return "performance"
     return (
-        _first(_OPENINGS, r"\A(?:{})", title)
-        or _first(_NAMES, r"\A(?:{})[/_-]", branch)
-        or _first(_WORDS, r"\b(?:{})\b", title)
-        or _first(_BEHAVIOUR, r"\b(?:{})\b", text)
+        _first_match(_OPENINGS, r"\A(?:{})", title)
+        or _first_match(_NAMES, r"\A(?:{})[/_-]", branch)
+        or _first_match(_WORDS, r"\b(?:{})\b", title)
+        or _first_match(_BEHAVIOUR, r"\b(?:{})\b", text)
         or _from_code(code)
     )
 
 
-def labelled(labels: Sequence[str]) -> ChangeType | None:
+def from_labels(labels: Sequence[str]) -> ChangeType | None:
     """The type that a forge's labels give, such as `bug`, `type: feature` or `kind/cleanup`."""
-    return _first(_LABELS, r"(?m)^(?:{})$", "\n".join(_SCOPE.sub("", label) for label in labels))
+    return _first_match(_LABELS, r"(?m)^(?:{})$", "\n".join(_SCOPE.sub("", label) for label in labels))
 
 
-def prefixed(title: str) -> ChangeType | None:
+def from_prefix(title: str) -> ChangeType | None:
     """The type that a conventional prefix gives."""
     prefix = _PREFIX.match(without_keys(title))
-    return _first(_NAMES, r"\A(?:{})\Z", prefix[1]) if prefix else None
+    return _first_match(_NAMES, r"\A(?:{})\Z", prefix[1]) if prefix else None
 
 
-def _first(table: dict[ChangeType, str], form: str, text: str) -> ChangeType | None:
+def _first_match(table: dict[ChangeType, str], form: str, text: str) -> ChangeType | None:
     return next((kind for kind, words in table.items() if re.search(form.format(words), text, re.I)), None)
 
 

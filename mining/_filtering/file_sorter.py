@@ -24,7 +24,7 @@ class FileSorter:
         self._memo = Memo()
 
     def sorted(self, change: Change, files: Sequence[File]) -> Sequence[File]:
-        """`files` have the kinds that their names suggest. A change with no test by name is left at that."""
+        """`files` have the kinds that their names suggest. They stay so if no file is named like a test."""
         if "test" not in kinds(files):
             return files
         before, after = (
@@ -43,14 +43,14 @@ class FileSorter:
         sides |= {file.new.path: (file.new, after) for file in files if file.new}
         found = {path: tree.of(path) for path, (_, tree) in sides.items()}
         sources = {path for path, kind in found.items() if kind == "source"}
-        # What ships is the fix when nothing else is, whoever uses it.
-        doubtful = (
+        # The only source file of a change is its fix, even if only tests use it.
+        ambiguous = (
             path for path, kind in found.items() if kind == "other" or (kind == "source" and len(sources) > 1)
         )
-        support = {path for path in doubtful if self._decides_tests(*sides[path])}
+        support = {path for path in ambiguous if self._is_assertion_helper(*sides[path])}
         return found | dict.fromkeys(support if sources - support else support - sources, "test")
 
-    def _decides_tests(self, side: Side, tree: Kinds) -> bool:
+    def _is_assertion_helper(self, side: Side, tree: Kinds) -> bool:
         """A solution may be asked to change a helper that ships, but not one that says what passes."""
         if not side.is_blob:
             return False

@@ -1,4 +1,4 @@
-"""Look at changes one by one: skip each with a reason, or make it a candidate."""
+"""Filter changes one by one: skip each with a reason, or make it a candidate."""
 
 import fnmatch
 import re
@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fixmine.errors import Dropped
-from fixmine.mining._filtering import change_type as labels
-from fixmine.mining._filtering import split_patch
+from fixmine.mining._filtering import change_type, split_patch
 from fixmine.mining._filtering.cosmetic import cosmetic
 from fixmine.mining._filtering.file_sorter import FileSorter
 from fixmine.mining._git.blobs import Blobs
 from fixmine.mining._git.changed_files import File, Files, diffs, kinds
 from fixmine.mining._git.mirror import Mirror
-from fixmine.mining._history import merge_messages
-from fixmine.mining._history import patch_id as identity
+from fixmine.mining._history import merge_messages, patch_id
 from fixmine.mining._history.patch_id import Identity
 from fixmine.mining._history.reverts import Reverts
 from fixmine.mining._history.walk import Change
@@ -69,21 +67,21 @@ class ChangeFilter:
         self._max_bytes = settings.max_patch_mb << 20
 
     def examine(self, changes: Sequence[Change], files: Files) -> Iterator[FilterResult]:
-        """A finding for each change, in any order. Only those that could be tasks have their diffs read."""
-        hopeful = []
+        """A result for each change, in any order. Only those that could be tasks have their diffs read."""
+        remaining = []
         files = {change.id: self._sorter.sorted(change, files.get(change.id, ())) for change in changes}
         for change in changes:
-            if why := self._why_not(change, files[change.id]):
+            if why := self._skip_reason(change, files[change.id]):
                 yield _skipped(change, why)
             else:
-                hopeful.append(change)
-        for change, diff in zip(hopeful, diffs(self._mirror.path, hopeful, self._max_bytes), strict=True):
+                remaining.append(change)
+        for change, diff in zip(remaining, diffs(self._mirror.path, remaining, self._max_bytes), strict=True):
             try:
-                yield self._read(change, diff, files[change.id])
+                yield self._make_candidate(change, diff, files[change.id])
             except Dropped as why:
                 yield _skipped(change, why)
 
-    def _why_not(self, change: Change, files: Sequence[File]) -> Dropped | None:
+    def _skip_reason(self, change: Change, files: Sequence[File]) -> Dropped | None:
         if change.sync:
             return Dropped("sync-merge", change.sync)
         if change.id in self._reverts.undoes:
@@ -93,9 +91,9 @@ class ChangeFilter:
             return Dropped("bot", f"its author matches {bot!r} in `bots`")
         touched = kinds(files)
         if "source" not in touched:
-            return Dropped("no-source", f"changes only {_listed(files)}" if files else "changes no file")
+            return Dropped("no-source", f"changes only {_file_names(files)}" if files else "changes no file")
         if "test" not in touched:
-            return Dropped("no-tests", f"changes {_listed(files)}, and no test")
+            return Dropped("no-tests", f"changes {_file_names(files)}, and no test")
         if len(files) > self._settings.max_files:
             limit = self._settings.max_files
             return Dropped("too-large", f"changes {len(files)} files; `max_files` is {limit}")
@@ -104,40 +102,42 @@ class ChangeFilter:
     def _bot(self, change: Change) -> str | None:
         """A bot that presses the merge button, or tidies a person's branch, does not make it a bot's."""
         request = self._requests.get(change.id)
-        if request and request.author and (matched := self._bot_called(request.author)):
+        if request and request.author and (matched := self._matching_bot(request.author)):
             return matched
-        found = [self._bot_called(commit.author, commit.email) for commit in change.work]
+        found = [self._matching_bot(commit.author, commit.email) for commit in change.work]
         return found[-1] if found and all(found) else None
 
-    def _bot_called(self, *names: str) -> str | None:
+    def _matching_bot(self, *names: str) -> str | None:
         if names not in self._bots:
             patterns = self._settings.bots
             found = (bot for bot in patterns for name in names if fnmatch.fnmatch(name.lower(), bot.lower()))
             self._bots[names] = next(found, None)
         return self._bots[names]
 
-    def _read(self, change: Change, diff: str | None, files: Sequence[File]) -> FilterResult:
+    def _make_candidate(self, change: Change, diff: str | None, files: Sequence[File]) -> FilterResult:
         if diff is None:
-            raise split_patch.past_size(self._max_bytes)
-        parts = split_patch.divide(diff, files, self._blobs, self._max_bytes)
+            raise split_patch.too_large(self._max_bytes)
+        parts = split_patch.split_diff(diff, files, self._blobs, self._max_bytes)
         # Lock files and docs come along in the patch, but nobody has to write them to solve the task.
         lines = sum(part.lines for part in parts if part.kind != "other")
         if lines > self._settings.max_lines:
             limit = self._settings.max_lines
             raise Dropped("too-large", f"changes {lines} lines of source and tests; `max_lines` is {limit}")
         source = [part for part in parts if part.kind == "source"]
-        code = [identity.code_lines(part, self._blobs) for part in source]
-        if not identity.changes_code(source, code, self._blobs):
-            where = _listed([part.file for part in source])
+        code = [patch_id.code_lines(part, self._blobs) for part in source]
+        if not patch_id.changes_code(source, code, self._blobs):
+            where = _file_names([part.file for part in source])
             raise Dropped("no-source", f"changes only comments or docstrings in {where}")
         if what := cosmetic(source, code, self._blobs):
-            raise Dropped("no-source", f"changes only {what} in {_listed([part.file for part in source])}")
-        told = self._reverts.restores.get(change.id, change)
+            raise Dropped(
+                "no-source", f"changes only {what} in {_file_names([part.file for part in source])}"
+            )
+        original = self._reverts.restores.get(change.id, change)
         title, entries = title_of(change), list(self._entries(parts))
         signed = [line for each in code for line in each]
-        known = identity.identify(parts, signed, clean_title(title), self._blobs)
+        identity = patch_id.identify(parts, signed, clean_title(title), self._blobs)
         places = sum(part.diff.text.count("\n@@ -") for part, each in zip(source, code, strict=True) if each)
-        sources = Sources(told, entries, documentation(parts if self._keep else [], self._blobs))
+        sources = Sources(original, entries, documentation(parts if self._keep else [], self._blobs))
         candidate = Candidate(
             repo=self._repo,
             base_commit=change.base,
@@ -146,14 +146,14 @@ class ChangeFilter:
             title=title,
             patch="".join(part.text for part in parts if self._keep and part.kind != "test"),
             test_patch="".join(part.text for part in parts if self._keep and part.kind == "test"),
-            patch_id=known.patch_id,
+            patch_id=identity.patch_id,
             statement=statement_of(*sources) if self._keep else "",
-            change_type=_change_type(told, entries, signed),
-            difficulty=labels.difficulty(len(signed), sum(map(bool, code)) or 1, places),
+            change_type=_change_type(original, entries, signed),
+            difficulty=change_type.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )
-        known = known._replace(marks=known.marks | _lineage(change))
+        identity = identity._replace(marks=identity.marks | _origin_commits(change))
         return FilterResult(
-            change, title, candidate.change_type, candidate=candidate, identity=known, sources=sources
+            change, title, candidate.change_type, candidate=candidate, identity=identity, sources=sources
         )
 
     def _entries(self, parts: Sequence[split_patch.Part]) -> Iterator[changelog.Entry]:
@@ -165,7 +165,7 @@ class ChangeFilter:
                 )
 
 
-def _lineage(change: Change) -> set[str]:
+def _origin_commits(change: Change) -> set[str]:
     """The commits that a change is made of, by their first hashes, so that `cherry-pick -x` links two."""
     origins = [(_PICKED.findall(commit.message) or [commit.id])[0] for commit in change.work]
     return {change.id, " ".join(sorted(origins))} - {""}
@@ -182,10 +182,10 @@ def _change_type(
     side = merge_messages.incoming(change.commit.subject) if len(change.commit.parents) > 1 else None
     text = "\n".join([*(entry.text for entry in entries), *(commit.subject for commit in change.work)])
     sections = [entry.section for entry in entries]
-    return labels.change_type(title_of(change), side.branch if side else "", sections, text, code)
+    return change_type.change_type(title_of(change), side.branch if side else "", sections, text, code)
 
 
-def _listed(files: Sequence[File]) -> str:
+def _file_names(files: Sequence[File]) -> str:
     sides = sorted((file.sides[-1] for file in files), key=lambda side: side.kind != "source")
     names = ", ".join(side.path for side in sides[:3]).encode(errors="replace").decode()
     return f"{names} and {len(files) - 3} more" if len(files) > 3 else names

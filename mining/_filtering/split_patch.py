@@ -1,4 +1,4 @@
-"""Divide a change's diff into the fix and its tests, as text that reproduces the tree exactly."""
+"""Split a change's diff into the fix and its tests, as text that reproduces the tree exactly."""
 
 import base64
 import math
@@ -22,7 +22,7 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 class _Literal(NamedTuple):
-    """One side of a binary patch. Spelling it out is slow, and its length is known without that."""
+    """One side of a binary patch. Encoding it is slow, and its length is known without that."""
 
     size: int
     packed: bytes
@@ -61,7 +61,7 @@ class Part:
         return sum(len(edit.removed) + len(edit.added) for edit in self.edits)
 
 
-def divide(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> list[Part]:
+def split_diff(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> list[Part]:
     """The parts of a diff, each valid UTF-8 and wholly test or not. Raises Dropped past the size limit."""
     by_path = {side.path: file for file in files for side in file.sides}
     # A file that gives way to a folder of tests must go in the same patch, or neither applies alone.
@@ -83,7 +83,7 @@ def divide(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> li
                 text, literals = _binary(piece, text, blobs)
             size += len(text) + sum(literal.length for literal in literals)
             if size > max_bytes:
-                raise past_size(max_bytes)
+                raise too_large(max_bytes)
             side = piece.sides[-1]
             kind: Kind = "source" if any(each.kind == "source" for each in piece.sides) else side.kind
             if any(test.startswith(f"{side.path}/") or side.path.startswith(f"{test}/") for test in tests):
@@ -93,13 +93,13 @@ def divide(diff: str, files: Sequence[File], blobs: Blobs, max_bytes: int) -> li
     return parts
 
 
-def past_size(max_bytes: int) -> Dropped:
+def too_large(max_bytes: int) -> Dropped:
     return Dropped("too-large", f"its patch is over {max_bytes >> 20} MB (`max_patch_mb`)")
 
 
 def _check_size(size: int, file: File, blobs: Blobs, max_bytes: int) -> None:
     if size + max(blobs.size(side) for side in file.sides) > max_bytes:
-        raise past_size(max_bytes)
+        raise too_large(max_bytes)
 
 
 def _needs_binary(file: File, text: str, blobs: Blobs) -> bool:

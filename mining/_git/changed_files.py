@@ -1,4 +1,4 @@
-"""Which files each change touches, and its diff. One git process serves any number of changes."""
+"""List the files that each change touches, and stream its diff. One git process serves any number of changes."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
@@ -80,20 +80,20 @@ def diffs(git_dir: Path, changes: Sequence[Change], max_bytes: int) -> Iterator[
     # Every line of a diff has a prefix, so a bare hash can only be the next change's heading.
     headings = (f"\n{change.id}\n".encode() for change in changes[1:])
     heading, width = next(headings, None), len(changes[0].id)
-    held, fits = bytearray(), True
+    buffer, fits = bytearray(), True
     for chunk in git.stream(command, git_dir, _pairs(changes)):
-        start = max(0, len(held) - width - 2)
-        held += chunk
-        while heading and (end := held.find(heading, start)) >= 0:
+        start = max(0, len(buffer) - width - 2)
+        buffer += chunk
+        while heading and (end := buffer.find(heading, start)) >= 0:
             fits = fits and end - width <= max_bytes
-            yield held[width + 1 : end + 1].decode(errors="surrogateescape") if fits else None
-            del held[: end + 1]
+            yield buffer[width + 1 : end + 1].decode(errors="surrogateescape") if fits else None
+            del buffer[: end + 1]
             heading, start, fits = next(headings, None), 0, True
-        if len(held) > max_bytes + 2 * width + 2:
-            del held[: -width - 2]
+        if len(buffer) > max_bytes + 2 * width + 2:
+            del buffer[: -width - 2]
             fits = False
-    fits = fits and len(held) - width - 1 <= max_bytes
-    yield held[width + 1 :].decode(errors="surrogateescape") if fits else None
+    fits = fits and len(buffer) - width - 1 <= max_bytes
+    yield buffer[width + 1 :].decode(errors="surrogateescape") if fits else None
 
 
 def kinds(files: Sequence[File]) -> set[paths.Kind]:

@@ -1,6 +1,6 @@
-"""Tell a sound mirror from a damaged one, without reading all of it at every build.
+"""Detect a damaged mirror, without reading all of it at every build.
 
-A mirror that has been found sound holds a fingerprint of its files. git checks it again only once that is out of
+A mirror that has passed the check holds a fingerprint of its files. git checks it again only once that is out of
 date, or has been removed because a read failed.
 """
 
@@ -17,14 +17,14 @@ ATTRIBUTES = b"* !diff\n"
 
 
 def is_unchanged(mirror: Path) -> bool:
-    """Whether its files are those of the last `record_sound`."""
+    """Whether its files are those of the last `record_intact`."""
     try:
         return (mirror / git.FINGERPRINT).read_bytes() == _fingerprint(mirror)
     except OSError:
         return False
 
 
-def record_sound(mirror: Path) -> None:
+def record_intact(mirror: Path) -> None:
     """The caller holds the mirror's lock."""
     (mirror / git.FINGERPRINT).write_bytes(_fingerprint(mirror))
 

@@ -1,4 +1,4 @@
-"""A bare copy of a repository that is ours alone. The user's checkout is only ever fetched from."""
+"""Keep fixmine's own bare copy of a repository. The user's checkout is only ever fetched from."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ from fixmine.mining._git.remote import Origin, Refs
 from fixmine.settings import Repository, default_name, slug
 from fixmine.snapshots import Tree
 
-# Written last, so a mirror without it has never been whole.
+# Written last, so a mirror without it was never complete.
 _HEAD = "fixmine-head"
 
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def remote_head(repository: Repository) -> str:
 
 
 class Mirror:
-    """A repository as it stood at the last sync. Close it, or use it in a `with` block."""
+    """A repository as it was at the last sync. Close it, or use it in a `with` block."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,25 +48,25 @@ class Mirror:
 
     @classmethod
     def sync(cls, repository: Repository) -> Self:
-        """Bring the mirror up to date. One that is missing or damaged is made anew."""
+        """Bring the mirror up to date. One that is missing or damaged is cloned again."""
         origin = Origin.of(repository)
         refs = origin.refs()
         branch = origin.branch(refs, repository.branch)
-        path = _place(repository)
+        path = _mirror_path(repository)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with _locked(path, repository):
-                if not (_is_sound(path) and _update(path, origin, refs, branch)):
+                if not (_is_intact(path) and _update(path, origin, refs, branch)):
                     # git's check fails for every copy of a partial clone, damaged or not.
                     if (path / _HEAD).exists() and not (path / git.PARTIAL).exists():
                         _log.warning("the mirror of %s was damaged, and is made anew", repository.name)
                     _create(path, "sha256" if len(refs.commits[branch]) == 64 else "sha1")
                     with waiting_for(f"a clone of {origin.address}"):
-                        _fill(path, origin, refs, branch)
+                        _fetch_into(path, origin, refs, branch)
                 head = b"".join(git.stream(["rev-parse", "--verify", "refs/fixmine/head^{commit}"], path))
                 (path / f"{_HEAD}.new").write_bytes(head)
                 os.replace(path / f"{_HEAD}.new", path / _HEAD)
-                integrity.record_sound(path)
+                integrity.record_intact(path)
                 return cls(path)
         except OSError as error:
             raise InputError(
@@ -76,11 +76,11 @@ class Mirror:
     @classmethod
     def open(cls, repository: Repository, head: str | None = None) -> Self:
         """The mirror, with no fetch unless it is missing, is damaged or lacks `head`, which becomes its head."""
-        path = _place(repository)
+        path = _mirror_path(repository)
         ready = integrity.is_unchanged(path)
         if not ready and path.exists():
             with _locked(path, repository):
-                ready = _is_sound(path)
+                ready = _is_intact(path)
         ready = ready and (head is None or _reaches(path, head))
         mirror = cls(path) if ready else cls.sync(repository)
         if head and not ready and not mirror.resolve(head):
@@ -131,7 +131,7 @@ class Mirror:
         return f"0.1.dev{int(b''.join(git.stream(['rev-list', '--count', commit], self.path)))}"
 
 
-def _place(repository: Repository) -> Path:
+def _mirror_path(repository: Repository) -> Path:
     address = Origin.at(repository.url).address
     name = f"{slug(default_name(address))[:60]}-{digest(os.fsencode(address).hex(), repository.branch)[:16]}"
     return home() / "mirrors" / f"{name}.git"
@@ -140,31 +140,31 @@ def _place(repository: Repository) -> Path:
 def _reaches(path: Path, commit: str) -> bool:
     """Having the commit is not enough: a killed fetch can leave one without its files."""
     synced = (path / _HEAD).read_text().strip()
-    ask = ["merge-base", "--is-ancestor", "--end-of-options", commit, synced]
-    return commit == synced or git.attempt(ask, path).status == 0
+    command = ["merge-base", "--is-ancestor", "--end-of-options", commit, synced]
+    return commit == synced or git.attempt(command, path).status == 0
 
 
 def _locked(path: Path, repository: Repository) -> AbstractContextManager[None]:
     return locked(Path(f"{path}.lock"), f"another command to fetch {repository.name}")
 
 
-def _is_sound(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     """Also clears what a killed fetch left. The caller holds the lock."""
     if integrity.is_unchanged(path):
         return True
     for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*"):
         for leftover in path.glob(pattern):
             leftover.unlink(missing_ok=True)
-    if sound := integrity.passes_check(path, _HEAD):
-        integrity.record_sound(path)
-    return sound
+    if intact := integrity.passes_check(path, _HEAD):
+        integrity.record_intact(path)
+    return intact
 
 
 def _update(path: Path, origin: Origin, refs: Refs, branch: str) -> bool:
     """False if the fetch failed because of the mirror, and not of the repository or the network."""
     try:
         with waiting_for(f"a fetch from {origin.address}"):
-            _fill(path, origin, refs, branch)
+            _fetch_into(path, origin, refs, branch)
     except FixmineError:
         if integrity.passes_check(path, _HEAD):
             raise
@@ -182,11 +182,11 @@ def _create(path: Path, object_format: str) -> None:
         raise FixmineError(f"git could not create the mirror {path}: {done.errors}")
 
 
-def _fill(path: Path, origin: Origin, refs: Refs, branch: str) -> None:
+def _fetch_into(path: Path, origin: Origin, refs: Refs, branch: str) -> None:
     own = {"refs/fixmine/head": branch}
     if origin.local and "HEAD" in refs.commits:
         own["refs/fixmine/checked-out"] = "HEAD"
-    if origin.local and (source := partial_clone.partial_clone(Path(origin.address))):
+    if origin.local and (source := partial_clone.find_git_dir(Path(origin.address))):
         (path / git.PARTIAL).touch()
         named = {name: commit for name, commit in refs.commits.items() if name != "HEAD"}
         partial_clone.copy(source, path, named | {ours: refs.commits[theirs] for ours, theirs in own.items()})

@@ -26,17 +26,17 @@ class Objects:
         self._processes: dict[str, git.Process] = {}
 
     def read(self, object_id: str) -> bytes:
-        return self._ask("--batch", object_id)[1]
+        return self._cat_file("--batch", object_id)[1]
 
     def size(self, object_id: str) -> int:
-        return self._ask("--batch-check", object_id)[0]
+        return self._cat_file("--batch-check", object_id)[0]
 
     def close(self) -> None:
         with self._lock:
             while self._processes:
                 self._processes.popitem()[1].close()
 
-    def _ask(self, mode: str, object_id: str) -> tuple[int, bytes]:
+    def _cat_file(self, mode: str, object_id: str) -> tuple[int, bytes]:
         with self._lock:
             process = self._processes.pop(mode, None) or git.Process(
                 ["cat-file", mode], self._git_dir, stdin=subprocess.PIPE

@@ -8,7 +8,7 @@ from pathlib import Path
 from fixmine.mining._git import process as git
 
 
-def partial_clone(folder: Path) -> Path | None:
+def find_git_dir(folder: Path) -> Path | None:
     """The git directory of the repository in this folder, if it is a partial clone."""
     own = folder / ".git" if (folder / ".git").exists() else folder
     found = git.attempt(["rev-parse", "--path-format=absolute", "--git-common-dir"], own)

@@ -1,4 +1,4 @@
-"""Start git through GitPython, with nothing of the user's that could change a result."""
+"""Run git through GitPython, isolated from any user setting that could change a result."""
 
 import contextlib
 import fcntl
@@ -14,16 +14,16 @@ from typing import IO, Any, NamedTuple
 
 from fixmine.errors import FixmineError, InputError
 
-# In a mirror that is known to be sound.
+# This file marks a mirror that has passed its integrity check.
 FINGERPRINT = "fixmine-fingerprint"
-# In the mirror of a partial clone.
+# This file marks the mirror of a partial clone.
 PARTIAL = "fixmine-partial"
 
 _CHUNK = 1 << 16
 # The most that Linux lets anyone's pipe hold.
 _PIPE = 1 << 20
 # Or glibc hands memory back after each diff, and git spends a third of its time on getting it again.
-_ROOMY = {"MALLOC_TOP_PAD_": str(32 << 20)}
+_MALLOC_PADDING = {"MALLOC_TOP_PAD_": str(32 << 20)}
 
 _ISOLATED = {
     "HOME": os.devnull,
@@ -37,8 +37,8 @@ _ISOLATED = {
 _TRANSPORT = ("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_CONFIG_", "GIT_ALLOW_PROTOCOL")
 
 
-class Finished(NamedTuple):
-    """What git said. The status is None if it fell silent and was stopped."""
+class GitResult(NamedTuple):
+    """How git ended. The status is None if it was stopped for giving no output."""
 
     status: int | None
     output: bytes
@@ -74,13 +74,13 @@ class Process:
         self.stdout: IO[bytes] = self._handle.stdout
         self._errors = b""
 
-    def chunks(self, patience: float | None = None) -> Iterator[bytes]:
-        """Its output as it comes. Raises TimeoutError after `patience` seconds of silence."""
+    def chunks(self, idle_timeout: float | None = None) -> Iterator[bytes]:
+        """Its output as it comes. Raises TimeoutError after `idle_timeout` seconds of silence."""
         with selectors.DefaultSelector() as selector:
             for pipe in (self.stdout, self._handle.stderr):
                 selector.register(pipe, selectors.EVENT_READ)
             while selector.get_map():
-                ready = selector.select(patience)
+                ready = selector.select(idle_timeout)
                 if not ready:
                     raise TimeoutError
                 for key, _ in ready:
@@ -92,8 +92,8 @@ class Process:
                     else:
                         self._errors = (self._errors + data)[-_CHUNK:]
 
-    def run_ahead(self) -> None:
-        """Let it work on while its reader is busy, on a system whose pipes can grow."""
+    def enlarge_pipe(self) -> None:
+        """Let git keep working while its reader is busy, on a system whose pipes can grow."""
         with contextlib.suppress(AttributeError, OSError):
             fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, _PIPE)
 
@@ -121,15 +121,15 @@ def attempt(
     *,
     variables: Mapping[str, str] | None = None,
     as_user: bool = False,
-    patience: float | None = None,
-) -> Finished:
+    idle_timeout: float | None = None,
+) -> GitResult:
     """Run git to its end. With `as_user` it has the user's config, for credentials and proxies."""
     with contextlib.closing(Process(args, git_dir, variables=variables, as_user=as_user)) as process:
         try:
-            output = b"".join(process.chunks(patience))
+            output = b"".join(process.chunks(idle_timeout))
         except TimeoutError:
-            return Finished(None, b"", process.errors)
-        return Finished(process.wait(), output, process.errors)
+            return GitResult(None, b"", process.errors)
+        return GitResult(process.wait(), output, process.errors)
 
 
 def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:
@@ -137,8 +137,8 @@ def stream(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Ite
     with tempfile.TemporaryFile() as given:
         given.writelines(os.fsencode(f"{line}\n") for line in lines)
         given.seek(0)
-        with contextlib.closing(Process(args, git_dir, stdin=given, variables=_ROOMY)) as process:
-            process.run_ahead()
+        with contextlib.closing(Process(args, git_dir, stdin=given, variables=_MALLOC_PADDING)) as process:
+            process.enlarge_pipe()
             yield from process.chunks()
             if process.wait():
                 raise unreadable(git_dir, process.errors[-300:], missing="unable to read" in process.errors)
@@ -159,7 +159,7 @@ def unreadable(git_dir: Path, cause: str, *, missing: bool) -> FixmineError:
 
 
 def fields(args: Sequence[str], git_dir: Path, lines: Iterable[str] = ()) -> Iterator[bytes]:
-    """The same output, divided at each NUL."""
+    """Like `stream`, split at each NUL."""
     rest = b""
     for chunk in stream(args, git_dir, lines):
         *whole, rest = (rest + chunk).split(b"\0")

@@ -1,4 +1,4 @@
-"""The repository that a mirror copies: how to reach it, which branch to mine, and why it cannot be read."""
+"""List and fetch from the repository that a mirror copies, choose its branch, and explain failures."""
 
 import os
 import re
@@ -16,8 +16,8 @@ from fixmine.mining.forges import open_forge
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Repository, is_remote
 
-_LIST_PATIENCE = 30
-_FETCH_PATIENCE = 600
+_LIST_TIMEOUT = 30
+_FETCH_TIMEOUT = 600
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 _NO_PROMPT = {
@@ -30,7 +30,7 @@ _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$FIXMINE_GIT_USER" "$FI
 # upload-pack runs no hook or command of the repository's, so another user's is safe to read.
 _UPLOAD_PACK = "--upload-pack=git -c 'safe.directory=*' upload-pack"
 
-_REFUSALS = (
+_ADVICE_BY_ERROR = (
     (
         r"host key verification failed",
         "has an SSH host key that is not trusted here; connect once with ssh to check and accept it",
@@ -63,7 +63,7 @@ _REFUSALS = (
 
 
 class EmptyRepository(InputError):
-    """It has no commit yet."""
+    """The repository has no commit yet."""
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,13 @@ class Origin:
         return cls(found[1] + found[3], False, unquote(user), unquote(password))
 
     def refs(self) -> Refs:
-        """Its branches. Writes nothing."""
+        """List its branches. Writes nothing."""
         if self.local:
             self._check_folder()
         wanted = ["HEAD", "refs/heads/*", *(["refs/remotes/*", "refs/tags/*"] if self.local else [])]
         commits, links = {}, {}
         with waiting_for(f"{self.address} to list its branches"):
-            listed = self._ask(["ls-remote", "--symref"], wanted, None, _LIST_PATIENCE)
+            listed = self._run_git(["ls-remote", "--symref"], wanted, None, _LIST_TIMEOUT)
         for line in os.fsdecode(listed).split("\n"):
             value, _, name = line.partition("\t")
             if value.startswith("ref: "):
@@ -161,7 +161,7 @@ class Origin:
         """Bring these refs into a bare repository."""
         options = ["--progress", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         depth = "--unshallow" if (git_dir / "shallow").exists() else "--update-shallow"
-        self._ask(["fetch", *options, depth], refspecs, git_dir, _FETCH_PATIENCE)
+        self._run_git(["fetch", *options, depth], refspecs, git_dir, _FETCH_TIMEOUT)
 
     def _check_folder(self) -> None:
         path = Path(self.address)
@@ -177,7 +177,9 @@ class Origin:
             raise InputError(f"{path} is not a git repository but a folder inside one; give its root, {root}")
         raise InputError(f"{path} is not a git repository; give the folder that holds .git, or a URL")
 
-    def _ask(self, command: list[str], refs: Sequence[str], git_dir: Path | None, patience: int) -> bytes:
+    def _run_git(
+        self, command: list[str], refs: Sequence[str], git_dir: Path | None, idle_timeout: int
+    ) -> bytes:
         settings = [f"core.hooksPath={os.devnull}", "gc.autoDetach=false", "maintenance.autoDetach=false"]
         settings += ["fetch.fsckObjects=false", "protocol.version=2", "credential.interactive=false"]
         options = [f"--config-env={self._scope}.username=FIXMINE_GIT_USER"] if self.user else []
@@ -196,10 +198,10 @@ class Origin:
             git_dir,
             variables=variables,
             as_user=not self.local,
-            patience=patience,
+            idle_timeout=idle_timeout,
         )
         if done.status is None:
-            raise FixmineError(f"{self.address} gave no answer for {patience} seconds; check the network")
+            raise FixmineError(f"{self.address} gave no answer for {idle_timeout} seconds; check the network")
         if done.status:
             raise self._failure(done.errors)
         return done.output
@@ -210,7 +212,7 @@ class Origin:
         return "credential." + "/".join(self.address.split("/")[:3])
 
     def _failure(self, errors: str) -> FixmineError:
-        for pattern, advice in _REFUSALS:
+        for pattern, advice in _ADVICE_BY_ERROR:
             if re.search(pattern, errors, re.I):
                 return InputError(f"{self.address} {advice}")
         if hidden := self.password or self.user:

@@ -1,4 +1,4 @@
-"""Tell the branches that gather many changes from those that hold one."""
+"""Detect long-lived branches, which gather many changes, as opposed to topic branches."""
 
 import fnmatch
 import re
@@ -16,7 +16,7 @@ _TOPIC = re.compile(
     r"(?i)(?:^|[/_-])(?:(?:bug|hot)?fix(?:es)?|bugs?|feat(?:ure)?|patch|issues?|topic|chore|refactor|docs?|add|update"
     r"|revert|pr|wip|dependabot|renovate)(?![a-z])"
 )
-# In commits.
+# How many of a branch's latest commits are compared with its name.
 _RECENT = 10
 
 
@@ -41,7 +41,7 @@ class Branches:
                     merged.setdefault(side, []).append(commit)
                     if target and not self._is_named(side.branch):
                         received.setdefault(target, set()).add(side.branch)
-        self._shown = {
+        self._detected = {
             side
             for side, its_merges in merged.items()
             if not is_topic(side.branch)
@@ -57,7 +57,7 @@ class Branches:
         side = merge_messages.incoming(merge.subject)
         if not side or side.owner.lower() not in self._owners:
             return ""
-        return side.branch if self._is_named(side.branch) or side in self._shown else ""
+        return side.branch if self._is_named(side.branch) or side in self._detected else ""
 
     def _likely_owners(self, sides: Sequence[merge_messages.Incoming], accounts: Counter[str]) -> set[str]:
         """The accounts that have long-lived branches, other than those which every fork starts with."""
@@ -66,7 +66,7 @@ class Branches:
         return {
             side.owner.lower()
             for side in sides
-            if (self._is_named(side.branch) or side in self._shown)
+            if (self._is_named(side.branch) or side in self._detected)
             and side.branch not in ("main", "master")
             and (holders[side.branch] == 1 or side.owner.lower() == busiest)
         }
@@ -75,18 +75,18 @@ class Branches:
         return any(fnmatch.fnmatchcase(branch.lower(), pattern) for pattern in self._patterns)
 
     def _outlives_merges(self, branch: str, its_merges: Sequence["Commit"]) -> bool:
-        """A topic may be merged again with a follow-up, but it is named after what its commits speak of."""
+        """A topic may be merged again with a follow-up, but it is named after what its commits are about."""
         words = set(re.findall(r"[a-z]{3,}", branch.lower()))
-        if len(its_merges) == 2 and (len(words) > 2 or words & self._words_of_work(its_merges[1])):
+        if len(its_merges) == 2 and (len(words) > 2 or words & self._subject_words(its_merges[1])):
             return False
-        return any(self._went_on(earlier, later) for earlier, later in pairwise(its_merges))
+        return any(self._continued(earlier, later) for earlier, later in pairwise(its_merges))
 
-    def _words_of_work(self, merge: "Commit") -> set[str]:
+    def _subject_words(self, merge: "Commit") -> set[str]:
         line = (self._commits[name] for name in islice(self._first_parents(merge.parents[1], 0), _RECENT))
         subjects = " ".join(commit.subject for commit in line if len(commit.parents) == 1)
         return set(re.findall(r"[a-z]+", subjects.lower()))
 
-    def _went_on(self, earlier: "Commit", later: "Commit") -> bool:
+    def _continued(self, earlier: "Commit", later: "Commit") -> bool:
         """Whether two merges into one branch took from one line of work, and not from two of the same name."""
         since = min(earlier.committed, self._commits[earlier.parents[1]].committed)
         target = set(self._first_parents(later.parents[0], since))

@@ -1,4 +1,4 @@
-"""Settle which of the changes that make one fix is the task."""
+"""Mark reverted fixes and duplicates, so that each fix becomes at most one task."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,70 +15,66 @@ class Published(NamedTuple):
     patch_id: str
 
 
-def settle(
-    findings: Sequence[FilterResult],
+def mark_duplicates_and_reverts(
+    results: Sequence[FilterResult],
     published: Sequence[Published],
     undone_by: Mapping[str, Change],
     commits: Mapping[str, Commit],
 ) -> dict[str, FilterResult]:
-    """The findings by id, with reverted fixes and duplicates marked. They are given oldest first.
+    """The results by id, with reverted fixes and duplicates marked. They are given oldest first.
 
-    A published fix whose commit was rewritten gets a finding only if its new form was reverted.
+    A published fix whose commit was rewritten gets a result only if its new form was reverted.
     """
-    settled = {finding.change.id: finding for finding in findings}
-    present = set(settled)
+    marked = {result.change.id: result for result in results}
+    present = set(marked)
     in_store = {task.fix_commit for task in published}
     by_patch = {
         task.patch_id: task.fix_commit for task in sorted(published) if task.fix_commit not in undone_by
     }
-    for name, finding in settled.items():
-        if name in undone_by and finding.reason != "revert":
-            settled[name] = _skip(finding, "reverted", f"reverted by {undone_by[name].id[:12]}")
-    for group in _groups(findings):
-        published_tasks = [finding for finding in group if finding.change.id not in undone_by]
+    for name, result in marked.items():
+        if name in undone_by and result.reason != "revert":
+            marked[name] = _skip(result, "reverted", f"reverted by {undone_by[name].id[:12]}")
+    for group in _groups(results):
+        live = [result for result in group if result.change.id not in undone_by]
         stored = [by_patch[mark] for mark in _marks(group) if mark in by_patch]
-        for undone in (finding for finding in group if finding.change.id in undone_by):
+        for undone in (result for result in group if result.change.id in undone_by):
             revert = undone_by[undone.change.id]
             detail = f"the same fix as {undone.change.id[:12]}, which {revert.id[:12]} reverted"
             # The revert also took out each copy that had been merged by then.
-            before = {commit.id for commit in reachable(commits, [revert.id])} if published_tasks else set()
-            for copy in (finding for finding in published_tasks if finding.change.id in before):
-                settled[copy.change.id] = _skip(copy, "reverted", detail)
-            published_tasks = [finding for finding in published_tasks if finding.change.id not in before]
-            settled |= {name: _skip(undone, "reverted", detail) for name in stored if name not in present}
-            stored = [name for name in stored if settled[name].reason != "reverted"]
-        winners = [
-            finding.change.id for finding in published_tasks if finding.change.id in in_store
-        ] or stored
-        for finding in published_tasks:
-            if finding.change.id not in in_store and (winners or finding is not published_tasks[0]):
-                first = (
-                    f"{winners[0][:12]}, which is published" if winners else published_tasks[0].change.id[:12]
-                )
-                settled[finding.change.id] = _skip(finding, "duplicate", f"the same fix as {first}")
-    return settled
+            before = {commit.id for commit in reachable(commits, [revert.id])} if live else set()
+            for copy in (result for result in live if result.change.id in before):
+                marked[copy.change.id] = _skip(copy, "reverted", detail)
+            live = [result for result in live if result.change.id not in before]
+            marked |= {name: _skip(undone, "reverted", detail) for name in stored if name not in present}
+            stored = [name for name in stored if marked[name].reason != "reverted"]
+        winners = [result.change.id for result in live if result.change.id in in_store] or stored
+        for result in live:
+            if result.change.id not in in_store and (winners or result is not live[0]):
+                first = f"{winners[0][:12]}, which is published" if winners else live[0].change.id[:12]
+                marked[result.change.id] = _skip(result, "duplicate", f"the same fix as {first}")
+    return marked
 
 
-def _skip(finding: FilterResult, reason: str, detail: str) -> FilterResult:
-    return replace(finding, reason=reason, detail=detail, candidate=None)
+def _skip(result: FilterResult, reason: str, detail: str) -> FilterResult:
+    return replace(result, reason=reason, detail=detail, candidate=None)
 
 
 def _marks(group: Sequence[FilterResult]) -> list[str]:
-    return sorted({mark for finding in group if finding.identity for mark in finding.identity.marks})
+    return sorted({mark for result in group if result.identity for mark in result.identity.marks})
 
 
-def _groups(findings: Sequence[FilterResult]) -> Iterator[list[FilterResult]]:
+def _groups(results: Sequence[FilterResult]) -> Iterator[list[FilterResult]]:
     """The candidates that share marks, directly or through others, in the order given."""
     holders: dict[str, list[int]] = {}
-    for index, finding in enumerate(findings):
-        for mark in _marks([finding]):
+    for index, result in enumerate(results):
+        for mark in _marks([result]):
             holders.setdefault(mark, []).append(index)
-    for finding in findings:
+    for result in results:
         members: set[int] = set()
-        marks = _marks([finding])
+        marks = _marks([result])
         while marks:
             joined = set(holders.pop(marks.pop(), ())) - members
             members |= joined
-            marks += _marks([findings[index] for index in joined])
+            marks += _marks([results[index] for index in joined])
         if members:
-            yield [findings[index] for index in sorted(members)]
+            yield [results[index] for index in sorted(members)]

@@ -1,4 +1,4 @@
-"""What the messages that git and the forges write say about a merge."""
+"""Parse the merge messages that git and the forges write, for branch names and request numbers."""
 
 import re
 from typing import NamedTuple
@@ -55,7 +55,7 @@ def pull_request(message: str) -> int | None:
 
 
 def without_merge_line(message: str) -> str:
-    """A message less the subject that a tool wrote. What is left starts with the title, if it has one."""
+    """A message without the subject that a tool wrote. What is left starts with the title, if it has one."""
     subject, _, body = message.partition("\n")
     if found := _GITEA.match(subject):
         return f"{found[1]}\n{body}".strip()

@@ -1,4 +1,4 @@
-"""What a fix is, apart from where it landed: its changed lines of code."""
+"""Hash a fix's changed lines of code, to recognise the same fix wherever it landed."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from fixmine.mining._git.blobs import Blobs
 from fixmine.mining._git.changed_files import Side
 
 # Unrelated fixes often make the same short edit, so below this many lines the tests tell them apart.
-_DISTINCTIVE = 10
+_DISTINCTIVE_LINES = 10
 
 
 class Identity(NamedTuple):
@@ -22,7 +22,7 @@ class Identity(NamedTuple):
 
 
 def code_lines(part: Part, blobs: Blobs) -> list[str]:
-    """The lines that a part removes and adds, signed, less comments, docstrings and blank lines."""
+    """The lines that a part removes and adds, with their + or -, without comments, docstrings and blank lines."""
     old, new = part.file
     if old and new and part.kind == "source" and python_comments.is_python(old.path):
         blobs.rewind(old, new, part.edits)
@@ -68,7 +68,7 @@ def identify(parts: Sequence[Part], source_lines: list[str], title: str, blobs: 
     source = [part for part in parts if part.kind == "source"]
     lines = _content(source, source_lines)
     code = patch_id = _hash(lines)
-    if len(lines) < _DISTINCTIVE:
+    if len(lines) < _DISTINCTIVE_LINES:
         tests = [part for part in parts if part.kind == "test"]
         test_lines = [line for part in tests for line in code_lines(part, blobs)]
         patch_id = _hash([code, *_content(tests, test_lines)])

@@ -10,7 +10,7 @@ from fixmine.mining._history.walk import Change
 _SECONDS = 2
 
 
-def runs(changes: Sequence[Change]) -> Iterator[list[Change]]:
+def find_runs(changes: Sequence[Change]) -> Iterator[list[Change]]:
     """Each series of one author's commits that one rebase put in place. `changes` has ancestors first."""
     run: list[Change] = []
     for change in changes:
@@ -24,7 +24,7 @@ def runs(changes: Sequence[Change]) -> Iterator[list[Change]]:
         yield run
 
 
-def joined(run: Sequence[Change], files: Files) -> Change | None:
+def join_run(run: Sequence[Change], files: Files) -> Change | None:
     """The run as one change, if it holds source and tests but no commit of it holds both."""
     each = [kinds(files[change.id]) for change in run]
     both = {"source", "test"}

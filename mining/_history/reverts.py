@@ -12,7 +12,7 @@ _BY_HASH = re.compile(r"(?im)^\W*(?:This )?reverts (?:commit )?([0-9a-f]{7,64})\
 _BY_NUMBER = re.compile(r"(?im)^Reverts [\w./-]*#(\d+)|^This reverts (?:merge|pull) request [!#](\d+)")
 _IN_TITLE = re.compile(r"(?i)revert(?:s|ed)?:? (?:commit |PR |pull request )?(?:#(\d+)|([0-9a-f]{7,64}))\b")
 _QUOTING = re.compile(r'(?i)(?:\w+(?:\(.*?\))?!?: )?revert:? "(.*)"|revert(?:\(.*?\))?!?: (.*)')
-_AGAIN = re.compile(r'(?i)Revert "Revert "|Reapply "')
+_REAPPLY = re.compile(r'(?i)Revert "Revert "|Reapply "')
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Reverts:
 def find_reverts(changes: Sequence[Change], files: Files) -> Reverts:
     """`changes` has ancestors first. Content is compared for those that `files` holds."""
     found = Reverts()
-    earlier = _Earlier(files)
+    earlier = _ChangeIndex(files)
     for change in changes:
         if change.sync:
             continue
@@ -37,7 +37,7 @@ def find_reverts(changes: Sequence[Change], files: Files) -> Reverts:
         for target in targets:
             if target.id not in found.undoes:
                 found.undone_by.setdefault(target.id, change)
-        if reverts or _AGAIN.match(title):
+        if reverts or _REAPPLY.match(title):
             # Undoing a revert is the fix again.
             if originals := [original for revert in reverts for original in found.undoes[revert.id]]:
                 found.restores[change.id] = originals[0]
@@ -47,8 +47,8 @@ def find_reverts(changes: Sequence[Change], files: Files) -> Reverts:
     return found
 
 
-class _Earlier:
-    """The changes so far, under each name by which a revert can call them."""
+class _ChangeIndex:
+    """The changes so far, indexed by everything that a revert can name: hash, title, number and content."""
 
     def __init__(self, files: Files) -> None:
         self._contents = {name: _content(listed) for name, listed in files.items()}

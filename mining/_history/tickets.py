@@ -1,4 +1,4 @@
-"""The keys of an issue tracker, as people put them in titles and branch names."""
+"""Find and remove ticket keys, such as `PAY-8`, in titles and branch names."""
 
 import re
 
@@ -21,7 +21,7 @@ def without_keys(name: str) -> str:
 
 
 def without_leading_keys(name: str) -> str:
-    """Less the keys that it starts with, and their brackets and separators."""
+    """Remove the keys that it starts with, and their brackets and separators."""
     return _LEADING.sub("", name)
 
 

@@ -1,4 +1,4 @@
-"""From a graph of commits to changes: merged pull requests and direct commits."""
+"""Walk the commit graph and group it into changes: merged pull requests and direct commits."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Commit:
 class Change:
     """What one commit did to its base.
 
-    `inner` holds the other commits that it stands for, oldest first. `sync` says why a merge is no change.
+    `inner` holds the other commits that it includes, oldest first. `sync` says why a merge only syncs branches.
     """
 
     commit: Commit
@@ -124,13 +124,13 @@ class Walk:
             if not commit.parents:
                 continue
             inner = reachable(self._commits, commit.parents[1:], self._seen)
-            if why := self._why_sync(commit, inner):
+            if why := self._sync_reason(commit, inner):
                 stack += [Change(commit, commit.parents[0], sync=why), *reversed(commit.parents[1:])]
             else:
                 self._seen.update(brought.id for brought in inner)
                 yield Change(commit, commit.parents[0], tuple(inner))
 
-    def _why_sync(self, merge: Commit, inner: list[Commit]) -> str:
+    def _sync_reason(self, merge: Commit, inner: list[Commit]) -> str:
         if len(merge.parents) < 2 or merge.id in self._published:
             return ""
         if branch := self._branches.long_lived_side(merge):
@@ -139,9 +139,9 @@ class Walk:
             return f"merges {len(merge.parents) - 1} branches at once"
         if all(len(commit.parents) > 1 for commit in inner):
             return "brings in only commits that were already merged"
-        if pulls := _pull_requests(inner):
+        if pulls := _count_pull_requests(inner):
             return f"brings in {pulls} merged pull request{'s' * (pulls > 1)}"
-        if count := _tickets(merge, inner):
+        if count := _count_tickets(merge, inner):
             return f"brings in the commits of {count} tickets"
         for commit in inner:
             # A branch that takes in its own target, or pulls its own remote copy, is still one change.
@@ -155,7 +155,7 @@ class Walk:
         return ""
 
 
-def _tickets(merge: Commit, commits: list[Commit]) -> int:
+def _count_tickets(merge: Commit, commits: list[Commit]) -> int:
     """How many tickets a merge gathers, if its commits mostly have one each and it has none of its own."""
     side = merge_messages.incoming(merge.subject)
     if not side or is_topic(side.branch) or tickets.keys(merge.message):
@@ -164,7 +164,7 @@ def _tickets(merge: Commit, commits: list[Commit]) -> int:
     return len(keys) if len(keys) > 1 and 2 * len(keys) > len(commits) else 0
 
 
-def _pull_requests(commits: list[Commit]) -> int:
+def _count_pull_requests(commits: list[Commit]) -> int:
     """How many of these commits landed a pull request."""
     numbered = [
         (commit, number) for commit in commits if (number := merge_messages.pull_request(commit.message))

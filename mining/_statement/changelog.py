@@ -1,4 +1,4 @@
-"""The changelog entries that a change adds."""
+"""Extract the changelog entries that a change adds."""
 
 import re
 import textwrap
@@ -18,7 +18,7 @@ _FRAGMENT = re.compile(
 )
 _BULLET = re.compile(r"(\s*)[-*+]\s+")
 _RULE = re.compile(r"([=~^*#+-])\1{2,}\s*")
-_FORM = re.compile(
+_BOILERPLATE = re.compile(
     r"(?i)\s*(?:\.\. |unreleased\W*$|released? (?:on )?\d|v?(?:ersion )?\d+\.\d+\S*(?: +\W.*)?$)"
 )
 
@@ -79,7 +79,7 @@ def _items(path: str, lines: Sequence[str]) -> Iterator[tuple[list[int], Entry]]
         if line.strip() and (underlined or re.fullmatch(r"#+ .*|\*\*[^*]+\*\*:?\s*|\w[\w ]{,20}:\s*", line)):
             section = re.sub(r"^\W+|\W+$", "", line)
             continue
-        if not line.strip() or _RULE.fullmatch(line) or _FORM.match(line):
+        if not line.strip() or _RULE.fullmatch(line) or _BOILERPLATE.match(line):
             continue
         bullet = _BULLET.match(line)
         depth = len(line) - len(line.lstrip())

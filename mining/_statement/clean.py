@@ -1,11 +1,17 @@
-"""Make a message fit to be a statement: keep the problem, drop what points at the fix or is only form."""
+"""Clean a message for use in a statement: keep the problem, drop boilerplate and whatever points at the fix."""
 
 import re
 from collections.abc import Iterator
 
 from fixmine.mining._statement import markdown, sections
 from fixmine.mining._statement.markdown import Block, Span
-from fixmine.mining._statement.references import POINTER, TRACKER_LINK, is_candidate, is_example, references
+from fixmine.mining._statement.references import (
+    POINTER,
+    TRACKER_LINK,
+    is_example,
+    looks_like_reference,
+    references,
+)
 
 _GAP = "\x01"
 _GAPS = rf"{_GAP}(?:(?:[\s,;&/]|\band\b)*{_GAP})*"
@@ -31,7 +37,7 @@ _TIDYING = tuple(
     )
 )
 # Lines that a tool or a form writes.
-_FORM = re.compile(
+_BOILERPLATE = re.compile(
     r"(?i)[ \t]*(?:(?:[\w-]*(?:ed|off)-by|[\w-]*(?:thanks|related)-to|change-id|reviewed-on|pr-url|git-svn-id"
     r"|pull[- ]request(?: resolved)?|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with):.*"
     r"|(?:cc|author): (?:[^@]*<\S+@\S+>|\S*@.*)|\(?cherry[- ]picked from.*|this reverts commit.*"
@@ -47,7 +53,7 @@ _THANKED = re.compile(
     r"(?i)\b(thanks|thanks to|cc|(?:reported|found|suggested|contributed) by|by(?= \S+ in http)) @[\w-]+"
 )
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f]")
-_LONGEST = 20_000
+_MAX_CHARACTERS = 20_000
 
 
 def clean(text: str) -> str:
@@ -55,16 +61,16 @@ def clean(text: str) -> str:
 
     Code that is not a diff stays as written, but for links to a tracker.
     """
-    found = list(sections.with_headings(_without_form(_CONTROL.sub("", text[:_LONGEST]))))
+    found = list(sections.with_headings(_without_boilerplate(_CONTROL.sub("", text[:_MAX_CHARACTERS]))))
     cleaned, lead_in = [], ""
-    for block in sections.without_how(found):
-        said = _clean_code(block.text) if block.is_code else _clean_prose(block.text, lead_in)
+    for block in sections.without_fix_sections(found):
+        body = _clean_code(block.text) if block.is_code else _clean_prose(block.text, lead_in)
         cleaned.append(
-            block._replace(text=said.strip("\n") if re.search(r"\w", said) or said == block.text else "")
+            block._replace(text=body.strip("\n") if re.search(r"\w", body) or body == block.text else "")
         )
         if not block.nested:
             lead_in = block.text.rpartition(". ")[2] if block.level or block.text.endswith(":") else ""
-    return _joined(sections.without_emptied(cleaned))
+    return _joined(sections.without_empty_sections(cleaned))
 
 
 def clean_title(title: str) -> str:
@@ -77,7 +83,7 @@ def clean_title(title: str) -> str:
 
 
 def without_addresses(text: str) -> str:
-    """The text less the e-mail addresses that name a person. One that the text is about stays."""
+    """The text without the e-mail addresses that name a person. One that the text is about stays."""
     for start, end in reversed(list(references(text)) if "@" in text else []):
         if "@" in text[start:end] and "/" not in text[start:end]:
             text = text[:start].removesuffix(" ") + text[end:]
@@ -94,25 +100,25 @@ def _joined(blocks: list[Block]) -> str:
     return text
 
 
-def _without_form(text: str) -> Iterator[Block]:
-    """Each block less its comments, checkboxes and trailers. A diff, like anything else that goes, is emptied."""
+def _without_boilerplate(text: str) -> Iterator[Block]:
+    """Each block without its comments, checkboxes and trailers. A diff, like anything else that goes, is emptied."""
     for block in markdown.blocks(text):
-        said = block.text
+        body = block.text
         if block.kind == "diff" or (block.kind == "definition" and _PAGE.match(block.content)):
-            said = ""
+            body = ""
         elif not block.is_code:
-            checkbox = _CHECKBOX.match(said)
-            said = _without_markup(said[checkbox.end() if checkbox else 0 :])
+            checkbox = _CHECKBOX.match(body)
+            body = _without_markup(body[checkbox.end() if checkbox else 0 :])
         # A fence that is never closed takes in the trailers.
-        if not (block.fenced and said.rstrip().endswith(("```", "~~~"))):
-            said = "\n".join(line for line in said.split("\n") if not _FORM.fullmatch(line))
+        if not (block.fenced and body.rstrip().endswith(("```", "~~~"))):
+            body = "\n".join(line for line in body.split("\n") if not _BOILERPLATE.fullmatch(line))
         yield block._replace(
-            text=said, content=_without_markup(block.content) if block.level else block.content
+            text=body, content=_without_markup(block.content) if block.level else block.content
         )
 
 
 def _without_markup(text: str) -> str:
-    """Less a template's comments and the tags that only lay it out. Within a sentence, either is its subject."""
+    """Remove a template's comments and layout tags, unless a sentence is about them."""
     if "<" not in text:
         return text
     kept, end = "", 0
@@ -136,8 +142,8 @@ def _clean_code(code: str) -> str:
 
 
 def _clean_prose(text: str, lead_in: str = "") -> str:
-    held: list[str] = []
-    text = _THANKED.sub(rf"\1 {_GAP}", _plain(_CITING_ROLE.sub(_GAP, text), held))
+    code_spans: list[str] = []
+    text = _THANKED.sub(rf"\1 {_GAP}", _plain(_CITING_ROLE.sub(_GAP, text), code_spans))
     for start, end in reversed(list(references(text, lead_in))):
         text = text[:start] + _GAP + text[end:]
     if _GAP in text:
@@ -146,11 +152,11 @@ def _clean_prose(text: str, lead_in: str = "") -> str:
         for pattern, replacement in _TIDYING:
             text = pattern.sub(replacement, text)
         text = re.sub(r"\n\s*\n", "\n", text)
-    return re.sub(r"\x02(\d+)\x03", lambda found: held[int(found[1])], text)
+    return re.sub(r"\x02(\d+)\x03", lambda found: code_spans[int(found[1])], text)
 
 
-def _plain(text: str, held: list[str]) -> str:
-    """Links and Sphinx roles give way to their labels. Code moves to `held`, and leaves its index."""
+def _plain(text: str, code_spans: list[str]) -> str:
+    """Replace links and Sphinx roles with their labels, and code with its index in `code_spans`."""
     pieces: list[str] = []
     found = list(markdown.spans(text))
     for index, span in enumerate(found):
@@ -160,20 +166,20 @@ def _plain(text: str, held: list[str]) -> str:
             pieces[-1] = pieces[-1].removesuffix(role[0] if role else "")
             if is_link:
                 found[index + 1] = Span("text", found[index + 1].text[is_link.end() :])
-            pieces.append(_code(span, role[0] if role else "", bool(is_link), held))
+            pieces.append(_code(span, role[0] if role else "", bool(is_link), code_spans))
         elif span.kind in ("link", "image") and _PAGE.match(span.target) and not is_example(span.target):
-            label = _plain(span.content, held) if span.kind == "link" else ""
-            pieces.append(_GAP if is_candidate(label) and not label.startswith("http") else label)
+            label = _plain(span.content, code_spans) if span.kind == "link" else ""
+            pieces.append(_GAP if looks_like_reference(label) and not label.startswith("http") else label)
         else:
             pieces.append(span.text)
     return "".join(pieces)
 
 
-def _code(span: Span, role: str, is_link: bool, held: list[str]) -> str:
+def _code(span: Span, role: str, is_link: bool, code_spans: list[str]) -> str:
     code = span.content
     if role or is_link:
         labelled = re.fullmatch(r"(.+?)\s*<.*>", code)
-        if is_link and is_candidate(labelled[1] if labelled else code):
+        if is_link and looks_like_reference(labelled[1] if labelled else code):
             return _GAP
         if labelled:
             return labelled[1]
@@ -184,5 +190,5 @@ def _code(span: Span, role: str, is_link: bool, held: list[str]) -> str:
     if re.fullmatch(r"#\d+|[0-9a-f]+", code):
         return f"`{code}`"
     is_rewritten = role or (span.text.startswith("``") and "`" not in code)
-    held.append(f"`{code}`" if is_rewritten else _clean_code(span.text))
-    return f"\x02{len(held) - 1}\x03"
+    code_spans.append(f"`{code}`" if is_rewritten else _clean_code(span.text))
+    return f"\x02{len(code_spans) - 1}\x03"

@@ -1,4 +1,4 @@
-"""Compose what an agent is told from a change's messages, changelog entries and documentation."""
+"""Compose the problem statement from a change's messages, changelog entries and documentation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from fixmine.mining._statement.clean import clean, clean_title, without_addresse
 from fixmine.mining._statement.docstrings import Documentation, Note
 from fixmine.mining.forges._issue_text import PullRequestText
 
-# Subjects that speak of the work on a branch, not of the problem.
+# Subjects about the work on a branch, not about the problem.
 _CHORE = re.compile(
     r"(?i)(?:fixup|squash|amend)! |\[pre-commit|merge[d ]|revert \""
     r"|(?:docs?|tests?|chore|style|ci)(?:\(.*\))?:"
@@ -31,7 +31,7 @@ _WORK = re.compile(
     r"(?!.*\b(?:fix|is|are|fails?|should)\b)|(?:add|update|improve|move)\w* (?:\w+ ){0,3}(?:tests?|docs|changelog)\b"
     r"(?! (?:runner|client))|.*\btype[: ]+ignore"
 )
-# A line that stands alone: the next one does not carry it on, and nor does it carry on the last.
+# A line that is a whole remark, and not part of a wrapped sentence.
 _REMARK = re.compile(r"(?m)^(?:[-*] )?([A-Z].{0,100})(?:\n(?=[A-Z\n*-])|\Z)")
 _PRIVATE = re.compile(r"[`.]_[A-Za-z]")
 _FILLER = frozenset(
@@ -40,15 +40,14 @@ _FILLER = frozenset(
         "a an the to of in on for from with and or is are be as it its when now fix add added was parameter",
     )
 )
-# In characters.
-_NOTES_ROOM, _PAGES_ROOM = 1500, 800
-# In distinct words.
-_THIN = 25
+_MAX_DOCSTRING_CHARACTERS, _MAX_PAGE_CHARACTERS = 1500, 800
+# A statement with fewer distinct words than this is filled out from the user docs.
+_FEW_WORDS = 25
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
 
 
 class Sources(NamedTuple):
-    """What git has to say about a change."""
+    """The parts of a statement that come from git."""
 
     change: Change
     entries: Sequence[Entry]
@@ -94,19 +93,22 @@ def statement_of(
                 "" if _WORK.match(without_keys(subject)) else clean_title(subject),
                 _without_chores(clean(rest)),
             ]
-    if reported := list(_without_repeats(list(_reported(request_text)))) if request_text else []:
+    if from_forge := list(_without_repeats(list(_forge_texts(request_text)))) if request_text else []:
         # The commits may be a copy of the request, or of an earlier draft of it.
-        told = [*reported, *_without_repeats([clean_title(title), *texts], "\n".join(reported), loosely=True)]
+        so_far = [
+            *from_forge,
+            *_without_repeats([clean_title(title), *texts], "\n".join(from_forge), loosely=True),
+        ]
     else:
-        told = list(_without_repeats([clean_title(title), *texts]))
-    told += _without_repeats(more, "\n".join(told), loosely=True)
-    told += _documented(documented.notes, "\n".join(told))
-    if len(_stems("\n".join(told))) < _THIN:
-        told += _from_pages(documented.pages, "\n".join(told))
-    return "\n\n".join(told)
+        so_far = list(_without_repeats([clean_title(title), *texts]))
+    so_far += _without_repeats(more, "\n".join(so_far), loosely=True)
+    so_far += _from_docstrings(documented.notes, "\n".join(so_far))
+    if len(_stems("\n".join(so_far))) < _FEW_WORDS:
+        so_far += _from_pages(documented.pages, "\n".join(so_far))
+    return "\n\n".join(so_far)
 
 
-def _reported(request_text: PullRequestText) -> Iterator[str]:
+def _forge_texts(request_text: PullRequestText) -> Iterator[str]:
     for text in (*request_text.issues, request_text.request):
         yield clean_title(text.title)
         yield clean(text.body)
@@ -128,25 +130,25 @@ def _unwrapped(entry: str) -> str:
 
 
 def _without_chores(body: str) -> str:
-    """Less its one-line remarks on the tests, the docs and the branch, such as a squash leaves."""
+    """Remove one-line remarks on the tests, the docs and the branch, such as a squash leaves."""
     if markdown.has_code(body):
         return body
     return _REMARK.sub(lambda line: "" if _WORK.match(line[1]) else line[0], body).strip()
 
 
-def _documented(notes: Sequence[Note], told: str) -> Iterator[str]:
-    """What the docstrings add to what is told, as far as there is room. Names already told come first."""
-    names = set(re.findall(r"\w+", told))
-    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", told))))
-    room = _NOTES_ROOM
+def _from_docstrings(notes: Sequence[Note], so_far: str) -> Iterator[str]:
+    """What the docstrings add to the statement, up to a limit. Names that it mentions come first."""
+    names = set(re.findall(r"\w+", so_far))
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", so_far))))
+    room = _MAX_DOCSTRING_CHARACTERS
     for note in sorted(notes, key=lambda note: note.name.rpartition(".")[2] not in names):
         if note.in_private_module and note.name.partition(".")[0] not in quoted:
             continue
         kept = []
         for paragraph in map(clean, note.paragraphs):
-            if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, told):
+            if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, so_far):
                 kept.append(paragraph)
-                told += f"\n{paragraph}"
+                so_far += f"\n{paragraph}"
                 room -= len(paragraph)
         if len(kept) == 1:
             yield f"`{note.name}`: {kept[0]}"
@@ -154,20 +156,20 @@ def _documented(notes: Sequence[Note], told: str) -> Iterator[str]:
             yield "\n- ".join([f"`{note.name}`:", *kept])
 
 
-def _from_pages(pages: Sequence[str], told: str) -> Iterator[str]:
+def _from_pages(pages: Sequence[str], so_far: str) -> Iterator[str]:
     """The paragraphs that are on the change's subject. A page that it only tidied says nothing of the problem."""
-    room, subject = _PAGES_ROOM, _stems(told)
+    room, subject = _MAX_PAGE_CHARACTERS, _stems(so_far)
     for paragraph in map(clean, pages):
         if len(subject & _stems(paragraph)) < 2:
             continue
-        if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, told):
-            told += f"\n{paragraph}"
+        if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, so_far):
+            so_far += f"\n{paragraph}"
             room -= len(paragraph)
             yield paragraph
 
 
 def _words(text: str) -> list[str]:
-    """In lower case, less a conventional prefix."""
+    """In lower case, without a conventional prefix."""
     return re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", text).lower())
 
 
@@ -176,26 +178,26 @@ def _stems(text: str) -> set[str]:
     return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
 
 
-def _is_new(text: str, told: str) -> bool:
-    """Whether a text says more than was told. One new name, figure or negation is enough."""
+def _is_new(text: str, so_far: str) -> bool:
+    """Whether a text adds to the statement. One new name, figure or negation is enough."""
     stems = _stems(text)
-    fresh = stems - _stems(told)
+    fresh = stems - _stems(so_far)
     marked = _stems(" ".join(re.findall(r"`[^`]+`|\"[^\"]+\"|\w*[\d_]\w*|\b(?:not?|never)\b", text)))
     return bool(fresh & marked) or 4 * len(fresh) > len(stems) or len(fresh) > 4
 
 
-def _without_repeats(texts: Sequence[str], told: str = "", loosely: bool = False) -> Iterator[str]:
+def _without_repeats(texts: Sequence[str], so_far: str = "", loosely: bool = False) -> Iterator[str]:
     """With `loosely`, a paragraph that says the same in nearly the same words is a repeat too."""
     for text in texts:
         # Code may repeat a line on purpose, so a text that holds some is kept or dropped whole.
         has_code = markdown.has_code(text)
         for paragraph in [text] if has_code else text.split("\n\n"):
             words = " ".join(_words(paragraph))
-            said = " ".join(re.findall(r"\w+", told.lower()))
+            earlier_words = " ".join(re.findall(r"\w+", so_far.lower()))
             if (
                 words
-                and f" {words} " not in f" {said} "
-                and (has_code or not loosely or _is_new(paragraph, told))
+                and f" {words} " not in f" {earlier_words} "
+                and (has_code or not loosely or _is_new(paragraph, so_far))
             ):
-                told += f"\n{paragraph}"
+                so_far += f"\n{paragraph}"
                 yield paragraph

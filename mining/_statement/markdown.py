@@ -1,4 +1,4 @@
-"""The blocks and spans of a Markdown text, each with its source, so that what is kept stays as written."""
+"""Parse Markdown into blocks and spans that keep their source text, so that it can be quoted unchanged."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -81,7 +81,7 @@ def has_code(text: str) -> bool:
 
 
 def prose(text: str) -> str:
-    """The paragraphs and headings, less their code and comments: the text in which a forge sees references."""
+    """The paragraphs and headings, without their code and comments: the text in which a forge sees references."""
     return "\n\n".join(
         "".join(span.text for span in spans(block.text) if span.kind not in ("code", "html"))
         for block in blocks(text)
@@ -109,12 +109,14 @@ def _leaves(token: Token, content: str, source: list[str], lines: range) -> Iter
             code = range(
                 start, next((n for n in lines if n > start and source[n][0] not in " \t"), lines.stop)
             )
-            said = content.split("\n")
-            yield block("paragraph", range(lines.start, start), "\n".join(said[: start - lines.start]))
+            content_lines = content.split("\n")
+            yield block(
+                "paragraph", range(lines.start, start), "\n".join(content_lines[: start - lines.start])
+            )
             if code:
                 yield block("code", code)
             if rest := range(code.stop, lines.stop):
-                yield block("paragraph", rest, "\n".join(said[-len(rest) :]))
+                yield block("paragraph", rest, "\n".join(content_lines[-len(rest) :]))
         case "code_block" if re.match(r"\s*[-*] \w", token.content) and not _is_diff(token.content):
             yield block("paragraph", content=token.content.strip())
         case "code_block" if re.fullmatch(r"(?s)\s*<!--(?:(?!-->).)*-->\s*", token.content):

@@ -23,7 +23,7 @@ POINTER = (
 _EXAMPLE = re.compile(
     r"<?https?://(?:[^/\s]*[.@])?(?:example(?:\.\w+)?|localhost|127\.0\.0\.1|test|invalid)(?![\w.-]*\w)"
 )
-_CANDIDATE = re.compile(
+_REFERENCE_LIKE = re.compile(
     rf"(?P<certain><?{TRACKER_LINK}>?|\b(?i:gh|bpo)-\d+\b|\b(?i:PR|MR|pull request) ?[#!]?\d+\b|\b(?i:issue|gh)#\d+)"
     r"|(?P<url><?\b(?:https?://|www\.|(?<!@)(?:github|gitlab)\.com/)(?:\([^\s<>`()]*\)|[^\s<>`()])*"
     r"(?:\([^\s<>`()]*\)|[^\s<>`.,;:!?()\]'\"])>?)"
@@ -101,7 +101,7 @@ _READING = re.compile(r"(?i)\b(?:docs?|wiki\w*|readthedocs|stackoverflow|blog|bu
 
 
 class _Mention(NamedTuple):
-    """A candidate, with the rest of its sentence on either side. No other candidate is in `topic`."""
+    """A possible reference, with its sentence on either side. `topic` is that sentence without any."""
 
     kind: str
     text: str
@@ -115,10 +115,10 @@ def references(text: str, lead_in: str = "") -> Iterator[tuple[int, int]]:
     values: set[tuple[str, int]] = set()
     doubtful: list[tuple[re.Match[str], tuple[str, int] | None]] = []
     cited = None
-    for match in _CANDIDATE.finditer(text):
+    for match in _REFERENCE_LIKE.finditer(text):
         before = _SENTENCE_END.split(text[max(0, match.start() - 200) : match.start()])[-1]
         after = _SENTENCE_END.split(text[match.end() : match.end() + 200])[0]
-        topic = _CANDIDATE.sub("", f"{lead_in} {before} {after}")
+        topic = _REFERENCE_LIKE.sub("", f"{lead_in} {before} {after}")
         mention = _Mention(match.lastgroup or "", match[0], before, after, topic)
         sentence = mention.kind, match.start() - len(before)
         if _is_cited(mention) or (cited and _LISTED.fullmatch(text, cited.end(), match.start())):
@@ -128,17 +128,17 @@ def references(text: str, lead_in: str = "") -> Iterator[tuple[int, int]]:
             values.add(sentence)
         else:
             doubtful.append((match, None if _SOURCE_OF.search(before) or _ends_aside(mention) else sentence))
-    # One value makes values of its like in the same sentence: "#333333 turns into #333".
+    # If one is a value, so are others of its kind in the same sentence: "#333333 turns into #333".
     return (match.span() for match, place in doubtful if place not in values)
 
 
-def is_candidate(text: str) -> bool:
+def looks_like_reference(text: str) -> bool:
     """Whether the whole text has the shape of a reference."""
-    return bool(_CANDIDATE.fullmatch(text))
+    return bool(_REFERENCE_LIKE.fullmatch(text))
 
 
 def is_example(url: str) -> bool:
-    """Whether a URL's host is one that is kept for examples."""
+    """Whether a URL's host is one that is reserved for examples."""
     return bool(_EXAMPLE.match(url)) and not re.search(TRACKER_LINK, url)
 
 
@@ -157,12 +157,12 @@ def _is_value(mention: _Mention) -> bool:
     kind, text, before, after, topic = mention
     is_quoted = before[-1:] in ("'", '"') and after[:1] == before[-1]
     if kind in ("url", "address"):
-        stands_apart = re.search(r"(?:\A|[\n(:\]–—]|\s-)[\s*>-]*\Z", before) and not re.match(r",? \w", after)
+        is_set_apart = re.search(r"(?:\A|[\n(:\]–—]|\s-)[\s*>-]*\Z", before) and not re.match(r",? \w", after)
         is_signature = kind == "address" and (text[0] == "<" or before.endswith("("))
         is_reading = kind == "url" and _READING.search(text)
-        if is_reading and stands_apart:
+        if is_reading and is_set_apart:
             return is_example(text)
-        is_aside = stands_apart or is_signature or is_reading
+        is_aside = is_set_apart or is_signature or is_reading
         return is_example(text) or is_quoted or not is_aside or bool(_ON_ADDRESSES.search(topic))
     if text[0].isalpha() and " " in text:
         return bool(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fixmine.mining._statement.markdown import Block
 
-_HOW = re.compile(
+_ABOUT_THE_FIX = re.compile(
     r"(?i)[\W\d_]*(?:(?:the|my|our|this|proposed|suggested|possible|summary of|list of|description of|key|main|code"
     r"|technical|manual|unit|notes on) ){0,2}(?:fix(?:es)?|solutions?|implementation|approach|modifications"
     r"|changes?|resolution|patch|diff|root cause|cause|tests?|testing|tested|test plan|verification|validation"
@@ -50,8 +50,8 @@ def with_headings(blocks: Iterable[Block]) -> Iterator[Block]:
                 yield block._replace(text="\n".join(lines[start:]))
 
 
-def without_how(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Less each section, and each labelled part of a paragraph, that is about the fix or its tests."""
+def without_fix_sections(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Remove each section, and each labelled part of a paragraph, that is about the fix or its tests."""
     skipping, introduced = 0, False
     for block in blocks:
         # Code or a list straight after "Fix: ..." is the fix.
@@ -63,7 +63,7 @@ def without_how(blocks: Iterable[Block]) -> Iterator[Block]:
         if name := _name(block):
             level = block.level or _CAPTION_LEVEL
             if not skipping or level <= skipping or re.search(r"(?i)reproduc", name):
-                skipping = level if _HOW.fullmatch(name) else 0
+                skipping = level if _ABOUT_THE_FIX.fullmatch(name) else 0
         if skipping:
             continue
         lines = block.text.split("\n")
@@ -74,9 +74,9 @@ def without_how(blocks: Iterable[Block]) -> Iterator[Block]:
         ]
         ends = [number for number, _ in labels[1:]] + [len(lines)]
         for (start, label), end in reversed(list(zip(labels, ends, strict=False))):
-            if _HOW.fullmatch(label):
+            if _ABOUT_THE_FIX.fullmatch(label):
                 del lines[start:end]
-        if labels and _HOW.fullmatch(last := labels[-1][1]):
+        if labels and _ABOUT_THE_FIX.fullmatch(last := labels[-1][1]):
             if re.search("(?i)solution|implementation|approach", last):
                 skipping = _CAPTION_LEVEL
             else:
@@ -84,8 +84,8 @@ def without_how(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block._replace(text="\n".join(lines))
 
 
-def without_emptied(blocks: Sequence[Block]) -> list[Block]:
-    """Less the blocks with no text left, and the headings and lead-ins that had nothing else under them."""
+def without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
+    """Remove the blocks with no text left, and the headings and lead-ins that had nothing else under them."""
     kept: list[Block] = []
     emptied = False
     for block in reversed(blocks):
@@ -103,12 +103,12 @@ def without_emptied(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _heading(line: str, is_first: bool) -> tuple[str, str, int] | None:
-    """The text, name and level of a line that is a heading in all but Markdown's eyes."""
+    """The text, name and level of a line that serves as a heading, though Markdown does not parse it as one."""
     if found := _HTML_HEADING.fullmatch(line):
         level = int(found[1][1]) if found[1][1:].isdigit() else 6
         name = re.sub(r"(?i)</?(?:b|strong)>", "", found[2])
         return f"{'#' * level} {name}", name, level
-    if len(line) <= 70 and _HOW.fullmatch(line) and not line[0].isspace():
+    if len(line) <= 70 and _ABOUT_THE_FIX.fullmatch(line) and not line[0].isspace():
         name = line.strip("#*_: ")
         if line.startswith("#"):
             return line, name, len(line) - len(line.lstrip("#"))

@@ -1,4 +1,4 @@
-"""What GitHub and GitLab know that git does not: projects, merged requests, labels and issues."""
+"""Read projects, merged requests, labels and issues from GitHub and GitLab."""
 
 import importlib
 

@@ -1,10 +1,14 @@
-"""What mining asks of a forge, and the records that come back."""
+"""The protocol that a forge's client implements, and the records that it returns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from fixmine.errors import FixmineError
+
+WITHHELD = (403, 404, 410, 451)
 
 
 class ForgeError(FixmineError):
@@ -12,7 +16,7 @@ class ForgeError(FixmineError):
 
 
 class Refused(ForgeError):
-    """The forge works, and will not give this: it is missing, or the token may not read it."""
+    """The forge is up, but the resource is missing or the token may not read it."""
 
     def __init__(self, message: str, http_status: int) -> None:
         super().__init__(message)
@@ -21,7 +25,17 @@ class Refused(ForgeError):
     @property
     def withheld(self) -> bool:
         """Whether the thing is deleted or hidden. Any other refusal says nothing about it."""
-        return self.http_status in (403, 404, 410, 451)
+        return self.http_status in WITHHELD
+
+
+@contextmanager
+def ignore_refusal(*statuses: int) -> Iterator[None]:
+    """Suppress `Refused` for these HTTP statuses."""
+    try:
+        yield
+    except Refused as error:
+        if error.http_status not in statuses:
+            raise
 
 
 @dataclass(frozen=True)
@@ -69,7 +83,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Merged:
-    """Some requests, with the time of the latest update seen and the tag of the listing's first page."""
+    """Merged requests, with the time of the latest update seen and the ETag of the listing's first page."""
 
     requests: tuple[Request, ...]
     newest: datetime | None
@@ -79,7 +93,7 @@ class Merged:
 
 @dataclass(frozen=True)
 class Proposed:
-    """A commit as it stood in a request, before any rebase."""
+    """A commit as it was in a request, before any rebase."""
 
     id: str
     subject: str
@@ -90,7 +104,7 @@ class Proposed:
 class Wording:
     """A post's text at some moment. A part is None if it was edited later and the earlier text is gone.
 
-    Without `known`, the forge would not say whether the body was edited, and it is the latest.
+    If not `known`, the forge gave no edit history, and the body is the current one.
     """
 
     title: str | None
@@ -108,16 +122,16 @@ class Client(Protocol):
         """All that the token can see there, subgroups included."""
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
-        """At least the merged requests updated since then, or None if the listing still has this tag."""
+        """At least the merged requests updated since then, or None if the listing still has this ETag."""
 
     def commits(self, request: Request) -> list[Proposed]:
-        """In any order."""
+        """The request's commits, in any order."""
 
     def linked(self, request: Request) -> list[Post]:
         """The issues that the forge itself says a request closed. Its text may name more."""
 
     def issue(self, project: str, number: int) -> Post:
-        """Follows a transfer. Raises Refused if it is deleted or hidden."""
+        """One issue, even if it was transferred. Raises Refused if it is deleted or hidden."""
 
     def wording(self, post: Post, moment: datetime) -> Wording:
-        """Its title and body as they stood then."""
+        """A post's title and body at that moment."""

@@ -1,4 +1,4 @@
-"""Bring what a forge knows to one pass over a repository's history."""
+"""Add a forge's requests, labels and issue text to the changes mined from git."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,45 +12,45 @@ from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges.matching import Matcher, Matches
 
 
-def matched(
-    archive: ForgeCache,
+def match_requests(
+    forge_cache: ForgeCache,
     changes: list[Change],
     wanted: Sequence[Change],
     commits: Mapping[str, Commit],
     head: str,
     published: Collection[str],
 ) -> Matches:
-    """The changes with their requests. If the forge is down, those that it never told us of have a fault."""
+    """The changes with their requests. If the forge is down, those that the cache does not cover get an error."""
     if not wanted:
         return Matches(changes)
-    listing, fault = archive.listing(min(change.merged_at for change in wanted), head)
-    matcher = Matcher(changes, commits, {change.id for change in wanted}, archive.commits)
+    listing, failure = forge_cache.listing(min(change.merged_at for change in wanted), head)
+    matcher = Matcher(changes, commits, {change.id for change in wanted}, forge_cache.commits)
     matches = matcher.match(listing.requests if listing else (), published)
-    if fault:
+    if failure:
         tips = [listing.head] if listing and listing.head in commits else []
-        told = {commit.id for commit in reachable(commits, tips)}.union(matches.requests)
-        matches.faults |= {change.id: str(fault) for change in wanted if change.id not in told}
+        covered = {commit.id for commit in reachable(commits, tips)}.union(matches.requests)
+        matches.errors |= {change.id: str(failure) for change in wanted if change.id not in covered}
     return matches
 
 
-def with_forge_text(finding: FilterResult, archive: ForgeCache, matches: Matches) -> FilterResult:
+def with_forge_text(result: FilterResult, forge_cache: ForgeCache, matches: Matches) -> FilterResult:
     """A candidate with the forge's text in its statement, or else a `forge` error: never half of the text."""
-    candidate, sources = finding.candidate, finding.sources
+    candidate, sources = result.candidate, result.sources
     if candidate is None or sources is None:
-        return finding
-    request = matches.requests.get(sources.change.id) or matches.requests.get(finding.change.id)
+        return result
+    request = matches.requests.get(sources.change.id) or matches.requests.get(result.change.id)
     try:
-        if fault := matches.faults.get(finding.change.id):
-            raise ForgeError(fault)
-        request_text = archive.request_text(sources.change, request)
+        if failure := matches.errors.get(result.change.id):
+            raise ForgeError(failure)
+        request_text = forge_cache.request_text(sources.change, request)
     except ForgeError as error:
-        return replace(finding, reason="forge", detail=str(error), candidate=None)
+        return replace(result, reason="forge", detail=str(error), candidate=None)
     kind = (
-        change_type.labelled(request.post.labels if request else ())
-        or change_type.labelled(request_text.labels)
-        or change_type.prefixed(request_text.request.title)
+        change_type.from_labels(request.post.labels if request else ())
+        or change_type.from_labels(request_text.labels)
+        or change_type.from_prefix(request_text.request.title)
         or candidate.change_type
     )
     statement = statement_of(*sources, request_text) if candidate.patch else ""
     candidate = replace(candidate, statement=statement, change_type=kind)
-    return replace(finding, candidate=candidate, change_type=kind, notes=request_text.notes)
+    return replace(result, candidate=candidate, change_type=kind, notes=request_text.notes)

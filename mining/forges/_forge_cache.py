@@ -1,4 +1,4 @@
-"""One project's record at its forge, kept in the shared cache so that nothing is asked twice."""
+"""Cache a project's merged requests and issue text, so that the forge is never asked twice."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -7,16 +7,16 @@ from fixmine.cache import Cache, digest
 from fixmine.mining._history.walk import Change
 from fixmine.mining.forges import _issue_text as issue_text
 from fixmine.mining.forges import open_forge
-from fixmine.mining.forges._client import ForgeError, Proposed, Refused, Request
+from fixmine.mining.forges._client import ForgeError, Proposed, Refused, Request, ignore_refusal
 from fixmine.mining.forges._issue_text import PullRequestText
 from fixmine.settings import Hosted
 
 # A commit's date comes from a person's clock.
-_SKEW = timedelta(days=1)
+_CLOCK_SKEW = timedelta(days=1)
 _CATCH_UPS = 3
-# A spent quota comes back within the hour.
+# A used-up quota resets within the hour.
 _QUOTA_WAIT = 3660
-# Raise this when the same answers would give another story.
+# Raise this when the same answers would give another `PullRequestText`.
 _TEXT_VERSION = 2
 
 
@@ -32,7 +32,7 @@ class Listing:
 
 
 class ForgeCache:
-    """A merged request is settled: what was once learnt of it is never asked again."""
+    """A merged request is treated as final: each fact about it is fetched once."""
 
     def __init__(self, hosted: Hosted, cache: Cache) -> None:
         forge = hosted.forge
@@ -41,16 +41,16 @@ class ForgeCache:
             forge = forge.model_copy(update={"max_wait_seconds": _QUOTA_WAIT})
         self._client = open_forge(forge)
         self._hosted = hosted
-        self._place = (hosted.forge.address, hosted.project.lower())
+        self._project_key = (hosted.forge.address, hosted.project.lower())
         self._cache = cache
 
     def listing(self, since: datetime, head: str) -> tuple[Listing | None, ForgeError | None]:
-        """The listing brought up to date; or, with the fault, the last one that goes back far enough."""
-        key, since = digest(self._place), since - _SKEW
+        """The up-to-date listing. If the forge fails: the cached one, if it goes back far enough, and the error."""
+        key, since = digest(self._project_key), since - _CLOCK_SKEW
         last = self._cache.get("forge-requests", key, Listing)
         usable = last if last and last.since <= since else None
         try:
-            listing = self._caught_up(usable or Listing(since, head, last.requests if last else ()))
+            listing = self._update_listing(usable or Listing(since, head, last.requests if last else ()))
         except Refused as error:
             return usable, ForgeError(f"{error}; check `project`, and that the token may read its requests")
         except ForgeError as error:
@@ -61,35 +61,36 @@ class ForgeCache:
         return listing, None
 
     def commits(self, request: Request) -> list[Proposed]:
-        key = digest(self._place, request.post.number)
-        try:
+        key = digest(self._project_key, request.post.number)
+        # A request that has since been deleted must not hold up its change for ever.
+        with ignore_refusal(404, 410):
             return self._cache.remember(
                 "forge-commits", key, list[Proposed], lambda: self._client.commits(request)
             )
-        except Refused as error:
-            # A request that has since been deleted must not hold up its change for ever.
-            if error.http_status in (404, 410):
-                return []
-            raise
+        return []
 
     def request_text(self, change: Change, request: Request | None) -> PullRequestText:
         """What was written at the forge about a change, before it was made."""
         messages = [commit.message for commit in (change.commit, *change.inner)]
-        named = (issue_text.references(text, self._hosted.project, self._place[0]) for text in messages)
+        named = (
+            issue_text.closed_issues(text, self._hosted.project, self._project_key[0]) for text in messages
+        )
         if not request and not any(named):
             return PullRequestText()
 
-        def gathered() -> PullRequestText:
+        def fetch_text() -> PullRequestText:
             written = [commit.authored for commit in change.work]
             began = datetime.fromtimestamp(min(written, default=change.commit.committed), UTC)
-            return issue_text.gather(self._client, self._hosted, request, messages, began, change.merged_at)
+            return issue_text.fetch_request_text(
+                self._client, self._hosted, request, messages, began, change.merged_at
+            )
 
         # Another login may be shown an issue or an edit history that this one is not.
         login = (self._hosted.forge.token_env, self._hosted.forge.installation_id)
-        key = digest(_TEXT_VERSION, self._place, login, request.post.number if request else change.id)
-        return self._cache.remember("forge-story", key, PullRequestText, gathered)
+        key = digest(_TEXT_VERSION, self._project_key, login, request.post.number if request else change.id)
+        return self._cache.remember("forge-story", key, PullRequestText, fetch_text)
 
-    def _caught_up(self, listing: Listing) -> Listing:
+    def _update_listing(self, listing: Listing) -> Listing:
         for _ in range(_CATCH_UPS):
             merged = self._client.merged(self._hosted.project, listing.newest or listing.since, listing.etag)
             if merged is None:

@@ -1,4 +1,4 @@
-"""Gather what a request and its issues said before the fix, and note what had to be left out."""
+"""Fetch the text that a request and its issues had before the fix, and note what had to be left out."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from fixmine.mining._statement import markdown
-from fixmine.mining.forges._client import Client, ForgeError, Post, Refused, Request, Wording
+from fixmine.mining.forges._client import Client, ForgeError, Post, Refused, Request, Wording, ignore_refusal
 from fixmine.settings import Hosted
 
-_MOST_ISSUES = 5
+_MAX_ISSUES = 5
 # Merging closes issues and deletes the branch, and each of those counts as an update.
-_MOMENTS = timedelta(seconds=10)
+_MERGE_GRACE = timedelta(seconds=10)
 _CLOSING_LAG = timedelta(minutes=5)
 
 _ISSUE = (
@@ -31,7 +31,7 @@ class Text:
 
 @dataclass(frozen=True)
 class PullRequestText:
-    """`labels` are the issues'. `notes` tell a person what was left out, and why."""
+    """The text of a request and its issues. `labels` are the issues'; `notes` say what was left out."""
 
     request: Text = Text()
     issues: tuple[Text, ...] = ()
@@ -39,7 +39,7 @@ class PullRequestText:
     notes: tuple[str, ...] = ()
 
 
-def references(text: str, project: str, address: str) -> list[tuple[str, int]]:
+def closed_issues(text: str, project: str, address: str) -> list[tuple[str, int]]:
     """The project and number of each issue that a text says it closes. A link counts if it is under `address`."""
     found = []
     for closing in _CLOSING.finditer(markdown.prose(text)):
@@ -55,7 +55,7 @@ def references(text: str, project: str, address: str) -> list[tuple[str, int]]:
     return list(dict.fromkeys(found))
 
 
-def gather(
+def fetch_request_text(
     client: Client,
     hosted: Hosted,
     request: Request | None,
@@ -63,43 +63,40 @@ def gather(
     began: datetime,
     merged: datetime,
 ) -> PullRequestText:
-    """The request as it was merged, and its issues as they stood when work on it `began`."""
+    """The request as it was merged, and its issues as they were when work on it `began`."""
     notes: list[str] = []
     own, texts = Text(), list(messages)
     if request:
         began, merged = min(began, request.post.created), request.merged
-        own = _as_of(client, request.post, merged + _MOMENTS, merged, notes)
+        own = _text_at(client, request.post, merged + _MERGE_GRACE, merged, notes)
         # A later edit may cost us the request's text, but an issue's number gives nothing away.
         texts = [own.title, own.body, *messages, request.post.title, request.post.body]
-    named = [found for text in texts for found in references(text, hosted.project, hosted.forge.address)]
+    named = [found for text in texts for found in closed_issues(text, hosted.project, hosted.forge.address)]
     posts = list(_issues(client, hosted.project, request, list(dict.fromkeys(named)), notes))
     issues: list[Text] = []
     labels: list[str] = []
-    for post in posts[:_MOST_ISSUES]:
+    for post in posts[:_MAX_ISSUES]:
         if post.confidential:
             notes.append(f"issue {post.number} is confidential, and was left out")
         elif post.created > merged:
             notes.append(f"issue {post.number} was opened after the merge, and was left out")
         else:
-            issues.append(_as_of(client, post, max(began, post.created), merged, notes))
+            issues.append(_text_at(client, post, max(began, post.created), merged, notes))
             labels += post.labels
-    if posts[_MOST_ISSUES:]:
-        notes.append(f"only the first {_MOST_ISSUES} of its issues were used")
+    if posts[_MAX_ISSUES:]:
+        notes.append(f"only the first {_MAX_ISSUES} of its issues were used")
     return PullRequestText(own, tuple(issues), tuple(labels), tuple(notes))
 
 
 def _issues(
     client: Client, project: str, request: Request | None, named: Sequence[tuple[str, int]], notes: list[str]
 ) -> Iterator[Post]:
-    try:
+    linked: list[Post] = []
+    with ignore_refusal(404):
         linked = client.linked(request) if request else []
-    except Refused as error:
-        if error.http_status != 404:
-            raise
-        linked = []
     yield from linked
     seen = {(post.project.lower(), post.number) for post in linked}
-    for place, number in named[: 2 * _MOST_ISSUES]:
+    for place, number in named[: 2 * _MAX_ISSUES]:
         if (place.lower(), number) in seen:
             continue
         try:
@@ -116,16 +113,16 @@ def _issues(
             yield post
 
 
-def _as_of(client: Client, post: Post, moment: datetime, merged: datetime, notes: list[str]) -> Text:
+def _text_at(client: Client, post: Post, moment: datetime, merged: datetime, notes: list[str]) -> Text:
     if post.updated <= moment:
         return Text(post.title, post.body)
     wording = client.wording(post, moment)
     name = f"{'request' if post.is_request else 'issue'} {post.number}"
     if not wording.known and post.is_request:
         # Its author knew the fix all along, and nearly every request is touched after its merge.
-        notes.append(f"{name} has no edit history to be had, and is used as it stands now")
+        notes.append(f"{name} has no edit history to be had, and is used as it is now")
     elif not wording.known and _untouched_since(post, merged):
-        notes.append(f"{name} has no edit history to be had, and is used as it stood at the merge")
+        notes.append(f"{name} has no edit history to be had, and is used as it was at the merge")
     elif not wording.known:
         notes.append(f"{name} was updated later and has no edit history to be had; its body was left out")
         wording = Wording(wording.title, None)
@@ -138,4 +135,4 @@ def _as_of(client: Client, post: Post, moment: datetime, merged: datetime, notes
 def _untouched_since(post: Post, merged: datetime) -> bool:
     """Whether nothing has happened to a post since the fix landed, but for its closing."""
     closed = post.closed if post.closed and merged < post.closed <= merged + _CLOSING_LAG else merged
-    return post.updated <= closed + _MOMENTS
+    return post.updated <= closed + _MERGE_GRACE

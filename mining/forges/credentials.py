@@ -1,4 +1,4 @@
-"""Read a secret from the variable that the config names."""
+"""Read a forge's token or key from the environment variable that the config names."""
 
 import os
 import re

@@ -17,11 +17,11 @@ _log = logging.getLogger(__name__)
 def discover_repositories(settings: Settings, cache: Cache) -> Settings:
     """The settings with the organisations' repositories added. One that is there already stays as it is.
 
-    A forge that fails gives its last good listing, and raises FixmineError if there has been none.
+    If a forge fails, its cached listing is used. Raises FixmineError if there is none.
     """
     known = {slug(repository.name): repository for repository in settings.repositories}
     taken = {*known, *map(slug, settings.corpus.drop_repositories)}
-    places = {place for each in settings.repositories for place in _places(each, settings.forges)}
+    places = {place for each in settings.repositories for place in _forge_paths(each, settings.forges)}
     for forge in settings.forges:
         for repository in discovered(forge, cache):
             name, place = slug(repository.name), (forge.address, repository.name.lower())
@@ -38,7 +38,7 @@ def discover_repositories(settings: Settings, cache: Cache) -> Settings:
 
 
 def discovered(forge: Forge, cache: Cache) -> Iterator[Repository]:
-    """The repositories of a forge's organisation that its patterns choose, by name."""
+    """The repositories of a forge's organisation that match its patterns, sorted by name."""
     for project in sorted(_listing(forge, cache), key=lambda project: project.path):
         unwanted = (project.archived and not forge.archived) or (project.fork and not forge.forks)
         if unwanted or not _matches(project, forge.include) or _matches(project, forge.exclude):
@@ -71,7 +71,7 @@ def _listing(forge: Forge, cache: Cache) -> list[Project]:
     return projects
 
 
-def _places(repository: Repository, forges: Sequence[Forge]) -> set[tuple[str, str]]:
+def _forge_paths(repository: Repository, forges: Sequence[Forge]) -> set[tuple[str, str]]:
     if hosted := repository.hosted:
         return {(hosted.forge.address, hosted.project.lower())}
     return {(forge.address, path.lower()) for forge in forges if (path := forge.project_at(repository.url))}

@@ -1,8 +1,7 @@
-"""GitHub and GitHub Enterprise, through PyGithub."""
+"""The client for GitHub and GitHub Enterprise, built on PyGithub."""
 
 import logging
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from jwt import PyJWTError
 
 from fixmine.cache import digest
 from fixmine.errors import InputError
-from fixmine.mining.forges import _retries as retries
+from fixmine.mining.forges import _responses as responses
 from fixmine.mining.forges._client import (
     ForgeError,
     Merged,
@@ -22,8 +21,10 @@ from fixmine.mining.forges._client import (
     Refused,
     Request,
     Wording,
+    ignore_refusal,
 )
-from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
+from fixmine.mining.forges._responses import Query, Reply, parse_time
+from fixmine.mining.forges._retries import TIMEOUT, RetryingClient, trusted_certificates
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
 
@@ -38,19 +39,19 @@ _EDITS = """query($owner: String!, $name: String!, $number: Int!, $after: String
     lastEditedAt
     userContentEdits(first: 100, after: $after) {
       nodes { editedAt deletedAt diff } pageInfo { hasNextPage endCursor } } } } }"""
-# More than a statement uses.
+# Ten is more issues than a statement uses.
 _CLOSES = """query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     closingIssuesReferences(first: 10) { nodes { number repository { nameWithOwner } } } } } }"""
 
-# The Apps' tokens, each with its expiry. They last an hour, and are kept in memory alone.
+# The Apps' tokens, each with its expiry. They last an hour, and are never written to disk.
 _installations: dict[str, tuple[str, datetime]] = {}
 
 
 class GitHub:
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
-        self._caller = RetryingClient("GitHub", forge.max_wait_seconds)
+        self._http = RetryingClient("GitHub", forge.max_wait_seconds)
         self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
         self._key = secret(forge.private_key_env, "private_key_env") if forge.private_key_env else ""
         self._api = forge.api_url or _api_of(forge.address)
@@ -60,38 +61,30 @@ class GitHub:
     def token(self) -> str:
         if not self._key:
             return self._token
-        held = _installations.get(self._installation)
-        if not held or held[1] - _TOKEN_MARGIN < datetime.now(UTC):
-            held = _installations[self._installation] = self._new_token()
-        return held[0]
+        cached = _installations.get(self._installation)
+        if not cached or cached[1] - _TOKEN_MARGIN < datetime.now(UTC):
+            cached = _installations[self._installation] = self._new_token()
+        return cached[0]
 
     def projects(self, organisation: str) -> list[Project]:
-        with self._caller.reading():
-            try:
-                listed = list(
-                    self._items(f"/orgs/{organisation}/repos", {"type": "all", "sort": "full_name"})
-                )
-            except Refused as error:
-                if error.http_status != 404:
-                    raise
-                listed = self._repositories_of_user(organisation)
-            return [_project(item) for item in listed if not item.get("disabled")]
+        with self._http.parsing():
+            return [_project(item) for item in self._repositories(organisation) if not item.get("disabled")]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "closed", "sort": "updated", "direction": "desc"}
-        with self._caller.reading():
-            replies = retries.pages(partial(self._get, f"/repos/{project}/pulls"), query, etag)
-            return retries.merged_since(replies, since, partial(_request, project))
+        with self._http.parsing():
+            replies = responses.pages(partial(self._get, f"/repos/{project}/pulls"), query, etag)
+            return responses.merged_since(replies, since, partial(_request, project))
 
     def commits(self, request: Request) -> list[Proposed]:
-        with self._caller.reading():
+        with self._http.parsing():
             path = f"/repos/{request.post.project}/pulls/{request.post.number}/commits"
-            return [_proposed(item) for item in self._items(path)]
+            return [_commit(item) for item in self._items(path)]
 
     def linked(self, request: Request) -> list[Post]:
-        """Only GraphQL tells, and it knows those that were linked by hand as well."""
+        """Only GraphQL lists them, including those that were linked by hand."""
         project, posts = request.post.project, []
-        with self._caller.reading():
+        with self._http.parsing():
             answer = self._graphql(_CLOSES, _variables(request.post))
             # An issue that the token may not read is null, and comes with an error of its own.
             nodes = _dig(answer, "data", "repository", "pullRequest", "closingIssuesReferences", "nodes")
@@ -105,13 +98,13 @@ class GitHub:
         return posts
 
     def issue(self, project: str, number: int) -> Post:
-        with self._caller.reading():
+        with self._http.parsing():
             item = self._get(f"/repos/{project}/issues/{number}").data
             moved = re.search(r"/repos/([^/]+/[^/]+)$", item.get("repository_url") or "")
             return _post(moved[1] if moved else project, item, bool(item.get("pull_request")))
 
     def wording(self, post: Post, moment: datetime) -> Wording:
-        with self._caller.reading():
+        with self._http.parsing():
             title = self._title(post, moment)
             edits = self._edits(post, moment)
             if edits is None:
@@ -122,43 +115,41 @@ class GitHub:
             before = [edit for edit in edits if edit[0] <= moment]
             return Wording(title, max(before, key=lambda edit: edit[0])[1] if before else None)
 
-    def _repositories_of_user(self, user: str) -> list[Any]:
-        """A user's own listing has only the public ones. The others are among those that the login can reach."""
-        listed = [*self._items(f"/users/{user}/repos"), *self._reachable()]
-        owned = (item for item in listed if item["full_name"].lower().startswith(f"{user}/".lower()))
+    def _repositories(self, owner: str) -> list[Any]:
+        with ignore_refusal(404):
+            return self._items(f"/orgs/{owner}/repos", {"type": "all", "sort": "full_name"})
+        # A user's own listing has only the public ones. The others are among those that the login can reach.
+        listed = [*self._items(f"/users/{owner}/repos"), *self._accessible_repositories()]
+        owned = (item for item in listed if item["full_name"].lower().startswith(f"{owner}/".lower()))
         return list({item["full_name"]: item for item in owned}.values())
 
-    def _reachable(self) -> list[Any]:
+    def _accessible_repositories(self) -> list[Any]:
         if not self.token():
             return []
         if not self._key:
-            try:
-                return list(self._items("/user/repos", {"affiliation": "owner,collaborator"}))
-            except Refused as error:
-                # `token_env` may hold an installation's token, as in a workflow.
-                if error.http_status != 403:
-                    raise
-        replies = retries.pages(partial(self._get, "/installation/repositories"))
+            # `token_env` may hold an installation's token, as in a workflow.
+            with ignore_refusal(403):
+                return self._items("/user/repos", {"affiliation": "owner,collaborator"})
+        replies = responses.pages(partial(self._get, "/installation/repositories"))
         return [item for reply in replies for item in reply.data["repositories"]]
 
     def _title(self, post: Post, when: datetime) -> str:
         events = self._events(post)
-        renames = [(moment(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"]
+        renames = [
+            (parse_time(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"
+        ]
         later = [rename for rename in renames if rename[0] > when]
         return str(min(later, key=lambda rename: rename[0])[1]) if later else post.title
 
     def _events(self, post: Post) -> list[Any]:
-        """Either listing tells of renames, and the first is the shorter."""
+        """Both listings include renames, and the first is the shorter."""
         for listing in ("events", "timeline"):
-            try:
-                return list(self._items(f"/repos/{post.project}/issues/{post.number}/{listing}"))
-            except Refused as error:
-                if error.http_status not in (404, 410):
-                    raise
+            with ignore_refusal(404, 410):
+                return self._items(f"/repos/{post.project}/issues/{post.number}/{listing}")
         return []
 
     def _edits(self, post: Post, since: datetime) -> list[tuple[datetime, str | None]] | None:
-        """The body's revisions, unless none is later than `since`. None if GraphQL is closed to us."""
+        """The body's revisions, unless none is later than `since`. None if GraphQL is not available."""
         kind = "pullRequest" if post.is_request else "issue"
         variables = _variables(post) | {"after": None}
         edits: list[tuple[datetime, str | None]] = []
@@ -168,20 +159,22 @@ class GitHub:
                 return None
             page = node.get("userContentEdits") or {}
             for edit in filter(None, page.get("nodes") or ()):
-                edits.append((moment(edit["editedAt"]), None if edit.get("deletedAt") else edit.get("diff")))
+                edits.append(
+                    (parse_time(edit["editedAt"]), None if edit.get("deletedAt") else edit.get("diff"))
+                )
             more = page.get("pageInfo") or {}
             if not more.get("hasNextPage") or more["endCursor"] == variables["after"]:
                 last = node.get("lastEditedAt")
-                return [*edits, (moment(last), None)] if last and moment(last) > since else edits
+                return [*edits, (parse_time(last), None)] if last and parse_time(last) > since else edits
             variables["after"] = more["endCursor"]
 
     def _graphql(self, query: str, variables: dict[str, object]) -> Any:
-        """The whole answer, with `data` and `errors`. Empty if GraphQL is closed to us."""
+        """The whole answer, with `data` and `errors`. Empty if GraphQL is not available."""
         if not (self._token or self._key):
             return {}
         url = re.sub(r"/v3$", "", self._api) + "/graphql"
         try:
-            answer = self._ask("POST", url, body={"query": query, "variables": variables}).data
+            answer = self._call_api("POST", url, body={"query": query, "variables": variables}).data
         except Refused:
             return {}
         # An error with neither a type nor a code is the server's own, such as a timeout.
@@ -192,13 +185,13 @@ class GitHub:
                 raise ForgeError("GitHub failed to answer a GraphQL query")
         return answer
 
-    def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
-        return retries.items(retries.pages(partial(self._get, path), query))
+    def _items(self, path: str, query: Query | None = None) -> list[Any]:
+        return list(responses.items(responses.pages(partial(self._get, path), query)))
 
     def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
-        return self._ask("GET", path, query, {"If-None-Match": etag} if etag else {})
+        return self._call_api("GET", path, query, {"If-None-Match": etag} if etag else {})
 
-    def _ask(
+    def _call_api(
         self,
         verb: str,
         path: str,
@@ -214,13 +207,13 @@ class GitHub:
 
         def send() -> Reply:
             reply = once()
-            # An App's token can end early, and a new one is to be had for the asking.
+            # An App's token can be revoked early, so get a new one and try once more.
             if reply.status != 401 or not self._key:
                 return reply
             _installations.pop(self._installation, None)
             return once()
 
-        return self._caller.call(send, self.token())
+        return self._http.call(send, self.token())
 
     def _new_token(self) -> tuple[str, datetime]:
         # A key that was put on one line has its line breaks spelled out.
@@ -233,18 +226,18 @@ class GitHub:
                 f"{variable} holds no private key; set it to the text of the App's .pem file"
             ) from None
         path = f"/app/installations/{self._forge.installation_id}/access_tokens"
-        with self._caller.reading(), self._client(app) as client:
-            granted = self._caller.call(lambda: _send(client, "POST", path, body={})).data
-            return granted["token"], moment(granted["expires_at"])
+        with self._http.parsing(), self._client(app) as client:
+            granted = self._http.call(lambda: _send(client, "POST", path, body={})).data
+            return granted["token"], parse_time(granted["expires_at"])
 
     def _client(self, auth: Auth.Auth | None) -> Github:
         return Github(
             auth=auth,
             base_url=self._api,
             user_agent="fixmine",
-            timeout=retries.TIMEOUT,
-            verify=retries.authorities(),
-            retry=0,
+            timeout=TIMEOUT,
+            verify=trusted_certificates(),
+            retry=self._http.transport_retry(),
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
@@ -298,7 +291,7 @@ def _post(project: str, item: Any, is_request: bool) -> Post:
         item["title"],
         item.get("body") or "",
         tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ()),
-        *retries.dates(item),
+        *responses.parse_dates(item),
         is_request,
     )
 
@@ -310,9 +303,11 @@ def _request(project: str, item: Any) -> Request | None:
     login = "" if user.get("login") in (None, "ghost") else user["login"]
     author = f"{login.removesuffix('[bot]')}[bot]" if user.get("type") == "Bot" else login
     commit, target = item.get("merge_commit_sha") or "", (item.get("base") or {}).get("ref") or ""
-    return Request(_post(project, item, True), moment(item["merged_at"]), commit, target, author)
+    return Request(_post(project, item, True), parse_time(item["merged_at"]), commit, target, author)
 
 
-def _proposed(item: Any) -> Proposed:
+def _commit(item: Any) -> Proposed:
     commit = item.get("commit") or {}
-    return retries.proposed(item["sha"], commit.get("message"), (commit.get("author") or {}).get("date"))
+    return responses.request_commit(
+        item["sha"], commit.get("message"), (commit.get("author") or {}).get("date")
+    )

@@ -1,18 +1,19 @@
-"""GitLab, through python-gitlab."""
+"""The client for GitLab, built on python-gitlab."""
 
 import contextlib
 import html
 import re
-from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from gitlab import Gitlab, GitlabError
+from requests.adapters import HTTPAdapter
 
-from fixmine.mining.forges import _retries as retries
+from fixmine.mining.forges import _responses as responses
 from fixmine.mining.forges._client import (
+    WITHHELD,
     ForgeError,
     Merged,
     Post,
@@ -21,8 +22,10 @@ from fixmine.mining.forges._client import (
     Refused,
     Request,
     Wording,
+    ignore_refusal,
 )
-from fixmine.mining.forges._retries import Query, Reply, RetryingClient, moment
+from fixmine.mining.forges._responses import Query, Reply, parse_time
+from fixmine.mining.forges._retries import TIMEOUT, RetryingClient, trusted_certificates
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
 
@@ -34,91 +37,95 @@ _RETITLED = re.compile(r"changed title from (?:\*\*(.*)\*\* to \*\*|<code[^>]*>(
 
 class GitLab:
     def __init__(self, forge: Forge) -> None:
-        self._caller = RetryingClient("GitLab", forge.max_wait_seconds)
+        self._http = RetryingClient("GitLab", forge.max_wait_seconds)
         self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
         self._root = urlsplit(forge.address).path
         self._client = Gitlab(
             (forge.api_url or forge.address).removesuffix("/api/v4"),
             private_token=self._token or None,
             user_agent="fixmine",
-            timeout=retries.TIMEOUT,
-            ssl_verify=retries.authorities(),
+            timeout=TIMEOUT,
+            ssl_verify=trusted_certificates(),
         )
+        # The library's `retry_transient_errors` has no cap on waiting.
+        for scheme in ("http://", "https://"):
+            self._client.session.mount(scheme, HTTPAdapter(max_retries=self._http.transport_retry()))
         # The library's errors drop the headers, which say how long to wait.
-        self._client.session.hooks["response"].append(self._heard)
+        self._client.session.hooks["response"].append(self._record_response)
         self._reply: Reply
 
     def token(self) -> str:
         return self._token
 
     def projects(self, organisation: str) -> list[Project]:
-        query = {"include_subgroups": "true", "with_shared": "false", "order_by": "id", "sort": "asc"}
-        with self._caller.reading():
-            name = quote(organisation, safe="")
-            try:
-                listed = list(self._items(f"/groups/{name}/projects", query))
-            except Refused as error:
-                if error.http_status != 404:
-                    raise
-                listed = list(self._items(f"/users/{name}/projects", {"order_by": "id", "sort": "asc"}))
-            return [_project(item) for item in listed if _is_in_use(item)]
+        with self._http.parsing():
+            return [
+                _project(item) for item in self._projects(quote(organisation, safe="")) if _is_in_use(item)
+            ]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "merged", "order_by": "updated_at", "sort": "desc"}
-        with self._caller.reading():
-            replies = retries.pages(partial(self._get, f"{_at(project)}/merge_requests"), query, etag)
-            return retries.merged_since(replies, since, partial(_request, project))
+        with self._http.parsing():
+            replies = responses.pages(
+                partial(self._get, f"{_project_path(project)}/merge_requests"), query, etag
+            )
+            return responses.merged_since(replies, since, partial(_request, project))
 
     def commits(self, request: Request) -> list[Proposed]:
-        with self._caller.reading():
-            return [_proposed(item) for item in self._items(f"{_path(request.post)}/commits")]
+        with self._http.parsing():
+            return [_commit(item) for item in self._items(f"{_post_path(request.post)}/commits")]
 
     def linked(self, request: Request) -> list[Post]:
-        with self._caller.reading():
+        with self._http.parsing():
             # An issue in an outside tracker comes with a title alone.
-            found = [item for item in self._items(f"{_path(request.post)}/closes_issues") if "iid" in item]
+            found = [
+                item for item in self._items(f"{_post_path(request.post)}/closes_issues") if "iid" in item
+            ]
             return [self._issue(item, request.post.project) for item in found]
 
     def issue(self, project: str, number: int) -> Post:
         """A moved issue stays where it was, closed, with its text."""
-        with self._caller.reading():
-            return self._issue(self._get(f"{_at(project)}/issues/{number}").data, project)
+        with self._http.parsing():
+            return self._issue(self._get(f"{_project_path(project)}/issues/{number}").data, project)
 
     def wording(self, post: Post, moment: datetime) -> Wording:
-        with self._caller.reading():
-            try:
-                notes = self._changes(post, moment)
-            except Refused as error:
-                if not error.withheld:
-                    raise
-                return Wording(post.title, post.body, known=False)
-        titles = [note for note in notes if re.match(r"(<\w+>)*changed title", note)]
-        edited = any(re.match(r"(<\w+>)*changed the description", note) for note in notes)
-        return Wording(_old_title(titles[0]) if titles else post.title, None if edited else post.body)
+        with self._http.parsing(), ignore_refusal(*WITHHELD):
+            notes = self._system_notes(post, moment)
+            titles = [note for note in notes if re.match(r"(<\w+>)*changed title", note)]
+            edited = any(re.match(r"(<\w+>)*changed the description", note) for note in notes)
+            return Wording(_old_title(titles[0]) if titles else post.title, None if edited else post.body)
+        return Wording(post.title, post.body, known=False)
 
-    def _issue(self, item: Any, otherwise: str) -> Post:
+    def _projects(self, owner: str) -> list[Any]:
+        order = {"order_by": "id", "sort": "asc"}
+        with ignore_refusal(404):
+            query = {"include_subgroups": "true", "with_shared": "false", **order}
+            return self._items(f"/groups/{owner}/projects", query)
+        return self._items(f"/users/{owner}/projects", order)
+
+    def _issue(self, item: Any, default_project: str) -> Post:
         """Only `web_url` has the project's path in every listing, and it is the present one after a rename."""
         home = _ISSUE_PAGE.fullmatch(urlsplit(item.get("web_url") or "").path.removeprefix(self._root))
-        return _post(home[1] if home else otherwise, item, False)
+        return _post(home[1] if home else default_project, item, False)
 
-    def _changes(self, post: Post, since: datetime) -> list[str]:
+    def _system_notes(self, post: Post, since: datetime) -> list[str]:
         """GitLab's own notes on what happened from then until we read the post, oldest first."""
         if not self._token:
             raise Refused("GitLab shows notes only to those who log in", 403)
         notes = [
-            (moment(n["created_at"]), n["body"])
-            for n in self._items(f"{_path(post)}/notes")
+            (parse_time(n["created_at"]), n["body"])
+            for n in self._items(f"{_post_path(post)}/notes")
             if n.get("system")
         ]
-        # A note is written just after the update that it tells of.
+        # A note is written just after the update that it reports.
         return [
             body
             for when, body in sorted(notes)
             if when > since and (when - post.updated).total_seconds() < 60
         ]
 
-    def _items(self, path: str, query: Query | None = None) -> Iterator[Any]:
-        return retries.items(retries.pages(partial(self._get, path), query))
+    def _items(self, path: str, query: Query | None = None) -> list[Any]:
+        return list(responses.items(responses.pages(partial(self._get, path), query)))
 
     def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
         def send() -> Reply:
@@ -129,9 +136,9 @@ class GitLab:
                 )
             return self._reply
 
-        return self._caller.call(send, self._token)
+        return self._http.call(send, self._token)
 
-    def _heard(self, response: Any, **_: object) -> None:
+    def _record_response(self, response: Any, **_: object) -> None:
         # requests would carry the token's header along to any host.
         onward = urljoin(response.url, response.headers.get("location", ""))
         if response.is_redirect and urlsplit(onward)[:2] != urlsplit(response.url)[:2]:
@@ -140,12 +147,12 @@ class GitLab:
         self._reply = Reply(response.status_code, headers, response.content.decode(errors="replace"))
 
 
-def _at(project: str) -> str:
+def _project_path(project: str) -> str:
     return f"/projects/{quote(project, safe='')}"
 
 
-def _path(post: Post) -> str:
-    return f"{_at(post.project)}/{'merge_requests' if post.is_request else 'issues'}/{post.number}"
+def _post_path(post: Post) -> str:
+    return f"{_project_path(post.project)}/{'merge_requests' if post.is_request else 'issues'}/{post.number}"
 
 
 def _old_title(note: str) -> str | None:
@@ -176,7 +183,7 @@ def _post(project: str, item: Any, is_request: bool) -> Post:
         item["title"],
         item.get("description") or "",
         tuple(item.get("labels") or ()),
-        *retries.dates(item),
+        *responses.parse_dates(item),
         is_request,
         bool(item.get("confidential")),
     )
@@ -199,5 +206,7 @@ def _request(project: str, item: Any) -> Request | None:
     )
 
 
-def _proposed(item: Any) -> Proposed:
-    return retries.proposed(item["id"], item.get("message") or item.get("title"), item.get("authored_date"))
+def _commit(item: Any) -> Proposed:
+    return responses.request_commit(
+        item["id"], item.get("message") or item.get("title"), item.get("authored_date")
+    )

@@ -8,21 +8,21 @@ from fixmine.mining._history.walk import Change, Commit
 from fixmine.mining.forges._client import ForgeError, Proposed, Request
 
 # Commits that one rebase put in place are stamped within this many seconds.
-_ONE_REBASE = 60
+_REBASE_SECONDS = 60
 _DAY = 86400
 
 
 @dataclass
 class Matches:
-    """`changes` has ancestors first. The rest is by a change's id."""
+    """`changes` has ancestors first. `requests` and `errors` are keyed by a change's id."""
 
     changes: list[Change]
     requests: dict[str, Request] = field(default_factory=dict)
-    faults: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
 
 
 class Matcher:
-    """`proposed` gives a request's commits. It is asked only where the answer bears on a `wanted` change."""
+    """`proposed` gives a request's commits. It is called only where the answer affects a `wanted` change."""
 
     def __init__(
         self,
@@ -36,23 +36,23 @@ class Matcher:
         self._wanted = wanted
         self._proposed = proposed
         self._requests: dict[str, Request] = {}
-        self._faults: dict[str, str] = {}
+        self._errors: dict[str, str] = {}
 
     def match(self, requests: Sequence[Request], published: Collection[str]) -> Matches:
         """A series is not joined if one of its earlier commits is `published` as a task of its own."""
         for request in sorted(requests, key=lambda request: (request.merged, request.post.number)):
             if request.commit in self._changes:
                 self._requests.setdefault(request.commit, request)
-        self._find_moved([request for request in requests if request.commit not in self._commits])
+        self._match_rewritten([request for request in requests if request.commit not in self._commits])
         changes = dict(self._changes)
         for name, request in self._requests.items():
             series = self._series(changes[name], request)
             if series[1:] and not any(change.id in published for change in series[1:]):
                 inner = tuple(changes.pop(change.id).commit for change in reversed(series[1:]))
                 changes[name] = Change(series[0].commit, series[-1].base, inner)
-        return Matches(list(changes.values()), self._requests, self._faults)
+        return Matches(list(changes.values()), self._requests, self._errors)
 
-    def _find_moved(self, lost: Sequence[Request]) -> None:
+    def _match_rewritten(self, unmatched: Sequence[Request]) -> None:
         """After a forced push, a request's commit has a hash that the forge never heard of."""
         targets = {request.target for request in self._requests.values()}
         free = [
@@ -63,7 +63,7 @@ class Matcher:
         numbered = {merge_messages.pull_request(change.commit.message): change for change in free}
         linear = [change for change in free if len(change.commit.parents) == 1]
         oldest = min((change.commit.authored for change in linear), default=None)
-        for request in lost:
+        for request in unmatched:
             change = numbered.get(request.post.number)
             if change and request.post.title.strip() in change.commit.message:
                 self._requests.setdefault(change.id, request)
@@ -75,7 +75,7 @@ class Matcher:
                 try:
                     written = {(each.subject, _seconds(each)) for each in self._proposed(request)}
                 except ForgeError as error:
-                    self._faults |= {each.id: str(error) for each in linear if each.id not in self._requests}
+                    self._errors |= {each.id: str(error) for each in linear if each.id not in self._requests}
                     continue
                 if same := [
                     each for each in linear if (each.commit.subject, each.commit.authored) in written
@@ -93,14 +93,14 @@ class Matcher:
         try:
             left = list(self._proposed(request))
         except ForgeError as error:
-            self._faults |= dict.fromkeys((change.id for change in line), str(error))
+            self._errors |= dict.fromkeys((change.id for change in line), str(error))
             return [last]
         series = []
         for change in line:
-            twin = next((each for each in left if _is_copy(change.commit, each, last.commit)), None)
-            if twin is None:
+            original = next((each for each in left if _is_copy(change.commit, each, last.commit)), None)
+            if original is None:
                 break
-            left.remove(twin)
+            left.remove(original)
             series.append(change)
         return series or [last]
 
@@ -112,7 +112,7 @@ class Matcher:
 
 
 def _is_copy(commit: Commit, proposed: Proposed, last: Commit) -> bool:
-    together = abs(last.committed - commit.committed) <= _ONE_REBASE
+    together = abs(last.committed - commit.committed) <= _REBASE_SECONDS
     same_date = _seconds(proposed) in (None, commit.authored)
     return commit.id == proposed.id or (commit.subject == proposed.subject and (same_date or together))
 

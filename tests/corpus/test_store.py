@@ -10,7 +10,7 @@ import pytest
 from fixmine.corpus.schema import TASKS
 from fixmine.corpus.store import Problem, Store
 from fixmine.errors import FixmineError, InputError
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from fixmine.validation._data_quality import expectations
 from support.tasks import build, draft_of, make_tasks, tasks_in
 

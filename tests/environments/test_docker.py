@@ -147,7 +147,7 @@ def test_an_engine_is_reached_over_ssh(docker, over_ssh, tmp_path):
     assert "-l ci -p 2222 -- engine.invalid docker system dial-stdio" in (tmp_path / "asked").read_text()
 
 
-def test_a_refused_ssh_login_is_told_in_its_words(over_ssh):
+def test_a_refused_ssh_login_is_reported_with_its_message(over_ssh):
     over_ssh("echo 'Permission denied (publickey).' >&2; exit 255")
     with pytest.raises(FixmineError, match=r"no Docker engine answers \(Permission denied \(publickey"):
         open_runtime("docker", Cache())

@@ -1,4 +1,4 @@
-"""Folders that are made once, and what happens when something harms them."""
+"""Folders that are made once, and what happens when they are damaged."""
 
 import pytest
 
@@ -37,12 +37,12 @@ def contents(folder):
     ],
     ids=["removed", "emptied, and its download with it", "removed, and another's download", "all removed"],
 )
-def test_a_harmed_folder_is_made_again(home, harm):
+def test_a_damaged_folder_is_made_again(home, harm):
     harm(install(home), home / "downloads/packages")
     assert contents(install(home)) == {"main.py": "code", "other.py": "code"}
 
 
-def test_a_whole_folder_is_not(home):
+def test_an_intact_folder_is_not_made_again(home):
     folder = install(home)
     (folder / "added").touch()
     recheck_folders()

@@ -69,7 +69,7 @@ def selection_file(folder, **columns):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_an_export_has_one_split_stands_alone_and_can_be_repeated(version, tmp_path, form):
+def test_an_export_has_one_split_is_self_contained_and_can_be_repeated(version, tmp_path, form):
     pulled = writer.pull(version, tmp_path / "out", form)
     assert exported(pulled) == ids_of(version, "working")
     copy = Store(pulled.store).latest()
@@ -134,7 +134,7 @@ def test_the_harness_sees_every_test_pass_only_when_resolved(version, tmp_path, 
     rows = pq.read_table(writer.pull(version, tmp_path / "out", "swebench").folder / "working.parquet")
     [row] = [row for row in rows.to_pylist() if row["repo"] == "odd"]
     outcome = json.dumps({"verdict": verdict, "detail": "", "passed": passed}, separators=(",", ":"))
-    # Stands for an image's interpreter: as the grader, it gives the outcome.
+    # Replaces an image's interpreter: as the grader, it gives the outcome.
     python = tmp_path / "python"
     python.write_text(
         f'#!/bin/sh\ncase "$*" in *in_place*) echo "| log" >&2; echo \'{outcome}\';; '

@@ -17,7 +17,7 @@ from conftest import unavailable
 from fixmine import diffs
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
-from fixmine.environments.runtimes.docker.archives import Part
+from fixmine.environments.runtimes.docker.archives import Upload
 from fixmine.environments.runtimes.docker.layers import Layers
 from fixmine.errors import InputError
 from fixmine.exports import script
@@ -26,7 +26,7 @@ from fixmine.exports._images import prune as pruning
 from fixmine.exports._images import push as registry
 from fixmine.exports._images.build import checkout_last
 from fixmine.exports._images.smoke_test import SCRIPTS, run_in
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from fixmine.settings import Limits
 from support.tasks import make_task
 
@@ -226,7 +226,7 @@ def test_rebuild_from_a_copy_has_the_same_packages_and_no_secret(
     (warm_home / "dependencies").unlink()
     base = f"localhost/{uuid.uuid4().hex}:base"
     (tmp_path / "mark").write_text(base)
-    Layers(engine, BASE).add(BASE, [Part(tmp_path / "mark", "/mark")], base, {})
+    Layers(engine, BASE).add(BASE, [Upload(tmp_path / "mark", "/mark")], base, {})
     (tmp_path / "fixmine.toml").write_text(f'[docker]\nbase_image = "{base}"\n')
     bundle = os.environ.get("SSL_CERT_FILE") or "/etc/ssl/certs/ca-certificates.crt"
     shutil.copy(bundle, tmp_path / "bundle")
@@ -374,6 +374,6 @@ def test_prune_keeps_the_version_and_what_is_not_ours(engine, small_store, small
     assert not engine.images(old)
 
 
-def test_no_program_of_the_checkout_stands_in_for_the_systems():
+def test_no_program_of_the_checkout_shadows_the_systems():
     path = "/opt/fixmine/toolchain/bin:/task/repo/node_modules/.bin:/usr/bin"
     assert checkout_last(path) == "/opt/fixmine/toolchain/bin:/usr/bin:/task/repo/node_modules/.bin"

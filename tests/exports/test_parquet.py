@@ -9,7 +9,7 @@ import fixmine
 from fixmine.cache import Cache
 from fixmine.corpus.store import Problem, Store
 from fixmine.errors import FixmineError, InputError
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from support.tasks import build, make_tasks
 
 pytestmark = pytest.mark.slow
@@ -27,9 +27,9 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(("split", "other", "count"), [("working", "holdout", 7), ("holdout", "working", 3)])
-def test_a_copy_stands_alone_with_one_split(version, tmp_path, split, other, count):
+def test_a_copy_is_self_contained_with_one_split(version, tmp_path, split, other, count):
     others = list(version.tasks(other))
-    pulled = pull(version, tmp_path / "out", split)
+    pulled = pull(version, tmp_path / "out", split=split)
     shutil.rmtree(tmp_path / "store")
     copy = Store(pulled.folder).version("latest")
     assert (copy.pin, copy.splits, copy.verify()) == (pulled.version, (split,), [])
@@ -45,17 +45,17 @@ def test_a_copy_stands_alone_with_one_split(version, tmp_path, split, other, cou
 
 
 def test_a_copy_takes_no_new_version(version, tmp_path):
-    copy = Store(pull(version, tmp_path / "out", "working").folder)
+    copy = Store(pull(version, tmp_path / "out", split="working").folder)
     with pytest.raises(InputError, match="copy"):
         build(copy, Cache(), make_tasks(Cache(), [20]))
 
 
-def test_pulling_again_mends_a_copy_and_keeps_the_users_files(version, tmp_path):
-    pulled = pull(version, tmp_path / "out", "working")
+def test_pulling_again_repairs_a_copy_and_keeps_the_users_files(version, tmp_path):
+    pulled = pull(version, tmp_path / "out", split="working")
     pulled.table.write_bytes(b"")
     (pulled.folder / "notes.txt").write_text("mine")
     assert Store(pulled.folder).latest().verify() == [Problem("tasks.parquet", "changed")]
-    assert pull(version, pulled.folder, "working") == pulled
+    assert pull(version, pulled.folder, split="working") == pulled
     assert Store(pulled.folder).latest().verify() == []
     assert (pulled.folder / "notes.txt").read_text() == "mine"
 
@@ -64,11 +64,11 @@ def test_pulling_again_mends_a_copy_and_keeps_the_users_files(version, tmp_path)
 def test_a_place_that_is_taken_is_refused(version, tmp_path, out):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/file").write_text("mine")
-    pull(version, tmp_path / "held", "holdout")
-    pull(Store(tmp_path / "store").version("v1"), tmp_path / "older", "working")
+    pull(version, tmp_path / "held", split="holdout")
+    pull(Store(tmp_path / "store").version("v1"), tmp_path / "older", split="working")
     before = contents(tmp_path)
     with pytest.raises(InputError, match="--out"):
-        pull(version, tmp_path / out, "working")
+        pull(version, tmp_path / out, split="working")
     assert contents(tmp_path) == before
 
 
@@ -76,7 +76,7 @@ def test_a_pull_from_a_damaged_store_leaves_nothing(version, tmp_path):
     last = version.manifest.objects["working"][-1]
     (tmp_path / "store/objects/working" / last).write_bytes(b"")
     with pytest.raises(FixmineError, match=last):
-        pull(version, tmp_path / "new/out", "working")
+        pull(version, tmp_path / "new/out", split="working")
     assert not (tmp_path / "new").exists()
 
 
@@ -90,7 +90,7 @@ def test_an_interrupted_pull_leaves_nothing(version, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        pull(version, tmp_path / "out", "working")
+        pull(version, tmp_path / "out", split="working")
     assert not (tmp_path / "out").exists()
 
 

@@ -115,7 +115,7 @@ def test_swebench_resolves_the_real_fix_alone(run, export, tasks, tmp_path):
     right = reports(tmp_path / "logs/run_evaluation/gold")
     assert [right[task.instance_id]["resolved"] for task in tasks] == [True, True]
 
-    # The harness runs nothing for an empty patch, so a harmless one stands for it.
+    # The harness runs nothing for an empty patch, so a harmless one is used instead.
     file = predictions(tmp_path / "wrong.json", [(python, FORCING), (typescript, HARMLESS)])
     run("swebench", *gold, "-p", file, "--run_id", "wrong")
     wrong = reports(tmp_path / "logs/run_evaluation/wrong")

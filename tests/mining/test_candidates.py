@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from fixmine.mining.candidates import Published
+from fixmine.mining._history.duplicates import Published
 from fixmine.settings import Mining
 
 pytestmark = pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Files go into a container, and come out, as archives. So the engine need not share a disk with us."""
+"""Copy files into and out of a container as tar archives, so that the engine need not share our disk."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from typing import IO, Literal
 
 import docker
 
-from fixmine.environments.folders import remove, scratch
+from fixmine.environments.folders import remove_path, scratch
 from fixmine.environments.runtimes._base import TASK, TESTER
 
 Owner = Literal["root", "tester", "sealed"]
@@ -21,7 +21,7 @@ _IN_MEMORY = 32 << 20
 
 
 @dataclass(frozen=True)
-class Part:
+class Upload:
     """A file or folder of this machine, and its place in a container.
 
     In a `sealed` one the tester can add files, and cannot alter those that are there.
@@ -35,31 +35,31 @@ class Part:
 def copy_in(
     api: docker.APIClient,
     container: str,
-    parts: Sequence[Part],
+    parts: Sequence[Upload],
     files: Mapping[str, bytes] = {},
     folders: Sequence[str] = (),
 ) -> None:
-    """Lay parts into a container, with more files and folders that are the tester's."""
+    """Copy parts into a container, with more files and folders that are the tester's."""
     with scratch() as folder, tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=str(folder)) as packed:
         with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8") as archive:
             for path in (*_task_folders(parts), *folders):
-                archive.addfile(_made(path, tarfile.DIRTYPE, 0o755))
+                archive.addfile(_tester_entry(path, tarfile.DIRTYPE, 0o755))
             for part in parts:
                 _add(archive, part)
             for path, data in files.items():
-                archive.addfile(_made(path, tarfile.REGTYPE, 0o600, len(data)), io.BytesIO(data))
+                archive.addfile(_tester_entry(path, tarfile.REGTYPE, 0o600, len(data)), io.BytesIO(data))
         packed.seek(0)
         api.put_archive(container, "/", iter(lambda: packed.read(1 << 20), b""))
 
 
 def copy_out(api: docker.APIClient, container: str, path: str, folder: Path, but: Iterable[str] = ()) -> None:
-    """Make a folder hold what the container has at `path`, less the paths in `but`."""
+    """Make a folder hold what the container has at `path`, except the paths in `but`."""
     skipped = tuple(f"{other.removeprefix(path)[1:]}/" for other in but if other.startswith(f"{path}/"))
     with scratch() as aside, (aside / "archive").open("w+b") as packed:
         packed.writelines(api.get_archive(container, path)[0])
         packed.seek(0)
         for old in folder.iterdir():
-            remove(old) if old.is_dir() and not old.is_symlink() else old.unlink()
+            remove_path(old)
         unpack(packed, folder, skipped)
 
 
@@ -96,20 +96,20 @@ def unpack(packed: IO[bytes], folder: Path, skipped: tuple[str, ...] = ()) -> No
         path.symlink_to(target)
 
 
-def _task_folders(parts: Sequence[Part]) -> list[str]:
+def _task_folders(parts: Sequence[Upload]) -> list[str]:
     """The folders above a part of the checkout. The engine would make them root's."""
     above = {folder for part in parts for folder in PurePosixPath(part.target).parents}
     return sorted(str(folder) for folder in above if folder.is_relative_to(TASK))
 
 
-def _made(path: str, kind: bytes, mode: int, size: int = 0) -> tarfile.TarInfo:
+def _tester_entry(path: str, kind: bytes, mode: int, size: int = 0) -> tarfile.TarInfo:
     member = tarfile.TarInfo(path.lstrip("/"))
     member.type, member.mode, member.size = kind, mode, size
     member.uid = member.gid = TESTER
     return member
 
 
-def _add(archive: tarfile.TarFile, part: Part) -> None:
+def _add(archive: tarfile.TarFile, part: Upload) -> None:
     def owned(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = TESTER if part.owner == "tester" else 0
         member.uname = member.gname = ""

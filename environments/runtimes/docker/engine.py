@@ -1,4 +1,4 @@
-"""The connection to a Docker engine, and containers that do not outlast their use."""
+"""Connect to a Docker engine, and create containers that are removed after use."""
 
 import os
 import re
@@ -25,7 +25,7 @@ from fixmine.errors import Dropped, FixmineError
 LABEL = "fixmine"
 
 # The errors of `requests` are OSErrors.
-_FAULTS = (DockerException, OSError, HTTPError)
+_ENGINE_ERRORS = (DockerException, OSError, HTTPError)
 _ANSWER_SECONDS, _WORK_SECONDS = 10, 3600
 _PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 
@@ -38,14 +38,14 @@ def connect() -> docker.APIClient:
     """The engine that the `docker` command would use: DOCKER_HOST's, else the current context's."""
     try:
         api = docker.APIClient(version="auto", timeout=_ANSWER_SECONDS, max_pool_size=64, **_address())
-        said = api.version()
-    except (*_FAULTS, ValueError, subprocess.TimeoutExpired) as error:
+        version = api.version()
+    except (*_ENGINE_ERRORS, ValueError, subprocess.TimeoutExpired) as error:
         raise NoEngine(
             f"no Docker engine answers ({_cause(error)}); start one, or name it in DOCKER_HOST"
         ) from None
-    if said["Os"] != "linux" or _PLATFORMS.get(said["Arch"]) != this_platform():
+    if version["Os"] != "linux" or _PLATFORMS.get(version["Arch"]) != this_platform():
         raise NoEngine(
-            f"the Docker engine runs {said['Os']} on {said['Arch']}, and this machine's toolchains are for "
+            f"the Docker engine runs {version['Os']} on {version['Arch']}, and this machine's toolchains are for "
             f"{this_platform()}; name one that matches in DOCKER_HOST"
         )
     api.timeout = _WORK_SECONDS
@@ -54,10 +54,10 @@ def connect() -> docker.APIClient:
 
 @contextmanager
 def wrap_errors(doing: str) -> Iterator[None]:
-    """A failure of the engine says nothing about a task."""
+    """Raise an engine's failure as a `runtime` error, since it says nothing about a task."""
     try:
         yield
-    except _FAULTS as error:
+    except _ENGINE_ERRORS as error:
         raise Dropped("runtime", f"cannot {doing}: {_cause(error)}") from error
 
 
@@ -70,21 +70,21 @@ def container(api: docker.APIClient, image: str, **config: Any) -> Iterator[str]
         api.create_container(image, name=name, use_config_proxy=False, **config)
         yield name
     finally:
-        with suppress(*_FAULTS):
+        with suppress(*_ENGINE_ERRORS):
             api.remove_container(name, v=True, force=True)
 
 
 def kill(api: docker.APIClient, name: str) -> None:
     """Stop a container, unless it has ended or is yet to start."""
-    with suppress(*_FAULTS):
+    with suppress(*_ENGINE_ERRORS):
         api.kill(name)
 
 
-def sweep(api: docker.APIClient) -> None:
+def remove_orphans(api: docker.APIClient) -> None:
     """Remove the containers of this machine's fixmine processes that were killed outright."""
     for found in api.containers(all=True, filters={"name": _prefix()}):
         owner = re.match(rf"/{_prefix()}(\d+)-", "".join(found["Names"][:1]))
-        if owner and not _lives(int(owner[1])):
+        if owner and not _is_running(int(owner[1])):
             with suppress(APIError):
                 api.remove_container(found["Id"], v=True, force=True)
 
@@ -116,7 +116,7 @@ def _prefix() -> str:
     return f"fixmine-{digest(socket.gethostname(), namespace)[:8]}-"
 
 
-def _lives(pid: int) -> bool:
+def _is_running(pid: int) -> bool:
     try:
         os.kill(pid, 0)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Images, a layer at a time: the base, our tools, a toolchain, dependencies.
+"""Build images a layer at a time: the base, our tools, a toolchain, dependencies.
 
 A layer is a finished folder of `$FIXMINE_HOME`, copied in. Nothing runs while an image is made, so what an
 install step was given (credentials, certificates, a download cache) cannot end up in one.
@@ -17,13 +17,13 @@ from fixmine.cache import digest
 from fixmine.environments.folders import portable_name, scratch
 from fixmine.environments.runtimes._base import COMPILERS, REPO, TESTER, TOOLCHAIN, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import archives, engine
-from fixmine.environments.runtimes.docker.archives import Part
+from fixmine.environments.runtimes.docker.archives import Upload
 from fixmine.errors import Dropped, FixmineError
 
 # Under `localhost`, so that a name that is missing here is never pulled from a stranger.
 NAMESPACE = "localhost/fixmine"
 
-# The kinds of folder that many tasks share. What more of them share lies lower.
+# The kinds of folder that many tasks share. The more widely shared, the lower the layer.
 _TIERS = {"toolchains": 0, "dependencies": 3, "graders": 4, "drivers": 4}
 _ACCOUNTS = {
     "/etc/passwd": f"tester:x:{TESTER}:{TESTER}::{VARIABLES['HOME']}:/bin/sh",
@@ -31,13 +31,13 @@ _ACCOUNTS = {
 }
 
 
-def lasting(mount: Mount) -> bool:
+def can_be_layer(mount: Mount) -> bool:
     """Whether a mount is the same every time, and so can be a layer."""
     return mount.mode in ("read", "throwaway") and _kind(mount) in _TIERS
 
 
 class Layers:
-    """Makes images on one base, which is pulled if the engine lacks it. `digest` names it for good."""
+    """Makes images on one base, which is pulled if the engine lacks it. `digest` identifies that base."""
 
     def __init__(self, api: docker.APIClient, base_image: str) -> None:
         self.api = api
@@ -47,28 +47,28 @@ class Layers:
                     with waiting_for(f"the engine to pull {base_image}"):
                         api.pull(base_image)
                 found = api.inspect_image(base_image)
-        except Dropped as fault:
+        except Dropped as error:
             raise FixmineError(
-                f"{fault.detail}; pull or load it yourself, or set `base_image` in [docker]"
+                f"{error.detail}; pull or load it yourself, or set `base_image` in [docker]"
             ) from None
         self.base: str = found["Id"]
         self.digest: str = (found.get("RepoDigests") or [self.base])[0].rpartition("@")[2]
 
     def environment(self, mounts: Sequence[Mount], sealed: bool = False) -> str:
-        """The id of an image with the tester's account and those of the mounts that are `lasting`."""
+        """The id of an image with the tester's account and those of the mounts that can be layers."""
         with engine.wrap_errors("make the environment's image"):
             image = self.once(digest(self.base, _ACCOUNTS), self._add_account)
-            for _, tier in itertools.groupby(sorted(filter(lasting, mounts), key=_tier), _tier):
-                image = self._with(image, [_part(mount, sealed) for mount in tier])
+            for _, tier in itertools.groupby(sorted(filter(can_be_layer, mounts), key=_tier), _tier):
+                image = self._cached_layer(image, [_part(mount, sealed) for mount in tier])
             return image
 
-    def add(self, parent: str, parts: Sequence[Part], name: str, config: Mapping[str, Any]) -> str:
+    def add(self, parent: str, parts: Sequence[Upload], name: str, config: Mapping[str, Any]) -> str:
         """The id of a new image, called `name`, that is `parent` with one more layer."""
         with engine.wrap_errors("make an image"), engine.container(self.api, parent, **_IDLE) as container:
             archives.copy_in(self.api, container, parts)
             return self.commit(container, name, config)
 
-    def _with(self, parent: str, parts: Sequence[Part]) -> str:
+    def _cached_layer(self, parent: str, parts: Sequence[Upload]) -> str:
         key = digest(parent, [(portable_name(part.source), part.target, part.owner) for part in parts])
         return self.once(key, lambda name: self.add(parent, parts, name, {}))
 
@@ -88,14 +88,14 @@ class Layers:
         with engine.container(self.api, self.base, **_IDLE) as container, scratch() as folder:
             parts = []
             for number, (path, account) in enumerate(_ACCOUNTS.items()):
-                lines = self._text(container, path).splitlines()
+                lines = self._read_text(container, path).splitlines()
                 others = [line for line in lines if line.split(":")[2:3] != [str(TESTER)]]
                 (folder / str(number)).write_text("\n".join([*others, account, ""]))
-                parts.append(Part(folder / str(number), path))
+                parts.append(Upload(folder / str(number), path))
             archives.copy_in(self.api, container, parts, folders=[VARIABLES["HOME"]])
             return self.commit(container, name, {})
 
-    def _text(self, container: str, path: str) -> str:
+    def _read_text(self, container: str, path: str) -> str:
         try:
             return archives.read(self.api, container, path).decode(errors="replace")
         except APIError:
@@ -119,8 +119,8 @@ def _tier(mount: Mount) -> int:
     return _TIERS[_kind(mount)] + {COMPILERS: 1, TOOLCHAIN: 2}.get(mount.target, 0)
 
 
-def _part(mount: Mount, sealed: bool) -> Part:
+def _part(mount: Mount, sealed: bool) -> Upload:
     if mount.mode == "read":
-        return Part(mount.source, mount.target, "root")
+        return Upload(mount.source, mount.target, "root")
     in_checkout = mount.target.startswith(f"{REPO}/")
-    return Part(mount.source, mount.target, "sealed" if sealed and in_checkout else "tester")
+    return Upload(mount.source, mount.target, "sealed" if sealed and in_checkout else "tester")

@@ -12,6 +12,7 @@ from docker.errors import APIError
 from fixmine import settings
 from fixmine.cache import Cache, digest
 from fixmine.environments.runtimes._base import (
+    ENFORCED,
     MAX_STDERR,
     MAX_STDOUT,
     TESTER,
@@ -20,15 +21,15 @@ from fixmine.environments.runtimes._base import (
     Finished,
     Mount,
 )
-from fixmine.environments.runtimes._cpu_affinity import claimed
+from fixmine.environments.runtimes._cpu_affinity import claim_cores
 from fixmine.environments.runtimes.docker import archives, engine
-from fixmine.environments.runtimes.docker.archives import Part
-from fixmine.environments.runtimes.docker.layers import Layers, lasting
+from fixmine.environments.runtimes.docker.archives import Upload
+from fixmine.environments.runtimes.docker.layers import Layers, can_be_layer
 from fixmine.errors import Dropped, FixmineError
 
 _START = "/run/fixmine"
 _CORES = "/sys/devices/system/cpu"
-# The grader holds the limits first, so that it can name the test that passed one. The kernel's lie beyond.
+# The grader enforces the limits first, so that it can name the test that broke one. The kernel's are higher.
 _SPARE_MB = 512
 _THREADS_A_PROCESS = 16
 _ENGINE_FAILED = 125
@@ -47,42 +48,39 @@ class Docker:
         self.layers = Layers(self._api, base_image)
         self.identity = f"docker {self.layers.base}"
         self._running: set[str] = set()
-        self._seen: dict[Path, bool] = {}
+        self._visible_folders: dict[Path, bool] = {}
         self._interrupted = False
         with engine.wrap_errors("ask the engine what it can do"):
-            self._facts = self._api.info()
+            self._engine_info = self._api.info()
             # An empty tmpfs of the tester's. Each engine refuses the other's options, and older runc ignores `mode`.
             self._own_tmpfs = "U,notmpcopyup" if engine.is_podman(self._api) else f"uid={TESTER}"
-            engine.sweep(self._api)
-        if cache.get("engine", key := digest(self._facts.get("ID"), self.identity, _PROBE), bool) is None:
+            engine.remove_orphans(self._api)
+        if (
+            cache.get("engine", key := digest(self._engine_info.get("ID"), self.identity, _PROBE), bool)
+            is None
+        ):
             self._probe(base_image)
             cache.put("engine", key, True)
 
     @property
     def enforced(self) -> dict[str, str]:
-        watched = "all processes together, checked 20 times a second"
-        kernel = {
-            "MemoryLimit": f"; the kernel's limit is {_SPARE_MB} MB higher",
-            "PidsLimit": f"; the kernel's limit is {_THREADS_A_PROCESS} threads for each",
-        }
-        memory, processes = (said if self._facts.get(can) else "" for can, said in kernel.items())
-        return {
-            "base_image": self.layers.digest,
-            "network": "loopback only, in a namespace of its own",
-            "cpus": "a set of cores" if self._facts.get("CPUSet") else "not held: the engine has no cpuset",
-            "memory_mb": f"{watched}, with temporary files{memory}",
-            "processes": f"{watched}{processes}",
-            "output_mb": "counted by the grader",
-            "seconds": "wall clock",
-        }
+        enforced = {"base_image": self.layers.digest, **ENFORCED}
+        enforced["cpus"] = (
+            "a set of cores" if self._engine_info.get("CPUSet") else "not held: the engine has no cpuset"
+        )
+        if self._engine_info.get("MemoryLimit"):
+            enforced["memory_mb"] += f"; the kernel's limit is {_SPARE_MB} MB higher"
+        if self._engine_info.get("PidsLimit"):
+            enforced["processes"] += f"; the kernel's limit is {_THREADS_A_PROCESS} threads for each"
+        return enforced
 
     def run(self, command: Command) -> Finished:
-        with claimed(command.cpus, set(range(self._facts["NCPU"]))) as cores:
+        with claim_cores(command.cpus, set(range(self._engine_info["NCPU"]))) as cores:
             try:
                 with engine.wrap_errors("run a container"):
                     finished = self._run(command, cores)
-            except Dropped as fault:
-                finished = Finished(_ENGINE_FAILED, b"", f"docker: {fault.detail}")
+            except Dropped as error:
+                finished = Finished(_ENGINE_FAILED, b"", f"docker: {error.detail}")
         if self._interrupted:
             raise KeyboardInterrupt
         return finished
@@ -96,32 +94,34 @@ class Docker:
         self._interrupted = False
 
     def _probe(self, base_image: str) -> None:
-        tried = self.run(Command(("getconf", "GNU_LIBC_VERSION")))
-        if tried.status == _ENGINE_FAILED:
-            raise FixmineError(f"the Docker engine cannot start {base_image}: {tried.stderr}")
-        if tried.status != 0:
+        probe = self.run(Command(("getconf", "GNU_LIBC_VERSION")))
+        if probe.status == _ENGINE_FAILED:
+            raise FixmineError(f"the Docker engine cannot start {base_image}: {probe.stderr}")
+        if probe.status != 0:
             raise FixmineError(
                 f"{base_image} has no GNU C library, which the toolchains need; set `base_image` in [docker] to "
                 "one that has, such as Debian's or Ubuntu's"
             )
-        if (tried := self.run(_PROBE)).status != 0:
+        if (probe := self.run(_PROBE)).status != 0:
             raise FixmineError(
-                f"the Docker engine cannot hold a container to a task's limits: {tried.stderr.strip()}; it needs "
+                f"the Docker engine cannot hold a container to a task's limits: {probe.stderr.strip()}; it needs "
                 "the cpuset, memory and pids controllers of cgroups"
             )
 
     def _run(self, command: Command, cores: set[int]) -> Finished:
         image = self.layers.environment(command.mounts)
         caches = [mount for mount in command.mounts if mount.mode == "cache"]
-        shared = [mount for mount in command.mounts if mount.large and self._sees(mount.source)]
-        copied = [mount for mount in command.mounts if mount not in caches + shared and not lasting(mount)]
-        mounted = [*map(_volume, caches), *(_bound(mount.source, mount.target) for mount in shared)]
+        shared = [mount for mount in command.mounts if mount.large and self._engine_can_mount(mount.source)]
+        copied = [
+            mount for mount in command.mounts if mount not in caches + shared and not can_be_layer(mount)
+        ]
+        mounted = [*map(_volume, caches), *(_bind_mount(mount.source, mount.target) for mount in shared)]
         with engine.container(self._api, image, **self._config(command, cores, mounted)) as container:
             archives.copy_in(
                 self._api,
                 container,
-                [Part(m.source, m.target, "root" if m.mode == "read" else "tester") for m in copied],
-                {f"{_START}/start": _start(command), f"{_START}/stdin": command.stdin},
+                [Upload(m.source, m.target, "root" if m.mode == "read" else "tester") for m in copied],
+                {f"{_START}/start": _start_script(command), f"{_START}/stdin": command.stdin},
                 [_START, *(mount.target for mount in caches)],
             )
             finished = self._wait(container, command.seconds)
@@ -131,16 +131,16 @@ class Docker:
                     archives.copy_out(self._api, container, mount.target, mount.source, others)
             return finished
 
-    def _sees(self, folder: Path) -> bool:
+    def _engine_can_mount(self, folder: Path) -> bool:
         """Whether the engine has this folder too. One that has not refuses to mount it."""
-        if folder not in self._seen:
-            host = {"Mounts": [_bound(folder, "/probe")]}
+        if folder not in self._visible_folders:
+            host = {"Mounts": [_bind_mount(folder, "/probe")]}
             try:
                 with engine.container(self._api, self.layers.base, command=["true"], host_config=host):
-                    self._seen[folder] = True
+                    self._visible_folders[folder] = True
             except APIError:
-                self._seen[folder] = False
-        return self._seen[folder]
+                self._visible_folders[folder] = False
+        return self._visible_folders[folder]
 
     def _config(self, command: Command, cores: set[int], mounted: list[dict[str, Any]]) -> dict[str, Any]:
         host: dict[str, Any] = {
@@ -168,10 +168,10 @@ class Docker:
 
     def _wait(self, container: str, seconds: float) -> Finished:
         stdout, stderr = bytearray(), bytearray()
-        late = threading.Event()
+        timed_out = threading.Event()
 
         def stop() -> None:
-            late.set()
+            timed_out.set()
             engine.kill(self._api, container)
 
         clock = threading.Timer(seconds, stop)
@@ -184,19 +184,21 @@ class Docker:
                 # An interrupt that came before the start found nothing to stop.
                 if self._interrupted:
                     stop()
-                for printed, complained in output:
-                    stdout += printed or b""
-                    stderr += complained or b""
+                for out, err in output:
+                    stdout += out or b""
+                    stderr += err or b""
                     del stdout[:-MAX_STDOUT], stderr[:-MAX_STDERR]
             status = self._api.wait(container)["StatusCode"]
         finally:
             clock.cancel()
             self._running.discard(container)
-        return Finished(None if late.is_set() else status, bytes(stdout), stderr.decode(errors="replace"))
+        return Finished(
+            None if timed_out.is_set() else status, bytes(stdout), stderr.decode(errors="replace")
+        )
 
 
 def kernel_limits(memory_mb: int | None, processes: int) -> dict[str, int]:
-    """The part of a container's host settings that stands behind the grader's own limits."""
+    """A container's host settings for the kernel's limits, which back up the grader's own."""
     memory = dict.fromkeys(("Memory", "MemorySwap"), (memory_mb + _SPARE_MB) << 20) if memory_mb else {}
     return {"PidsLimit": processes * _THREADS_A_PROCESS, **memory}
 
@@ -210,11 +212,11 @@ def _volume(mount: Mount) -> dict[str, Any]:
     }
 
 
-def _bound(folder: Path, target: str) -> dict[str, Any]:
+def _bind_mount(folder: Path, target: str) -> dict[str, Any]:
     return {"Type": "bind", "Source": str(folder.resolve()), "Target": target, "ReadOnly": True}
 
 
-def _start(command: Command) -> bytes:
+def _start_script(command: Command) -> bytes:
     """Variables go by a file that is deleted as it is read: a container's settings are open to inspection."""
     in_memory = "/tmp:/dev/shm" if command.memory_mb else ""
     variables = {**VARIABLES, "FIXMINE_IN_MEMORY": in_memory, **command.variables}

@@ -43,14 +43,14 @@ def ssh_command(address: str) -> list[str]:
 
 
 def _check(command: list[str]) -> None:
-    """Connect once, so that what ssh or the far side says of a failure can be told."""
+    """Connect once, so that a failure is reported with the message of ssh or the remote host."""
     if not shutil.which("ssh"):
         raise OSError("ssh is not on the PATH")
-    tried = subprocess.run(
+    login = subprocess.run(
         command, input=b"", capture_output=True, timeout=_LOGIN_SECONDS, start_new_session=True
     )
-    if tried.returncode:
-        raise OSError(decode(tried.stderr, "replace").strip().rpartition("\n")[2] or "ssh failed")
+    if login.returncode:
+        raise OSError(decode(login.stderr, "replace").strip().rpartition("\n")[2] or "ssh failed")
 
 
 def _forward(listener: socket.socket, command: list[str]) -> None:

@@ -9,7 +9,7 @@ from fixmine.corpus._publishing import publish as publishing
 from fixmine.corpus._publishing import withdrawal
 from fixmine.errors import InputError
 from fixmine.exports._images.names import Pin, pins_to_extend, write_pins
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from support.tasks import build, make_tasks
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from fixmine.corpus._publishing.publish import Superseded
 from fixmine.corpus._publishing.withdrawal import Holder
 from fixmine.corpus.store import Store, Withdrawn
 from fixmine.errors import FixmineError, InputError
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from support.tasks import build, make_task, make_tasks, row_of, tasks_in
 
 pytestmark = pytest.mark.slow

@@ -41,7 +41,7 @@ def test_tests_are_told_from_source_by_whole_names(repo):
     assert (touched(candidate.test_patch), touched(candidate.patch)) == ({names[0]}, set(names[1:]))
 
 
-def test_the_base_is_where_main_stood_at_the_merge(repo):
+def test_the_base_is_where_main_was_at_the_merge(repo):
     repo.commit("Add", {"src/a.py": LINES})
     repo.git("checkout", "-qb", "topic")
     repo.commit("Fix", {"src/a.py": LINES + "last = 1\n", "tests/test_a.py": "a()\n"})

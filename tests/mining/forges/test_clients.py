@@ -12,7 +12,7 @@ from fixmine.errors import FixmineError, InputError
 from fixmine.mining.forges import open_forge
 from fixmine.mining.forges._client import ForgeError, Refused, Wording
 from fixmine.mining.forges._forge_cache import ForgeCache
-from fixmine.mining.forges._issue_text import gather
+from fixmine.mining.forges._issue_text import fetch_request_text
 from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.settings import Forge, Hosted, Repository, Settings
 from support.servers.forge import TOKEN, Item, Project
@@ -49,14 +49,14 @@ def test_merged_requests_come_page_by_page_and_no_further_back_than_asked(server
 
 def test_a_listing_in_another_order_is_read_to_its_end_each_time(server, forge, app):
     server.sorts = False
-    archive = ForgeCache(Hosted(forge, "acme/app", True), Cache())
+    forge_cache = ForgeCache(Hosted(forge, "acme/app", True), Cache())
     for number in range(2, 9):
         app.add(merged(number))
-    assert archive.listing(day(8), "head")[0].requests[-1].post.number == 8
+    assert forge_cache.listing(day(8), "head")[0].requests[-1].post.number == 8
     app.add(merged(9))
-    assert archive.listing(day(8), "head")[0].requests[-1].post.number == 9
+    assert forge_cache.listing(day(8), "head")[0].requests[-1].post.number == 9
     server.log.clear()
-    archive.listing(day(8), "head")
+    forge_cache.listing(day(8), "head")
     assert len(server.log) == 4
 
 
@@ -105,8 +105,8 @@ def test_a_request_that_jumps_to_the_first_page_meanwhile_is_not_missed(server, 
     for number in range(2, 8):
         app.add(merged(number))
     server.on_request = lambda _: len(server.log) == 2 and app.items[2].edit(day(20))
-    listing, fault = ForgeCache(Hosted(forge, "acme/app", True), Cache()).listing(day(1), "head")
-    assert (fault, [each.post.number for each in listing.requests]) == (None, [2, 3, 4, 5, 6, 7])
+    listing, error = ForgeCache(Hosted(forge, "acme/app", True), Cache()).listing(day(1), "head")
+    assert (error, [each.post.number for each in listing.requests]) == (None, [2, 3, 4, 5, 6, 7])
 
 
 def test_later_wording_is_never_given(server, forge, app):
@@ -132,7 +132,7 @@ def test_a_deleted_revision_is_not_replaced_by_another(forge, app):
 
 
 @github_only
-def test_graphql_reports_limits_and_faults_with_the_status_200(server, forge, app, waits):
+def test_graphql_reports_limits_and_errors_with_the_status_200(server, forge, app, waits):
     app.add(Item(1, "Title", "Body", day(1), day(5)))
     client = open_forge(forge)
     post = client.issue("acme/app", 1)
@@ -167,9 +167,11 @@ SPENT = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(NOW + 40), **DAT
         ([(429, {"Retry-After": "1.5"}, b""), (408, {}, b"")], [1.5, 0.5]),
         ([(403, {}, SECONDARY)] * 2, [60, 120]),
         ([(502, {}, b"<html>"), (503, {"Retry-After": "3"}, b""), (500, {}, b"{")], [0.5, 3, 1]),
+        ([(None, {}, b"")] * 3, [0.5, 0.5, 1]),
+        ([(200, {"Content-Length": 99}, b"[")], [0.5]),
     ],
 )
-def test_limits_and_faults_are_waited_out(server, forge, app, waits, replies, expected):
+def test_limits_and_errors_are_waited_out(server, forge, app, waits, replies, expected):
     server.script = list(replies)
     assert [each.path for each in open_forge(forge).projects("acme")] == ["acme/app"]
     assert waits == expected
@@ -207,11 +209,11 @@ def test_mining_with_a_login_waits_for_the_next_hours_quota(
     server, forge, app, waits, caplog, keys, expected
 ):
     server.script = [(403, SPENT | {"X-RateLimit-Reset": str(NOW + 3600)}, {"message": "Limit exceeded"})]
-    _, fault = ForgeCache(Hosted(forge.model_copy(update=keys), "acme/app", True), Cache()).listing(
+    _, error = ForgeCache(Hosted(forge.model_copy(update=keys), "acme/app", True), Cache()).listing(
         day(1), "head"
     )
     assert waits == expected
-    assert ("waiting 3601 s" in caplog.text) if expected else ("max_wait_seconds" in str(fault))
+    assert ("waiting 3601 s" in caplog.text) if expected else ("max_wait_seconds" in str(error))
 
 
 @pytest.mark.parametrize(
@@ -219,18 +221,24 @@ def test_mining_with_a_login_waits_for_the_next_hours_quota(
     [
         ((429, {"Retry-After": "3600"}, b""), "max_wait_seconds", 1),
         ((429, {"Retry-After": "0"}, b""), "max_wait_seconds", 7),
+        ((503, {"Retry-After": "3600"}, b""), "max_wait_seconds", 1),
+        ((503, {"Retry-After": "0"}, b""), "max_wait_seconds", 7),
+        ((None, {}, b""), "could not be reached", 4),
+        ((200, {"Content-Length": 99}, b"["), "could not be reached", 4),
         ((401, {}, {"message": f"{TOKEN} was revoked"}), "revoked", 1),
         ((500, {}, b""), "500", 12),
         ((200, {}, b"<html>Sign in</html>"), "`url`", 5),
     ],
 )
-def test_a_forge_that_stays_down_is_soon_left_alone(server, forge, waits, reply, words, most):
+def test_a_forge_that_stays_down_is_soon_left_alone(server, forge, waits, caplog, reply, words, most):
+    caplog.set_level(logging.DEBUG)
     server.broken[""] = reply
     client = open_forge(forge)
     for _ in range(5):
         with pytest.raises(ForgeError, match=words) as failed:
             client.projects("acme")
     assert len(server.log) == most and sum(waits) < 11
+    assert TOKEN not in caplog.text
     assert TOKEN not in str(failed.value) and "127.0.0.1" not in str(failed.value)
 
 
@@ -285,11 +293,11 @@ def test_a_users_private_repositories_are_listed(server, forge, installed):
 def issues_of(forge, project="acme/app"):
     client = open_forge(forge)
     [request] = client.merged(project, day(1)).requests
-    request_text = gather(client, Hosted(forge, project, True), request, [], day(2), day(3))
+    request_text = fetch_request_text(client, Hosted(forge, project, True), request, [], day(2), day(3))
     return [issue.title for issue in request_text.issues]
 
 
-def test_an_issue_of_another_project_is_told_once(server, forge, app):
+def test_an_issue_of_another_project_is_included_once(server, forge, app):
     app.add(Item(1, "Ours", "", day(1), day(1)))
     server.projects.setdefault("acme/lib", Project()).add(Item(1, "Theirs", "", day(1), day(1)))
     app.add(merged(3, body="Closes acme/lib#1. Fixes #1"))

@@ -6,9 +6,9 @@ import pytest
 
 from fixmine.cache import Cache
 from fixmine.corpus.version import PublishedTask
-from fixmine.mining._filtering.change_type import labelled
+from fixmine.mining._filtering.change_type import from_labels
 from fixmine.mining._git.mirror import Mirror
-from fixmine.mining.forges._issue_text import references
+from fixmine.mining.forges._issue_text import closed_issues
 from fixmine.records import Candidate, Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.runner import StageRunner
@@ -92,7 +92,7 @@ def test_merges_squashes_and_rebases_are_each_one_change(team, repo):
     repo.assert_reproduces(found[series])
 
 
-def test_the_statement_is_the_issue_as_it_stood_and_then_the_request(team, repo, server):
+def test_the_statement_is_the_issue_as_it_was_and_then_the_request(team, repo, server):
     body = "`total([1])` gives 0.\r\n\r\n### Version\r\n\r\n_No response_\r\n\r\n### Solution\r\n\r\nStart at zero."
     issue = team.issue(1, "Totals are short", body, labels=("enhancement",))
     edited = team.issue(2, "Refunds are short", "A refund of 5 gives 4.")
@@ -185,7 +185,7 @@ def test_a_refresh_asks_once_and_restates_nothing_even_with_a_new_cache(team, re
     ("path", "status"),
     [("", 503), ("", 401), ("issues", 500), ("issues", 403), ("issues", 422), ("commits", 502)],
 )
-def test_a_fault_is_an_error_that_the_next_build_mends(team, repo, server, path, status):
+def test_a_forge_failure_is_an_error_that_the_next_build_retries(team, repo, server, path, status):
     repo.fix("old")
     old = team.merged(1, "Old")
     team.refresh()
@@ -233,7 +233,7 @@ def test_after_a_forced_push_the_same_fix_stays_one_task(team, repo, hosted):
     ],
 )
 def test_references(text, expected):
-    assert references(text, "a/b", "https://git.test") == expected
+    assert closed_issues(text, "a/b", "https://git.test") == expected
 
 
 @pytest.mark.parametrize(
@@ -247,4 +247,4 @@ def test_references(text, expected):
     ],
 )
 def test_labels(labels, expected):
-    assert labelled(labels) == expected
+    assert from_labels(labels) == expected

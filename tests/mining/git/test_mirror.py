@@ -187,7 +187,7 @@ def test_a_damaged_mirror_is_made_again(repo, caplog, reopen, pattern, how):
     assert caplog.messages == ["the mirror of project was damaged, and is made anew"]
 
 
-def test_damage_that_changes_no_size_or_time_is_mended_after_the_read_that_meets_it(repo):
+def test_damage_that_changes_no_size_or_time_is_repaired_after_the_read_that_meets_it(repo):
     head = repo.commit("Add", {"data.txt": "whole\n"})
     with Mirror.sync(at(repo.path)) as mirror:
         file = mirror.path / blob_file(repo, "data.txt")
@@ -200,7 +200,7 @@ def test_damage_that_changes_no_size_or_time_is_mended_after_the_read_that_meets
         assert mirror.tree(head).read("data.txt") == b"whole\n"
 
 
-def test_a_sound_mirror_outlasts_a_damaged_repository(repo, caplog):
+def test_an_intact_mirror_outlasts_a_damaged_repository(repo, caplog):
     first = Mirror.sync(at(repo.path))
     repo.commit("Add", {"data.txt": "whole\n"})
     (repo.path / ".git" / blob_file(repo, "data.txt")).unlink()

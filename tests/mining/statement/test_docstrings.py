@@ -40,7 +40,7 @@ def statement(repo, before, after, message="Export loses empty rows"):
     return repo.mine().candidates[0].statement
 
 
-def test_what_a_public_docstring_gains_is_told_and_nothing_else_in_the_code(repo):
+def test_what_a_public_docstring_gains_is_included_and_nothing_else_in_the_code(repo):
     assert statement(repo, {"src/app.py": OLD}, {"src/app.py": NEW}) == (
         "Export loses empty rows\n\n`export`:\n- `blank`: Keep rows that have no cells.\n"
         "- A row that is not a list raises `TypeError`."
@@ -48,7 +48,7 @@ def test_what_a_public_docstring_gains_is_told_and_nothing_else_in_the_code(repo
 
 
 @pytest.mark.parametrize(("message", "told"), [("Empty rows are lost", False), ("`export` loses rows", True)])
-def test_a_private_module_is_quoted_only_for_a_name_already_told(repo, message, told):
+def test_a_private_module_is_quoted_only_for_a_name_already_mentioned(repo, message, told):
     assert ("no cells" in statement(repo, {"src/_app.py": OLD}, {"src/_app.py": NEW}, message)) == told
 
 
@@ -74,7 +74,7 @@ def test_user_docs_fill_out_a_thin_statement(repo, path, body, told):
     )
 
 
-def test_commits_that_repeat_the_title_or_speak_of_the_work_are_left_out(repo):
+def test_commits_that_repeat_the_title_or_describe_the_work_are_left_out(repo):
     repo.git("checkout", "-qb", "topic")
     repo.fix("a", "Keeps the empty rows in exports\n\nRefine tests\nHeaders were lost too.")
     repo.commit("Document the export")

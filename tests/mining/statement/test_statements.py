@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixmine.mining._filtering.change_type import change_type, difficulty, prefixed
+from fixmine.mining._filtering.change_type import change_type, difficulty, from_prefix
 from fixmine.mining._statement.clean import clean, clean_title, without_addresses
 
 
@@ -161,7 +161,7 @@ def test_a_statement_keeps_the_problem_and_nothing_that_leads_to_the_fix(repo, d
     assert repo.mine().candidates[0].statement == f"Keep blank lines\n\n{told}"
 
 
-def test_a_merge_tells_its_commits_and_its_changelog_entry(repo):
+def test_a_merge_gives_its_commits_and_its_changelog_entry(repo):
     log = "Version 2\n---------\n\n{}-   An old entry. {}\n"
     repo.commit("Log", {"CHANGES.rst": log.format("", "")})
     repo.git("checkout", "-qb", "topic")
@@ -247,7 +247,7 @@ def test_a_ticket_key_changes_no_label(form):
     }
     for title, kind in kinds.items():
         assert change_type(form.format(title), text=form.format(title)) == kind
-        assert prefixed(form.format(title)) == prefixed(title)
+        assert from_prefix(form.format(title)) == from_prefix(title)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,10 @@ class Project:
 
 
 class ForgeServer:
-    """`script` holds replies to give first. `broken` maps a pattern of paths to the reply that they always get."""
+    """`script` holds replies to give first. `broken` maps a pattern of paths to the reply that they always get.
+
+    A reply with no status closes the connection.
+    """
 
     def __init__(self, kind):
         self.kind = kind
@@ -349,11 +352,13 @@ class _Handler(BaseHTTPRequestHandler):
         status, headers, content = serve(
             self.command, parts.path, dict(parse_qsl(parts.query)), self.headers, body
         )
+        if status is None:
+            return
         if not isinstance(content, bytes):
             headers = {"Content-Type": "application/json", **headers}
             content = b"" if content is None else json.dumps(content).encode()
         self.send_response_only(status)
-        for name, value in {**headers, "Content-Length": len(content)}.items():
+        for name, value in {"Content-Length": len(content), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
