@@ -60,7 +60,7 @@ class _Check:
     on_error: Status = "failed"
 
 
-class Doctor:
+class MachineChecker:
     """Runs the checks in order. Later ones use the settings and the runtime that earlier ones opened."""
 
     _runtime: Runtime

@@ -39,9 +39,9 @@ sys.meta_path.insert(0, Finder())
 if TYPE_CHECKING:
     from fixmine._api.arguments import load_settings
     from fixmine._api.build import BuildResult, build
-    from fixmine._api.draw import DrawResult, draw
     from fixmine._api.export import CheckoutResult, ExportResult, checkout, export, load
     from fixmine._api.grade import EvaluationResult, evaluate, grade
+    from fixmine._api.holdout import DrawResult, draw
     from fixmine.corpus.store import Store, Version
     from fixmine.errors import FixmineError, InputError
     from fixmine.grading import Verdict
@@ -52,7 +52,7 @@ else:
     _NAMES_BY_MODULE = {
         "_api.arguments": ("load_settings",),
         "_api.build": ("BuildResult", "build"),
-        "_api.draw": ("DrawResult", "draw"),
+        "_api.holdout": ("DrawResult", "draw"),
         "_api.export": ("CheckoutResult", "ExportResult", "checkout", "export", "load"),
         "_api.grade": ("EvaluationResult", "evaluate", "grade"),
         "corpus.store": ("Store", "Version"),

@@ -11,7 +11,6 @@ from fixmine._api.arguments import shorten_path
 from fixmine._text.phrases import counted
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
-from fixmine.errors import InputError
 
 if TYPE_CHECKING:
     from fixmine.corpus._holdout.retirement import RetirementPlan
@@ -74,35 +73,14 @@ def retire(
     call: Invocation, names: tuple[str, ...], only: Path | None, exposed: bool, reason: str, dry_run: bool
 ) -> None:
     """Have the next build move holdout tasks, with their clusters, to working. They never return."""
-    from fixmine.corpus._holdout import retirement
-    from fixmine.corpus._holdout.subset import read_ids
+    from fixmine._api.holdout import retire_tasks
 
-    if not (names or only or exposed):
-        raise InputError("no task is named; give ids, --only FILE or --exposed")
-    if not (reason.strip() or dry_run):
-        raise InputError(
-            "--reason is blank or missing; say why these tasks are no longer fit to measure with"
-        )
-    store = _open_original(call)
-    version = store.version("latest")
-    plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
-    if plan.already_working and not (plan.tasks or plan.already_retired):
-        raise InputError(
-            f"{plan.already_working[0]} is in working already, and nothing was retired; name holdout tasks"
-        )
-    path = retirement.record(store, version, plan.tasks, reason) if plan.tasks and not dry_run else None
+    store = call.store()
+    pin, plan, path = retire_tasks(store, names, only, exposed, reason, dry_run)
     if call.as_json:
-        output.print_json({"pin": version.pin, "retired": plan.tasks, **vars(plan), "recorded": path})
+        output.print_json({"pin": pin, "retired": plan.tasks, **vars(plan), "recorded": path})
     else:
         output.say("\n".join(_describe_retirement(plan, path and shorten_path(f"{store.url}/{path}"))))
-
-
-def _open_original(call: Invocation) -> "fixmine.Store":
-    """Refuse a pulled copy: it has no log or retirements, so its holdout would look unused."""
-    store = call.store()
-    if store.copy_mark():
-        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
-    return store
 
 
 def _describe_retirement(plan: "RetirementPlan", path: str | None) -> Iterator[str]:
@@ -125,16 +103,10 @@ def _describe_retirement(plan: "RetirementPlan", path: str | None) -> Iterator[s
 @command("log")
 def show_log(call: Invocation) -> None:
     """List the draws, pulls and retirements of the holdout, oldest first."""
-    from fixmine.corpus._holdout import access_log, retirement
+    from fixmine._api.holdout import read_log
 
-    store = _open_original(call)
-    events, damaged = access_log.events(store)
-    events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
-    for path in damaged:
-        output.warn(f"{store.url}/{path} is not an event, and is left out")
-    if not events and not store.names():
-        # A mistyped --store must not look like an unused holdout.
-        store.version("latest")
+    store = call.store()
+    events = read_log(store)
     if call.as_json:
         output.print_json(events)
     elif events:

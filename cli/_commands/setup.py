@@ -32,10 +32,10 @@ def init(call: Invocation, repos: tuple[str, ...], no_detect: bool) -> None:
 @command("doctor")
 def doctor(call: Invocation) -> int:
     """Say what this machine can and cannot do, with remedies. Downloads what a first build would."""
-    from fixmine._api.doctor import Doctor
+    from fixmine._api.doctor import MachineChecker
 
     diagnoses = []
-    for diagnosis in Doctor(call.store_url, call.config).run_checks():
+    for diagnosis in MachineChecker(call.store_url, call.config).run_checks():
         diagnoses.append(diagnosis)
         lines = diagnosis.detail.splitlines()
         lines += [f"Remedy: {diagnosis.remedy}"] if diagnosis.status in ("failed", "advice") else []

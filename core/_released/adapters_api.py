@@ -6,11 +6,11 @@ from fixmine.cli import output
 from fixmine.cli.options import Invocation
 
 
-class Doctor(doctor.Doctor):
+class Doctor(doctor.MachineChecker):
     def __init__(self, call: Invocation) -> None:
         super().__init__(call.store_url, call.config)
 
-    findings = doctor.Doctor.run_checks
+    findings = doctor.MachineChecker.run_checks
 
 
 def note_runtime(asked: str, opened: str) -> None:

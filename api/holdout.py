@@ -1,6 +1,6 @@
-"""Draw a sample of tasks into a file, and log the draw if it is from the holdout."""
+"""Draw a sample of tasks, retire tasks from the holdout, and read the log of its use."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -16,6 +16,7 @@ from fixmine._text.phrases import counted, some
 from fixmine.corpus._holdout import access_log, retirement
 from fixmine.corpus._holdout import draw as drawing
 from fixmine.corpus._holdout.sampling import Allocation
+from fixmine.corpus._holdout.subset import read_ids
 from fixmine.corpus._publishing.parquet import metadata_of
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import FixmineError, InputError
@@ -93,6 +94,45 @@ def draw(
         strata=drawn.strata,
         warnings=arguments.log_warnings([not_logged, *_warnings(source, opened, drawn, excluded)]),
     )
+
+
+def retire_tasks(
+    store: Store, names: Sequence[str], only: Path | None, exposed: bool, reason: str, dry_run: bool
+) -> tuple[str, retirement.RetirementPlan, str | None]:
+    """Have the next build move tasks to working. Returns the latest pin, the plan, and the record's path if any."""
+    if not (names or only or exposed):
+        raise InputError("no task is named; give ids, --only FILE or --exposed")
+    if not (reason.strip() or dry_run):
+        raise InputError(
+            "--reason is blank or missing; say why these tasks are no longer fit to measure with"
+        )
+    _refuse_copy(store)
+    version = store.version("latest")
+    plan = retirement.plan(store, version, [*names, *(read_ids(only) if only else ())], exposed)
+    if plan.already_working and not (plan.tasks or plan.already_retired):
+        raise InputError(
+            f"{plan.already_working[0]} is in working already, and nothing was retired; name holdout tasks"
+        )
+    path = retirement.record(store, version, plan.tasks, reason) if plan.tasks and not dry_run else None
+    return version.pin, plan, path
+
+
+def read_log(store: Store) -> list[access_log.Event]:
+    """The holdout's draws, pulls and retirements, oldest first."""
+    _refuse_copy(store)
+    events, damaged = access_log.events(store)
+    events = sorted([*events, *(each.event for each in retirement.retirements(store))], key=lambda e: e.at)
+    arguments.log_warnings(f"{store.url}/{path} is not an event, and is left out" for path in damaged)
+    if not events and not store.names():
+        # This raises, so that a mistyped --store does not look like an unused holdout.
+        store.version("latest")
+    return events
+
+
+def _refuse_copy(store: Store) -> None:
+    """A pulled copy has no log or retirements, so its holdout would look unused."""
+    if store.copy_mark():
+        raise InputError(f"{store.url} is a pulled copy; give --store the store that it came from")
 
 
 def _save(out: Path, data: bytes, force: bool) -> None:
