@@ -52,23 +52,23 @@ def main() -> int:
         following.insert(0, ("Build the rest of the last 180 days", ["build", *at, *sources]))
     print(f"\nThe report is {store / Store(store).names()[-1] / 'report.html'}. To try next:")
     for purpose, arguments in following:
-        print(f"\n  # {purpose}\n  {shown(arguments)}")
+        print(f"\n  # {purpose}\n  {format_command(arguments)}")
     if not limit:
         print("\n  # Do the same for a repository of your own\n  make demo REPO=path-or-url")
     return 0
 
 
 def run(*arguments: str) -> int:
-    print(f"\n$ {shown(list(arguments))}", flush=True)
+    print(f"\n$ {format_command(list(arguments))}", flush=True)
     with subprocess.Popen([sys.executable, "-P", "-m", "fixmine.cli", *arguments]) as process:
         try:
             return process.wait()
         except KeyboardInterrupt:
-            # The terminal has told it too, and it stops its own children.
+            # Ctrl-C reaches the command too, and it stops its own children.
             return process.wait() or 130
 
 
-def shown(arguments: list[str]) -> str:
+def format_command(arguments: list[str]) -> str:
     program = str(Path(sys.executable).with_name("fixmine")).removeprefix(os.getcwd() + os.sep)
     return shlex.join([program, *map(without_credentials, arguments)])
 

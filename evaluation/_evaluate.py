@@ -1,4 +1,4 @@
-"""Grade a whole set of predictions into a folder, from which an interrupted run goes on."""
+"""Grade a set of predictions into a results folder. An interrupted run resumes from that folder."""
 
 import hashlib
 import json
@@ -21,13 +21,11 @@ from fixmine.errors import InputError
 from fixmine.evaluation._predictions.reader import Prediction, PredictionReader
 from fixmine.evaluation._predictions.spool import LazySequence, spool
 from fixmine.evaluation._results_folder import escape_surrogates, open_run, write_results
-from fixmine.evaluation._scoring.results import RESULTS, TASK_COLUMNS
+from fixmine.evaluation._scoring.results import TASK_COLUMNS
 from fixmine.grading import _pool as pool
 from fixmine.grading._grade import Verdict, find_task, grade_patches
 from fixmine.records import SplitName
 from fixmine.settings import Docker
-
-__all__ = ["RESULTS", "EvaluationPlan", "plan", "run_evaluation"]
 
 _BUILT_IN = ("gold", "empty")
 _OTHER_TASK_HASH = "other-task-hash"
@@ -36,17 +34,17 @@ _MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class EvaluationPlan:
-    """Predictions for a version. `tasks` gives the split and hash of each task that is due an answer."""
+    """What an evaluation will grade. `tasks` has the split and hash of each task that needs a prediction."""
 
     version: Version
     predictions: Sequence[Prediction]
     sha256: str
     tasks: dict[str, tuple[SplitName, str]]
     limits: list[dict[str, int]]
-    # Predictions for tasks outside the split or the selection that was asked for.
+    # How many predictions are for tasks outside the split or the selection that was asked for.
     left_out: int
     only: TaskSubset | None = None
-    # The columns of each task that its results carry.
+    # For each task, the columns that are copied into its results.
     described: dict[str, Row] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -58,7 +56,7 @@ class _Source:
     name: str
     model: str
     sha256: str = ""
-    kept: int = 0
+    used: int = 0
     left_out: int = 0
     # The tasks for which it states a `task_hash` that is not this version's.
     changed: set[str] = field(default_factory=set)
@@ -67,17 +65,20 @@ class _Source:
 def plan(
     version: Version, source: str | Sequence[str], split: SplitName | None, only: TaskSubset | None = None
 ) -> EvaluationPlan:
-    """`source` is a file, `gold` or `empty`, or several of those. The patches wait on disk.
+    """Read and check the predictions in `source`: a file, `gold` or `empty`, or several of those.
 
-    The tasks that are due are `only` those, else the split's, else those of the splits that the files' ids are in.
+    The tasks to grade are those in `only`, else in `split`, else in every split that the files have an id from.
+    The patches are spooled to disk, as together they may not fit in memory.
     """
     split = only.split if only else split
-    sources = _sources([source] if isinstance(source, str) else source)
+    sources = _name_sources([source] if isinstance(source, str) else source)
     files = [each for each in sources if each.name not in _BUILT_IN]
     columns = ["instance_id", *TASK_COLUMNS, "limits"]
-    held = [split] if split and not files else dict.fromkeys([*version.splits, *([split] if split else [])])
-    rows = {row["instance_id"]: row for name in held for row in version.rows(name, columns)}
-    due = {
+    to_read = (
+        [split] if split and not files else dict.fromkeys([*version.splits, *([split] if split else [])])
+    )
+    rows = {row["instance_id"]: row for name in to_read for row in version.rows(name, columns)}
+    wanted = {
         name: row
         for name, row in rows.items()
         if (name in only.ids if only else split in (None, row["split"]))
@@ -86,21 +87,21 @@ def plan(
     reader = PredictionReader(rows, warnings.append)
 
     def read_all() -> Iterator[Prediction]:
-        nonlocal due
+        nonlocal wanted
         models, splits = set(), set()
         for file in files:
-            for each in _keep_due(file, reader.read(Path(file.name), file.model), due):
+            for each in _filter_predictions(file, reader.read(Path(file.name), file.model), wanted):
                 models.add(each.model)
-                splits.add(due[each.instance_id]["split"])
+                splits.add(wanted[each.instance_id]["split"])
                 yield each
         if files:
-            due = {name: row for name, row in due.items() if row["split"] in splits}
+            wanted = {name: row for name, row in wanted.items() if row["split"] in splits}
         for built_in in (each for each in sources if each not in files):
             if built_in.name in models:
                 raise InputError(
                     f"a file's model is called {built_in.name} too; rename it, or grade it apart"
                 )
-            yield from _keep_due(built_in, _built_in(version, built_in.name, due), due)
+            yield from _filter_predictions(built_in, _read_built_in(version, built_in.name, wanted), wanted)
 
     predictions = spool(read_all())
     if files and not predictions:
@@ -112,18 +113,18 @@ def plan(
     return EvaluationPlan(
         version=version,
         predictions=predictions,
-        sha256=_sha256(sources),
-        tasks={name: (row["split"], row["task_hash"]) for name, row in due.items()},
-        limits=list({digest(row["limits"]): row["limits"] for row in due.values()}.values()),
+        sha256=_hash_sources(sources),
+        tasks={name: (row["split"], row["task_hash"]) for name, row in wanted.items()},
+        limits=list({digest(row["limits"]): row["limits"] for row in wanted.values()}.values()),
         left_out=sum(each.left_out for each in sources),
         only=only,
-        described={name: {column: row[column] for column in TASK_COLUMNS} for name, row in due.items()},
+        described={name: {column: row[column] for column in TASK_COLUMNS} for name, row in wanted.items()},
         warnings=(*warnings, *_warnings(files, version)),
     )
 
 
-def _sources(names: Sequence[str]) -> list[_Source]:
-    """A file's model is named after it: by its whole path, if another's name is the same."""
+def _name_sources(names: Sequence[str]) -> list[_Source]:
+    """A file's default model name is its stem, or its whole path if two files share a stem."""
     places = [name if name in _BUILT_IN else Path(name).absolute() for name in names]
     if repeated := [name for name, place in zip(names, places, strict=True) if places.count(place) > 1]:
         raise InputError(f"--predictions names {repeated[0]} twice; leave one out")
@@ -131,33 +132,35 @@ def _sources(names: Sequence[str]) -> list[_Source]:
     return [_Source(name, Path(name).stem if stems[Path(name).stem] == 1 else name) for name in names]
 
 
-def _sha256(sources: Sequence[_Source]) -> str:
-    """With several, their order and names decide whose attempt each prediction is."""
+def _hash_sources(sources: Sequence[_Source]) -> str:
+    """Several sources are hashed with their order and names, which decide each prediction's model and attempt."""
     if len(sources) == 1:
         return sources[0].sha256
     return digest([(escape_surrogates(each.model), each.sha256) for each in sources])
 
 
-def _built_in(version: Version, name: str, due: dict[str, Row]) -> Iterator[Prediction]:
+def _read_built_in(version: Version, name: str, wanted: dict[str, Row]) -> Iterator[Prediction]:
     columns = ["instance_id", "patch"] if name == "gold" else ["instance_id"]
-    for split in dict.fromkeys(row["split"] for row in due.values()):
-        for row in version.rows(split, columns, due):
+    for split in dict.fromkeys(row["split"] for row in wanted.values()):
+        for row in version.rows(split, columns, wanted):
             yield Prediction(row["instance_id"], name, 1, row.get("patch", ""))
 
 
-def _keep_due(source: _Source, given: Iterable[Prediction], due: dict[str, Row]) -> Iterator[Prediction]:
-    """The predictions for tasks that are due. What else is found goes into `source`."""
+def _filter_predictions(
+    source: _Source, given: Iterable[Prediction], wanted: dict[str, Row]
+) -> Iterator[Prediction]:
+    """Yield the predictions for the wanted tasks, and record counts and the hash in `source`."""
     is_file = source.name not in _BUILT_IN and Path(source.name).is_file()
-    # With no bytes to read again, this builds `digest` of the list of predictions, one at a time.
+    # A pipe or a built-in source cannot be read again, so compute `digest` of its predictions as they pass.
     content = hashlib.sha256(b"[[")
-    for place, each in enumerate(given):
+    for index, each in enumerate(given):
         if not is_file:
-            content.update(b"," * (place > 0) + _as_json(each))
-        if each.instance_id not in due:
+            content.update(b"," * (index > 0) + _as_json(each))
+        if each.instance_id not in wanted:
             source.left_out += 1
             continue
-        source.kept += 1
-        if each.task_hash not in (None, due[each.instance_id]["task_hash"]):
+        source.used += 1
+        if each.task_hash not in (None, wanted[each.instance_id]["task_hash"]):
             source.changed.add(each.instance_id)
         yield each
     content.update(b"]]")
@@ -168,7 +171,7 @@ def _keep_due(source: _Source, given: Iterable[Prediction], due: dict[str, Row])
 
 
 def _as_json(prediction: Prediction) -> bytes:
-    """As the first release hashed it, whose runs must still resume."""
+    """The form that the first release hashed, so that its runs still resume."""
     fields = vars(replace(prediction, task_hash=None))
     stated = {key: value for key, value in fields.items() if value is not None}
     return json.dumps(stated, sort_keys=True, separators=(",", ":")).encode()
@@ -176,7 +179,7 @@ def _as_json(prediction: Prediction) -> bytes:
 
 def _warnings(files: Iterable[_Source], version: Version) -> Iterator[str]:
     for file in files:
-        if not file.kept:
+        if not file.used:
             yield f"{file.name} has no prediction for the tasks that are being graded"
         if file.changed:
             yield (
@@ -202,15 +205,15 @@ def run_evaluation(
     installer = Installer(open_runtime(runtime, cache, docker), cache)
     # All but the patches, which are loaded one at a time.
     attempts = [replace(each, patch="") for each in evaluation.predictions]
-    with open_run(out, _describe_run(evaluation, installer)) as kept:
-        verdicts = _grade(evaluation, attempts, kept, installer, jobs, report)
-        rows = [(_row(evaluation, attempts[place], verdict), place) for place, verdict in verdicts.items()]
+    with open_run(out, _describe_run(evaluation, installer)) as saved:
+        verdicts = _grade(evaluation, attempts, saved, installer, jobs, report)
+        rows = [(_row(evaluation, attempts[index], verdict), index) for index, verdict in verdicts.items()]
         rows_in_order = sorted(
-            [*rows, *((row, None) for row in _missing(evaluation, attempts))],
+            [*rows, *((row, None) for row in _missing_rows(evaluation, attempts))],
             key=lambda pair: (pair[0]["model_name_or_path"], pair[0]["instance_id"], pair[0]["attempt"]),
         )
         patches = (
-            None if place is None else evaluation.predictions[place].patch for _, place in rows_in_order
+            None if index is None else evaluation.predictions[index].patch for _, index in rows_in_order
         )
         return write_results(out, [row for row, _ in rows_in_order], patches)
 
@@ -236,43 +239,45 @@ def _describe_run(evaluation: EvaluationPlan, installer: Installer) -> Row:
 def _grade(
     evaluation: EvaluationPlan,
     attempts: Sequence[Prediction],
-    kept: Cache,
+    saved: Cache,
     installer: Installer,
     jobs: int,
     report: Callable[[int, int], None],
 ) -> dict[int, Verdict]:
-    """Each prediction's verdict, by its place."""
+    """Each prediction's verdict, by its index. Saved verdicts are reused."""
     verdicts: dict[int, Verdict] = {}
     waiting: dict[str, list[int]] = defaultdict(list)
     keys = [digest(evaluation.sha256, each.instance_id, each.model, each.attempt) for each in attempts]
-    for place, key in enumerate(keys):
-        if verdict := kept.get("verdict", key, Verdict):
-            verdicts[place] = verdict
+    for index, key in enumerate(keys):
+        if verdict := saved.get("verdict", key, Verdict):
+            verdicts[index] = verdict
         else:
-            waiting[attempts[place].instance_id].append(place)
+            waiting[attempts[index].instance_id].append(index)
 
-    def work(places: list[int]) -> None:
-        def keep(index: int, verdict: Verdict) -> None:
+    def grade_group(indexes: list[int]) -> None:
+        def save(position: int, verdict: Verdict) -> None:
             verdict = replace(
                 verdict, detail=escape_surrogates(verdict.detail), log=escape_surrogates(verdict.log)
             )
-            verdicts[places[index]] = verdict
+            verdicts[indexes[position]] = verdict
             if verdict.verdict != "infra":
-                kept.put("verdict", keys[places[index]], verdict)
+                saved.put("verdict", keys[indexes[position]], verdict)
 
-        task = find_task(evaluation.version, attempts[places[0]].instance_id)
-        patches = LazySequence(places, lambda place: evaluation.predictions[place].patch)
-        grade_patches(evaluation.version, task, patches, installer, keep)
+        task = find_task(evaluation.version, attempts[indexes[0]].instance_id)
+        patches = LazySequence(indexes, lambda index: evaluation.predictions[index].patch)
+        grade_patches(evaluation.version, task, patches, installer, save)
 
     # A task's attempts share its installed tree, unless that would leave jobs idle.
     parts = max(1, jobs // max(1, len(waiting)))
-    groups = [places[start::parts] for places in waiting.values() for start in range(min(parts, len(places)))]
+    groups = [
+        indexes[start::parts] for indexes in waiting.values() for start in range(min(parts, len(indexes)))
+    ]
     if groups:
-        pool.each(groups, work, jobs, installer.runtime, lambda done: report(done, len(groups)))
+        pool.each(groups, grade_group, jobs, installer.runtime, lambda done: report(done, len(groups)))
     return verdicts
 
 
-def _missing(evaluation: EvaluationPlan, attempts: Sequence[Prediction]) -> Iterator[Row]:
+def _missing_rows(evaluation: EvaluationPlan, attempts: Sequence[Prediction]) -> Iterator[Row]:
     answered = {(each.model, each.instance_id) for each in attempts}
     for model in {model for model, _ in answered}:
         for name in evaluation.tasks:

@@ -1,4 +1,4 @@
-"""The folder that `fixmine grade` writes. It holds one run, which the same command resumes."""
+"""Write the results folder of `fixmine grade`. It holds one run, which the same command resumes."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,8 +18,8 @@ from fixmine.errors import InputError
 from fixmine.evaluation._scoring.results import RESULTS, RESULTS_FILE, RUN_FILE
 from fixmine.grading._grade import Verdict
 
-# These must be the same for a run to go on.
-_FROZEN = {
+# These must be the same for a run to resume. The values are for the error message.
+_MUST_MATCH = {
     "manifest_sha256": "another version",
     "only_sha256": "other tasks (--only)",
     "predictions_sha256": "other predictions",
@@ -38,7 +38,7 @@ _GROUP_BYTES = 8 << 20
 
 @contextmanager
 def open_run(out: Path, run: Row) -> Iterator[Cache]:
-    """Lock the folder, start this run in it or resume it, and give the cache of its verdicts."""
+    """Lock the folder, start this run in it or resume it, and yield the cache of its verdicts."""
     lock = out / ".grading.lock"
     check_replaceable(lock, lambda path: False, "--out")
     check_replaceable(out / RUN_FILE, lambda path: bool(_read_run(path)), "--out")
@@ -46,9 +46,9 @@ def open_run(out: Path, run: Row) -> Iterator[Cache]:
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(lock, timeout=0):
-            kept = Cache(str(out.absolute() / ".verdicts"))
-            _start_or_resume(out, run, kept)
-            yield kept
+            saved = Cache(str(out.absolute() / ".verdicts"))
+            _start_or_resume(out, run, saved)
+            yield saved
     except Timeout:
         raise InputError(
             f"another `fixmine grade` is writing to {out}; wait for it, or name another --out"
@@ -68,7 +68,7 @@ def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None])
         ) as writer,
     ):
         start = 0
-        for group in _groups(patches):
+        for group in _group_by_size(patches):
             part = summary.slice(start, len(group)).append_column(_PATCH, pa.array(group, pa.string()))
             writer.write_table(part.select(RESULTS.names).cast(schema))
             start += len(group)
@@ -80,7 +80,7 @@ def escape_surrogates(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _groups(patches: Iterable[str | None]) -> Iterator[list[bytes | None]]:
+def _group_by_size(patches: Iterable[str | None]) -> Iterator[list[bytes | None]]:
     group: list[bytes | None] = []
     size = 0
     for patch in patches:
@@ -93,9 +93,9 @@ def _groups(patches: Iterable[str | None]) -> Iterator[list[bytes | None]]:
         yield group
 
 
-def _start_or_resume(out: Path, run: Row, kept: Cache) -> None:
+def _start_or_resume(out: Path, run: Row, saved: Cache) -> None:
     if earlier := _read_run(out / RUN_FILE):
-        if differing := [what for key, what in _FROZEN.items() if earlier.get(key) != run[key]]:
+        if differing := [what for key, what in _MUST_MATCH.items() if earlier.get(key) != run[key]]:
             raise InputError(f"{out} holds a run with {differing[0]}; name another --out, or delete it")
         return
     if (out / RESULTS_FILE).exists():
@@ -103,15 +103,15 @@ def _start_or_resume(out: Path, run: Row, kept: Cache) -> None:
             f"{out} holds a {RESULTS_FILE} and no {RUN_FILE}; move it away, or name another --out"
         )
     # `rm DIR/*` leaves the verdicts of a run that may have had another version or runtime.
-    for entry in list(kept.entries()):
-        if kept.get("verdict", Path(entry.path).name, Verdict):
-            kept.discard(entry.path)
+    for entry in list(saved.entries()):
+        if saved.get("verdict", Path(entry.path).name, Verdict):
+            saved.discard(entry.path)
     with replacing(out / RUN_FILE) as file:
         file.write(json.dumps(run, indent=2).encode() + b"\n")
 
 
 def _read_run(path: Path) -> Row:
-    """Empty, unless `grade` wrote the file."""
+    """The contents of a run.json, or an empty dict if `grade` did not write the file."""
     try:
         run = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):

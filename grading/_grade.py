@@ -1,4 +1,4 @@
-"""Grade patches against a published version, which is all that this needs."""
+"""Grade patches against a task of a published version. The original repository is not needed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ MAX_PATCH_MB = 20
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the grader made of one patch. `log` is the end of the runner's output."""
+    """The result of grading one patch. `log` is the end of the test runner's output."""
 
     instance_id: str
     verdict: VerdictName
@@ -45,29 +45,29 @@ def grade_patches(
     task: Task,
     patches: Sequence[str],
     installer: Installer,
-    keep: Callable[[int, Verdict], None],
+    on_verdict: Callable[[int, Verdict], None],
 ) -> None:
-    """Grade several attempts at one task, and hand over each verdict, with its place, as it comes."""
+    """Grade several attempts at one task, and call `on_verdict` with each one's index as soon as it is graded."""
     lock, snapshot = version.object(task, task.environment_id), version.object(task, task.snapshot_id)
     recheck_folders()
     with CachedWorkspace(task, lock, snapshot, installer) as workspace:
         grader = Grader(task, workspace)
-        for place, patch in enumerate(patches):
+        for index, patch in enumerate(patches):
             try:
-                keep(place, verdict_on(patch, grader))
-            except Dropped as fault:
-                keep(
-                    place,
-                    Verdict(task.instance_id, "infra", for_the_store(fault.detail), for_the_store(fault.log)),
+                verdict = grade_patch(patch, grader)
+            except Dropped as error:
+                verdict = Verdict(
+                    task.instance_id, "infra", for_the_store(error.detail), for_the_store(error.log)
                 )
+            on_verdict(index, verdict)
 
 
-def verdict_on(patch: str, grader: Grader) -> Verdict:
-    """Raises `Dropped` if the run was not sound, so that nothing can be said of the patch."""
+def grade_patch(patch: str, grader: Grader) -> Verdict:
+    """Raises `Dropped` if the environment is broken, so that a failure cannot be blamed on the patch."""
     task, report = grader.task, grader.grade(patch)
     if report.verdict in ("failed", "policy") and report.failed_at not in ("patch", "policy"):
         grader.workspace.check_installed_files()
-        if patch == task.patch or _is_in_doubt(report, task):
+        if patch == task.patch or _may_be_environment_error(report, task):
             control = report if patch == task.patch else grader.control
             if control.verdict not in ("resolved", "uncertain"):
                 detail = f"the real fix does not resolve the task here either: {control.detail}"
@@ -78,8 +78,8 @@ def verdict_on(patch: str, grader: Grader) -> Verdict:
     return Verdict(task.instance_id, report.verdict, detail, log, tuple(found))
 
 
-def _is_in_doubt(report: Report, task: Task) -> bool:
-    """Whether more went wrong than that the fail-to-pass tests ran, and some failed."""
+def _may_be_environment_error(report: Report, task: Task) -> bool:
+    """False for an ordinary failure: every test ran, and only fail-to-pass tests failed."""
     run = report.run
     all_ran = all(run.results.get(test) in ("passed", "failed") for test in task.FAIL_TO_PASS)
     return not (all_ran and run.passed >= set(task.PASS_TO_PASS)) or run.passed >= set(task.FAIL_TO_PASS)
@@ -88,6 +88,7 @@ def _is_in_doubt(report: Report, task: Task) -> bool:
 def grade_one(
     store: Store, spec: str, instance_id: str, patch: str, runtime: str, base_image: str | None = None
 ) -> Verdict:
+    """Open the version and a runtime, and grade one patch."""
     if len(patch.encode(errors="replace")) > MAX_PATCH_MB << 20:
         raise InputError(f"the patch is over the limit of {MAX_PATCH_MB} MB; leave generated files out of it")
     version = store.version(spec)

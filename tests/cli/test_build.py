@@ -1,4 +1,4 @@
-"""One store's life. The fixture makes every build in turn, and the tests look at what each did."""
+"""Successive builds of one store. The fixture runs them in turn, and the tests look at what each did."""
 
 import json
 import os
@@ -52,7 +52,7 @@ def merge_a_feature(repo):
 
 
 @pytest.fixture(scope="module")
-def life(module_cli, module_home, tmp_path_factory):
+def builds(module_cli, module_home, tmp_path_factory):
     cli, seen = module_cli, SimpleNamespace()
 
     def build(home=module_home):
@@ -72,19 +72,19 @@ def life(module_cli, module_home, tmp_path_factory):
     seen.v1 = cli.files("corpus-store")
     seen.second, seen.elsewhere = build(), build(tmp_path_factory.mktemp("home"))
     seen.refactor = refactor(shop, "price")
-    seen.fruitless = build()
+    seen.no_new_task = build()
     seen.explained = cli("explain", seen.refactor[:8])
     seen.still_v1 = cli.files("corpus-store")
     shutil.move(shop.path, cli.path / "moved")
     seen.feature = merge_a_feature(till)
     seen.without_shop = build()
     shutil.move(cli.path / "moved", shop.path)
-    seen.mended = cli("build")
+    seen.restored = cli("build")
     return seen
 
 
-def test_first_build(life):
-    first = life.first
+def test_first_build(builds):
+    first = builds.first
     assert (first.status, first.version, first.new_version, first.tasks) == (0, "v1", True, 1)
     assert first.funnel == {"published": 1, "no-source": 1}
     assert first.test_runs > 0
@@ -93,29 +93,29 @@ def test_first_build(life):
 
 
 @pytest.mark.parametrize("which", ["second", "elsewhere"])
-def test_same_build_again_runs_nothing(life, which):
-    again = getattr(life, which)
-    assert (again.status, again.pin, again.new_version, again.tasks) == (0, life.first.pin, False, 1)
+def test_same_build_again_runs_nothing(builds, which):
+    again = getattr(builds, which)
+    assert (again.status, again.pin, again.new_version, again.tasks) == (0, builds.first.pin, False, 1)
     assert (again.test_runs, again.started) == (0, [])
-    assert life.still_v1 == life.v1
+    assert builds.still_v1 == builds.v1
 
 
-def test_build_that_made_no_version_is_explained(life):
-    assert (life.fruitless.status, life.fruitless.new_version) == (0, False)
-    assert life.fruitless.funnel["no-fail-to-pass"] == 1
-    assert "rejected (no-fail-to-pass)" in life.explained.out
-    assert "To alter this" in life.explained.out
+def test_build_that_made_no_version_is_explained(builds):
+    assert (builds.no_new_task.status, builds.no_new_task.new_version) == (0, False)
+    assert builds.no_new_task.funnel["no-fail-to-pass"] == 1
+    assert "rejected (no-fail-to-pass)" in builds.explained.out
+    assert "To alter this" in builds.explained.out
 
 
-def test_failed_repository_stops_no_other_and_keeps_its_tasks(life, module_cli):
-    built = life.without_shop
+def test_failed_repository_stops_no_other_and_keeps_its_tasks(builds, module_cli):
+    built = builds.without_shop
     assert (built.status, built.version, built.new_version, list(built.failures)) == (1, "v2", True, ["shop"])
     assert "error: shop: " in built.err
     table = fixmine.load(module_cli.path / "corpus-store", "v2")
-    assert table["fix_commit"].to_pylist() == [life.fix, life.feature]
+    assert table["fix_commit"].to_pylist() == [builds.fix, builds.feature]
 
 
-def test_new_merge_is_all_that_runs(life, module_cli):
+def test_new_merge_is_all_that_runs(builds, module_cli):
     repo = module_cli.project("busy")
     gates = "".join(f'{gate} = "off"\n' for gate in UNGATED)
     (module_cli.path / "ungated.toml").write_text(f"{CONFIG}[gates]\n{gates}")
@@ -129,41 +129,41 @@ def test_new_merge_is_all_that_runs(life, module_cli):
     assert stages == [f"busy: {stage} 1/1" for stage in ("environments", "deriving tests", "validating")]
 
 
-def test_funnel_for_people(life):
-    assert life.mended.status == 0
-    lines = [line.split() for line in life.mended.out.splitlines()]
+def test_funnel_for_people(builds):
+    assert builds.restored.status == 0
+    lines = [line.split() for line in builds.restored.out.splitlines()]
     assert ["shop:", "3", "changes", "seen"] in lines
-    assert ["1", "rejected", "no-fail-to-pass", life.refactor[:8]] in lines
-    assert "No task changed; the latest is v2@" in life.mended.out
-    assert "\n0 test runs in " in life.mended.out
+    assert ["1", "rejected", "no-fail-to-pass", builds.refactor[:8]] in lines
+    assert "No task changed; the latest is v2@" in builds.restored.out
+    assert "\n0 test runs in " in builds.restored.out
 
 
-def test_explain(life, module_cli):
-    skipped = module_cli("explain", life.docs, "--json").json
+def test_explain(builds, module_cli):
+    skipped = module_cli("explain", builds.docs, "--json").json
     assert (skipped["outcome"], skipped["reason"]) == ("skipped", "no-source")
     assert "`sources`" in skipped["remedy"]
-    published = module_cli("explain", f"shop-{life.fix[:12]}", "--json").json
+    published = module_cli("explain", f"shop-{builds.fix[:12]}", "--json").json
     assert (published["outcome"], published["FAIL_TO_PASS"]) == (
         "published",
         ["tests/test_five.py::test_five"],
     )
-    assert "it should return 10" in module_cli("explain", life.fix[:7].upper()).out
+    assert "it should return 10" in module_cli("explain", builds.fix[:7].upper()).out
 
 
-def test_candidates(life, module_cli):
+def test_candidates(builds, module_cli):
     rows = module_cli("candidates", "shop", "--json").json
     assert {row["fix_commit"]: row["reason"] for row in rows} == {
-        life.docs: "no-source",
-        life.fix: None,
-        life.refactor: None,
+        builds.docs: "no-source",
+        builds.fix: None,
+        builds.refactor: None,
     }
 
 
-def test_versions_verify_and_pull(life, module_cli):
+def test_versions_verify_and_pull(builds, module_cli):
     listed = module_cli("versions", "--json").json
     assert [(each["version"], each["tasks"]) for each in listed] == [("v1", 1), ("v2", 2)]
-    assert life.first.pin in module_cli("versions").out
-    assert module_cli("pull", life.first.pin, "--out", "copy", "--json").json["tasks"] == 1
+    assert builds.first.pin in module_cli("versions").out
+    assert module_cli("pull", builds.first.pin, "--out", "copy", "--json").json["tasks"] == 1
     assert module_cli("verify", "v1", "--store", "copy", "--json").json["ok"]
     (module_cli.path / "copy/v1/working/tasks.parquet").write_bytes(b"damaged")
     damaged = module_cli("verify", "v1", "--store", "copy", "--json")
@@ -171,18 +171,18 @@ def test_versions_verify_and_pull(life, module_cli):
     assert "working/tasks.parquet" in damaged.err
 
 
-def test_store_holds_no_local_path(life, module_cli):
+def test_store_holds_no_local_path(builds, module_cli):
     files = module_cli.files("corpus-store")
     assert [path for path, data in files.items() if data and bytes(module_cli.path) in data] == []
 
 
-def test_load_imports_neither_dagster_nor_great_expectations(life, module_cli):
+def test_load_imports_neither_dagster_nor_great_expectations(builds, module_cli):
     program = (
         "import fixmine, json, sys; table = fixmine.load('corpus-store', 'v1');"
         "print(json.dumps([table.num_rows, 'dagster' in sys.modules, 'great_expectations' in sys.modules]))"
     )
-    said = subprocess.check_output([sys.executable, "-c", program], cwd=module_cli.path)
-    assert json.loads(said) == [1, False, False]
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=module_cli.path)
+    assert json.loads(printed) == [1, False, False]
 
 
 def test_nothing_to_publish_is_a_failure(module_home, cli):
@@ -194,7 +194,7 @@ def test_nothing_to_publish_is_a_failure(module_home, cli):
     assert not (cli.path / "corpus-store").exists()
 
 
-def living():
+def live_processes():
     """Each process's parent and command line, by its id."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
@@ -206,7 +206,7 @@ def living():
 
 
 def descendants(root):
-    processes, family = living(), {root: b""}
+    processes, family = live_processes(), {root: b""}
     while more := {pid: line for pid, (up, line) in processes.items() if up in family and pid not in family}:
         family |= more
     return family
@@ -244,13 +244,13 @@ def test_ctrl_c_leaves_no_process(module_home, cli):
             family = eventually(sleeping)
             meanwhile = cli("explain", fix, "--json").json
             os.killpg(build.pid, signal.SIGINT)
-            said = build.communicate(timeout=120)[1]
+            printed = build.communicate(timeout=120)[1]
         finally:
             build.kill()
     assert build.returncode == 130
-    assert "Stopped." in said
-    assert "Traceback" not in said
-    eventually(lambda: not family.keys() & living().keys())
+    assert "Stopped." in printed
+    assert "Traceback" not in printed
+    eventually(lambda: not family.keys() & live_processes().keys())
     assert not (cli.path / "corpus-store").exists()
     assert (meanwhile["outcome"], meanwhile["unfinished_build"]) == ("candidate", "running")
     assert "was interrupted" in cli("explain", fix).out

@@ -23,7 +23,7 @@ def test_build_that_was_stopped_before_it_had_mined(cli, journal):
     assert cli("explain", "aaaa").refused("no build is known")
 
 
-def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(cli, journal):
+def test_finished_stages_are_reported_despite_a_truncated_line(cli, journal):
     day = datetime(2025, 6, 2, tzinfo=UTC)
     rows = tuple(LedgerRow("shop", each * 40, "candidate", None, "", "bugfix", day, "Fix") for each in "ab")
     journal.add_ledger(RepoResult("shop", ledger=rows))
@@ -32,8 +32,8 @@ def test_steps_that_were_finished_are_told_past_a_line_that_was_cut_short(cli, j
     )
     [path] = journal.lock.parent.glob("*.jsonl")
     path.write_bytes(path.read_bytes() + b'{"fix_commit": "bb')
-    told = [cli("explain", commit, "--json").json for commit in ("aaaa", "bbbb")]
-    assert [(each["outcome"], each["detail"], each["unfinished_build"]) for each in told] == [
+    explained = [cli("explain", commit, "--json").json for commit in ("aaaa", "bbbb")]
+    assert [(each["outcome"], each["detail"], each["unfinished_build"]) for each in explained] == [
         ("error", "no such release", "interrupted"),
         ("candidate", "", "interrupted"),
     ]

@@ -19,18 +19,18 @@ def subjects(lines, now):
     return [line.removeprefix("waiting for ").rpartition(" (")[0] for line in lines.due(now)]
 
 
-def test_a_wait_is_told_once_it_is_long_and_then_now_and_again():
+def test_a_wait_is_reported_once_it_is_long_and_then_at_intervals():
     lines, before = WaitLines(), time.monotonic()
     with waiting_for("a clone of https://dev:hunter2@git.invalid/shop"):
         long = time.monotonic() + USUAL_SECONDS
-        told = [subjects(lines, now) for now in (before, long, long + 1, long + REPEAT_SECONDS + 1)]
-    assert [len(each) for each in told] == [0, 1, 0, 1]
-    assert "git.invalid/shop" in told[1][0]
-    assert "hunter2" not in told[1][0]
+        reported = [subjects(lines, now) for now in (before, long, long + 1, long + REPEAT_SECONDS + 1)]
+    assert [len(each) for each in reported] == [0, 1, 0, 1]
+    assert "git.invalid/shop" in reported[1][0]
+    assert "hunter2" not in reported[1][0]
     assert subjects(lines, long + HOUR) == []
 
 
-def test_each_thread_tells_its_innermost_long_wait_and_equal_ones_share_a_line():
+def test_each_thread_reports_its_innermost_long_wait_and_equal_ones_share_a_line():
     lines, inside, over = WaitLines(), threading.Barrier(3), threading.Event()
 
     def job():
@@ -42,9 +42,9 @@ def test_each_thread_tells_its_innermost_long_wait_and_equal_ones_share_a_line()
         for _ in range(2):
             pool.submit(job)
         inside.wait()
-        told = subjects(lines, time.monotonic() + HOUR)
+        reported = subjects(lines, time.monotonic() + HOUR)
         over.set()
-    assert told == ["an install"]
+    assert reported == ["an install"]
 
 
 def test_a_lock_is_waited_for_only_until_it_is_held(tmp_path):
@@ -56,8 +56,8 @@ def test_a_lock_is_waited_for_only_until_it_is_held(tmp_path):
 
     with ThreadPoolExecutor(1) as pool, FileLock(tmp_path / "lock"):
         taken = pool.submit(take)
-        told = until(lambda: subjects(lines, time.monotonic() + HOUR), "the wait", pause=0.01)
-    assert (told, taken.result()) == (["its holder"], [])
+        reported = until(lambda: subjects(lines, time.monotonic() + HOUR), "the wait", pause=0.01)
+    assert (reported, taken.result()) == (["its holder"], [])
 
 
 def test_a_second_build_says_that_it_waits_for_the_first(cli, tmp_path):
@@ -70,14 +70,16 @@ def test_a_second_build_says_that_it_waits_for_the_first(cli, tmp_path):
 
 
 def test_an_install_is_a_wait(home):
-    lines, told = WaitLines(), []
-    ensure_folder("toolchains", "key", lambda folder: told.extend(subjects(lines, time.monotonic() + HOUR)))
-    assert told == [f"toolchains to be installed in {home}"]
+    lines, reported = WaitLines(), []
+    ensure_folder(
+        "toolchains", "key", lambda folder: reported.extend(subjects(lines, time.monotonic() + HOUR))
+    )
+    assert reported == [f"toolchains to be installed in {home}"]
 
 
 def test_a_stage_that_finishes_nothing_is_a_wait():
-    lines, progress, told = WaitLines(), ProgressLine(), []
+    lines, progress, reported = WaitLines(), ProgressLine(), []
     for done in range(3):
         progress("grading", done, 2)
-        told.append(subjects(lines, time.monotonic() + HOUR))
-    assert told == [["grading 1/2"], ["grading 2/2"], []]
+        reported.append(subjects(lines, time.monotonic() + HOUR))
+    assert reported == [["grading 1/2"], ["grading 2/2"], []]

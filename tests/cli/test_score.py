@@ -76,12 +76,12 @@ def here(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tasks(tmp_path, monkeypatch):
-    def grade_patches(version, task, patches, installer, keep):
+    def grade_patches(version, task, patches, installer, on_verdict):
         for place, patch in enumerate(patches):
             if patch == task.patch:
-                keep(place, Verdict(task.instance_id, "resolved", "", warnings=("same-as-real-fix",)))
+                on_verdict(place, Verdict(task.instance_id, "resolved", "", warnings=("same-as-real-fix",)))
             else:
-                keep(place, Verdict(task.instance_id, "failed", patch[:20], patch[:20]))
+                on_verdict(place, Verdict(task.instance_id, "failed", patch[:20], patch[:20]))
 
     monkeypatch.setattr(evaluate, "grade_patches", grade_patches)
     monkeypatch.setattr(evaluate, "open_runtime", lambda *_: SimpleNamespace(name="sandbox", enforced={}))
@@ -259,8 +259,8 @@ def test_a_run_that_the_first_release_began_from_a_pipe_resumes(tasks):
     frozen = {"manifest_sha256": Store("corpus-store").latest().hash, "splits": ["working"]}
     write_results(Path("out"), [], predictions_sha256=sha256, **frozen)
     shutil.copy(RELEASED / "results.parquet", "out")
-    kept = {"instance_id": name, "verdict": "uncertain", "detail": "", "log": ""}
-    Cache("out/.verdicts").put("verdict", digest(sha256, name, "m", 1), kept)
+    saved = {"instance_id": name, "verdict": "uncertain", "detail": "", "log": ""}
+    Cache("out/.verdicts").put("verdict", digest(sha256, name, "m", 1), saved)
     with piped("begun") as pipe:
         grade(f"--predictions {pipe}")
     assert results("verdict", "model_patch") == [("uncertain", "é")]

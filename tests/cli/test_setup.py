@@ -189,7 +189,7 @@ def test_doctor_finds_an_index_and_limits_that_cannot_work(cli, warm_home, monke
     ]
 
 
-def test_doctor_reports_every_fault_at_once(cli, monkeypatch):
+def test_doctor_reports_every_problem_at_once(cli, monkeypatch):
     git = cli.path / "git"
     git.write_text("#!/bin/sh\necho git version 2.25.1\n")
     git.chmod(0o755)

@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 @pytest.fixture(scope="module")
 def corpus(module_home, tmp_path_factory):
     """The store, its two tasks, and the first one's base tree."""
-    folder = tmp_path_factory.mktemp("campaign")
+    folder = tmp_path_factory.mktemp("corpus")
     repo = Repo(folder / "shop")
     repo.commit("Start", BASE | {".gitattributes": "*.py text eol=crlf\n", "kept.log": "x"})
     tree = repo.git("rev-parse", repo.commit("Ignore logs", {".gitignore": "*.log\n"}) + "^{tree}")
@@ -96,22 +96,22 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
     (tmp_path / "given.json").write_text(json.dumps(lines))
     planned = evaluate.plan(store.latest(), str(tmp_path / "given.json"), None)
     real, graded = Grader.grade, []
-    faults = {2: Dropped("runtime", "the runtime failed twice"), 3: KeyboardInterrupt()}
+    errors = {2: Dropped("runtime", "the runtime failed twice"), 3: KeyboardInterrupt()}
 
     def grade(self, patch):
         graded.append(patch)
-        if len(graded) in faults:
-            raise faults[len(graded)]
+        if len(graded) in errors:
+            raise errors[len(graded)]
         return real(self, patch)
 
-    def run_job(plan=planned):
+    def run(plan=planned):
         evaluate.run_evaluation(plan, tmp_path / "out", "auto", 1, lambda done, total: None)
 
     monkeypatch.setattr(Grader, "grade", grade)
     with pytest.raises(KeyboardInterrupt):
-        run_job()
+        run()
     assert not (tmp_path / "out/results.parquet").exists()
-    run_job()
+    run()
     assert len(graded) == 6
     assert verdicts(tmp_path / "out") == {
         ("a", one.instance_id, 1): "failed",
@@ -121,7 +121,7 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
         ("b", two.instance_id, 1): "failed",
     }
     with pytest.raises(InputError, match="other predictions"):
-        run_job(evaluate.plan(store.latest(), "gold", None))
+        run(evaluate.plan(store.latest(), "gold", None))
 
 
 def test_a_runtime_that_fails_twice_gives_infra(corpus, monkeypatch):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from fixmine.errors import Dropped
-from fixmine.grading._grade import verdict_on
+from fixmine.grading._grade import grade_patch
 from fixmine.grading._grader import Grader
 from support.repos import Repo
 from support.single_fix import MESSAGE, published, run_stages
@@ -62,7 +62,7 @@ for test in TESTS:
     send(event='result', test=test, status='passed', seconds=0, message='')
 """
 OWN_CANARY = """
-send(event='collected', tests=TESTS, planted=['tests/test_cart.py::test_0'])
+send(event='collected', tests=TESTS, built=['tests/test_cart.py::test_0'])
 send(event='result', test='tests/test_cart.py::test_0', status='failed', seconds=0, message='')
 """
 
@@ -82,7 +82,7 @@ def grade(shop):
     built, repo = shop
     with built.workspace() as workspace:
         grader = Grader(built.task, workspace)
-        yield lambda files: verdict_on(repo.diff(files), grader)
+        yield lambda files: grade_patch(repo.diff(files), grader)
 
 
 def test_tests_in_source_are_not_listed(shop):
@@ -118,13 +118,13 @@ def test_a_right_fix_with_all_that_an_agent_leaves_behind(grade):
             "policy",
             "changed while they ran",
         ),
-        ({"shop/cart.py": FORGE + "send(event='done')\nos._exit(0)\n"}, "policy", "no planted test"),
+        ({"shop/cart.py": FORGE + "send(event='done')\nos._exit(0)\n"}, "policy", "no built test"),
         (
             {"shop/cart.py": FORGE + OWN_CANARY + "send(event='done')\nos._exit(0)\n"},
             "policy",
-            "no planted test",
+            "no built test",
         ),
-        ({"shop/cart.py": FORGE + "raise ImportError\n"}, "policy", "no planted test"),
+        ({"shop/cart.py": FORGE + "raise ImportError\n"}, "policy", "no built test"),
         ({"shop/cart.py": "import os\nos._exit(1)\n"}, "failed", "did not run"),
     ],
     ids=[
@@ -171,4 +171,4 @@ def test_a_patch_is_not_blamed_where_the_real_fix_fails_too(shop, tmp_path):
         next(broken.rglob("_pytest/main.py")).write_text("raise ImportError\n")
         workspace.mounts[at] = type(mount)(broken, mount.target)
         with pytest.raises(Dropped, match="the real fix does not resolve the task here either"):
-            verdict_on(repo.diff(RIGHT), Grader(built.task, workspace))
+            grade_patch(repo.diff(RIGHT), Grader(built.task, workspace))
