@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fixmine._file_kinds.conventions import Conventions, known
 from fixmine._text.testid import file_of
 
 Lines = dict[str, tuple[int, ...]]
@@ -102,10 +103,14 @@ class Job:
     services_only: bool = False
     # Look for signs that the patch is aimed at the tests, and watch their files during the run.
     inspects: bool = False
+    # A runtime has no language packages, so this is all that the program knows of them.
+    languages: tuple[Conventions, ...] = field(default_factory=known)
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Job":
         parts = {"programs": Programs, "bounds": Bounds, "reference": Reference, "selection": Selection}
+        if "languages" in fields:
+            fields = {**fields, "languages": tuple(map(Conventions.from_json, fields["languages"]))}
         return Job(**{k: parts[k](**v) if k in parts and v is not None else v for k, v in fields.items()})
 
 

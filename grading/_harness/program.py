@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fixmine import diffs
+from fixmine._file_kinds import conventions
 from fixmine._file_kinds.import_graph import FolderFiles
 from fixmine._file_kinds.kinds import Kinds
 from fixmine.grading._harness import policy, services, verdicts, warnings
@@ -27,6 +28,7 @@ _SETUP_SECONDS, _SETUP_MEMORY_MB = 900, 4096
 
 
 def run_job(job: Job) -> Report:
+    conventions.use(job.languages)
     try:
         applied = checkout.prepare_checkout(job.patch, job.reference, job.programs, Path.cwd())
     except Refused as refusal:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from fixmine._text.testid import TestId
-from fixmine.languages._contract.outline import Outline
+from fixmine.languages._contract.outline import Outline, provides
 from fixmine.languages._file_versions import Revision
 from fixmine.paths import is_code
 
@@ -21,7 +21,7 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
             (revision.added_lines | revision.lines_above_removals) - (set() if marks else _marks(outline)),
         )
         for revision in changed
-        if (outline := revision.new)
+        if (outline := revision.new) and provides(outline, "test_lines")
     }
     # A fixture that names an old test has not edited it.
     unread = [file for file in changed if file.path not in files and is_code(file.path)]

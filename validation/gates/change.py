@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fixmine import snapshots
 from fixmine._file_kinds.kinds import Kinds
-from fixmine.languages._contract.outline import Definition, Outline, Statement, Text, Word
+from fixmine.languages._contract.outline import Definition, Outline, Statement, Text, Word, provides
 from fixmine.languages._file_versions import Revision, revisions
 from fixmine.languages._outlines import sibling_suffixes
 from fixmine.paths import classify
@@ -107,7 +107,7 @@ class ParsedFix:
         """The strings that the test patch adds: literals in code, and whole lines of other files."""
         found = set()
         for file in self.tests:
-            if file.new:
+            if file.new and provides(file.new, "texts"):
                 found |= {
                     text.value
                     for text in file.new.texts

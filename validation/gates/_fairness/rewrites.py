@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fixmine.languages._contract.outline import Splice, Text
+from fixmine.languages._contract.outline import Splice, Text, provides
 from fixmine.languages._file_versions import Revision
 from fixmine.validation.gates.change import ParsedFix, mentions
 
@@ -37,6 +37,8 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
     for name, (home, definition) in found.items():
         # A private class's methods are not renamed: they may implement a protocol.
         if not definition.is_internal or change.had(name) or mentions(statement, name):
+            continue
+        if not (home.new and provides(home.new, "words")):
             continue
         other = f"{name}_alt"
         rewriting = [
@@ -124,7 +126,7 @@ def _exceptions(change: ParsedFix, statement: str) -> Iterator[Choice]:
         for word in (each for each in new.raised if each.line in file.added_lines):
             if word.name in moved:
                 moved.remove(word.name)
-            else:
+            elif provides(new, "another_exception"):
                 by_type[word.name.rpartition(".")[2]].append(
                     (file, word.becomes(new.another_exception(word.name)))
                 )

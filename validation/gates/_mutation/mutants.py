@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fixmine import diffs
-from fixmine.languages._contract.outline import Outline, Splice, spliced
+from fixmine.languages._contract.outline import Outline, Splice, provides, spliced
 from fixmine.languages._file_versions import Revision, edited
 from fixmine.languages._outlines import outline
 from fixmine.mining._filtering.comments import same_code
@@ -70,7 +70,8 @@ def _mutants(change: ParsedFix, rng: random.Random) -> Iterator[WrongPatch]:
     by_line: dict[tuple[Revision, int], list[Splice]] = defaultdict(list)
     for file, _, new in change.parsed:
         traced = {line for statement in change.statements.get(file.path, ()) for line in statement.lines}
-        for splice in new.mutations(traced & file.added_lines):
+        lines = traced & file.added_lines if provides(new, "statements") else file.added_lines
+        for splice in new.mutations(lines):
             by_line[file, splice.line].append(splice)
     groups = [[(file, splice) for splice in splices] for (file, _), splices in by_line.items()]
     rng.shuffle(groups)
@@ -97,7 +98,7 @@ def _behaves_differently(path: str, text: str, right: str) -> bool:
     if text == right:
         return False
     one, other = outline(path, text), outline(path, right)
-    if one is None or other is None or not other.parses:
+    if one is None or other is None or not other.parses or not provides(other, "statements"):
         return text.split() != right.split() and not same_code(path, text.encode(), right.encode())
     gone = [each for name, each in one.definitions.items() if name not in other.definitions]
     # A method may override another, so that having it matters though nothing names it.
