@@ -1,50 +1,32 @@
-"""Costly results, kept under a hash of all that they depend on."""
+"""Cache expensive results under a hash of their inputs."""
 
-import contextlib
 import functools
 import hashlib
 import json
-import os
 import re
-import stat
-import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
-import fsspec
-from fsspec.implementations.local import LocalFileSystem
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
+from fixmine._storage.filesystem import FileInfo, Files
 from fixmine._storage.home import home
 from fixmine._storage.leases import Lease, mark_used
-from fixmine._storage.s3 import Bucket, Remote, Stored, is_bucket
-from fixmine._text.redact import without_credentials
+from fixmine._storage.s3 import S3Files, is_bucket
 
 T = TypeVar("T")
 
 _ENTRY = re.compile(r"[\w-]+/([0-9a-f]{2})/(\1[0-9a-f]{62}|\.[0-9a-f]{32})")
-# Other programs lay out their caches in the same way, as Bazel does with `ac` and `cas`. So outside the home, only
-# these folders are taken for ours. Add each new kind, and keep those that a release wrote.
+# Other programs lay out their caches in the same way, as Bazel does with `ac` and `cas`. So outside FIXMINE_HOME,
+# only these folders count as ours. Add each new kind, and never remove one that a release wrote.
 KINDS = frozenset(
-    (
-        *(
-            "archived",
-            "blob",
-            "candidate",
-            "checked",
-            "derived",
-            "discovered",
-            "drafted",
-            "engine",
-            "finished",
-        ),
-        *("forge-commits", "forge-projects", "forge-requests", "forge-story", "harvest", "image-check"),
-        *("marks", "metadata", "outlined", "output", "overrun", "prepared", "recent", "resolved", "run"),
-        *("runner", "secrets", "shortlist", "slow-files", "slow-size", "slow-suite", "snapshot"),
-        *("standing", "task", "toolchain", "validated", "validated-from", "verdict"),
-    )
+    """
+    archived blob candidate checked derived discovered drafted engine expectations finished forge-commits
+    forge-projects forge-requests forge-story harvest image-check marks metadata outlined output overrun
+    prepared recent resolved run runner secrets shortlist slow-files slow-size slow-suite snapshot standing
+    task toolchain validated validated-from verdict
+    """.split()  # noqa: SIM905
 )
 
 
@@ -69,14 +51,13 @@ def from_json(shape: type[T], data: bytes | str) -> T:
 class Cache:
     """Records and blobs at an fsspec URL. Writes are atomic, and a damaged entry counts as absent.
 
-    While one that is `leased` lives, pruning spares all that is used in the cache and in the home.
+    While a `leased` cache object exists, pruning skips whatever has been used since it was created.
     """
 
     def __init__(self, url: str | None = None, *, leased: bool = True) -> None:
         url = url or str(home() / "cache")
-        self._shelf = Bucket(url) if is_bucket(url) else _Filesystem(url)
-        self.url = self._shelf.url
-        self.folder = self._shelf.folder if isinstance(self._shelf, _Filesystem) else None
+        self._files = S3Files(url) if is_bucket(url) else Files(url, resolve_links=False)
+        self.url, self.folder = self._files.url, self._files.folder
         self._lease = Lease() if leased else None
 
     def get(self, kind: str, key: str, shape: type[T]) -> T | None:
@@ -88,22 +69,22 @@ class Cache:
             return None
 
     def put(self, kind: str, key: str, record: object) -> None:
-        """Keep a record under this key."""
+        """Cache a record under this key."""
         self._write(kind, key, to_json(record))
 
     def add(self, kind: str, record: object) -> str:
-        """Keep a record under its own hash, and return that."""
+        """Cache a record under its own hash, and return that."""
         return self.add_blob(to_json(record), kind)
 
     def need(self, kind: str, key: str, shape: type[T]) -> T:
-        """A record that an earlier step of this build has kept."""
+        """A record that an earlier stage of this build has cached."""
         record = self.get(kind, key, shape)
         if record is None:
             raise FileNotFoundError(f"the cache lost {kind} {key[:12]} during the build; build again")
         return record
 
     def remember(self, kind: str, key: str, shape: type[T], compute: Callable[[], T]) -> T:
-        """The record under this key, computed and kept if it is absent."""
+        """The record under this key, computed and cached if it is absent."""
         record = self.get(kind, key, shape)
         if record is None:
             record = compute()
@@ -111,7 +92,7 @@ class Cache:
         return record
 
     def add_blob(self, data: bytes, kind: str = "blob") -> str:
-        """Keep bytes under their SHA-256, and return that."""
+        """Cache bytes under their SHA-256, and return that."""
         key = hashlib.sha256(data).hexdigest()
         self._write(kind, key, data)
         return key
@@ -123,110 +104,50 @@ class Cache:
 
     def has_blob(self, key: str) -> bool:
         try:
-            return self._shelf.has(self._used("blob", key))
+            return self._files.is_file(self._touch("blob", key))
         except PermissionError:
             return False
 
     def need_blob(self, key: str) -> bytes:
-        """Bytes that an earlier step of this build has kept."""
+        """Bytes that an earlier stage of this build has cached."""
         data = self.blob(key)
         if data is None:
             raise FileNotFoundError(f"the cache lost blob {key[:12]} during the build; build again")
         return data
 
-    def entries(self) -> Iterator[Stored]:
-        """Every entry, and every write that was cut short, but no other file that shares their folder."""
+    def entries(self) -> Iterator[FileInfo]:
+        """List the entries and interrupted writes, but no other program's files. Locally, `written` is last use."""
         at_home = self.folder == home() / "cache"
-        for stored in self._shelf.walk(""):
-            if _ENTRY.fullmatch(stored.path) and (at_home or stored.path.partition("/")[0] in KINDS):
-                yield stored
+        # Pruning follows no link out of FIXMINE_HOME.
+        if at_home and (home() / "cache").is_symlink():
+            return
+        for file in self._files.scan("", depth=2):
+            if _ENTRY.fullmatch(file.path) and (at_home or file.path.partition("/")[0] in KINDS):
+                yield file
 
     def peek(self, path: str) -> bytes | None:
         """The bytes of one of `entries`. This does not count as using it."""
         try:
-            return self._shelf.read(path)
+            return self._files.read(path)
         except (FileNotFoundError, PermissionError):
             # S3 tells a reader who may not list that an absent object is forbidden.
             return None
 
     def discard(self, path: str) -> None:
         """Delete one of `entries`."""
-        with contextlib.suppress(FileNotFoundError):
-            self._shelf.remove(path)
+        self._files.remove(path)
 
-    def _used(self, kind: str, key: str) -> str:
-        path = _path(kind, key)
+    def _touch(self, kind: str, key: str) -> str:
+        path = f"{kind}/{key[:2]}/{key}"
         if self.folder:
             mark_used(self.folder / path)
         return path
 
     def _read(self, kind: str, key: str) -> bytes | None:
-        return self.peek(self._used(kind, key))
+        return self.peek(self._touch(kind, key))
 
     def _write(self, kind: str, key: str, data: bytes) -> None:
         try:
-            self._shelf.write(self._used(kind, key), data)
+            self._files.write_unsynced(self._touch(kind, key), data)
         except OSError as error:
             raise OSError(error.errno, error.strerror or str(error), self.url) from None
-
-
-def _path(kind: str, key: str) -> str:
-    return f"{kind}/{key[:2]}/{key}"
-
-
-class _Filesystem:
-    """A folder, or any filesystem other than S3, with the methods of a `Bucket`."""
-
-    def __init__(self, url: str) -> None:
-        # fsspec reads `::` in a folder's name as a chain of filesystems.
-        self._fs, root = fsspec.core.url_to_fs(url) if "://" in url else (LocalFileSystem(), url)
-        local = isinstance(self._fs, LocalFileSystem)
-        self.folder = Path(os.path.abspath(os.path.expanduser(root))) if local else None
-        self._root = str(self.folder or root).rstrip("/")
-        self.url = str(self.folder or without_credentials(url).partition("?")[0])
-        if not local:
-            self._fs = Remote(self._fs, self.url)
-
-    def read(self, path: str) -> bytes:
-        return bytes(self._fs.cat_file(f"{self._root}/{path}"))
-
-    def has(self, path: str) -> bool:
-        self._fs.invalidate_cache()
-        return bool(self._fs.exists(f"{self._root}/{path}"))
-
-    def write(self, path: str, data: bytes) -> None:
-        target = f"{self._root}/{path}"
-        if self._fs.async_impl:
-            # An object store shows an object only once it is whole.
-            self._fs.pipe_file(target, data)
-            return
-        folder = target.rpartition("/")[0]
-        partial = f"{folder}/.{uuid.uuid4().hex}"
-        self._fs.makedirs(folder, exist_ok=True)
-        try:
-            self._fs.pipe_file(partial, data)
-            self._fs.mv(partial, target)
-        finally:
-            if self._fs.exists(partial):
-                self._fs.rm_file(partial)
-
-    def remove(self, path: str) -> None:
-        self._fs.rm_file(f"{self._root}/{path}")
-
-    def walk(self, folder: str) -> Iterator[Stored]:
-        """Follows no link. In a folder, `written` is also when a file was last used."""
-        if self.folder is None:
-            self._fs.invalidate_cache()
-            for path, info in self._fs.find(f"{self._root}/{folder}", detail=True).items():
-                written = self._fs.modified(path).timestamp()
-                yield Stored(path.removeprefix(f"{self._root}/"), info["size"], written)
-        elif self.folder != home() / "cache" or not self.folder.is_symlink():
-            for parent, children, names in os.walk(self.folder / folder):
-                inner = Path(parent).relative_to(self.folder)
-                if len(inner.parts) == 2:
-                    children.clear()
-                for name in names:
-                    with contextlib.suppress(FileNotFoundError):
-                        found = os.lstat(f"{parent}/{name}")
-                        if stat.S_ISREG(found.st_mode):
-                            yield Stored(f"{inner}/{name}", found.st_blocks * 512, found.st_mtime)

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fixmine._storage.filesystem import NotExclusive, open_files
+from fixmine._storage.filesystem import Files, NotExclusive
+from fixmine._storage.s3 import S3Files, is_bucket
 from fixmine._text.redact import without_credentials
 from fixmine.corpus._publishing.transaction import check_vacant
 from fixmine.corpus._splitting.assign import Binding
@@ -191,6 +192,18 @@ class Store:
             raise InputError(
                 f"cannot read the store {self.url}: {cause(error)}; check --store and your access"
             ) from None
+
+
+def open_files(url: str) -> Files:
+    """Open a store's folder, S3 prefix or other fsspec URL."""
+    try:
+        return S3Files(url) if is_bucket(url) else Files(url)
+    except (ImportError, ValueError, OSError) as error:
+        raise InputError(
+            f"cannot open the store {without_credentials(url).partition('?')[0].rstrip('/')}: "
+            f"{without_credentials(str(error))}. "
+            "Give a folder, or a URL whose fsspec package is installed (s3fs for s3://)"
+        ) from None
 
 
 def _is_an_export(folder: Path) -> bool:

@@ -1,37 +1,34 @@
-"""S3 through s3fs: one request for each operation, nothing remembered, and faults in plain words.
-
-Other fsspec filesystems are used as they are, but for their faults: see `Remote`.
-"""
+"""`Files` on S3: one request for each operation, no cached listings, and errors that say what to do."""
 
 import errno
 import functools
-import logging
 import os
 import re
 import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from http import HTTPStatus
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import fsspec
 
+from fixmine._storage.filesystem import FileInfo, Files, NotExclusive, Unreachable
 from fixmine._text.redact import without_credentials
-from fixmine.errors import FixmineError, InputError
+from fixmine.errors import InputError
 
 _KEYS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 _REGION = "the bucket is in another region; set AWS_DEFAULT_REGION to it"
 _SSO = "the SSO login is missing or has expired; run `aws sso login`"
 _LOGIN = "the login is missing or has expired; run `aws login`"
 _PROFILE = "the profile is incomplete or contradicts itself; check AWS_PROFILE and AWS's config file"
-# By the server's code, or botocore's class. The server's own words can quote a key or a signature.
+# By the server's error code or botocore's exception class. The server's own message can quote a key or a signature.
 _WRONG_INPUT = {
     "NoCredentialsError": f"there are no credentials; {_KEYS}",
     "PartialCredentialsError": f"the credentials are incomplete; {_KEYS}",
     "CredentialRetrievalError": f"the credentials could not be fetched; {_KEYS}",
     "ProfileNotFound": "there is no such profile; check AWS_PROFILE",
-    "ConfigParseError": "AWS's config or credentials file cannot be parsed; mend it",
+    "ConfigParseError": "AWS's config or credentials file cannot be parsed; fix it",
     **dict.fromkeys(("SSOTokenLoadError", "TokenRetrievalError", "UnauthorizedSSOTokenError"), _SSO),
     **dict.fromkeys(("LoginError", "LoginRefreshRequired", "LoginTokenLoadError"), _LOGIN),
     **dict.fromkeys(("InvalidConfigError", "InfiniteLoopConfigError", "UnknownCredentialError"), _PROFILE),
@@ -62,32 +59,16 @@ _ERRNO = {
     "ConditionalRequestConflict": errno.EAGAIN,
     "NotImplemented": errno.ENOSYS,
 }
-# botocore tries a request again by itself, but not a reply that breaks off.
+# botocore retries a request by itself, but not a reply that breaks off.
 _BROKEN_OFF = ("ClientPayloadError", "IncompleteReadError", "ResponseStreamingError")
-
-# gcsfs logs a traceback of each fault that it raises, which Python prints unless the logger has a handler.
-logging.getLogger("gcsfs").addHandler(logging.NullHandler())
-
-
-class Unreachable(FixmineError):
-    """The server gave no answer, or failed. Nothing is known of what it holds."""
-
-
-@dataclass(frozen=True)
-class Stored:
-    """An object, named from the bucket's prefix. `written` is in seconds since 1970."""
-
-    path: str
-    size: int
-    written: float
 
 
 def is_bucket(url: str) -> bool:
     return url.lower().startswith(("s3://", "s3a://"))
 
 
-class Bucket:
-    """The objects under `s3://bucket/prefix`. One that is absent or forbidden raises as a file would."""
+class S3Files(Files):
+    """The objects under `s3://bucket/prefix`. Only the methods that list need the ListBucket permission."""
 
     def __init__(self, url: str) -> None:
         self.url = without_credentials(url).partition("?")[0].rstrip("/")
@@ -100,6 +81,7 @@ class Bucket:
         self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
         variables = sorted(pair for pair in os.environ.items() if pair[0].startswith("AWS_"))
         self._fs = _filesystem(os.getpid(), tuple(variables))
+        self._probed = False
 
     def read(self, path: str) -> bytes:
         for _ in range(2):
@@ -109,29 +91,28 @@ class Bucket:
                 continue
         return self._get(path)
 
-    def has(self, path: str) -> bool:
+    def is_file(self, path: str) -> bool:
         try:
             try:
                 self._call("head_object", Key=self._prefix + path)
             except PermissionError:
-                # A refused HEAD has no body, and only a body tells a wrong key from a missing right.
+                # A refused HEAD has no body, and only the body tells a wrong key from a missing permission.
                 self._get(path)
         except FileNotFoundError:
             return False
         return True
 
     def write(self, path: str, data: bytes) -> None:
-        with self._faults():
+        with self._translate_errors():
             self._fs.pipe_file(f"{self._name}/{self._prefix}{path}", data)
 
     def create(self, path: str, data: bytes) -> None:
-        """Raises FileExistsError for all but one of an object's writers, if the server honours the condition."""
         for pause in (0.1, 0.5, 2, 0):
             try:
                 self._call("put_object", Key=self._prefix + path, Body=data, IfNoneMatch="*")
                 return
             except BlockingIOError:
-                # Amazon's answer while a rival's write is still under way.
+                # Amazon's answer while another client's write is in progress.
                 if not pause:
                     raise
                 time.sleep(pause)
@@ -141,10 +122,10 @@ class Bucket:
         self._call("copy_object", Key=self._prefix + path, CopySource=origin)
 
     def remove(self, path: str) -> None:
-        self._call("delete_object", Key=self._prefix + path)
+        with suppress(FileNotFoundError):
+            self._call("delete_object", Key=self._prefix + path)
 
-    def names(self, folder: str) -> list[str]:
-        """What is directly in a folder."""
+    def names(self, folder: str = "") -> list[str]:
         start = self._under(folder)
         found = set()
         for page in self._pages(Prefix=start, Delimiter="/"):
@@ -152,18 +133,36 @@ class Bucket:
             found |= {entry["Key"] for entry in page.get("Contents", ())}
         return sorted({key.removeprefix(start).rstrip("/") for key in found} - {""})
 
-    def walk(self, folder: str) -> Iterator[Stored]:
-        """Every object under a folder."""
+    def walk(self, folder: str) -> list[str]:
+        return [file.path for file in self.scan(folder)]
+
+    def scan(self, folder: str, depth: int | None = None) -> Iterator[FileInfo]:
         for page in self._pages(Prefix=self._under(folder)):
             for entry in page.get("Contents", ()):
                 path = entry["Key"].removeprefix(self._prefix)
-                yield Stored(path, entry["Size"], entry["LastModified"].timestamp())
+                yield FileInfo(path, entry["Size"], entry["LastModified"].timestamp())
+
+    def probe(self) -> None:
+        """Race two writers, because some servers ignore If-None-Match and some check it before writing."""
+        if self._probed:
+            return
+        name = f".probe-{uuid.uuid4().hex}"
+        # Some servers create a bucket on the first write, so look for a mistyped name first.
+        self.names(name)
+        try:
+            # No more than two, because some servers make each loser wait a second.
+            with ThreadPoolExecutor(2) as pool:
+                if sum(pool.map(self._try_create, [name, name])) > 1:
+                    raise NotExclusive
+        finally:
+            self.remove(name)
+        self._probed = True
 
     def _under(self, folder: str) -> str:
         return f"{self._prefix}{folder}/" if folder else self._prefix
 
     def _get(self, path: str) -> bytes:
-        with self._faults():
+        with self._translate_errors():
             return bytes(self._fs.cat_file(f"{self._name}/{self._prefix}{path}"))
 
     def _pages(self, **query: str) -> Iterator[dict[str, Any]]:
@@ -175,12 +174,12 @@ class Bucket:
             query["ContinuationToken"] = page["NextContinuationToken"]
 
     def _call(self, method: str, **arguments: object) -> dict[str, Any]:
-        with self._faults():
+        with self._translate_errors():
             reply: dict[str, Any] = self._fs.call_s3(method, Bucket=self._name, **arguments)
         return reply
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # s3fs passes on botocore's and aiohttp's, which share no base class
@@ -204,46 +203,9 @@ class Bucket:
         )
 
 
-class Remote:
-    """An fsspec filesystem on a server, whose methods raise OSError as a folder's would, or a FixmineError."""
-
-    def __init__(self, filesystem: Any, url: str) -> None:
-        self._filesystem, self._url = filesystem, url
-        self.async_impl: bool = filesystem.async_impl
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return self._faults()(getattr(self._filesystem, name))
-
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            # gcsfs marks a 403 by this word alone, and knows it by the same word.
-            if str(error).startswith("Forbidden"):
-                raise OSError(errno.EACCES, os.strerror(errno.EACCES)) from None
-            raise
-        except Exception as error:  # each passes on its own HTTP library's
-            # As Azure's library, aiohttp and gcsfs name it.
-            found = (getattr(error, name, None) for name in ("status_code", "status", "code"))
-            status = next((each for each in found if isinstance(each, int)), None)
-            if status == HTTPStatus.FORBIDDEN:
-                raise OSError(errno.EACCES, os.strerror(errno.EACCES)) from None
-            if status == HTTPStatus.UNAUTHORIZED:
-                raise InputError(
-                    f"cannot use {self._url}: the credentials are missing or have expired; log in again"
-                ) from None
-            what = f"answered {status}" if status else f"could not be used ({type(error).__name__})"
-            raise Unreachable(
-                f"cannot reach {self._url}: the server {what}; check it, the URL and your login, and try again"
-            ) from None
-
-
 @functools.lru_cache(maxsize=8)
 def _filesystem(process: int, variables: tuple[tuple[str, str], ...]) -> Any:
-    """A client is slow to make, and keeps the credentials and the event loop that it was made with."""
+    """Cached because a client is slow to create. It is tied to one process and one set of credentials."""
     try:
         from s3fs import S3FileSystem
     except ImportError:
@@ -254,6 +216,6 @@ def _filesystem(process: int, variables: tuple[tuple[str, str], ...]) -> Any:
     filesystem = S3FileSystem(
         skip_instance_cache=True, use_listings_cache=False, max_concurrency=1, config_kwargs=config
     )
-    # Its own tries would multiply botocore's.
+    # s3fs's own retries would multiply botocore's.
     filesystem.retries = 1
     return filesystem

@@ -34,13 +34,6 @@ class Prediction:
     task_hash: str | None = None
 
 
-def read_predictions(
-    path: Path, known: Collection[str], warn: Callable[[str], None] = lambda warning: None
-) -> list[Prediction]:
-    """All of one file's predictions, as `PredictionReader` reads them."""
-    return list(PredictionReader(known, warn).read(path, path.stem))
-
-
 class PredictionReader:
     """Reads files as if they were one. A model's repeated id is another attempt, and a null patch is an empty one.
 

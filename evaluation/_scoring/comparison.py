@@ -30,7 +30,7 @@ class Comparison:
 def compare(baseline: EvaluationRun, others: Sequence[EvaluationRun]) -> list[Comparison]:
     """Each run against the baseline. Answers and intervals go by p-values that Holm's method has adjusted."""
     paired = [[b.score - a.score for a, b in shared([baseline, run])] for run in others]
-    p_values = {place: statistics.paired_test(each) for place, each in enumerate(paired) if each}
+    p_values = {place: statistics.paired(each).p_value for place, each in enumerate(paired) if each}
     adjusted = dict(zip(p_values, statistics.holm(list(p_values.values())), strict=True))
     return [
         _comparison(baseline, run, paired[place], p_values.get(place), adjusted.get(place))

@@ -95,26 +95,6 @@ def unpaired(one: tuple[float, int], other: tuple[float, int]) -> DifferenceTest
     return DifferenceTest(gap, partial(_gap_at_most, one, other), partial(_gap_at_most, other, one))
 
 
-def paired_difference(differences: Sequence[Fraction]) -> Estimate:
-    return paired(differences).estimate()
-
-
-def paired_test(differences: Sequence[Fraction]) -> float:
-    return paired(differences).p_value
-
-
-def unpaired_test(*groups: tuple[float, int]) -> float:
-    return unpaired(*groups).p_value
-
-
-def unpaired_difference(one: Estimate, other: Estimate) -> Estimate:
-    """Newcombe's (1998) interval, for a caller with two intervals and no counts. No p-value goes with it."""
-    gap = one.value - other.value
-    below = math.hypot(one.value - one.low, other.high - other.value)
-    above = math.hypot(one.high - one.value, other.value - other.low)
-    return Estimate(gap, gap - below, gap + above)
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
     """P-values raised so that the chance of any false finding among them stays at the level (Holm, 1979)."""
     adjusted, floor = list(p_values), 0.0

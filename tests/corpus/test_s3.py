@@ -18,7 +18,8 @@ from click.testing import CliRunner
 from pydantic_core import to_json
 
 import fixmine
-from fixmine._storage.s3 import Bucket, Unreachable
+from fixmine._storage.filesystem import Unreachable
+from fixmine._storage.s3 import S3Files
 from fixmine.cache import Cache, digest
 from fixmine.cli.main import fixmine as commands
 from fixmine.corpus._publishing import transaction, withdrawal
@@ -35,7 +36,7 @@ pytestmark = pytest.mark.slow
 # Waits for a line, then publishes a draft. Told to, it dies just before it would write the manifest.
 PUBLISHER = """
 import os, signal, sys
-from fixmine._storage.s3 import Bucket
+from fixmine._storage.s3 import S3Files
 from fixmine.cache import Cache, from_json
 from fixmine.corpus._publishing.draft import Draft
 from fixmine.corpus._publishing.publish import Provenance, Superseded, publish
@@ -46,8 +47,8 @@ store, draft = Store(sys.argv[1]), from_json(Draft, sys.argv[2])
 store.names()
 print("ready", flush=True)
 if sys.stdin.readline().strip() == "die":
-    create = Bucket.create
-    Bucket.create = lambda *args: os.kill(os.getpid(), signal.SIGKILL) if "manifest" in args[1] else create(*args)
+    create = S3Files.create
+    S3Files.create = lambda *args: os.kill(os.getpid(), signal.SIGKILL) if "manifest" in args[1] else create(*args)
 try:
     print(publish(store, Cache(), draft, Provenance(Settings(), {}, {})).name)
 except Superseded:
@@ -197,7 +198,7 @@ def test_a_publisher_that_is_cut_off_at_any_write_wedges_nothing(cache, monkeypa
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             for name in ("write", "create", "copy", "remove"):
-                patch.setattr(Bucket, name, until_then(getattr(Bucket, name)))
+                patch.setattr(S3Files, name, until_then(getattr(S3Files, name)))
             build(store, cache, tasks)
         assert all(version.verify() == [] for version in store.versions())
         build(store, cache, tasks)

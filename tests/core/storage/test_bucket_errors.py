@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from fixmine._storage.filesystem import Files
-from fixmine._storage.s3 import Bucket, Unreachable
+from fixmine._storage.filesystem import Files, Unreachable
+from fixmine._storage.s3 import S3Files
 from fixmine.cache import Cache
 from fixmine.errors import InputError
 
@@ -71,7 +71,7 @@ def test_a_failed_login_is_not_taken_for_a_failed_server(
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
     with pytest.raises(InputError, match=words):
-        Bucket("s3://corpus/store").has("v1/manifest.json")
+        S3Files("s3://corpus/store").is_file("v1/manifest.json")
 
 
 class HttpError(Exception):

@@ -8,7 +8,7 @@ import pytest
 import fixmine
 from fixmine.errors import InputError
 from fixmine.evaluation._predictions import reader as predictions
-from fixmine.evaluation._predictions.reader import Prediction, PredictionReader, read_predictions
+from fixmine.evaluation._predictions.reader import Prediction, PredictionReader
 
 KNOWN = {"shop-0123456789ab", "shop-ba9876543210"}
 A = {"instance_id": "shop-0123456789ab", "model_name_or_path": "m", "model_patch": "diff\u2028\r\n"}
@@ -20,6 +20,10 @@ LINES = f"{json.dumps(A, ensure_ascii=False)}\n{json.dumps(B)}\n"
 def pieces(request, monkeypatch):
     """Where a read happens to end must not matter."""
     monkeypatch.setattr(predictions, "_PIECE_BYTES", request.param)
+
+
+def read_predictions(path, known, warn=pytest.fail):
+    return list(PredictionReader(known, warn).read(path, path.stem))
 
 
 def read(tmp_path, content):

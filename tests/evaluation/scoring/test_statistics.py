@@ -35,35 +35,19 @@ def test_wilson_as_published(resolved, tasks, interval):
     assert bounds(statistics.wilson(resolved + Fraction(1, 10**9), tasks)) == interval
 
 
-@pytest.mark.parametrize(
-    ("one", "other", "interval"),
-    [
-        ((56, 70), (48, 80), (0.0524, 0.3339)),
-        ((9, 10), (3, 10), (0.1705, 0.8090)),
-        ((5, 56), (0, 29), (-0.0381, 0.1926)),
-        ((0, 10), (0, 20), (-0.1611, 0.2775)),
-    ],
-)
-def test_an_unpaired_difference_as_published(one, other, interval):
-    """Newcombe (1998), Statistics in Medicine 17:873, table II, method 10."""
-    assert (
-        bounds(statistics.unpaired_difference(statistics.wilson(*one), statistics.wilson(*other))) == interval
-    )
-
-
 def test_fishers_test_on_his_tea_tasting():
-    assert statistics.unpaired_test((3, 4), (1, 4)) == pytest.approx(34 / 70)
+    assert statistics.unpaired((3, 4), (1, 4)).p_value == pytest.approx(34 / 70)
 
 
 def test_mcnemars_exact_test_as_published():
     """Fagerland, Lydersen and Laake (2013), BMC Medical Research Methodology 13:91, on data of Bentur et al."""
-    assert round(statistics.paired_test(differences(1, 7, 13)), 3) == 0.070
+    assert round(statistics.paired(differences(1, 7, 13)).p_value, 3) == 0.070
 
 
 @given(st.integers(1, 700), st.integers(0, 700), st.integers(0, 5))
 def test_with_one_attempt_the_paired_test_is_mcnemars(better, worse, same):
     expected = binomtest(better, better + worse).pvalue
-    assert statistics.paired_test(differences(better, worse, same)) == pytest.approx(
+    assert statistics.paired(differences(better, worse, same)).p_value == pytest.approx(
         expected, abs=0, rel=1e-7
     )
 
@@ -71,20 +55,22 @@ def test_with_one_attempt_the_paired_test_is_mcnemars(better, worse, same):
 @given(st.integers(0, 40), st.integers(1, 40), st.integers(1, 400), st.integers(0, 400))
 def test_with_whole_counts_the_unpaired_test_is_fishers(a, b, c, d):
     tails = (fisher_exact([[a, b], [c, d]], side).pvalue for side in ("less", "greater"))
-    assert statistics.unpaired_test((a, a + b), (c, c + d)) == pytest.approx(min(1, 2 * min(tails)), abs=1e-7)
+    assert statistics.unpaired((a, a + b), (c, c + d)).p_value == pytest.approx(
+        min(1, 2 * min(tails)), abs=1e-7
+    )
 
 
 def test_runs_that_never_disagree_are_not_known_to_be_equal():
     """Either might win as often as an event that was not seen in ten tries."""
     same, unseen = differences(0, 0, 10), round(1 - 0.025 ** (1 / 10), 4)
-    assert (bounds(statistics.paired_difference(same)), statistics.paired_test(same)) == (
+    assert (bounds(statistics.paired(same).estimate()), statistics.paired(same).p_value) == (
         (-unseen, unseen),
         1,
     )
 
 
 def test_where_every_task_differs_the_lower_limit_is_clopper_and_pearsons():
-    found = statistics.paired_difference(differences(26, 4, 0))
+    found = statistics.paired(differences(26, 4, 0)).estimate()
     assert found.low == pytest.approx(2 * beta.ppf(0.025, 26, 5) - 1, abs=1e-6)
 
 
@@ -184,14 +170,14 @@ def test_the_unpaired_test_keeps_its_error_rate(tasks, attempts, chances):
 def test_the_paired_test_finds_a_real_difference():
     draw = random.Random(0)
     runs = ([share(draw, 0.6, 3) - share(draw, 0.4, 3) for _ in range(60)] for _ in range(50))
-    assert fmean(statistics.paired_test(each) < 0.05 for each in runs) >= 0.85
+    assert fmean(statistics.paired(each).p_value < 0.05 for each in runs) >= 0.85
 
 
 def test_the_paired_test_copes_with_many_tasks_and_uneven_attempts():
     draw = random.Random(0)
     even = [Fraction(draw.randint(1, 5), draw.randint(5, 40)) for _ in range(2000)]
-    assert statistics.paired_test(even + [-each for each in even]) == pytest.approx(1)
-    assert statistics.paired_test(even + [-each for each in even[:1000]]) < 1e-9
+    assert statistics.paired(even + [-each for each in even]).p_value == pytest.approx(1)
+    assert statistics.paired(even + [-each for each in even[:1000]]).p_value < 1e-9
 
 
 def test_holm_keeps_the_order():
