@@ -18,6 +18,9 @@ BINDINGS_FILE = "audit/splits.parquet"
 # Why tasks left working, and which were retired into it, for readers who have no ledger. Absent if none did.
 # The underscore keeps it from programs that read the folder as one Parquet data set.
 MOVES_FILE = "working/_moves.json"
+# The Great Expectations suite and its results. Versions from the first release have neither.
+SUITE_FILE = "expectations/suite.json"
+SUITE_RESULTS_FILE = "expectations/results.json"
 
 # At the top of a pulled copy.
 COPY_MARK = "copy.json"
@@ -103,7 +106,9 @@ class CopyMark(_Record):
         """Whether a file of the version's folder belongs in this copy. The report lists working tasks."""
         if self.selection:
             return path == table_path(self.split)
-        return path in (CARD, table_path(self.split)) or (path == REPORT and self.split == "working")
+        if path == REPORT:
+            return self.split == "working"
+        return path in (CARD, SUITE_FILE, SUITE_RESULTS_FILE, table_path(self.split))
 
     def narrowed(self, manifest: Manifest) -> Manifest:
         """The manifest, with a selection's table and objects in place of its split's."""

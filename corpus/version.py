@@ -24,6 +24,8 @@ from fixmine.corpus.manifest import (
     LEDGER_FILE,
     MANIFEST,
     REPORT,
+    SUITE_FILE,
+    SUITE_RESULTS_FILE,
     CopyMark,
     Manifest,
     object_path,
@@ -35,8 +37,8 @@ from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
 
 # In a withdrawn version's folder. The second is for runners, who may read nothing else but the manifest.
 WITHDRAWAL_MARKS = ("withdrawn.json", "working/withdrawn.json")
-# For people. A runner need not be given them.
-_PAGES = (CARD, REPORT)
+# Running and grading tasks needs none of these, so a reader may lack access to them.
+_OPTIONAL = (CARD, REPORT, SUITE_FILE, SUITE_RESULTS_FILE)
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,8 @@ class Version:
         return tuple(split for split in self._held if not self._forbidden(split)) or self._held
 
     def as_granted(self) -> "Version":
-        """The same version, less a card or a report that this reader has not been given."""
-        absent = [page for page in _PAGES if page in self.manifest.files and self._withheld(page)]
+        """The same version, without the optional files (such as the report) that this reader cannot open."""
+        absent = [path for path in _OPTIONAL if path in self.manifest.files and self._withheld(path)]
         files = {path: sha256 for path, sha256 in self.manifest.files.items() if path not in absent}
         granted = shallow_copy(self)
         granted.manifest = self.manifest.model_copy(update={"files": files})
@@ -238,10 +240,10 @@ class Version:
             return True
         return False
 
-    def _withheld(self, page: str) -> bool:
+    def _withheld(self, path: str) -> bool:
         """Access may be granted by a policy, or by copying part of a store."""
         try:
-            self._files.open(f"{self.name}/{page}").close()
+            self._files.open(f"{self.name}/{path}").close()
         except (FileNotFoundError, PermissionError):
             return True
         return False

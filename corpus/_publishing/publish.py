@@ -1,7 +1,7 @@
 """Turn a draft into the store's next version."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 
@@ -18,6 +18,7 @@ from fixmine.corpus.manifest import (
     LEDGER_FILE,
     MOVES_FILE,
     REPORT,
+    SUITE_RESULTS_FILE,
     Manifest,
     object_path,
     table_path,
@@ -50,7 +51,9 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     blobs |= {MOVES_FILE: draft.moves} if draft.moves else {}
     # A build that made no task ran nothing, and its tasks were made under the parent's limits.
     enforced = provenance.enforced or (parent.manifest.enforced if parent else {})
-    texts = {CARD: render.card(name, draft).encode(), REPORT: render.report(name, cache, draft).encode()}
+    texts = cache.get("expectations", digest(store.url, draft), dict[str, bytes]) or {}
+    texts[CARD] = render.card(name, draft).encode()
+    texts[REPORT] = render.report(name, cache, draft, texts.get(SUITE_RESULTS_FILE)).encode()
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         version=name,
@@ -88,6 +91,11 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     if not won and version.manifest.files != manifest.files:
         raise Superseded(store.url)
     return version
+
+
+def attach_expectations(store: Store, cache: Cache, draft: Draft, files: Mapping[str, str]) -> None:
+    """Cache a draft's suite and results, by path, so that `publish` adds them to the version."""
+    cache.put("expectations", digest(store.url, draft), files)
 
 
 def stored_objects(store: Store, parent: Version | None, split: SplitName) -> set[str]:

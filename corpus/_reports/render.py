@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from importlib.resources import files
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
@@ -17,9 +18,10 @@ def card(name: str, draft: Draft) -> str:
     return _render("card.md.jinja", escape=False, name=name, draft=draft)
 
 
-def report(name: str, cache: Cache, draft: Draft) -> str:
-    """One page with the funnel, the strata, and the working tasks with their dates and strength."""
-    return page("report.html.jinja", name=name, draft=draft, view=overview(cache, draft), outcomes=OUTCOMES)
+def report(name: str, cache: Cache, draft: Draft, suite_results: bytes | None = None) -> str:
+    """A version's HTML report. `suite_results` is the JSON that Great Expectations gave for the draft."""
+    view, suite = overview(cache, draft), json.loads(suite_results) if suite_results else None
+    return page("report.html.jinja", name=name, draft=draft, view=view, outcomes=OUTCOMES, suite=suite)
 
 
 def page(template: str, **values: object) -> str:

@@ -1,8 +1,9 @@
 """The Great Expectations suite that a draft must pass before it is published.
 
-The suite runs over one narrow row of facts for each task, read from the drafted files themselves.
+It runs over a small table of facts computed from the draft's Parquet files, with one row for each task.
 """
 
+import json
 import logging
 import math
 import os
@@ -18,8 +19,9 @@ from fixmine.cache import Cache
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import parquet
 from fixmine.corpus._publishing.draft import Draft, read_blob
-from fixmine.corpus._publishing.publish import stored_objects
+from fixmine.corpus._publishing.publish import attach_expectations, stored_objects
 from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus.manifest import SUITE_FILE, SUITE_RESULTS_FILE
 from fixmine.corpus.schema import TASKS, Row, task_from_row
 from fixmine.corpus.store import Store
 from fixmine.records import SPLITS, ChangeType, Difficulty, SplitName, instance_id
@@ -27,7 +29,7 @@ from fixmine.records import SPLITS, ChangeType, Difficulty, SplitName, instance_
 
 @dataclass(frozen=True)
 class ExpectationResult:
-    """How a draft did on one expectation."""
+    """Whether a draft passed one expectation."""
 
     expectation: str
     passed: bool
@@ -36,7 +38,7 @@ class ExpectationResult:
 
 @dataclass(frozen=True)
 class Rule:
-    """What must hold, and the class of Great Expectations, with its arguments, that says so."""
+    """One expectation: its meaning in words, its Great Expectations class, and that class's arguments."""
 
     meaning: str
     kind: str
@@ -70,12 +72,11 @@ def _equal(meaning: str, first: str, second: str) -> Rule:
 
 
 _COMMIT = r"^([0-9a-f]{40}|[0-9a-f]{64})$"
+_PUBLIC_COUNTS = ("element_count", "unexpected_count")
 
 SCHEMA = "schema"
-_SCHEMA_RULE = Rule(
-    "both tables have the schema's columns, in its order and with its types",
-    "ExpectColumnPairValuesToBeEqual",
-    {"column_A": "found", "column_B": "wanted"},
+_SCHEMA_RULE = _equal(
+    "both tables have the schema's columns, in its order and with its types", "found", "wanted"
 )
 _ROW_RULES = {
     "no-nulls": _between("only changed_line_coverage is ever null", "nulls", 0, 0),
@@ -113,30 +114,34 @@ EXPECTATIONS = {SCHEMA: _SCHEMA_RULE, **_ROW_RULES}
 
 
 def check(store: Store, cache: Cache, draft: Draft) -> list[ExpectationResult]:
-    """Run the suite. Rows are not judged when the schema is wrong, or when there are none."""
+    """Run the suite, and attach it and its results to the draft. If the schema is wrong, no row is checked."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.ERROR)
     columns = [
         {"instance_id": f"{split}: {name}", "found": found, "wanted": wanted}
         for split in SPLITS
         for name, found, wanted in _columns(parquet.schema_of(read_blob(cache, draft.tables[split])))
     ]
-    findings = _validate(columns, {SCHEMA: _SCHEMA_RULE})
-    if findings[0].passed and (facts := _facts(store, cache, draft)):
-        findings += _validate(facts, _ROW_RULES)
-    return findings
+    with warnings.catch_warnings(action="ignore"):
+        results = _validate("columns", columns, {SCHEMA: _SCHEMA_RULE})
+        facts = _facts(store, cache, draft) if results[0].success else []
+        results += _validate("tasks", facts, _ROW_RULES) if facts else []
+        attach_expectations(store, cache, draft, _public_files(results))
+    return [_summarize(results[0], columns), *(_summarize(result, facts) for result in results[1:])]
 
 
 def _columns(schema: pa.Schema) -> Iterator[tuple[str, str, str]]:
-    def described(of: pa.Schema) -> dict[str, str]:
+    def describe(of: pa.Schema) -> dict[str, str]:
         # Parquet calls a list's entry `element`, and Arrow `item`.
         return {f.name: f"{at} {f.type}".replace("<element:", "<item:") for at, f in enumerate(of)}
 
-    found, wanted = described(schema), described(TASKS)
+    found, wanted = describe(schema), describe(TASKS)
     return ((name, found.get(name, "absent"), wanted.get(name, "absent")) for name in wanted | found)
 
 
 def _facts(store: Store, cache: Cache, draft: Draft) -> list[Row]:
     parent = store.version(draft.parent) if draft.parent else None
-    # From the store, not the draft: the draft's own account of the past is what is being checked.
+    # From the store, not the draft: the draft's own record of earlier splits is what is being checked.
     bindings = store.bindings()
     seen = _bound_to("working", bindings)
     earlier = retirement.members_of(parent).values()
@@ -178,7 +183,7 @@ def _bound_to(split: SplitName, bindings: Iterable[Binding]) -> set[str]:
 
 
 def _own_facts(row: Row) -> Row:
-    """What can be told from a row alone. A null becomes empty, as Great Expectations passes over nulls."""
+    """The facts that need only the row itself. A null becomes empty, because Great Expectations skips nulls."""
     copied = ("instance_id", "patch_id", "base_commit", "fix_commit", "task_hash", "cluster_id")
     enums = ("split", "change_type", "difficulty", "test_scope")
     failing, passing = row["FAIL_TO_PASS"] or [], row["PASS_TO_PASS"] or []
@@ -206,40 +211,75 @@ def _own_facts(row: Row) -> Row:
     }
 
 
-def _validate(facts: list[Row], rules: Mapping[str, Rule]) -> list[ExpectationResult]:
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    logging.getLogger("great_expectations").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import great_expectations as gx
-        import pandas as pd
-        from great_expectations import expectations
-        from great_expectations.data_context.types.base import (
-            DataContextConfig,
-            InMemoryStoreBackendDefaults,
-            ProgressBarsConfig,
-        )
+def _validate(name: str, rows: list[Row], rules: Mapping[str, Rule]) -> list[Any]:
+    """Great Expectations' result for each rule, in order."""
+    import great_expectations as gx
+    import pandas as pd
+    from great_expectations.data_context.types import base
 
-        config = DataContextConfig(
-            store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-            progress_bars=ProgressBarsConfig(globally=False),
-            analytics_enabled=False,
-        )
-        context = gx.get_context(project_config=config, mode="ephemeral")
-        asset = context.data_sources.add_pandas("draft").add_dataframe_asset("facts")
-        batch = asset.add_batch_definition_whole_dataframe("all").get_batch(
-            {"dataframe": pd.DataFrame(facts)}
-        )
-        suite = gx.ExpectationSuite(
-            "corpus",
-            [getattr(expectations, r.kind)(**r.arguments, meta={"name": name}) for name, r in rules.items()],
-        )
-        results: list[Any] = batch.validate(suite, result_format="SUMMARY").results
+    config = base.DataContextConfig(
+        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=base.ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    context = gx.get_context(project_config=config, mode="ephemeral")
+    asset = context.data_sources.add_pandas("draft").add_dataframe_asset(name)
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": pd.DataFrame(rows)})
+    results: list[Any] = batch.validate(_suite(rules), result_format="SUMMARY").results
     by_name = {result.expectation_config.meta["name"]: result for result in results}
-    return [_finding(name, rule, by_name[name], facts) for name, rule in rules.items()]
+    return [by_name[name] for name in rules]
 
 
-def _finding(name: str, rule: Rule, result: Any, facts: list[Row]) -> ExpectationResult:
+def _suite(rules: Mapping[str, Rule]) -> Any:
+    from great_expectations import ExpectationSuite, expectations
+
+    return ExpectationSuite(
+        "corpus",
+        [
+            getattr(expectations, rule.kind)(**rule.arguments, description=rule.meaning, meta={"name": name})
+            for name, rule in rules.items()
+        ],
+    )
+
+
+def _public_files(results: list[Any]) -> dict[str, str]:
+    """The suite and its results in Great Expectations' JSON formats, by their paths in a version.
+
+    Readers of working may see these, so only two counts are copied from each result. The rest (samples, null
+    counts, tracebacks, the batch's fingerprint) tells of the holdout. With no time or id in them, a build that
+    is run again writes the same bytes.
+    """
+    from great_expectations import __version__, core
+    from great_expectations.validator.validation_statistics import calc_validation_statistics
+
+    public = [
+        core.ExpectationValidationResult(
+            success=result.success,
+            expectation_config=result.expectation_config,
+            result={key: result.result[key] for key in _PUBLIC_COUNTS if key in result.result},
+        )
+        for result in results
+    ]
+    suite, statistics = _suite(EXPECTATIONS), calc_validation_statistics(public)._asdict()
+    combined = core.ExpectationSuiteValidationResult(
+        statistics.pop("success"),
+        public,
+        suite.name,
+        None,
+        statistics,
+        {"great_expectations_version": __version__},
+    )
+    documents = {SUITE_FILE: suite, SUITE_RESULTS_FILE: combined}
+    return {
+        path: json.dumps(each.to_json_dict(), indent=2, sort_keys=True) + "\n"
+        for path, each in documents.items()
+    }
+
+
+def _summarize(result: Any, facts: list[Row]) -> ExpectationResult:
+    """For whoever runs the build. Unlike the published results, this names tasks."""
+    name = result.expectation_config.meta["name"]
+    rule = EXPECTATIONS[name]
     if result.success:
         return ExpectationResult(name, True, rule.meaning)
     if "unexpected_count" not in result.result:
