@@ -1,4 +1,4 @@
-"""Fail when code that bears on cached results has changed, and no decision about its cache version is recorded.
+"""Fail when code that affects cached results has changed, and no decision about its cache version is recorded.
 
 With no arguments, this checks. To record, name each version whose code has changed:
 
@@ -26,14 +26,15 @@ import tree_sitter_javascript
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ".ci/cache_versions.json"
 VERSIONS = "CACHE_VERSIONS"
-# What the module that holds the versions imports to compute each kind of result. The rest follows from imports.
+# The functions and classes that compute each kind of result. The rest of its code follows from their imports.
 ENTRIES = {
+    "mined": ("pending_candidates",),
     "run": ("Grader", "CachedWorkspace", "open_runtime"),
     "prepared": ("prepare",),
     "derived": ("derive",),
     "validated": ("validate",),
 }
-# This version is in the keys of the steps that run tests, so they need not answer for its code.
+# This version is in the keys of the stages that run tests, so its code does not count for them.
 SHARED = "run"
 
 
@@ -136,7 +137,8 @@ class Source:
         self.holder.write_text("".join(lines), "utf-8")
 
     def _state(self, kind: str, version: int) -> State:
-        reached = self._reached(self._entries(kind), () if kind == SHARED else self._entries(SHARED))
+        ends = {self.holder, *(() if kind == SHARED else self._entries(SHARED))}
+        reached = self._reached(self._entries(kind), ends)
         hashes = {path: self._fingerprint(path) for path in {self.holder, *reached}}
         # Files are known by their content, so that moving one changes nothing.
         links = {
@@ -151,11 +153,11 @@ class Source:
         return State(version, _hash(sorted(_hash([hashes[path], links[path]]) for path in hashes)), files)
 
     def _entries(self, kind: str) -> set[Path]:
-        imported = {name: path for name, path in self._uses(self.holder) if path}
+        # The holder comes last, so that its meaning of a name wins.
+        users = (*self._trees, self.holder)
+        imported = {name: path for user in users for name, path in self._uses(user) if path}
         if missing := set(ENTRIES[kind]) - set(imported):
-            sys.exit(
-                f"{self.holder.name} no longer imports {min(missing)}; update ENTRIES in {Path(__file__).name}"
-            )
+            sys.exit(f"the source no longer imports {min(missing)}; update ENTRIES in {Path(__file__).name}")
         return {imported[name] for name in ENTRIES[kind]}
 
     def _reached(self, entries: set[Path], ends: Collection[Path]) -> set[Path]:

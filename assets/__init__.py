@@ -1,11 +1,11 @@
-"""The asset graph. In the order that data takes:
+"""The asset graph. Its modules, in the order that data flows through them:
 
 history.py        history, candidates
 environments.py   environments
 tasks.py          derived_tasks, validated_tasks
 splits.py         splits, and the check that blocks a bad draft
 corpus.py         corpus
-checks.py         the checks on it that only warn
+checks.py         checks on the corpus that only warn
 
-Each is given a `Build` (build.py). The other files are what they share.
+Each asset is given a `BuildContext` (_runtime/context.py).
 """

@@ -1,4 +1,4 @@
-"""The checks on the corpus. They warn, and never stop a version."""
+"""Asset checks on the corpus. They warn, and never block a version."""
 
 import dagster as dg
 
@@ -7,15 +7,18 @@ from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.yield_alerts import age_warnings, yield_warnings
 from fixmine.assets.corpus import corpus
 
+# Each refresh ends with these checks, but a corpus goes stale just when there is no refresh.
+_DAILY = dg.AutomationCondition.cron_tick_passed("@daily")
 
-@dg.asset_check(asset=corpus)
+
+@dg.asset_check(asset=corpus, automation_condition=_DAILY)
 @redact_errors
 def steady_yield(build: dg.ResourceParam[BuildContext]) -> dg.AssetCheckResult:
-    """No repository's share of published candidates has collapsed against its own past."""
+    """No repository's share of published candidates has fallen far below what it used to be."""
     return _result(yield_warnings(build))
 
 
-@dg.asset_check(asset=corpus)
+@dg.asset_check(asset=corpus, automation_condition=_DAILY)
 @redact_errors
 def recent_version(build: dg.ResourceParam[BuildContext]) -> dg.AssetCheckResult:
     """There is a version, and it is no older than `stale_days`."""

@@ -1,4 +1,4 @@
-"""The published version."""
+"""The `corpus` asset: publish the draft as the store's next version."""
 
 import platform
 from importlib.metadata import version

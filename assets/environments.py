@@ -1,4 +1,4 @@
-"""An environment and a snapshot for each candidate."""
+"""The `environments` asset: lock and install each candidate's dependencies, and snapshot its tree."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Task
+from fixmine.validation._stages.runner import code_version
 
 
 @dg.op
@@ -20,12 +21,10 @@ def prepare_batch(
 ) -> Batch:
     if not batch.keys:
         return batch
-    repository, stage_runner = build.repository(batch.repo), build.stage_runner
+    repository = build.repository(batch.repo)
     with Mirror.open(repository, batch.head) as mirror:
-        prepare = partial(stage_runner.prepare, repository=repository, mirror=mirror)
-        return run_batch(
-            context, build, batch, "environments", prepare, stage_runner.derive, stage_runner.validate
-        )
+        prepare = partial(build.stage_runner.prepare, repository=repository, mirror=mirror)
+        return run_batch(context, build, batch, "environments", prepare)
 
 
 @dg.op
@@ -38,7 +37,7 @@ def gather_prepared(
     return output_with_metadata(repo_result, environments=len(locks))
 
 
-@dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
+@dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation", code_version=code_version("prepared"))
 def environments(candidates: VersionedRepoResult) -> VersionedRepoResult:
     """The toolchain and dependencies of each change's date, locked and installed once for each distinct lock."""
     prepared: VersionedRepoResult = gather_prepared(in_batches(candidates).map(prepare_batch).collect())

@@ -1,4 +1,4 @@
-"""A repository's history, and the changes in it that could be tasks."""
+"""The `history` and `candidates` assets: fetch a repository, and find the changes that could be tasks."""
 
 import dagster as dg
 
@@ -11,6 +11,7 @@ from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
 from fixmine.errors import FixmineError, InputError
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import TRANSIENT
+from fixmine.validation._stages.runner import code_version
 
 
 @dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
@@ -18,29 +19,29 @@ from fixmine.records import TRANSIENT
 def history(
     context: dg.AssetExecutionContext, build: dg.ResourceParam[BuildContext]
 ) -> dg.Output[VersionedRepoResult]:
-    """Our own mirror of the repository, brought up to date. A failure is passed on, so that others go on."""
-    name, basis = context.partition_key, current_revision(build.store)
+    """Our own mirror of the repository, brought up to date. A failure is reported in the output, not raised."""
+    name, revision = context.partition_key, current_revision(build.store)
     try:
         with Mirror.sync(build.repository(name)) as mirror:
-            return output_with_metadata(VersionedRepoResult(name, mirror.head, basis=basis))
+            return output_with_metadata(VersionedRepoResult(name, mirror.head, basis=revision))
     except FixmineError as error:
-        failure, lasting = without_credentials(str(error)), isinstance(error, InputError)
-    retry_if_transient(context.op_execution_context, build, [] if lasting else [failure])
+        failure, is_permanent = without_credentials(str(error)), isinstance(error, InputError)
+    retry_if_transient(context.op_execution_context, build, [] if is_permanent else [failure])
     context.log.warning(failure)
     return output_with_metadata(VersionedRepoResult(name, failure=failure))
 
 
-@dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"})
+@dg.asset(partitions_def=REPOSITORIES, group_name="mining", kinds={"git"}, code_version=code_version("mined"))
 @redact_errors
 def candidates(
     context: dg.AssetExecutionContext, build: dg.ResourceParam[BuildContext], history: VersionedRepoResult
 ) -> dg.Output[VersionedRepoResult]:
-    """A ledger row for every change. Those to both source and tests go on, unless they are published as is."""
+    """A ledger row for every change. Unpublished changes to both source and tests become candidates."""
     if history.failure:
         return output_with_metadata(history)
     found = cached_pending_candidates(build, history)
     if build.journal:
         build.journal.add_ledger(found)
-    faults = (row.detail for row in found.ledger if row.reason in TRANSIENT)
-    retry_if_transient(context.op_execution_context, build, faults)
+    errors = (row.detail for row in found.ledger if row.reason in TRANSIENT)
+    retry_if_transient(context.op_execution_context, build, errors)
     return output_with_metadata(found)

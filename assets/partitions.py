@@ -1,4 +1,4 @@
-"""One partition for each repository, and what its materializations show."""
+"""One partition for each repository, and the metadata that the UI shows for it."""
 
 from collections import Counter
 from typing import TypeVar
@@ -9,11 +9,11 @@ from fixmine.records import RepoResult
 
 REPOSITORIES = dg.DynamicPartitionsDefinition(name="repositories")
 
-Found = TypeVar("Found", bound=RepoResult)
+AnyRepoResult = TypeVar("AnyRepoResult", bound=RepoResult)
 
 
-def output_with_metadata(repo_result: Found, **more: int | str) -> dg.Output[Found]:
-    """A repository's state after a stage, with its funnel so far as metadata."""
+def output_with_metadata(repo_result: AnyRepoResult, **more: int | str) -> dg.Output[AnyRepoResult]:
+    """A stage's output, with a count of the changes for each outcome so far."""
     reasons = Counter(row.reason or row.outcome for row in repo_result.ledger)
     funnel = "".join(f"\n| {reason} | {count} |" for reason, count in reasons.most_common())
     metadata: dict[str, int | str | dg.MetadataValue[str]] = {

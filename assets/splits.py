@@ -1,4 +1,4 @@
-"""The next version, in draft, and the check that it must pass."""
+"""The `splits` asset, which drafts the next version, and the check that the draft must pass."""
 
 import dagster as dg
 

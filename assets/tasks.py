@@ -1,4 +1,4 @@
-"""Deriving and validating."""
+"""The `derived_tasks` and `validated_tasks` assets: find each candidate's tests, then prove the task."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
-from fixmine.validation._stages.runner import StageResult
+from fixmine.validation._stages.runner import StageResult, code_version
 
 
 @dg.op
@@ -18,9 +18,7 @@ from fixmine.validation._stages.runner import StageResult
 def derive_batch(
     context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
 ) -> Batch:
-    return run_batch(
-        context, build, batch, "deriving tests", build.stage_runner.derive, build.stage_runner.validate
-    )
+    return run_batch(context, build, batch, "deriving tests", build.stage_runner.derive)
 
 
 @dg.op
@@ -60,14 +58,18 @@ def gather_validated(
     return output_with_metadata(repo_result.followed_by(replace(finished, test_runs=test_runs)))
 
 
-@dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
+@dg.graph_asset(
+    partitions_def=REPOSITORIES, group_name="validation", code_version=code_version("derived", "run")
+)
 def derived_tasks(environments: VersionedRepoResult) -> VersionedRepoResult:
     """FAIL_TO_PASS and PASS_TO_PASS, from runs before and after each fix."""
     derived: VersionedRepoResult = gather_derived(in_batches(environments).map(derive_batch).collect())
     return derived
 
 
-@dg.graph_asset(partitions_def=REPOSITORIES, group_name="validation")
+@dg.graph_asset(
+    partitions_def=REPOSITORIES, group_name="validation", code_version=code_version("validated", "run")
+)
 def validated_tasks(derived_tasks: VersionedRepoResult) -> VersionedRepoResult:
     """The tasks that the grader, given the row alone, finds solvable, and that pass the gates."""
     validated: VersionedRepoResult = gather_validated(in_batches(derived_tasks).map(validate_batch).collect())

@@ -12,17 +12,18 @@ storage:
 
 # A worker's disk is its own, so the UI could not read what it captured. Events are in PostgreSQL.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
 concurrency:
   runs:
     # Keep this at or above the workers' processes in all: most runs have one step going at a time.
-    max_concurrent_runs: 16
+    # Up to two more runs, of refresh_corpus, only wait.
+    max_concurrent_runs: 18
 
 run_monitoring:
   enabled: true
-  # Ends a run that waits for a step which Redis has lost. What it finished is kept for the next.
+  # Ends a run that waits for a step which Redis has lost. Its finished work is cached.
   max_runtime_seconds: 86400
 
 retention:

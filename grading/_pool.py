@@ -1,4 +1,4 @@
-"""Do one thing to many tasks at once. The work is in child processes, so threads are enough."""
+"""Run a function over many tasks in parallel. The work is in child processes, so threads are enough."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 class Progress(Protocol):
-    """Hears how far a stage has come."""
+    """Called with how many of a stage's items are done."""
 
     def __call__(self, stage: str, done: int, total: int) -> None: ...
 

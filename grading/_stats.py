@@ -1,4 +1,4 @@
-"""What a build's work has cost."""
+"""Count a build's test runs, and time its stages."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""What Dagster loads. `$FIXMINE_CONFIG` and `$FIXMINE_STORE` stand for `--config` and `--store`."""
+"""The module that Dagster loads. `$FIXMINE_CONFIG` and `$FIXMINE_STORE` take the place of `--config` and `--store`."""
 
 import os
 from pathlib import Path

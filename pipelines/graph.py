@@ -1,4 +1,4 @@
-"""The one pipeline, put together for a build's resources."""
+"""Put the assets, jobs, sensors and schedule together as Dagster definitions."""
 
 import dagster as dg
 
@@ -7,7 +7,7 @@ from fixmine.assets.checks import recent_version, steady_yield
 from fixmine.assets.corpus import corpus
 from fixmine.assets.splits import expectation_suite, splits
 from fixmine.errors import InputError
-from fixmine.pipelines._automation.sensors import configured_repositories, refreshes_sensor
+from fixmine.pipelines._automation.sensors import configured_repositories, daily_checks, refreshes_sensor
 from fixmine.pipelines._execution.executors import on_this_machine
 from fixmine.pipelines.jobs import (
     BY_REPOSITORY,
@@ -31,14 +31,14 @@ def definitions(
         asset_checks=[expectation_suite, steady_yield, recent_version],
         jobs=[refresh_corpus, mine_repository, publish_corpus, check_corpus],
         schedules=schedules(schedule),
-        sensors=[configured_repositories, refreshes_sensor(schedule)],
+        sensors=[configured_repositories, daily_checks, refreshes_sensor(schedule), daily_checks],
         resources={"build": build, "io_manager": cached_outputs},
         executor=executor,
     )
 
 
 def schedules(schedule: Schedule) -> list[dg.ScheduleDefinition]:
-    """The config's schedule, if it has one. Raises InputError if Dagster cannot keep it."""
+    """The config's schedule, if it has one. Raises InputError if Dagster cannot use its `cron`."""
     if schedule.cron is None:
         return []
     try:
@@ -48,6 +48,7 @@ def schedules(schedule: Schedule) -> list[dg.ScheduleDefinition]:
             cron_schedule=schedule.cron,
             execution_timezone=schedule.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
+            should_execute=_no_request_is_waiting,
         )
     except dg.DagsterInvalidDefinitionError:
         raise InputError(
@@ -55,3 +56,12 @@ def schedules(schedule: Schedule) -> list[dg.ScheduleDefinition]:
             'month and weekday, such as "0 3 * * 1" for Mondays at 03:00'
         ) from None
     return [made]
+
+
+def _no_request_is_waiting(context: dg.ScheduleEvaluationContext) -> bool:
+    """One run is being served and one may wait for the next refresh. More would only use up the run slots."""
+    statuses = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+    return (
+        len(context.instance.get_run_records(dg.RunsFilter(job_name=refresh_corpus.name, statuses=statuses)))
+        < 2
+    )

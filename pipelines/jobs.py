@@ -1,4 +1,6 @@
-"""The jobs."""
+"""Dagster jobs: mine one repository, publish, check, and refresh everything."""
+
+import time
 
 import dagster as dg
 
@@ -11,25 +13,33 @@ from fixmine.assets.history import candidates, history
 from fixmine.assets.splits import splits
 from fixmine.assets.tasks import derived_tasks, validated_tasks
 from fixmine.errors import InputError
+from fixmine.pipelines._execution.executors import on_this_machine
 
 BY_REPOSITORY = [history, candidates, environments, derived_tasks, validated_tasks]
-_WARNINGS = dg.AssetSelection.checks(steady_yield, recent_version)
+WARNING_CHECKS = dg.AssetSelection.checks(steady_yield, recent_version)
+_POLL_SECONDS = 2
 
 mine_repository = dg.define_asset_job(
     "mine_repository", BY_REPOSITORY, description="Take one repository from its history to validated tasks."
 )
 publish_corpus = dg.define_asset_job(
     "publish_corpus",
-    dg.AssetSelection.assets(splits, corpus) - _WARNINGS,
+    dg.AssetSelection.assets(splits, corpus) - WARNING_CHECKS,
     description="Split, check and publish every repository's tasks.",
 )
-# Apart from publishing, since these matter most when that fails or never happens.
+# A job of their own, since these matter most when that fails or never happens.
 check_corpus = dg.define_asset_job(
     "check_corpus",
-    _WARNINGS,
+    WARNING_CHECKS,
     description="Warn if a repository's yield has collapsed, or the corpus is stale.",
     executor_def=dg.in_process_executor,
 )
+
+
+def report_outcome(build: BuildContext, run_id: str, failed: list[str]) -> None:
+    """Tell a waiting `refresh_corpus` run which repositories were not published. The first report counts."""
+    # Not in a tag, which the run's own heartbeat could overwrite.
+    build.cache.remember("output", build.output_key("refresh_corpus", run_id), list[str], lambda: failed)
 
 
 @dg.op
@@ -39,11 +49,18 @@ def request_refresh(context: dg.OpExecutionContext, build: dg.ResourceParam[Buil
         raise InputError("the config has no repository; list some in it, or an organisation")
     build.store.check_writable()
     context.log.info(
-        f"The sensor `refreshes` will now mine every repository ({len(build.names)}) and publish."
+        f"Waiting for the sensor `refreshes` to mine every repository ({len(build.names)}) and publish."
     )
+    # Only a sensor or a schedule can launch runs through Dagster's public interface, so this op waits for one.
+    key = build.output_key("refresh_corpus", context.run_id)
+    while (failed := build.cache.get("output", key, list[str])) is None:
+        time.sleep(_POLL_SECONDS)
+    if failed:
+        raise dg.Failure(f"The refresh could not mine and publish {', '.join(failed)}. Its own runs say why.")
 
 
-@dg.job(executor_def=dg.in_process_executor)
+# With no time limit of its own, since a first refresh can take days and each of its runs has one.
+@dg.job(executor_def=on_this_machine, tags={"dagster/max_runtime": "0"})
 def refresh_corpus() -> None:
-    """Ask for every repository to be mined, and one version published. The sensor `refreshes` carries it out."""
+    """Have the sensor `refreshes` mine every repository and publish. Succeeds only once all of that has."""
     request_refresh()

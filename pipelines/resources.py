@@ -1,4 +1,4 @@
-"""The resources of the asset graph."""
+"""Dagster resources: the build's context, and an I/O manager backed by the cache."""
 
 import time
 from pathlib import Path
@@ -11,7 +11,7 @@ from fixmine.assets._runtime.retries import redact_errors
 from fixmine.cache import Cache
 from fixmine.config import load_settings
 from fixmine.grading._pool import default_jobs
-from fixmine.pipelines._automation.polling import with_known
+from fixmine.pipelines._automation.polling import with_cached_discovery
 from fixmine.records import Window
 
 
@@ -30,7 +30,7 @@ class ConfiguredBuild(dg.ConfigurableResource[BuildContext]):
         settings = load_settings(Path(self.config) if self.config else None, self.store)
         jobs = self.jobs or default_jobs()
         return BuildContext(
-            with_known(settings, Cache(settings.cache), time.time()),
+            with_cached_discovery(settings, Cache(settings.cache), time.time()),
             Window(settings.mining.since, settings.mining.until),
             self.runtime,
             jobs,
@@ -42,7 +42,7 @@ class ConfiguredBuild(dg.ConfigurableResource[BuildContext]):
 
 
 class CachedOutputs(dg.IOManager):
-    """Keeps each step's output in the cache, where any worker can read it."""
+    """Stores each step's output in the cache, where any worker can read it."""
 
     def __init__(self, build: BuildContext) -> None:
         self._build = build

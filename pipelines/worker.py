@@ -21,7 +21,7 @@ DELIVERIES = 3
 _WEEK = 7 * 86400
 
 
-class Renewal(bootsteps.StartStopStep):  # type: ignore[misc]
+class RenewSteps(bootsteps.StartStopStep):  # type: ignore[misc]
     """Runs in the worker's main process, which holds the messages."""
 
     requires = ("celery.worker.components:Timer",)
@@ -50,8 +50,8 @@ def _renew(server: redis.Redis, index: str) -> None:
         logging.getLogger(__name__).warning("Could not renew this worker's steps: %s", error)
 
 
-class Bounded(Task):  # type: ignore[misc]
-    """A step that kills every worker which takes it would otherwise go round for ever."""
+class LimitedDeliveries(Task):  # type: ignore[misc]
+    """A step that kills every worker which takes it would otherwise be delivered again for ever."""
 
     def before_start(self, task_id: str, args: object, kwargs: object) -> None:
         key = f"fixmine-deliveries-{task_id}"
@@ -66,5 +66,5 @@ class Bounded(Task):  # type: ignore[misc]
 
 
 app = make_app({"config_source": celery_settings()})  # type: ignore[no-untyped-call]
-app.steps["worker"].add(Renewal)
-execute_plan = create_task(app, base=Bounded)  # type: ignore[no-untyped-call]
+app.steps["worker"].add(RenewSteps)
+execute_plan = create_task(app, base=LimitedDeliveries)  # type: ignore[no-untyped-call]

@@ -7,13 +7,13 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SCRIPT = runpy.run_path(str(ROOT / ".ci/cache_versions.py"))
-KINDS = ["run", "prepared", "derived", "validated"]
+KINDS = ["mined", "run", "prepared", "derived", "validated"]
 FILES = {
     "pyproject.toml": '[tool.setuptools.package-dir]\nshop = "core"\n',
     "core/steps.py": "from shop.grader import Grader, CachedWorkspace, open_runtime\n"
     "from shop.work import derive, validate\n"
     "from shop.prepare import prepare\n"
-    'CACHE_VERSIONS = {"run": 4, "prepared": 9, "derived": 2, "validated": 1}\n',
+    'CACHE_VERSIONS = {"mined": 1, "run": 4, "prepared": 9, "derived": 2, "validated": 1}\n',
     "core/grader.py": 'INSIDE = Path(__file__).with_name("inside")\n',
     "core/inside/driver.cjs": 'const sizes = [1, 2];\nsend("done", (1 + 2) * 3);\n',
     "core/work.py": "from shop.grader import Grader\n",
@@ -21,6 +21,8 @@ FILES = {
     "core/locking.py": "def lock(name):\n    from . import dates\n    return f'{name}==1'\n",
     "core/pins.py": "def pin(): ...\ndef lock(): ...\n",
     "core/dates.py": "DAYS = 1\n",
+    "core/select.py": "from shop.steps import CACHE_VERSIONS\nLIMIT = 1\n",
+    "core/assets.py": "from shop.select import pending_candidates\n",
     "core/report.py": "WIDTH = 1\n",
 }
 
@@ -51,6 +53,7 @@ def edit(path, old, new):
         ("work.py", "Grader\n", "Grader\nimport shop.report\n", ["derived", "validated"]),
         ("steps.py", "CACHE_VERSIONS", "TRIES = 3\nCACHE_VERSIONS", KINDS),
         ("steps.py", '"derived": 2', '"derived": 1', ["derived"]),
+        ("select.py", "1", "2", ["mined"]),
         ("report.py", "1", "2", []),
         ("locking.py", "(name):\n", '(\n    name,\n):  # Why.\n    """What."""\n\n', []),
         ("locking.py", "f'{name}==1'", '(f"{name}=" "=1")', []),
@@ -58,7 +61,7 @@ def edit(path, old, new):
         ("inside/driver.cjs", '"done"', "'done'", []),
     ],
 )
-def test_which_versions_a_change_bears_on(tree, capsys, file, old, new, kinds):
+def test_which_versions_a_change_affects(tree, capsys, file, old, new, kinds):
     edit(tree / "core" / file, old, new)
     assert SCRIPT["main"]([], tree) == bool(kinds)
     said = capsys.readouterr().out
@@ -69,6 +72,7 @@ def test_moving_modules_needs_no_decision(tree):
     (tree / "core/new").mkdir()
     for name in ("pins.py", "steps.py"):
         (tree / "core" / name).rename(tree / "core/new" / f"the_{name}")
+    edit(tree / "core/select.py", "shop.steps", "shop.new.the_steps")
     edit(tree / "core/prepare.py", "shop.pins", "shop.new.the_pins")
     assert SCRIPT["main"]([], tree) == 0
 
@@ -99,7 +103,7 @@ def test_a_fingerprint_is_the_same_on_every_python(tmp_path):
     assert SCRIPT["fingerprint"](path) == "4bec091a48de4a05"
 
 
-def test_all_that_runs_in_a_runtime_bears_on_a_version():
+def test_all_that_runs_in_a_runtime_affects_a_version():
     covered = SCRIPT["Source"](ROOT).states()["run"].files
     programs = [*ROOT.glob("languages/**/inside/*.*"), *ROOT.glob("grading/_harness/**/*.py")]
     assert {".py", ".cjs"} <= {path.suffix for path in programs}

@@ -1,1 +1,1 @@
-"""What the assets share while they run."""
+"""Code that the assets share: their context, batching, retries and staleness."""

@@ -1,12 +1,11 @@
-"""Fan a repository's candidates out in batches, so that an executor can spread them, and gather them again."""
+"""Split a repository's candidates into batches that workers can share, and merge the results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import dagster as dg
 
-from fixmine.assets._runtime.context import BuildContext
-from fixmine.assets._runtime.prefetch import StageFunction
+from fixmine.assets._runtime.context import BuildContext, StageFunction
 from fixmine.assets._runtime.retries import redact_errors, retry_if_transient
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.records import TRANSIENT
@@ -15,14 +14,14 @@ from fixmine.validation._stages.runner import StageResult, apply_results
 
 @dataclass(frozen=True)
 class Batch:
-    """Some of a repository's tasks, by cache key; and, once done, what became of them."""
+    """Some of a repository's tasks, by cache key; and, once the batch has run, each one's result."""
 
     repo: str
     keys: tuple[str, ...]
     steps: tuple[StageResult, ...] = ()
     test_runs: int = 0
     head: str | None = None
-    # The cache key of the harvest that it was cut from. The asset's own value may be another run's by now.
+    # The cache key of the stage's input. Another run may have overwritten the upstream asset's value by now.
     source: str = ""
 
 
@@ -31,7 +30,7 @@ class Batch:
 def in_batches(
     build: dg.ResourceParam[BuildContext], repo_result: VersionedRepoResult
 ) -> list[dg.DynamicOutput[Batch]]:
-    """At least one, as a step with no output would end the run here."""
+    """Always at least one batch, since Dagster skips whatever follows a step with no output."""
     size = build.batch_size or len(repo_result.tasks) or 1
     whole = Batch(
         repo_result.repo,
@@ -46,26 +45,24 @@ def in_batches(
 
 
 def run_batch(
-    context: dg.OpExecutionContext,
-    build: BuildContext,
-    batch: Batch,
-    stage: str,
-    step: StageFunction,
-    *later: StageFunction,
+    context: dg.OpExecutionContext, build: BuildContext, batch: Batch, stage: str, work: StageFunction
 ) -> Batch:
-    """The batch, after a step for each of its tasks. A job that is free may begin the `later` steps."""
-    steps = build.each(f"{batch.repo}: {stage}", batch.keys, step, *later)
-    refusals = (step.refusal for step in steps if step.refusal)
-    retry_if_transient(
-        context, build, (refusal.detail for refusal in refusals if refusal.reason in TRANSIENT)
-    )
-    return replace(batch, steps=tuple(steps), test_runs=build.new_test_runs())
+    """Call `work` on each of the batch's tasks. `stage` is the label for progress."""
+
+    def work_and_record(key: str) -> StageResult:
+        result = work(key)
+        if build.journal:
+            build.journal.add_result(batch.repo, result)
+        return result
+
+    results = build.run_stage(f"{batch.repo}: {stage}", batch.keys, work_and_record)
+    rejections = (result.refusal for result in results if result.refusal)
+    retry_if_transient(context, build, (each.detail for each in rejections if each.reason in TRANSIENT))
+    return replace(batch, steps=tuple(results), test_runs=build.new_test_runs())
 
 
 def merge_batches(build: BuildContext, batches: Sequence[Batch]) -> VersionedRepoResult:
-    """The harvest that these were cut from, a stage further on."""
-    repo_result = build.cache.need("harvest", batches[0].source, VersionedRepoResult)
-    steps = [step for batch in batches for step in batch.steps]
-    return repo_result.followed_by(
-        apply_results(repo_result, steps, sum(batch.test_runs for batch in batches))
-    )
+    """The stage's input, updated with the results of all its batches."""
+    before = build.cache.need("harvest", batches[0].source, VersionedRepoResult)
+    results = [result for batch in batches for result in batch.steps]
+    return before.followed_by(apply_results(before, results, sum(batch.test_runs for batch in batches)))

@@ -1,35 +1,19 @@
-"""A repository's shortlist, kept so that a history which has not moved is not mined again."""
+"""Cache a repository's candidates, so that an unchanged history is not mined again."""
 
 import functools
-import importlib
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from fixmine._waits import waiting_for
 from fixmine.assets._runtime.context import BuildContext
-from fixmine.assets._runtime.staleness import VersionedRepoResult
+from fixmine.assets._runtime.staleness import VersionedRepoResult, changed_inputs, record_inputs
 from fixmine.cache import digest
 from fixmine.mining._git import process as git
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Candidate, RepoResult
 from fixmine.settings import Repository
+from fixmine.validation._stages.runner import CACHE_VERSIONS
 from fixmine.validation._stages.select import pending_candidates
-
-_PACKAGES = (
-    "fixmine",
-    "fixmine.environments",
-    "fixmine.grading",
-    "fixmine.languages",
-    "fixmine.mining",
-    "fixmine.validation",
-)
-
-
-@dataclass(frozen=True)
-class _Kept:
-    inputs: str
-    repo_result: RepoResult
 
 
 def cached_pending_candidates(build: BuildContext, history: VersionedRepoResult) -> VersionedRepoResult:
@@ -44,27 +28,25 @@ def cached_pending_candidates(build: BuildContext, history: VersionedRepoResult)
 
 
 @functools.cache
-def code_fingerprint() -> str:
-    """A hash of the code that mines: our own as it is on disk, the packages beside it, Python and git."""
-    folders = (Path(folder) for name in _PACKAGES for folder in importlib.import_module(name).__path__)
-    sources = [path.read_text("utf-8") for folder in folders for path in sorted(folder.rglob("*.py"))]
+def installed_tools() -> str:
+    """A hash of the versions of Python, git and every installed package, any of which may change what is mined."""
     packages = sorted({path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")})
-    return digest(sources, packages, sys.version, git.attempt(["--version"]).output.hex())
+    return digest(packages, sys.version, git.attempt(["--version"]).output.hex())
 
 
 def _pending_candidates(build: BuildContext, repository: Repository, mirror: Mirror) -> RepoResult:
     published_tasks = build.published_tasks(repository.name)
 
-    def mined() -> RepoResult:
+    def mine() -> RepoResult:
         return pending_candidates(mirror, repository, build.window, published_tasks, build.stage_runner)
 
-    # A forge can have news though no commit has.
+    # A pull request's text can change with no new commit.
     if repository.hosted:
-        return mined()
+        return mine()
     reviews, shallow = build.stage_runner.reviews, mirror.path / "shallow"
     named = [*build.window.commits, *reviews.commits(repository.name)]
     named += [task.fix_commit for task in published_tasks if task.review]
-    inputs = digest(
+    inputs = (
         mirror.head,
         # A clone that is deepened has more history under the same head.
         shallow.read_text() if shallow.exists() else None,
@@ -74,15 +56,18 @@ def _pending_candidates(build: BuildContext, repository: Repository, mirror: Mir
         build.window,
         reviews,
         published_tasks,
-        code_fingerprint(),
+        CACHE_VERSIONS,
+        installed_tools(),
     )
-    key = build.output_key("shortlist", repository.name)
-    kept = build.cache.get("shortlist", key, _Kept)
-    if not (kept and kept.inputs == inputs and _is_whole(build, kept.repo_result)):
-        kept = _Kept(inputs, mined())
-        build.cache.put("shortlist", key, kept)
-    return kept.repo_result
-
-
-def _is_whole(build: BuildContext, repo_result: RepoResult) -> bool:
-    return all(build.cache.get("candidate", key, Candidate) for key in repo_result.tasks)
+    cache, key = build.cache, build.output_key("shortlist", repository.name)
+    found = cache.get("output", key, RepoResult)
+    if (
+        found is None
+        # The result is in the record too, since another build may write between the two entries.
+        or changed_inputs(cache, "shortlist", key, inputs=inputs, result=found)
+        or not all(cache.get("candidate", each, Candidate) for each in found.tasks)
+    ):
+        found = mine()
+        cache.put("output", key, found)
+        record_inputs(cache, "shortlist", key, inputs=inputs, result=found)
+    return found

@@ -1,23 +1,24 @@
-"""What every asset is given: one build's settings, store, cache and runtime."""
+"""The resource that every asset is given: one build's settings, store, cache and runtime."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from fixmine.assets._runtime import staleness
 from fixmine.assets._runtime.journal import Journal
-from fixmine.assets._runtime.prefetch import StageFunction, StagePrefetcher
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.cache import Cache, digest
 from fixmine.corpus.store import Store
 from fixmine.corpus.version import PublishedTask
 from fixmine.errors import InputError
-from fixmine.grading import _pool as parallel
+from fixmine.grading import _pool
 from fixmine.records import Window
 from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.runner import StageResult, StageRunner
+
+# Takes the cache key of a candidate or a task.
+StageFunction = Callable[[str], StageResult]
 
 _READERS = 16
 
@@ -30,21 +31,20 @@ def _silent(stage: str, done: int, total: int) -> None:
 class BuildContext:
     """`batch_size` is how many candidates one Dagster step takes; with none, it takes them all.
 
-    A step that meets a passing fault runs up to `retries` more times, after `retry_seconds`, doubled each time.
+    A step that meets a transient error runs up to `retries` more times, after `retry_seconds`, doubled each time.
     """
 
     settings: Settings
     window: Window = field(default_factory=Window)
     runtime: str = "auto"
-    jobs: int = field(default_factory=parallel.default_jobs)
+    jobs: int = field(default_factory=_pool.default_jobs)
     batch_size: int | None = None
     retry_errors: bool = False
-    progress: parallel.Progress = _silent
+    progress: _pool.Progress = _silent
     retries: int = 0
     retry_seconds: float = 30
-    # Only `fixmine build` keeps one. The UI shows how far its own runs came.
+    # Only `fixmine build` writes one. The UI shows the progress of its own runs.
     journal: Journal | None = field(default=None, init=False, repr=False)
-    _prefetcher: StagePrefetcher | None = field(default=None, init=False, repr=False)
     _test_runs: int = field(default=0, init=False, repr=False)
 
     @cached_property
@@ -72,59 +72,38 @@ class BuildContext:
     def published_tasks(self, name: str) -> list[PublishedTask]:
         """A repository's tasks in the latest version."""
         latest = self.store.latest()
-        return (
-            [task for task in staleness.published_tasks_in(latest, self.cache) if task.repo == name]
-            if latest
-            else []
-        )
+        tasks = staleness.published_tasks_in(latest, self.cache) if latest else []
+        return [task for task in tasks if task.repo == name]
 
     def output_key(self, *identifier: str) -> str:
-        """Where in the cache an asset's value for this store is."""
+        """The cache key of an asset's value for this store."""
         return digest(self.store.url, identifier)
 
     def last_repo_results(self, names: Iterable[str]) -> list[VersionedRepoResult]:
-        """What was last found in each of these repositories that has been mined for this store."""
+        """The last value of `validated_tasks` for each of these repositories that has one."""
         cache, keys = self.cache, [self.output_key("validated_tasks", name) for name in names]
         with ThreadPoolExecutor(_READERS) as pool:
             return list(
                 filter(None, pool.map(lambda key: cache.get("output", key, VersionedRepoResult), keys))
             )
 
-    def overtaken(self) -> list[str]:
-        """The repositories whose last harvest is behind what has been published of them."""
+    def stale_repositories(self) -> list[str]:
+        """The repositories whose last result is older than what has been published about them."""
         return staleness.stale_repositories(self.store, self.cache, self.last_repo_results(self.names))
 
     def repo_results(self) -> list[VersionedRepoResult]:
-        """The last harvests that may go into the next version."""
+        """The results that may go into the next version: each repository's last, unless it is stale."""
         repo_results = self.last_repo_results(self.names)
-        behind = set(staleness.stale_repositories(self.store, self.cache, repo_results))
-        return [repo_result for repo_result in repo_results if repo_result.repo not in behind]
+        stale = set(staleness.stale_repositories(self.store, self.cache, repo_results))
+        return [repo_result for repo_result in repo_results if repo_result.repo not in stale]
 
-    @contextmanager
-    def by(self, prefetcher: StagePrefetcher) -> Iterator[None]:
-        """For a run whose steps are all in this process: the crew's jobs may go on to the next stage."""
-        self._prefetcher = prefetcher
-        try:
-            yield
-        finally:
-            self._prefetcher = None
-
-    def each(
-        self, stage: str, keys: Sequence[str], step: StageFunction, *later: StageFunction
-    ) -> list[StageResult]:
-        """Take a step for each of these cached records, several at a time. `later` are the steps after it."""
+    def run_stage(self, stage: str, keys: Sequence[str], work: StageFunction) -> list[StageResult]:
+        """Call `work` on each key, `jobs` at a time, and report progress under the label `stage`."""
         if not keys:
             return []
-        # A machine with no runtime fails here, once.
-        _ = self.stage_runner.installer
-
-        def report(done: int) -> None:
-            self.progress(stage, done, len(keys))
-
-        if self._prefetcher:
-            return self._prefetcher.each(keys, [step, *later], report)
-        with StagePrefetcher(self.stage_runner, self.jobs) as prefetcher:
-            return prefetcher.each(keys, [step], report)
+        # On a machine with no runtime this fails once, and not for each key.
+        runtime = self.stage_runner.installer.runtime
+        return _pool.each(keys, work, self.jobs, runtime, lambda done: self.progress(stage, done, len(keys)))
 
     def new_test_runs(self) -> int:
         """How many test processes have been started since this was last asked."""

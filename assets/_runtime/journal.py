@@ -1,6 +1,6 @@
-"""What a build has found so far, for `explain` to tell if the build has not finished.
+"""Record a build's progress, so that `explain` can report on one that is running or was interrupted.
 
-Each repository has a file of JSON lines under `$FIXMINE_HOME`: its ledger as mined, then each finished step.
+Each repository has a file of JSON lines under `$FIXMINE_HOME`: its ledger as mined, then each stage's results.
 """
 
 import threading
@@ -20,7 +20,7 @@ from fixmine.validation._stages.runner import StageResult, apply_results
 
 
 class Journal:
-    """Of the builds of one store on this machine. The one that is running holds `lock`."""
+    """The progress of one store's builds on this machine. The running build holds `lock`."""
 
     def __init__(self, store_url: str) -> None:
         self._folder, self._name = home() / "builds", digest(store_url)[:24]
@@ -34,22 +34,22 @@ class Journal:
     def add_ledger(self, mined: RepoResult) -> None:
         self._write(mined.repo, "wb", RepoResult(mined.repo, ledger=mined.ledger))
 
-    def add_step(self, repo: str, step: StageResult) -> None:
-        self._write(repo, "ab", step)
+    def add_result(self, repo: str, result: StageResult) -> None:
+        self._write(repo, "ab", result)
 
     def clear(self, repos: Iterable[str]) -> None:
         for repo in repos:
             self._path(repo).unlink(missing_ok=True)
 
     def rows(self) -> list[LedgerRow]:
-        """A change that has not been refused is still a `candidate`."""
+        """The ledger so far. A change that has not been rejected is still a `candidate`."""
         rows: list[LedgerRow] = []
         for path in self._files():
             with suppress(FileNotFoundError, ValidationError):
                 first, _, rest = path.read_bytes().partition(b"\n")
                 # After the last newline is nothing, or a line that was cut short.
-                steps = [from_json(StageResult, line) for line in rest.split(b"\n")[:-1]]
-                rows += apply_results(from_json(RepoResult, first), steps).ledger
+                results = [from_json(StageResult, line) for line in rest.split(b"\n")[:-1]]
+                rows += apply_results(from_json(RepoResult, first), results).ledger
         return rows
 
     def state(self) -> Literal["running", "interrupted"] | None:
@@ -69,6 +69,6 @@ class Journal:
         return self._folder / f"{self._name}-{digest(repo)[:24]}.jsonl"
 
     def _write(self, repo: str, mode: str, record: object) -> None:
-        # The build does not need it, and will name a full disk itself.
+        # The build does not need it, and will report a full disk itself.
         with self._writing, suppress(OSError), self._path(repo).open(mode) as file:
             file.write(to_json(record) + b"\n")

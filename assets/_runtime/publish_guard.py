@@ -1,8 +1,9 @@
-"""Whether a draft may be published. Dagster runs no check for `corpus` alone, so that asset asks here."""
+"""Refuse to publish an unchecked or stale draft. Dagster skips the check if `corpus` is materialized alone."""
 
 from collections.abc import Sequence
 
 from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.staleness import changed_inputs, record_inputs
 from fixmine.cache import digest
 from fixmine.corpus._publishing.draft import Draft
 from fixmine.errors import FixmineError
@@ -16,7 +17,7 @@ class Outdated(FixmineError):
 
 
 def record_draft(build: BuildContext, draft: Draft, repo_results: Sequence[RepoResult]) -> None:
-    build.cache.put("drafted", _key(build, draft), digest(repo_results, build.settings))
+    record_inputs(build.cache, "drafted", _key(build, draft), **_inputs(build, draft.parent, repo_results))
 
 
 def record_check(build: BuildContext, draft: Draft, passed: bool) -> None:
@@ -24,15 +25,14 @@ def record_check(build: BuildContext, draft: Draft, passed: bool) -> None:
 
 
 def assert_publishable(build: BuildContext, draft: Draft) -> None:
-    """Raise unless this very draft passed the suite, and is made from the store, tasks and settings of now."""
+    """Raise unless this draft passed the suite, and was made from the current store, tasks and settings."""
     if not build.cache.get("checked", _key(build, draft), bool):
         raise FixmineError(f"the draft has not passed the expectation suite; {_REMEDY}")
     latest = build.store.latest()
-    made_from = build.cache.get("drafted", _key(build, draft), str)
-    if draft.parent != (latest.pin if latest else None):
-        raise Outdated(f"the store has changed since the draft was made; {_REMEDY}")
-    if made_from != digest(build.repo_results(), build.settings):
-        raise Outdated(f"tasks or settings have changed since the draft was made; {_REMEDY}")
+    inputs = _inputs(build, latest.pin if latest else None, build.repo_results())
+    if changed := changed_inputs(build.cache, "drafted", _key(build, draft), **inputs):
+        what = "the store has" if "store" in changed else "tasks or settings have"
+        raise Outdated(f"{what} changed since the draft was made; {_REMEDY}")
 
 
 def record_included(build: BuildContext, repo_results: Sequence[RepoResult]) -> None:
@@ -42,8 +42,12 @@ def record_included(build: BuildContext, repo_results: Sequence[RepoResult]) -> 
 
 
 def included_repositories(build: BuildContext) -> set[str]:
-    """The repositories whose harvests went into the last draft."""
+    """The repositories whose results went into the last draft."""
     return set(build.cache.get("output", build.output_key("splits", "repositories"), list[str]) or ())
+
+
+def _inputs(build: BuildContext, pin: str | None, repo_results: Sequence[RepoResult]) -> dict[str, object]:
+    return {"store": pin, "results": repo_results, "settings": build.settings}
 
 
 def _key(build: BuildContext, draft: Draft) -> str:

@@ -1,4 +1,4 @@
-"""What a step does about a fault: try again if it may pass, and tell Dagster of it with no credential."""
+"""Error handling for Dagster steps: retry transient errors, and keep credentials out of the event log."""
 
 import functools
 import traceback
@@ -15,12 +15,12 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def retry_if_transient(context: dg.OpExecutionContext, build: BuildContext, faults: Iterable[str]) -> None:
-    """If there is a fault and a try is left, have the step run again later. What it finished is cached."""
-    fault = next(iter(faults), None)
-    if fault is not None and context.retry_number < build.retries:
+def retry_if_transient(context: dg.OpExecutionContext, build: BuildContext, errors: Iterable[str]) -> None:
+    """Ask Dagster to retry the step if there is an error and a try is left. Its finished work is cached."""
+    error = next(iter(errors), None)
+    if error is not None and context.retry_number < build.retries:
         seconds = build.retry_seconds * 2**context.retry_number
-        context.log.warning(without_credentials(f"Trying again in {seconds:g} seconds: {fault}"))
+        context.log.warning(without_credentials(f"Trying again in {seconds:g} seconds: {error}"))
         raise dg.RetryRequested(max_retries=build.retries, seconds_to_wait=seconds)
 
 
@@ -35,7 +35,7 @@ def redact_errors(function: Callable[Arguments, Result]) -> Callable[Arguments, 
             trace = "".join(traceback.format_exception(error))
             if without_credentials(trace) == trace:
                 raise
-            said = str(error) if isinstance(error, FixmineError) else f"{type(error).__name__}: {error}"
-            raise FixmineError(without_credentials(said)).with_traceback(error.__traceback__) from None
+            message = str(error) if isinstance(error, FixmineError) else f"{type(error).__name__}: {error}"
+            raise FixmineError(without_credentials(message)).with_traceback(error.__traceback__) from None
 
     return guarded

@@ -1,7 +1,7 @@
-"""Whether a harvest still speaks for its repository, after all that has been published since it was begun.
+"""Detect saved work that is out of date.
 
-A harvest is a list of edits to the version that it was mined against. Laid on a later version that says
-something else about the repository, it could bring back a task that was dropped, or drop one that was added.
+Whatever is saved for reuse records its inputs, and is stale once `changed_inputs` names one. A repository's
+result is the exception, since it may outlive versions that are about other repositories: see `stale_repositories`.
 """
 
 from collections import defaultdict
@@ -25,15 +25,27 @@ class StoreRevision:
 
 @dataclass(frozen=True)
 class VersionedRepoResult(RepoResult):
-    """A harvest, and the store as it was before the repository was fetched."""
+    """A repository's result, with the store's revision from just before the repository was fetched."""
 
+    # These two field names are stored in caches.
     basis: StoreRevision = field(default_factory=StoreRevision)
     # The cache keys of the candidates that it began with.
     shortlist: tuple[str, ...] = ()
 
     def followed_by(self, repo_result: RepoResult) -> "VersionedRepoResult":
-        """What the next stage made of this one."""
+        """The next stage's result, with this one's revision and candidates."""
         return VersionedRepoResult(**{**vars(repo_result), "basis": self.basis, "shortlist": self.shortlist})
+
+
+def record_inputs(cache: Cache, kind: str, key: str, **inputs: object) -> None:
+    """Save a hash of each thing that some work was made from."""
+    cache.put(kind, key, {name: digest(value) for name, value in inputs.items()})
+
+
+def changed_inputs(cache: Cache, kind: str, key: str, **inputs: object) -> list[str]:
+    """The names of those of these inputs that differ from what was recorded, or were never recorded."""
+    recorded = cache.get(kind, key, dict[str, str]) or {}
+    return [name for name, value in inputs.items() if recorded.get(name) != digest(value)]
 
 
 def current_revision(store: Store) -> StoreRevision:
@@ -44,33 +56,39 @@ def current_revision(store: Store) -> StoreRevision:
 
 
 def published_tasks_in(version: Version, cache: Cache) -> list[PublishedTask]:
-    """Kept, since every repository asks, and reading it means fetching the whole of both tables."""
+    """Cached, since every repository asks, and reading it means fetching the whole of both tables."""
     return cache.remember("standing", version.hash, list[PublishedTask], version.published_tasks)
 
 
 def stale_repositories(store: Store, cache: Cache, repo_results: Sequence[VersionedRepoResult]) -> list[str]:
-    """The repositories about which some version since their harvest's basis has said something new."""
+    """The repositories that a version has changed since their result's revision.
+
+    A result is a list of edits to the version that it was mined against. Applied to such a later version, it
+    could bring back a task that was dropped, or drop one that was added.
+    """
     names = store.names()
 
     @memoized
-    def opened(name: str) -> Version:
+    def open_version(name: str) -> Version:
         return store.version(name, withdrawn=True)
 
     @memoized
-    def marks(name: str) -> dict[str, str]:
-        version = opened(name)
-        return cache.remember("marks", version.hash, dict[str, str], lambda: _marks(version, cache))
+    def repo_hashes(name: str) -> dict[str, str]:
+        version = open_version(name)
+        return cache.remember(
+            "marks", version.hash, dict[str, str], lambda: _hash_by_repository(version, cache)
+        )
 
-    def holds(repo_result: VersionedRepoResult) -> bool:
+    def is_current(repo_result: VersionedRepoResult) -> bool:
         pin, then = repo_result.basis.pin, None
         if pin:
             name = pin.partition("@")[0]
-            if name not in names or opened(name).pin != pin or opened(name).withdrawal:
+            if name not in names or open_version(name).pin != pin or open_version(name).withdrawal:
                 return False
             then = name
         return all(
-            not opened(later).withdrawal
-            and marks(later).get(repo_result.repo) == (then and marks(then).get(repo_result.repo))
+            not open_version(later).withdrawal
+            and repo_hashes(later).get(repo_result.repo) == (then and repo_hashes(then).get(repo_result.repo))
             for later in names
             if int(later[1:]) > repo_result.basis.versions
         )
@@ -78,17 +96,17 @@ def stale_repositories(store: Store, cache: Cache, repo_results: Sequence[Versio
     return [
         repo_result.repo
         for repo_result in repo_results
-        if repo_result.failure is None and not holds(repo_result)
+        if repo_result.failure is None and not is_current(repo_result)
     ]
 
 
-def _marks(version: Version, cache: Cache) -> dict[str, str]:
+def _hash_by_repository(version: Version, cache: Cache) -> dict[str, str]:
     """For each repository, a hash of what the version says about it."""
-    said: dict[str, list[object]] = defaultdict(list)
+    contents: dict[str, list[object]] = defaultdict(list)
     for repo, head in version.manifest.heads.items():
-        said[repo].append(head)
+        contents[repo].append(head)
     for task in sorted(published_tasks_in(version, cache), key=lambda task: task.instance_id):
-        said[task.repo].append((task.instance_id, task.recipe))
+        contents[task.repo].append((task.instance_id, task.recipe))
     for row in version.ledger():
-        said[row.repo].append((row.fix_commit, row.outcome, row.reason))
-    return {repo: digest(facts) for repo, facts in said.items()}
+        contents[row.repo].append((row.fix_commit, row.outcome, row.reason))
+    return {repo: digest(facts) for repo, facts in contents.items()}

@@ -1,4 +1,4 @@
-"""Ask the outside world about repositories: which there are, and where their heads stand."""
+"""Poll forges for an organisation's repositories, and git hosts for each repository's head."""
 
 import time
 from collections.abc import Sequence
@@ -13,18 +13,18 @@ from fixmine.mining.forges.discovery import discover_repositories
 from fixmine.settings import Repository, Settings
 
 _DISCOVERY_SECONDS = 600
-_ASKERS = 16
+_THREADS = 16
 
 
 @dataclass(frozen=True)
-class _Found:
-    """A repository that the config's forge of this number listed."""
+class _ListedRepository:
+    """A repository that a forge listed. `forge` is an index into the config's forges."""
 
     forge: int
     name: str
     url: str
 
-    def among(self, settings: Settings) -> Repository:
+    def to_repository(self, settings: Settings) -> Repository:
         return Repository(url=self.url, name=self.name).on(
             settings.forges[self.forge], self.name, listed=True
         )
@@ -33,19 +33,19 @@ class _Found:
 @dataclass(frozen=True)
 class _Discovered:
     at: float
-    found: tuple[_Found, ...]
+    found: tuple[_ListedRepository, ...]
 
 
 @dataclass(frozen=True)
-class Answer:
+class PolledHead:
     """A repository's head, or why there is none."""
 
     head: str | None = None
-    fault: str = ""
+    error: str = ""
 
 
-def with_known(settings: Settings, cache: Cache, now: float) -> Settings:
-    """With each organisation's repositories. Every step and tick needs them, so the list is kept for a while."""
+def with_cached_discovery(settings: Settings, cache: Cache, now: float) -> Settings:
+    """Add each organisation's repositories. Every step and tick needs them, so the list is cached a while."""
     if not any(forge.organisation for forge in settings.forges):
         return settings
     key = digest(settings.forges, settings.repositories, settings.corpus)
@@ -56,32 +56,32 @@ def with_known(settings: Settings, cache: Cache, now: float) -> Settings:
             cache.put("discovered", key, _Discovered(now, known.found))
         listed = {repository.name for repository in settings.repositories}
         found = (
-            _Found(settings.forges.index(each.hosted.forge), each.name, each.url)
+            _ListedRepository(settings.forges.index(each.hosted.forge), each.name, each.url)
             for each in discover_repositories(settings, cache).repositories
             if each.hosted and each.name not in listed
         )
         known = _Discovered(now, tuple(found))
         cache.put("discovered", key, known)
-    discovered = (each.among(settings) for each in known.found)
+    discovered = (each.to_repository(settings) for each in known.found)
     return settings.model_copy(update={"repositories": (*settings.repositories, *discovered)})
 
 
-def heads_of(repositories: Sequence[Repository], seconds: float) -> dict[str, Answer]:
-    """The answers that come in this time. A repository that has not had its fair turn is left out."""
+def poll_heads(repositories: Sequence[Repository], seconds: float) -> dict[str, PolledHead]:
+    """The heads that can be read in this time. An unfinished repository that got under half of it is left out."""
     started: dict[str, float] = {}
 
-    def ask(repository: Repository) -> Answer:
+    def ask(repository: Repository) -> PolledHead:
         started[repository.name] = time.monotonic()
         try:
-            return Answer(remote_head(repository))
+            return PolledHead(remote_head(repository))
         except (FixmineError, OSError) as error:
-            return Answer(fault=without_credentials(str(error)))
+            return PolledHead(error=without_credentials(str(error)))
 
-    pool, halfway = ThreadPoolExecutor(_ASKERS), time.monotonic() + seconds / 2
+    pool, halfway = ThreadPoolExecutor(_THREADS), time.monotonic() + seconds / 2
     asked = {repository.name: pool.submit(ask, repository) for repository in repositories}
     done, _ = wait(asked.values(), seconds)
     pool.shutdown(wait=False, cancel_futures=True)
-    silent = Answer(fault=f"it gave no answer in {seconds / 2:g} seconds")
+    silent = PolledHead(error=f"it gave no answer in {seconds / 2:g} seconds")
     return {
         name: future.result() if future in done else silent
         for name, future in asked.items()

@@ -1,22 +1,30 @@
-"""The sensors: one keeps the partitions in step with the config, and one carries refreshes out."""
+"""Dagster sensors: keep the partitions in line with the config, carry out refreshes, and run daily checks."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import dagster as dg
 from pydantic import TypeAdapter, ValidationError
 
-from fixmine.assets._runtime import publish_guard
 from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets.partitions import REPOSITORIES
+from fixmine.pipelines import _coordinator
 from fixmine.pipelines._automation import refresh_state
-from fixmine.pipelines._automation.polling import heads_of
-from fixmine.pipelines._automation.refresh_state import Progress, Refresh, State, Status
+from fixmine.pipelines._automation.polling import poll_heads
+from fixmine.pipelines._automation.refresh_state import Refresh, SensorState
+from fixmine.pipelines._coordinator import RefreshRun, Status
 from fixmine.pipelines._execution.executors import SILENCE_SECONDS
-from fixmine.pipelines.jobs import check_corpus, mine_repository, publish_corpus, refresh_corpus
+from fixmine.pipelines.jobs import (
+    WARNING_CHECKS,
+    check_corpus,
+    mine_repository,
+    publish_corpus,
+    refresh_corpus,
+    report_outcome,
+)
 from fixmine.settings import Schedule
 
 # On every run of a refresh, with its name. dagster.yaml bounds how many such runs go at once.
@@ -27,13 +35,23 @@ _TICK_SECONDS = 15
 # Dagster gives a tick 60 seconds.
 _WATCH_SECONDS = 30
 _RUNS_A_TICK = 100
-_STATE = TypeAdapter(State)
+# Publishing is tried again if another build published first, or its process was killed.
+TRIES = 3
+_STATE = TypeAdapter(SensorState)
 _ENDED: Mapping[dg.DagsterRunStatus, Status] = {
     dg.DagsterRunStatus.SUCCESS: "succeeded",
     dg.DagsterRunStatus.FAILURE: "failed",
     dg.DagsterRunStatus.CANCELED: "cancelled",
 }
 _UNFINISHED = [status for status in dg.DagsterRunStatus if status not in _ENDED]
+
+# Evaluates the checks' automation conditions. Dagster's default sensor for them starts switched off.
+daily_checks = dg.AutomationConditionSensorDefinition(
+    "daily_checks",
+    target=WARNING_CHECKS,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    minimum_interval_seconds=600,
+)
 
 
 @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
@@ -72,115 +90,113 @@ def refreshes_sensor(schedule: Schedule) -> dg.SensorDefinition:
     )
     @redact_errors
     def sensor(context: dg.SensorEvaluationContext, build: dg.ResourceParam[BuildContext]) -> dg.SensorResult:
-        """Mines the repositories that were asked for, have moved or met a fault; then publishes once."""
+        """Mines the repositories that were requested, have new commits or are due a retry; then publishes once."""
         return tick(context, build, time.time())
 
     return sensor
 
 
 def tick(context: dg.SensorEvaluationContext, build: BuildContext, now: float) -> dg.SensorResult:
-    state = refresh_state.limited_to(_state(context.cursor), set(build.names))
-    running = _surviving(context.instance, now)
-    # Runs with no refresh in the cursor are from one that was forgotten, as when the cursor is reset.
+    state = refresh_state.keep_only(_read_cursor(context.cursor), set(build.names))
+    _fail_silent_runs(context.instance, now)
+    running = sum(
+        REFRESH_TAG in run.tags for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+    )
+    # Runs can outlive the cursor's record of their refresh, as when the cursor is reset.
     if not state.refresh and not running:
-        state = _begun(context, build, state, now)
+        state = _start_if_due(context, build, state, now)
     requests: list[dg.RunRequest] = []
-    if state.refresh:
-        state, requests = _advanced(context.instance, build, state, state.refresh, now)
-    if refresh_state.checks_are_due(state, now):
-        state, requests = (
-            replace(state, checked_at=now),
-            [*requests, dg.RunRequest(job_name=check_corpus.name)],
-        )
+    if refresh := state.refresh:
+        runs = _runs_of(context.instance, refresh)
+        requests = _next_requests(build, refresh, runs)
+        if not requests and all(run.status != "running" for run in runs):
+            state = _finish(context.instance, build, state, runs, now)
+            requests = [dg.RunRequest(f"{refresh.name}/{check_corpus.name}", job_name=check_corpus.name)]
     partitions = [request.partition_key for request in requests if request.partition_key]
     return dg.SensorResult(
         run_requests=requests,
-        skip_reason=None if requests else _waiting_for(state, running),
-        cursor=_STATE.dump_json(state, exclude_defaults=True).decode(),
+        skip_reason=None if requests else _skip_reason(state, running),
+        cursor=_STATE.dump_json(state, exclude_defaults=True, by_alias=True).decode(),
         dynamic_partitions_requests=[REPOSITORIES.build_add_request(partitions)] if partitions else [],
     )
 
 
-def _state(cursor: str | None) -> State:
+def _read_cursor(cursor: str | None) -> SensorState:
     try:
         return _STATE.validate_json(cursor or "{}")
     except ValidationError:
-        return State()
+        return SensorState()
 
 
-def _surviving(instance: dg.DagsterInstance, now: float) -> int:
-    """How many runs of refreshes are unfinished, after failing those that have stopped giving signs of life."""
-    count = 0
+def _fail_silent_runs(instance: dg.DagsterInstance, now: float) -> None:
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         run, silence = record.dagster_run, now - record.update_timestamp.timestamp()
-        if REFRESH_TAG not in run.tags:
-            continue
-        if run.status != dg.DagsterRunStatus.QUEUED and silence > SILENCE_SECONDS:
+        is_ours = REFRESH_TAG in run.tags or run.job_name == refresh_corpus.name
+        if is_ours and run.status != dg.DagsterRunStatus.QUEUED and silence > SILENCE_SECONDS:
             instance.report_run_failed(
                 run, f"Its process has given no sign of life for {silence:.0f} seconds."
             )
-        else:
-            count += 1
-    return count
 
 
-def _begun(context: dg.SensorEvaluationContext, build: BuildContext, state: State, now: float) -> State:
-    # Also one that failed, or a store that is away for a minute on Monday would cost the week its version.
-    statuses = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+def _start_if_due(
+    context: dg.SensorEvaluationContext, build: BuildContext, state: SensorState, now: float
+) -> SensorState:
+    # A failed request counts too, or a store that is down for a minute on Monday would cost the week its version.
+    statuses = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
     asked = dg.RunsFilter(job_name=refresh_corpus.name, statuses=statuses)
     requested = max((record.storage_id for record in context.instance.get_run_records(asked, 1)), default=0)
-    state = refresh_state.watching(state, build.names, build.settings.schedule, now)
+    state = refresh_state.schedule_poll(state, build.names, build.settings.schedule, now)
     if state.unwatched:
-        answers = heads_of([build.repository(name) for name in state.unwatched], _WATCH_SECONDS)
-        if faults := [f"{name}: {answer.fault}" for name, answer in answers.items() if answer.fault]:
-            context.log.warning("\n".join(["These repositories could not be watched:", *faults]))
-        state = refresh_state.watched(state, {name: answer.head for name, answer in answers.items()})
+        polled = poll_heads([build.repository(name) for name in state.unwatched], _WATCH_SECONDS)
+        if errors := [f"{name}: {each.error}" for name, each in polled.items() if each.error]:
+            context.log.warning("\n".join(["These repositories could not be watched:", *errors]))
+        state = refresh_state.record_heads(state, {name: each.head for name, each in polled.items()})
     name = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%S}Z"
-    return refresh_state.begun(state, build.names, requested, name, now)
+    return refresh_state.start_refresh(state, build.names, requested, name, now)
 
 
-def _advanced(
-    instance: dg.DagsterInstance, build: BuildContext, state: State, refresh: Refresh, now: float
-) -> tuple[State, list[dg.RunRequest]]:
-    def request(job: str, key: object, partition: str | None = None) -> dg.RunRequest:
+def _runs_of(instance: dg.DagsterInstance, refresh: Refresh) -> list[RefreshRun]:
+    runs = instance.get_runs(dg.RunsFilter(tags={REFRESH_TAG: refresh.name}), ascending=True)
+    return [RefreshRun(run.tags.get(_PARTITION_TAG), _ENDED.get(run.status, "running")) for run in runs]
+
+
+def _next_requests(build: BuildContext, refresh: Refresh, runs: Sequence[RefreshRun]) -> list[dg.RunRequest]:
+    requests, counts = [], Counter(run.repository for run in runs)
+    for name in _coordinator.next_runs(build, refresh.repositories, runs, TRIES)[:_RUNS_A_TICK]:
+        job = mine_repository.name if name else publish_corpus.name
         # Dagster starts one run for a key, even if a tick is cut short and done again.
-        run_key, tags = f"{refresh.name}/{job}/{key}", {REFRESH_TAG: refresh.name}
-        return dg.RunRequest(run_key, job_name=job, partition_key=partition, tags=tags)
+        key = f"{refresh.name}/{job}/{name or ''}/{counts[name] + 1}"
+        requests.append(
+            dg.RunRequest(key, job_name=job, partition_key=name, tags={REFRESH_TAG: refresh.name})
+        )
+    return requests
 
-    progress = _progress(instance, refresh)
-    match refresh_state.next_move(refresh, progress):
-        case "mine":
-            names = refresh_state.unstarted(refresh, progress)[:_RUNS_A_TICK]
-            return state, [request(mine_repository.name, name, name) for name in names]
-        case "wait":
-            return state, []
-        case "publish":
-            return state, [request(publish_corpus.name, len(progress.publishing) + 1)]
-        case "end":
-            repo_results, taken = (
-                build.last_repo_results(refresh.repositories),
-                publish_guard.included_repositories(build),
+
+def _finish(
+    instance: dg.DagsterInstance,
+    build: BuildContext,
+    state: SensorState,
+    runs: Sequence[RefreshRun],
+    now: float,
+) -> SensorState:
+    """End the refresh, and tell the `refresh_corpus` runs that wait for it how it went."""
+    assert state.refresh
+    names = state.refresh.repositories
+    mined = build.last_repo_results(_coordinator.mined_repositories(names, runs))
+    published = _coordinator.published_repositories(build, runs)
+    succeeded = published.intersection(each.repo for each in mined if each.failure is None)
+    for record in instance.get_run_records(dg.RunsFilter(job_name=refresh_corpus.name, statuses=_UNFINISHED)):
+        if record.storage_id <= state.answered:
+            report_outcome(
+                build, record.dagster_run.run_id, [name for name in names if name not in succeeded]
             )
-            state = refresh_state.ended(state, progress, repo_results, taken, build.settings.schedule, now)
-            return state, [dg.RunRequest(f"{refresh.name}/{check_corpus.name}", job_name=check_corpus.name)]
+    return refresh_state.finish_refresh(state, mined, published, build.settings.schedule, now)
 
 
-def _progress(instance: dg.DagsterInstance, refresh: Refresh) -> Progress:
-    mining: dict[str, Status] = {}
-    publishing: list[Status] = []
-    for run in instance.get_runs(dg.RunsFilter(tags={REFRESH_TAG: refresh.name}), ascending=True):
-        status = _ENDED.get(run.status, "running")
-        if run.job_name == mine_repository.name:
-            mining[run.tags[_PARTITION_TAG]] = status
-        else:
-            publishing.append(status)
-    return Progress(mining, publishing)
-
-
-def _waiting_for(state: State, running: int) -> str:
+def _skip_reason(state: SensorState, running: int) -> str:
     if state.refresh or running:
         return f"A refresh is under way; unfinished runs: {running}."
     if state.unwatched:
         return f"Heads still to look at: {len(state.unwatched)}."
-    waiting = f" To be tried again later: {', '.join(state.setbacks)}." if state.setbacks else ""
+    waiting = f" To be tried again later: {', '.join(state.retries)}." if state.retries else ""
     return f"Nothing to refresh.{waiting}"

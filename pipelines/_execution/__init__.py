@@ -1,1 +1,1 @@
-"""Where a run's steps execute."""
+"""Dagster executors, and their settings."""

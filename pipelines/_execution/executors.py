@@ -1,4 +1,4 @@
-"""Where a run's steps execute: in its own process, or on Celery's workers."""
+"""Executors that run steps in the run's own process or on Celery workers, and send a heartbeat."""
 
 import contextlib
 import threading
@@ -17,7 +17,7 @@ _BEAT_SECONDS = 30
 
 
 class HeartbeatExecutor(dg.Executor):
-    """Touches the run while another executor works. Dagster cannot tell if a run that it forked is alive."""
+    """Updates a tag on the run while another executor works. Dagster cannot tell if a run that it forked is alive."""
 
     def __init__(self, inner: dg.Executor, seconds: float = _BEAT_SECONDS) -> None:
         self._inner = inner
@@ -76,4 +76,5 @@ def on_workers(context: dg.InitExecutorContext) -> dg.Executor:
     }
     create = celery_executor.executor_creation_fn
     assert create
-    return HeartbeatExecutor(create(context._replace(executor_config=config)))
+    configured = dg.InitExecutorContext(context.job, context.executor_def, config, context.instance)
+    return HeartbeatExecutor(create(configured))

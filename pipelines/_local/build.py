@@ -1,4 +1,4 @@
-"""One `fixmine build`, from taking its turn to what it reports."""
+"""Run one `fixmine build`, and report how it ended."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def run_build(build: BuildContext) -> Built:
         if draft := up_to_date.draft_if_up_to_date(build):
             unpublished_ledger.record(build.store, build.cache, build_ledger(build.cache, draft))
             journal.clear(build.names)
-            return _report(build, draft, draft.parent)
+            return _summarize(build, draft, draft.parent)
 
         make_dagster_importable()
         # Importing Dagster takes longer than finding that there is nothing to do.
@@ -48,11 +48,11 @@ def run_build(build: BuildContext) -> Built:
         pin = build.cache.need("output", build.output_key("corpus"), str)
         # The build is done, and this only makes the next one quick.
         with suppress(FixmineError, OSError):
-            up_to_date.note_finished(build, repo_results)
-        return _report(build, draft, pin or None)
+            up_to_date.record_build(build, repo_results)
+        return _summarize(build, draft, pin or None)
 
 
-def _report(build: BuildContext, draft: Draft, pin: str | None) -> Built:
+def _summarize(build: BuildContext, draft: Draft, pin: str | None) -> Built:
     stats, reviews = build.stage_runner.stats, build.stage_runner.reviews
     seconds = {name: round(spent, 1) for name, spent in stats.seconds.items()}
     unknown = (

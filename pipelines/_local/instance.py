@@ -1,4 +1,4 @@
-"""Dagster's state on this machine, which `build` and `ui` share."""
+"""Open the Dagster instance that `fixmine build` and `fixmine ui` share, and start the UI."""
 
 import os
 import signal
@@ -19,13 +19,13 @@ from fixmine.settings import Settings
 # To capture a run's output, Dagster takes the terminal away and starts helpers that print a trace on Ctrl-C.
 _UNCAPTURED = {
     "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
+        "module": "dagster.core.storage.noop_compute_log_manager",
         "class": "NoOpComputeLogManager",
     }
 }
 
 _NOT_INHERITED = ("FIXMINE_CONFIG", "FIXMINE_CELERY")
-# The bound is on tags, as a `fixmine build` that was killed leaves a run that would count for ever.
+# The limits are on tags, as a `fixmine build` that was killed leaves a run that would count for ever.
 SETTINGS = """telemetry:
   enabled: false
 
@@ -51,7 +51,7 @@ retention:
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
-    """With telemetry off, and a partition for each repository. What is damaged is made again."""
+    """The instance, with telemetry off and a partition for each repository. Damaged files are replaced."""
     folder = home() / "dagster"
     folder.mkdir(parents=True, exist_ok=True)
     # Two processes that both find no database would both create its tables.

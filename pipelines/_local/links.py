@@ -1,4 +1,4 @@
-"""Plain names for folders that Dagster cannot use under their own.
+"""Symlinks to folders whose paths Dagster cannot handle.
 
 It writes its databases' paths into URLs and its package's path into an INI file, and escapes neither.
 """

@@ -1,4 +1,4 @@
-"""Move damaged files of Dagster's aside, so that they are made again. No task or result depends on them."""
+"""Move Dagster's damaged files aside, so that it creates new ones. No task or result depends on them."""
 
 import logging
 import sqlite3

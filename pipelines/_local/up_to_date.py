@@ -1,37 +1,37 @@
 """Find out, without starting Dagster, that a build would do nothing.
 
-The repositories are fetched, and the assets' own functions make the shortlists and the draft. No step is taken
-and nothing is published here: at the first sign of work, or of a fault, the assets run.
+The repositories are fetched, and the assets' own functions list the candidates and make the draft. No test runs
+and nothing is published here: at the first sign of work, or of an error, the assets run.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from fixmine.assets._runtime.candidate_cache import cached_pending_candidates, code_fingerprint
+from fixmine.assets._runtime.candidate_cache import cached_pending_candidates, installed_tools
 from fixmine.assets._runtime.context import BuildContext
-from fixmine.assets._runtime.staleness import VersionedRepoResult, current_revision, stale_repositories
+from fixmine.assets._runtime.staleness import (
+    VersionedRepoResult,
+    changed_inputs,
+    current_revision,
+    record_inputs,
+    stale_repositories,
+)
 from fixmine.cache import digest
 from fixmine.corpus._publishing.draft import Draft, assemble
 from fixmine.environments.toolchains import this_platform
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import TRANSIENT, Candidate, Task
+from fixmine.validation._stages.runner import CACHE_VERSIONS
 
 
-@dataclass(frozen=True)
-class _Finished:
-    """A store's last `fixmine build`. It has a `runtime` if it had any candidate to work on."""
-
-    inputs: str
-    runtime: str | None
-
-
-def note_finished(build: BuildContext, repo_results: list[VersionedRepoResult]) -> None:
-    """Note the inputs from which a build made these harvests, for the next one to compare with its own."""
-    runtime = (
-        build.stage_runner.installer.runtime.identity if any(h.shortlist for h in repo_results) else None
+def record_build(build: BuildContext, repo_results: list[VersionedRepoResult]) -> None:
+    """Record the inputs from which a build made these results, for the next build to compare with its own."""
+    had_work = any(repo_result.shortlist for repo_result in repo_results)
+    runtime = build.stage_runner.installer.runtime.identity if had_work else None
+    record_inputs(
+        build.cache, "finished", digest(build.store.url), runtime=runtime, **_inputs(build, repo_results)
     )
-    build.cache.put("finished", digest(build.store.url), _Finished(_inputs(build, repo_results), runtime))
-    # What it has published is an input to mining, so the shortlists that are kept are out of date.
+    # The published tasks are an input to mining, so publishing has made the cached candidates stale.
     for repo_result in repo_results:
         if repo_result.tasks and not build.repository(repo_result.repo).hosted:
             cached_pending_candidates(build, repo_result)
@@ -39,37 +39,35 @@ def note_finished(build: BuildContext, repo_results: list[VersionedRepoResult]) 
 
 def draft_if_up_to_date(build: BuildContext) -> Draft | None:
     """The draft that the assets would make, if they would work on no candidate and publish no version."""
-    finished = build.cache.get("finished", digest(build.store.url), _Finished)
-    if finished is None:
+    previous = build.last_repo_results(build.names)
+    if len(previous) < len(build.names) or _has_changed(build, **_inputs(build, previous)):
         return None
-    lasts = build.last_repo_results(build.names)
-    if finished.inputs != _inputs(build, lasts) or [last.repo for last in lasts] != build.names:
-        return None
-    # The assets will meet the fault too, and there it costs only its own repository.
+    # The assets will meet the same error, and there it fails only its own repository.
     with suppress(Exception):
-        if any(last.failure or _has_moved(build, last) for last in lasts):
+        if any(last.failure or _has_moved(build, last) for last in previous):
             return None
         repo_results = []
-        for last in lasts:
-            if not (repo_result := _repeated(build, last, finished)):
+        for last in previous:
+            if not (repo_result := _reuse_result(build, last)):
                 return None
             repo_results.append(repo_result)
         draft = assemble(build.store, build.cache, repo_results, build.settings)
-        # A version that another machine published meanwhile may have tasks that the shortlists did not know.
+        # A version that another machine published meanwhile may have tasks that mining did not know of.
         if not draft.changed and not stale_repositories(build.store, build.cache, repo_results):
             return draft
     return None
 
 
-def _inputs(build: BuildContext, repo_results: list[VersionedRepoResult]) -> str:
-    return digest(
-        build.settings,
-        build.window,
-        build.stage_runner.reviews,
-        repo_results,
-        code_fingerprint(),
-        this_platform(),
-    )
+def _inputs(build: BuildContext, repo_results: list[VersionedRepoResult]) -> dict[str, object]:
+    return {
+        "settings": (build.settings, build.window, build.stage_runner.reviews),
+        "results": repo_results,
+        "code": (CACHE_VERSIONS, installed_tools(), this_platform()),
+    }
+
+
+def _has_changed(build: BuildContext, **inputs: object) -> bool:
+    return bool(changed_inputs(build.cache, "finished", digest(build.store.url), **inputs))
 
 
 def _has_moved(build: BuildContext, last: VersionedRepoResult) -> bool:
@@ -77,20 +75,18 @@ def _has_moved(build: BuildContext, last: VersionedRepoResult) -> bool:
         return mirror.head != last.head
 
 
-def _repeated(
-    build: BuildContext, last: VersionedRepoResult, finished: _Finished
-) -> VersionedRepoResult | None:
-    """The next harvest, if each of its candidates would only meet the end that it met in the last."""
+def _reuse_result(build: BuildContext, last: VersionedRepoResult) -> VersionedRepoResult | None:
+    """The repository's next result, if every pending candidate would end as it did last time."""
     found = cached_pending_candidates(
         build, VersionedRepoResult(last.repo, last.head, basis=current_revision(build.store))
     )
     if not set(found.tasks) <= set(last.shortlist):
         return None
-    if found.tasks and build.stage_runner.installer.runtime.identity != finished.runtime:
+    if found.tasks and _has_changed(build, runtime=build.stage_runner.installer.runtime.identity):
         return None
     due = {build.cache.need("candidate", key, Candidate).fix_commit for key in found.tasks}
-    ends = {row.fix_commit: row for row in last.ledger if row.fix_commit in due}
-    ledger = tuple(ends.get(row.fix_commit, row) for row in found.ledger)
+    last_rows = {row.fix_commit: row for row in last.ledger if row.fix_commit in due}
+    ledger = tuple(last_rows.get(row.fix_commit, row) for row in found.ledger)
     if any(row.reason in TRANSIENT or (build.retry_errors and row.outcome == "error") for row in ledger):
         return None
     # Tasks that were proven, and that the corpus refused: too old, say, or related to both splits.

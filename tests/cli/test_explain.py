@@ -27,7 +27,7 @@ def test_finished_stages_are_reported_despite_a_truncated_line(cli, journal):
     day = datetime(2025, 6, 2, tzinfo=UTC)
     rows = tuple(LedgerRow("shop", each * 40, "candidate", None, "", "bugfix", day, "Fix") for each in "ab")
     journal.add_ledger(RepoResult("shop", ledger=rows))
-    journal.add_step(
+    journal.add_result(
         "shop", StageResult("a" * 40, refusal=CachedRejection("environment", "no such release", "", (), None))
     )
     [path] = journal.lock.parent.glob("*.jsonl")

@@ -101,4 +101,6 @@ def test_ui_shows_the_asset_graph_and_launches_a_refresh(served, tmp_path):
         run.tags["dagster/partition"]: run.is_success for run in refresh if run.job_name == "mine_repository"
     }
     assert mined == {"till": True, "cart": True}
+    served.until(lambda: served.runs("refresh_corpus")[0].is_finished, "the request to end")
     assert [run.is_success for run in served.runs("refresh_corpus")] == [True]
+    assert served.instance.get_run_by_id(publishing.run_id).is_success

@@ -34,11 +34,11 @@ pytestmark = pytest.mark.slow
 STAGES = {
     ("history.py", "history"): "mining",
     ("history.py", "candidates"): "mining",
-    ("steps.py", "prepare"): "environments",
-    ("steps.py", "derive"): "deriving",
-    ("steps.py", "validate"): "validating",
+    ("runner.py", "prepare"): "environments",
+    ("runner.py", "derive"): "deriving",
+    ("runner.py", "validate"): "validating",
     ("draft.py", "assemble"): "assembling",
-    ("commit.py", "commit"): "publishing",
+    ("transaction.py", "commit"): "publishing",
 }
 # A thread is started just after each sandbox, so a kill there leaves a program running.
 EVENTS = {"open", "os.rename", "os.link", "os.remove", "subprocess.Popen", "_thread.start_new_thread"}

@@ -1,5 +1,6 @@
 """The sensors, ticked by hand against a real instance in which no run executes."""
 
+import json
 import threading
 import time
 from dataclasses import replace
@@ -10,14 +11,16 @@ import pytest
 
 from fixmine.assets._runtime import publish_guard
 from fixmine.assets._runtime.context import BuildContext
+from fixmine.assets._runtime.staleness import VersionedRepoResult, current_revision
 from fixmine.cache import Cache
 from fixmine.errors import FixmineError, InputError
+from fixmine.pipelines import jobs
 from fixmine.pipelines._automation import polling, refresh_state
-from fixmine.pipelines._automation.refresh_state import DAY, Progress, Refresh, State
-from fixmine.pipelines._automation.sensors import configured_repositories, tick
+from fixmine.pipelines._automation.refresh_state import DAY, Refresh, SensorState
+from fixmine.pipelines._automation.sensors import TRIES, configured_repositories, tick
+from fixmine.pipelines._coordinator import PUBLISH, RefreshRun, next_runs
 from fixmine.pipelines._execution.executors import ALIVE_TAG, SILENCE_SECONDS, HeartbeatExecutor
 from fixmine.pipelines.graph import definitions, schedules
-from fixmine.records import RepoResult
 from fixmine.settings import Forge, Repository, Schedule, Settings
 from support import tasks
 
@@ -31,6 +34,7 @@ class Daemon:
 
     def __init__(self, instance, build, heads):
         self.instance, self.build, self.heads = instance, build, heads
+        self.keys = set()
         # Behind the instance's clock, so that no run seems silent until a test catches up with that.
         self.cursor, self.now, self.unfinished = None, int(time.time()) - 9 * DAY, {}
 
@@ -41,7 +45,11 @@ class Daemon:
         result = tick(context, self.build, self.now)
         self.cursor = result.cursor
         for request in result.run_requests:
-            tags = {**request.tags, "dagster/partition": request.partition_key or ""}
+            assert request.run_key not in self.keys
+            self.keys.add(request.run_key)
+            tags = request.tags | (
+                {"dagster/partition": request.partition_key} if request.partition_key else {}
+            )
             run = self.instance.add_run(dg.DagsterRun(request.job_name, tags=tags))
             self.unfinished[request.partition_key or request.job_name] = run
         return [request.partition_key or request.job_name for request in result.run_requests]
@@ -52,14 +60,13 @@ class Daemon:
 
     def mined(self, *names, **fields):
         for name in names:
-            repo_result = RepoResult(name, self.heads[name], **fields)
+            revision = current_revision(self.build.store)
+            repo_result = VersionedRepoResult(name, self.heads[name], basis=revision, **fields)
             self.build.cache.put("output", self.build.output_key("validated_tasks", name), repo_result)
             self.report(name, "SUCCESS")
 
-    def published(self, but=None):
-        publish_guard.record_included(
-            self.build, [RepoResult(name) for name in self.build.names if name != but]
-        )
+    def published(self):
+        publish_guard.record_included(self.build, self.build.repo_results())
         self.report("publish_corpus", "SUCCESS")
         assert self.tick(0) == ["check_corpus"]
 
@@ -147,7 +154,7 @@ def test_run_that_fails_or_falls_silent_holds_up_no_version_and_is_tried_later(d
     assert daemon.tick(2) == ["cart"]
 
 
-def test_passing_errors_are_tried_ever_less_often_until_they_pass(daemon):
+def test_transient_errors_are_tried_ever_less_often_until_they_pass(daemon):
     rows = (tasks.row_of(tasks.make_task(daemon.build.cache, 1, "till"), "network"),)
     daemon.heads["till"] = "c" * 40
     assert daemon.tick() == ["till"]
@@ -158,15 +165,82 @@ def test_passing_errors_are_tried_ever_less_often_until_they_pass(daemon):
     assert daemon.tick(3600) == []
 
 
-def test_lost_publishing_is_tried_again_and_an_overtaken_repository_mined_again(daemon):
+def test_failed_publishing_is_tried_again_and_a_stale_repository_mined_again(daemon):
     daemon.ask()
     daemon.tick()
     daemon.mined("till", "cart")
     assert (daemon.tick(), daemon.tick()) == (["publish_corpus"], [])
     daemon.report("publish_corpus", "FAILURE")
     assert daemon.tick() == ["publish_corpus"]
-    daemon.published(but="cart")
+    build = daemon.build
+    tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, [1], "cart"))
+    publish_guard.record_included(build, build.repo_results())
+    daemon.report("publish_corpus", "SUCCESS")
     assert daemon.tick() == ["cart"]
+    daemon.finish("cart")
+    assert daemon.tick() == []
+
+
+def test_store_that_cannot_be_read_is_left_for_publishing_to_report(daemon, monkeypatch):
+    def names(store):
+        raise OSError("the bucket is down")
+
+    daemon.ask()
+    daemon.tick()
+    daemon.mined("till", "cart")
+    monkeypatch.setattr(type(daemon.build.store), "names", names)
+    assert daemon.tick() == ["publish_corpus"]
+
+
+@pytest.mark.parametrize(
+    ("broken", "named"), [(None, None), ("fetch", "cart."), ("run", "cart."), ("publishing", "till, cart.")]
+)
+def test_scheduled_run_waits_for_the_refresh_and_succeeds_only_if_that_does(
+    daemon, monkeypatch, broken, named
+):
+    def refresh():
+        """Takes one step each time that the run goes to sleep."""
+        assert daemon.tick() == ["till", "cart"]
+        yield
+        daemon.mined("till")
+        if broken == "run":
+            daemon.report("cart", "FAILURE")
+        else:
+            daemon.mined("cart", failure="its host is down" if broken == "fetch" else None)
+        for _ in range(TRIES if broken == "publishing" else 0):
+            assert daemon.tick() == ["publish_corpus"]
+            daemon.report("publish_corpus", "FAILURE")
+        yield
+        assert daemon.tick() == ["check_corpus" if broken == "publishing" else "publish_corpus"]
+        if broken != "publishing":
+            daemon.published()
+        yield
+
+    steps = refresh()
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(sleep=lambda seconds: next(steps)))
+    job = definitions(daemon.build).resolve_job_def("refresh_corpus")
+    result = job.execute_in_process(instance=daemon.instance, raise_on_error=False)
+    assert list(steps) == []
+    errors = [event.step_failure_data.error.message for event in result.get_step_failure_events()]
+    assert result.success == (broken is None)
+    assert [f"publish {named}" in error for error in errors] == ([True] if broken else [])
+
+
+def test_request_whose_process_died_is_failed(daemon):
+    daemon.ask(Status.STARTED)
+    daemon.now = time.time()
+    daemon.tick(SILENCE_SECONDS + 60)
+    [request] = daemon.instance.get_runs(dg.RunsFilter(job_name="refresh_corpus"))
+    assert request.status == Status.FAILURE
+
+
+def test_cursor_of_the_release_keeps_its_heads_and_retries(daemon):
+    retry = {"cart": {"count": 3, "retry_at": daemon.now + 100}}
+    heads = {"till": "a" * 12, "cart": "b" * 12}
+    daemon.cursor = json.dumps({"heads": heads, "setbacks": retry, "checked_at": daemon.now})
+    assert daemon.tick(60) == []
+    assert json.loads(daemon.cursor)["setbacks"] == retry
+    assert daemon.tick(60) == ["cart"]
 
 
 def test_reset_cursor_starts_nothing_on_top_of_running_runs(daemon):
@@ -176,10 +250,6 @@ def test_reset_cursor_starts_nothing_on_top_of_running_runs(daemon):
     assert daemon.tick() == []
     daemon.mined("till", "cart")
     assert daemon.tick() == ["till", "cart"]
-
-
-def test_checks_run_daily_when_nothing_else_does(daemon):
-    assert [daemon.tick(seconds) for seconds in (DAY - 1, 1, 60)] == [[], ["check_corpus"], []]
 
 
 def test_removed_repository_loses_its_partition_once_its_run_has_ended(daemon):
@@ -209,43 +279,48 @@ def test_partition_that_the_command_line_built_stays(daemon, configured):
 
 
 @pytest.mark.parametrize(
-    ("mining", "publishing", "move"),
+    ("mining", "publishing", "due"),
     [
-        ({"a": "running"}, [], "mine"),
-        ({"a": "failed", "b": "running"}, [], "wait"),
-        ({"a": "failed", "b": "cancelled"}, [], "publish"),
-        ({}, ["failed", "running"], "wait"),
-        ({}, ["failed", "succeeded"], "end"),
-        ({}, ["cancelled"], "end"),
-        ({}, ["failed"] * refresh_state.PUBLISH_TRIES, "end"),
+        ({"a": "running"}, [], ["b"]),
+        ({"a": "failed", "b": "running"}, [], []),
+        ({"a": "failed", "b": "cancelled"}, [], [PUBLISH]),
+        ({}, ["failed"], [PUBLISH]),
+        ({}, ["failed", "running"], []),
+        ({}, ["failed", "succeeded"], []),
+        ({}, ["cancelled"], []),
+        ({}, ["failed"] * TRIES, []),
     ],
 )
-def test_next_move(mining, publishing, move):
-    assert refresh_state.next_move(Refresh("r", ("a", "b")), Progress(mining, publishing)) == move
+def test_next_runs(tmp_path, mining, publishing, due):
+    runs = [
+        *(RefreshRun(*each) for each in mining.items()),
+        *(RefreshRun(PUBLISH, each) for each in publishing),
+    ]
+    assert next_runs(BuildContext(Settings(store=str(tmp_path))), ("a", "b"), runs, TRIES) == due
 
 
 def test_look_at_500_heads_over_several_ticks_makes_one_refresh():
     names = [f"acme/{n}" for n in range(500)]
-    state = refresh_state.watching(State(), names, Schedule(watch_minutes=1), 60)
-    state = refresh_state.watched(state, dict.fromkeys(names[:300], "a" * 40))
-    state = refresh_state.watching(state, names, Schedule(watch_minutes=1), 600)
-    assert refresh_state.begun(state, names, 0, "r", 600).refresh is None
-    state = refresh_state.watched(state, dict.fromkeys(state.unwatched, "b" * 40) | {"acme/499": None})
-    assert refresh_state.begun(state, names, 0, "r", 600).refresh == Refresh("r", tuple(names[:499]))
+    state = refresh_state.schedule_poll(SensorState(), names, Schedule(watch_minutes=1), 60)
+    state = refresh_state.record_heads(state, dict.fromkeys(names[:300], "a" * 40))
+    state = refresh_state.schedule_poll(state, names, Schedule(watch_minutes=1), 600)
+    assert refresh_state.start_refresh(state, names, 0, "r", 600).refresh is None
+    state = refresh_state.record_heads(state, dict.fromkeys(state.unwatched, "b" * 40) | {"acme/499": None})
+    assert refresh_state.start_refresh(state, names, 0, "r", 600).refresh == Refresh("r", tuple(names[:499]))
 
 
 def test_hosts_that_hang_use_up_one_tick_and_the_rest_wait_for_the_next(monkeypatch):
     release = threading.Event()
     monkeypatch.setattr(polling, "remote_head", lambda repository: release.wait() and "a")
     listed = [Repository(url=f"/{n}") for n in range(40)]
-    answers = polling.heads_of(listed, 1)
+    answers = polling.poll_heads(listed, 1)
     release.set()
     assert 0 < len(answers) < 40
-    assert all(answer.head is None and "no answer" in answer.fault for answer in answers.values())
-    assert [answer.head for answer in polling.heads_of(listed, 600).values()] == ["a"] * 40
+    assert all(answer.head is None and "no answer" in answer.error for answer in answers.values())
+    assert [answer.head for answer in polling.poll_heads(listed, 600).values()] == ["a"] * 40
 
 
-def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypatch):
+def test_discovered_repositories_are_cached_for_a_while_with_their_forge(monkeypatch):
     forge = Forge(kind="github", organisation="acme", defaults={"branch": "trunk"})
     settings = Settings(forge=[Forge(kind="gitlab"), forge], repository=[Repository(url="/till")])
     listing = ["acme/cart"]
@@ -258,10 +333,10 @@ def test_discovered_repositories_are_kept_for_a_while_with_their_forge(monkeypat
 
     monkeypatch.setattr(polling, "discover_repositories", discover_repositories)
     first = discover_repositories(settings, None)
-    assert polling.with_known(settings, Cache(), 0) == first
+    assert polling.with_cached_discovery(settings, Cache(), 0) == first
     listing.append("acme/shelf")
-    assert polling.with_known(settings, Cache(), 599) == first
-    assert polling.with_known(settings, Cache(), 600) == discover_repositories(settings, None)
+    assert polling.with_cached_discovery(settings, Cache(), 599) == first
+    assert polling.with_cached_discovery(settings, Cache(), 600) == discover_repositories(settings, None)
 
 
 def test_run_gives_signs_of_life_while_a_step_works(tmp_path):
@@ -287,7 +362,11 @@ def test_schedule_is_on_and_asks_for_a_refresh(cron):
     made = definitions(BuildContext(Settings()), schedule).resolve_schedule_def("scheduled_refresh")
     assert (made.cron_schedule, made.execution_timezone) == (cron, "Europe/Berlin")
     assert (made.job_name, made.default_status) == ("refresh_corpus", dg.DefaultScheduleStatus.RUNNING)
-    assert len(made.evaluate_tick(dg.build_schedule_context()).run_requests) == 1
+    with dg.DagsterInstance.ephemeral() as instance:
+        # No more once one run is being served and another waits.
+        for requests in (1, 1, 0):
+            assert len(made.evaluate_tick(dg.build_schedule_context(instance)).run_requests) == requests
+            instance.add_run(dg.DagsterRun("refresh_corpus", status=Status.STARTED))
     assert schedules(Schedule()) == []
 
 

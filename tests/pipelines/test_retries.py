@@ -1,4 +1,4 @@
-"""Rival publishers, passing faults and leaked credentials, through the real assets with made-up tasks."""
+"""Concurrent publishers, transient errors and leaked credentials, through the real assets with made-up tasks."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from fixmine.pipelines.graph import definitions
 from fixmine.records import RepoResult
 from fixmine.settings import Repository, Settings
 from fixmine.validation._data_quality import expectations
-from fixmine.validation._stages import runner as steps
+from fixmine.validation._stages import runner
 from support import tasks
 from support.repos import Repo
 from support.servers.processes import free_port
@@ -31,18 +31,18 @@ PASSWORD = "planted-8c1f27"
 @pytest.fixture
 def build(tmp_path, monkeypatch):
     monkeypatch.setattr(expectations, "check", lambda store, cache, draft: [])
-    monkeypatch.setattr(steps.StageRunner, "enforced", {"runtime": "none"})
+    monkeypatch.setattr(runner.StageRunner, "enforced", {"runtime": "none"})
     Repo(tmp_path / "billing").commit("Start")
     repository = Repository(url=str(tmp_path / "billing"), name="acme/billing")
     return BuildContext(Settings(store=str(tmp_path / "store"), repository=[repository]))
 
 
-def keep(build, made=(), rows=()):
+def save_result(build, made=(), rows=()):
     [repo_result] = tasks.repo_results_of(build.cache, made, rows)
-    dated = VersionedRepoResult(repo_result.repo, basis=current_revision(build.store)).followed_by(
+    versioned = VersionedRepoResult(repo_result.repo, basis=current_revision(build.store)).followed_by(
         repo_result
     )
-    build.cache.put("output", build.output_key("validated_tasks", repo_result.repo), dated)
+    build.cache.put("output", build.output_key("validated_tasks", repo_result.repo), versioned)
 
 
 def published(build):
@@ -58,34 +58,34 @@ def mine(build, instance):
     return job.execute_in_process(QUIET, instance, partition_key=name, raise_on_error=False)
 
 
-def test_old_harvest_brings_back_no_task_that_another_machine_dropped(build):
+def test_old_result_brings_back_no_task_that_another_machine_dropped(build):
     kept, dropped = tasks.make_tasks(build.cache, [1, 2])
-    keep(build, [kept, dropped])
+    save_result(build, [kept, dropped])
     assert len(published(build)) == 2
     tasks.build(build.store, build.cache, rows=[tasks.row_of(dropped, "reverted")])
     assert published(build) == {kept.instance_id}
 
 
-def test_old_harvest_drops_no_task_that_another_machine_added(build):
+def test_old_result_drops_no_task_that_another_machine_added(build):
     first, added = tasks.make_tasks(build.cache, [1, 2])
     tasks.build(build.store, build.cache, [first])
-    keep(build, rows=[tasks.row_of(added, "flaky")])
+    save_result(build, rows=[tasks.row_of(added, "flaky")])
     tasks.build(build.store, build.cache, [added])
     assert published(build) == {first.instance_id, added.instance_id}
 
 
-def test_harvest_stays_behind_though_a_later_version_looks_like_its_basis(build):
+def test_result_stays_stale_though_a_later_version_looks_like_the_one_it_was_mined_against(build):
     first, task = tasks.make_tasks(build.cache, [1, 2])
     refused = [tasks.row_of(task, "review")]
     tasks.build(build.store, build.cache, [first], refused)
-    keep(build, [task])
+    save_result(build, [task])
     tasks.build(build.store, build.cache, [task])
     tasks.build(build.store, build.cache, rows=[tasks.row_of(first), *refused])
-    assert build.overtaken() == ["acme/billing"]
+    assert build.stale_repositories() == ["acme/billing"]
 
 
-def test_version_about_other_repositories_leaves_a_harvest_good(build):
-    keep(build, tasks.make_tasks(build.cache, [1]))
+def test_version_about_other_repositories_leaves_a_result_current(build):
+    save_result(build, tasks.make_tasks(build.cache, [1]))
     tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, [2], "acme/other"))
     assert len(published(build)) == 2
 
@@ -96,7 +96,7 @@ def test_build_that_another_beats_publishes_on_top_and_shows_warnings(build, mon
     broken = [tasks.row_of(task, "environment") for task in tasks.make_tasks(build.cache, range(20, 40))]
     real, mined = corpus.publish, []
 
-    def finish(stage_runner, repo_result, earlier):
+    def finish(stage_runner, repo_result, earlier, validate_all):
         mined.append(repo_result)
         return tasks.repo_results_of(build.cache, [ours], broken)[0]
 
@@ -105,16 +105,16 @@ def test_build_that_another_beats_publishes_on_top_and_shows_warnings(build, mon
             tasks.build(build.store, build.cache, theirs)
         return real(*arguments)
 
-    monkeypatch.setattr(steps.StageRunner, "finish", finish)
+    monkeypatch.setattr(runner.StageRunner, "finish", finish)
     monkeypatch.setattr(corpus, "publish", beaten)
     built = run_build(build)
     assert (built.pin.partition("@")[0], built.draft.tasks, len(mined)) == ("v2", 11, minings)
     assert any("has collapsed" in line for line in built.warnings) == (rival == "acme/billing")
 
 
-def test_passing_faults_are_tried_again_and_nothing_else_is(tmp_path, shop, warm_home, monkeypatch):
+def test_transient_errors_are_tried_again_and_nothing_else_is(tmp_path, shop, warm_home, monkeypatch):
     repo = shop(tmp_path / "till")
-    faults = {
+    reasons_to_raise = {
         repo.merge_fix(): ["environment"],
         repo.merge_fix(): ["network", "too-large"],
         repo.merge_fix(): ["network"] * 9,
@@ -123,7 +123,7 @@ def test_passing_faults_are_tried_again_and_nothing_else_is(tmp_path, shop, warm
 
     def prepare(candidate, *others):
         tried.append(candidate.instance_id)
-        raise Dropped(faults[candidate.instance_id].pop(0), "as planted")
+        raise Dropped(reasons_to_raise[candidate.instance_id].pop(0), "as planted")
 
     def down_at_first(repository):
         fetches.append(repository)
@@ -131,7 +131,7 @@ def test_passing_faults_are_tried_again_and_nothing_else_is(tmp_path, shop, warm
             raise FixmineError("its host cannot be reached")
         return sync(repository)
 
-    monkeypatch.setattr(steps, "prepare", prepare)
+    monkeypatch.setattr(runner, "prepare", prepare)
     monkeypatch.setattr(Mirror, "sync", down_at_first)
     settings = Settings(store=str(tmp_path / "store"), repository=[Repository(url=str(repo.path))])
     with dg.DagsterInstance.ephemeral() as instance:
@@ -140,15 +140,15 @@ def test_passing_faults_are_tried_again_and_nothing_else_is(tmp_path, shop, warm
         "output", BuildContext(settings).output_key("validated_tasks", "till"), RepoResult
     )
     reasons = {row.instance_id: row.reason for row in repo_result.ledger}
-    assert [(tried.count(name), reasons[name]) for name in faults] == [
+    assert [(tried.count(name), reasons[name]) for name in reasons_to_raise] == [
         (1, "environment"),
         (2, "too-large"),
         (3, "network"),
     ]
 
 
-@pytest.mark.parametrize("fault", ["host is down", "library quotes the URL"])
-def test_credential_in_a_url_reaches_no_event(build, monkeypatch, fault):
+@pytest.mark.parametrize("error_kind", ["host is down", "library quotes the URL"])
+def test_credential_in_a_url_reaches_no_event(build, monkeypatch, error_kind):
     url = f"http://robot:{PASSWORD}@127.0.0.1:{free_port()}/acme/billing.git"
 
     def careless(*arguments):
@@ -157,14 +157,14 @@ def test_credential_in_a_url_reaches_no_event(build, monkeypatch, fault):
         except ConnectionError as error:
             raise RuntimeError(f"gave up on {url}") from error
 
-    if fault != "host is down":
-        monkeypatch.setattr(history, "basis_now", careless)
+    if error_kind != "host is down":
+        monkeypatch.setattr(history, "current_revision", careless)
     settings = Settings(store=build.settings.store, repository=[Repository(url=url)])
     with dg.DagsterInstance.ephemeral() as instance:
         result = mine(replace(build, settings=settings, retries=1, retry_seconds=0), instance)
         records = [instance.get_run_by_id(result.run_id), *instance.all_logs(result.run_id)]
     told = "".join(map(dg.serialize_value, records))
-    assert result.success == (fault == "host is down")
+    assert result.success == (error_kind == "host is down")
     assert "127.0.0.1" in told
     assert PASSWORD not in told
 

@@ -1,4 +1,4 @@
-"""A build with nothing new starts no Dagster, and any news at all does. Git and the store are real; no test runs."""
+"""A build with nothing new starts no Dagster, and any change at all does. Git and the store are real; no test runs."""
 
 import os
 import shutil
@@ -7,7 +7,6 @@ import sys
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -23,7 +22,7 @@ from fixmine.pipelines._local.build import run_build
 from fixmine.records import Candidate, Window
 from fixmine.settings import Forge, Repository, Settings
 from fixmine.validation._data_quality import expectations
-from fixmine.validation._stages import runner as steps
+from fixmine.validation._stages import runner
 from fixmine.validation._stages.runner import CachedRejection, StageResult, StageRunner
 from support import tasks
 from support.repos import Repo
@@ -80,11 +79,11 @@ class Site:
 
 @pytest.fixture(scope="module")
 def built_once(tmp_path_factory):
-    root = tmp_path_factory.mktemp("standstill")
+    root = tmp_path_factory.mktemp("up_to_date")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FIXMINE_HOME", str(root / "site/home"))
         patch.setattr(expectations, "check", lambda store, cache, draft: [])
-        patch.setattr(steps, "open_runtime", runtime("one"))
+        patch.setattr(runner, "open_runtime", runtime("one"))
         patch.setattr(StageRunner, "prepare", prepare)
         for step in ("derive", "validate"):
             patch.setattr(StageRunner, step, lambda stage_runner, key: StageResult("", key))
@@ -114,7 +113,9 @@ def explained(build):
 
 def test_it_reports_and_explains_what_the_assets_would(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(candidate_cache, "shortlist", lambda *_: pytest.fail("the history was mined again"))
+        patch.setattr(
+            candidate_cache, "pending_candidates", lambda *_: pytest.fail("the history was mined again")
+        )
         quick, told = quickly(site.build()), explained(site.build())
     assert (quick.pin, quick.draft.parent, quick.test_runs) == (site.first.pin, site.first.pin, 0)
     assert {row.reason for row in quick.ledger} >= {None, "too-old", "flaky", "timeout"}
@@ -123,8 +124,10 @@ def test_it_reports_and_explains_what_the_assets_would(site, monkeypatch):
     assert quickly(site.build()) == quick
 
 
-def test_any_fault_in_finding_out_is_left_to_the_assets(site, monkeypatch):
-    monkeypatch.setattr(up_to_date, "shortlisted", lambda *_: {}["a field that a forge left out"])
+def test_any_error_in_finding_out_is_left_to_the_assets(site, monkeypatch):
+    monkeypatch.setattr(
+        up_to_date, "cached_pending_candidates", lambda *_: {}["a field that a forge left out"]
+    )
     assert up_to_date.draft_if_up_to_date(site.build()) is None
 
 
@@ -135,7 +138,7 @@ def test_finding_out_imports_no_dagster():
     subprocess.run([sys.executable, "-P", "-c", program], check=True)
 
 
-def test_another_branch_and_the_number_of_jobs_are_no_news(site):
+def test_another_branch_and_the_number_of_jobs_start_nothing(site):
     site.repo.git("switch", "-qc", "idea")
     fix(site.repo, "unmerged")
     assert quickly(site.build(options={"jobs": 7})).pin == site.first.pin
@@ -167,7 +170,7 @@ def built_with(**arguments):
     return lambda site, patch: site.build(**arguments)
 
 
-NEWS = {
+CHANGES = {
     "a commit": lambda site, patch: site.repo.commit("Say more", {"README.md": "More.\n"}),
     "a forced push": lambda site, patch: site.repo.git("reset", "-q", "--hard", "HEAD~"),
     "a deeper clone": lambda site, patch: site.repo.git("fetch", "-q", "--unshallow"),
@@ -180,9 +183,10 @@ NEWS = {
     "a review": lambda site, patch: (site.path / "review.toml").write_text(
         f'[[task]]\nid = "{site.flaky}"\ndecision = "accept"\n'
     ),
-    "a runtime": lambda site, patch: patch.setattr(steps, "open_runtime", runtime("another")),
+    "a runtime": lambda site, patch: patch.setattr(runner, "open_runtime", runtime("another")),
     "a platform": lambda site, patch: patch.setattr(up_to_date, "this_platform", lambda: "another"),
-    "an upgrade": lambda site, patch: patch.setattr(up_to_date, "tooling", lambda: "another"),
+    "an upgrade": lambda site, patch: patch.setattr(up_to_date, "installed_tools", lambda: "another"),
+    "new mining code": lambda site, patch: patch.setitem(runner.CACHE_VERSIONS, "mined", 0),
     "a retirement": lambda site, patch: tasks.retire(site.store, *site.store.latest().tasks("holdout")),
     "a withdrawal": lambda site, patch: withdrawal.withdraw(
         site.store, withdrawal.plan(site.store, "v1", "it leaked", ())
@@ -196,19 +200,19 @@ NEWS = {
 }
 
 
-@pytest.mark.parametrize("news", NEWS)
-def test_news_goes_to_the_assets(site, monkeypatch, news):
-    made = NEWS[news](site, monkeypatch)
+@pytest.mark.parametrize("change", CHANGES)
+def test_any_change_starts_the_assets(site, monkeypatch, change):
+    made = CHANGES[change](site, monkeypatch)
     assert up_to_date.draft_if_up_to_date(made if isinstance(made, BuildContext) else site.build()) is None
 
 
-def test_a_passing_fault_is_tried_again(site):
+def test_a_transient_error_is_tried_again(site):
     fix(site.repo, "network")
     assert "network" in {row.reason for row in run_build(site.build()).ledger}
     assert up_to_date.draft_if_up_to_date(site.build()) is None
 
 
-def test_a_forge_is_asked_once_and_heard(site, monkeypatch):
+def test_a_forge_is_asked_once_and_its_changes_are_noticed(site, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("FORGE_TOKEN", TOKEN)
@@ -225,7 +229,7 @@ def test_a_forge_is_asked_once_and_heard(site, monkeypatch):
         assert up_to_date.draft_if_up_to_date(site.build(**hosted)) is None
 
 
-def test_a_kept_shortlist_follows_a_named_branch_and_outlives_its_candidates(site):
+def test_cached_candidates_follow_a_named_branch_and_are_mined_again_if_lost(site):
     def listed():
         build = site.build(options={"window": Window(commits=("idea",))})
         with Mirror.sync(build.repository("shop")) as mirror:
@@ -240,11 +244,19 @@ def test_a_kept_shortlist_follows_a_named_branch_and_outlives_its_candidates(sit
     assert listed() == [commit]
 
 
-def test_tooling_follows_our_source_and_the_installed_packages(tmp_path, monkeypatch):
+def test_new_mining_code_mines_again_and_remakes_no_published_task(site, monkeypatch):
+    mined, real = [], candidate_cache.pending_candidates
+    monkeypatch.setattr(
+        candidate_cache, "pending_candidates", lambda *given: mined.append(real(*given)) or mined[-1]
+    )
+    monkeypatch.setitem(runner.CACHE_VERSIONS, "mined", 0)
+    candidate_cache.cached_pending_candidates(site.build(), VersionedRepoResult("shop", site.task))
+    [found] = mined
+    assert [row.outcome for row in found.ledger if row.fix_commit == site.task] == ["published"]
+
+
+def test_installing_a_package_changes_the_installed_tools(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys.modules["fixmine.mining"], "__path__", [str(tmp_path)])
-    seen = {candidate_cache.code_fingerprint.__wrapped__()}
-    for change in (lambda: Path.touch(tmp_path / "new.py"), (tmp_path / "new-1.dist-info").mkdir):
-        change()
-        seen.add(candidate_cache.code_fingerprint.__wrapped__())
-    assert len(seen) == 3
+    before = candidate_cache.installed_tools.__wrapped__()
+    (tmp_path / "new-1.dist-info").mkdir()
+    assert candidate_cache.installed_tools.__wrapped__() != before

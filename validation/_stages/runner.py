@@ -1,4 +1,4 @@
-"""The three steps that take one candidate to a validated task, each done once for the same inputs."""
+"""Run the stages that turn a candidate into a task (prepare, derive, validate), and cache each result."""
 
 import errno
 import threading
@@ -29,11 +29,11 @@ from fixmine.validation._test_lists.flakiness import known_to_vary
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.validate import validate
 
-# A version for the cached results of each step, and of each test run. `.ci/cache_versions.py` raises them.
-CACHE_VERSIONS = {"run": 5, "prepared": 5, "derived": 3, "validated": 2}
-# What looks like a bug of ours may yet be a library's word for an outage, so it is kept only at this try.
+# The version of the code behind each stage, and behind each test run. `.ci/cache_versions.py` raises them.
+CACHE_VERSIONS = {"mined": 1, "run": 5, "prepared": 5, "derived": 3, "validated": 2}
+# What looks like a bug of ours may be a library's way of reporting an outage, so it gets this many tries.
 _TRIES = 3
-# These tell of a name or an argument that we chose. Any other OSError tells of the machine.
+# These come from a name or an argument that we chose. Any other OSError comes from the machine.
 _OUR_ERRNOS = (errno.ENOENT, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.E2BIG)
 
 
@@ -50,7 +50,7 @@ class CachedRejection:
 
 @dataclass(frozen=True)
 class StageResult:
-    """What a step made of one change: the cache key of its task, or why there is none."""
+    """A stage's result for one change: the cache key of its task, or why there is none."""
 
     fix_commit: str
     task: str | None = None
@@ -60,7 +60,7 @@ class StageResult:
 
 
 class StageRunner:
-    """What the steps of one build share. Each takes a cache key, and is safe to call from several threads."""
+    """Runs one build's stages. Each takes a cache key, and is safe to call from several threads."""
 
     def __init__(
         self, settings: Settings, cache: Cache, runtime: str = "auto", retry_errors: bool = False
@@ -85,7 +85,7 @@ class StageRunner:
 
     @property
     def enforced(self) -> dict[str, str]:
-        """How the limits were held, for the manifest."""
+        """How the limits were enforced, for the manifest."""
         runtime = self.installer.runtime
         return {"runtime": runtime.name, **runtime.enforced}
 
@@ -95,9 +95,11 @@ class StageRunner:
 
     def recipe(self, candidate: Candidate, repository: Repository) -> str:
         """A hash of all that a task's row is made from."""
-        gating = self._gating(candidate.repo, candidate.fix_commit)
+        gates = self._gate_settings(candidate.repo, candidate.fix_commit)
+        # A change to mining matters only if it changes the candidate.
+        versions = {kind: version for kind, version in CACHE_VERSIONS.items() if kind != "mined"}
         return digest(
-            CACHE_VERSIONS, candidate, repository.overrides, rules(repository), self.settings.limits, gating
+            versions, candidate, repository.overrides, rules(repository), self.settings.limits, gates
         )
 
     def prepare(self, key: str, repository: Repository, mirror: Mirror) -> StageResult:
@@ -105,7 +107,8 @@ class StageRunner:
         review = self.reviews.of(candidate.repo, candidate.fix_commit)
         if review and review.decision == "reject":
             return StageResult(
-                candidate.fix_commit, refusal=_refusal(Dropped("review", review.note or "no note says why"))
+                candidate.fix_commit,
+                refusal=_to_rejection(Dropped("review", review.note or "no note says why")),
             )
 
         def work(afresh: bool) -> Task:
@@ -113,7 +116,7 @@ class StageRunner:
                 return prepare(candidate, repository, self.settings, mirror, self.installer)
 
         sizes = (self.settings.limits, self.settings.mining.max_snapshot_mb)
-        return self._once(
+        return self._cached(
             "prepared", candidate.fix_commit, (key, repository.overrides, rules(repository), sizes), work
         )
 
@@ -122,22 +125,22 @@ class StageRunner:
             with self.stats.timing("deriving"):
                 return derive(grader, self.settings.validation, self.cache)
 
-        return self._tested(
+        return self._run_with_grader(
             "derived", self.cache.need("task", key, Task), (key, self.settings.validation), work
         )
 
     def validate(self, key: str) -> StageResult:
         task = self.cache.need("task", key, Task)
         review = self.reviews.of(task.repo, task.fix_commit)
-        step = self._tested(
+        result = self._run_with_grader(
             "validated",
             task,
-            (key, self._gating(task.repo, task.fix_commit)),
+            (key, self._gate_settings(task.repo, task.fix_commit)),
             lambda grader: validate(grader, self.settings, review, self.cache, self.stats),
         )
-        if step.task:
-            self.cache.put("validated-from", step.task, key)
-        return step
+        if result.task:
+            self.cache.put("validated-from", result.task, key)
+        return result
 
     def finish(
         self,
@@ -154,7 +157,7 @@ class StageRunner:
         while True:
             tasks = [self.cache.need("task", key, Task) for key in repo_result.tasks]
             varying.update(*(known_to_vary(task.dropped_tests) for task in tasks))
-            steps = {
+            results = {
                 task.fix_commit: StageResult(task.fix_commit, key)
                 for key, task in zip(repo_result.tasks, tasks, strict=True)
             }
@@ -166,8 +169,8 @@ class StageRunner:
             if not due:
                 break
             again = validate_all(due) if validate_all else map(self.validate, due)
-            steps |= {step.fix_commit: step for step in again}
-            repo_result = apply_results(repo_result, list(steps.values()))
+            results |= {result.fix_commit: result for result in again}
+            repo_result = apply_results(repo_result, list(results.values()))
         keys, rows = [], {row.fix_commit: row for row in repo_result.ledger}
         for task in tasks:
             keys.append(self.cache.add("task", replace(task, recipe=repo_result.recipes[task.fix_commit])))
@@ -184,7 +187,7 @@ class StageRunner:
         task = self.cache.need("task", self.cache.need("validated-from", validated, str), Task)
         return self.cache.add("task", compare.without(task, dict.fromkeys(varying, compare.VARIES)))
 
-    def _gating(self, repo: str, fix_commit: str) -> tuple[object, ...]:
+    def _gate_settings(self, repo: str, fix_commit: str) -> tuple[object, ...]:
         settings = self.settings
         return (
             settings.validation,
@@ -194,81 +197,91 @@ class StageRunner:
             self.reviews.of(repo, fix_commit),
         )
 
-    def _tested(self, kind: str, task: Task, inputs: object, work: Callable[[Grader], Task]) -> StageResult:
+    def _run_with_grader(
+        self, kind: str, task: Task, inputs: object, work: Callable[[Grader], Task]
+    ) -> StageResult:
         def in_workspace(afresh: bool) -> Task:
             lock, snapshot = self.cache.need_blob(task.environment_id), self.cache.need_blob(task.snapshot_id)
-            validating = RunCachePolicy(f"{kind} {CACHE_VERSIONS['run']}", afresh)
-            with CachedWorkspace(task, lock, snapshot, self.installer, self.stats, validating) as workspace:
+            policy = RunCachePolicy(f"{kind} {CACHE_VERSIONS['run']}", afresh)
+            with CachedWorkspace(task, lock, snapshot, self.installer, self.stats, policy) as workspace:
                 return work(Grader(task, workspace))
 
-        return self._once(kind, task.fix_commit, (inputs, CACHE_VERSIONS["run"]), in_workspace)
+        return self._cached(kind, task.fix_commit, (inputs, CACHE_VERSIONS["run"]), in_workspace)
 
-    def _once(self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]) -> StageResult:
-        """`work` is told whether this is a second try at an error."""
+    def _cached(
+        self, kind: str, fix_commit: str, inputs: object, work: Callable[[bool], Task]
+    ) -> StageResult:
+        """The cached result, or else that of `work`, which is told whether it is retrying an error."""
         key = digest(CACHE_VERSIONS[kind], inputs, self.installer.runtime.identity, this_platform())
         last = self.cache.get(kind, key, StageResult)
-        if last and self._stands(last):
+        if last and self._is_reusable(last):
             return last
         afresh = bool(last and last.refusal and last.refusal.reason not in TRANSIENT)
         try:
-            step = StageResult(fix_commit, task=self.cache.add("task", work(afresh)))
+            result = StageResult(fix_commit, task=self.cache.add("task", work(afresh)))
         except Exception as error:
             # One change that we cannot handle must not cost the repository its others.
-            why = _refusal(error if isinstance(error, Dropped) else _unexpected(error))
+            why = _to_rejection(error if isinstance(error, Dropped) else _classify_error(error))
             if why.reason in TRANSIENT:
                 return StageResult(fix_commit, refusal=why)
             crashes = (last.crashes if last else 0) + 1 if why.reason == "internal" else 0
-            step = StageResult(
+            result = StageResult(
                 fix_commit, None, replace(why, reason="runtime") if 0 < crashes < _TRIES else why, crashes
             )
-        self.cache.put(kind, key, step)
-        return step
+        self.cache.put(kind, key, result)
+        return result
 
-    def _stands(self, step: StageResult) -> bool:
-        if why := step.refusal:
+    def _is_reusable(self, result: StageResult) -> bool:
+        if why := result.refusal:
             is_error = REASONS[why.reason].outcome == "error"
             return why.reason not in TRANSIENT and not (self._retry_errors and is_error)
-        task = self.cache.get("task", step.task or "", Task)
+        task = self.cache.get("task", result.task or "", Task)
         return task is not None and all(map(self.cache.has_blob, (task.environment_id, task.snapshot_id)))
 
 
-def apply_results(repo_result: RepoResult, steps: Sequence[StageResult], test_runs: int = 0) -> RepoResult:
-    """The harvest after a step: the tasks that go on, and the ledger with the others' reasons."""
-    refusals = {step.fix_commit: step.refusal for step in steps}
+def code_version(*kinds: str) -> str:
+    """These cache versions as a Dagster code version, so that the UI marks an asset that older code made."""
+    return ".".join(str(CACHE_VERSIONS[kind]) for kind in kinds)
+
+
+def apply_results(repo_result: RepoResult, results: Sequence[StageResult], test_runs: int = 0) -> RepoResult:
+    """A repository's result after a stage: the tasks that remain, and the ledger with the others' reasons."""
+    rejections = {result.fix_commit: result.refusal for result in results}
     return replace(
         repo_result,
         ledger=tuple(
-            _refused(row, why) if (why := refusals.get(row.fix_commit)) else row for row in repo_result.ledger
+            _rejected_row(row, why) if (why := rejections.get(row.fix_commit)) else row
+            for row in repo_result.ledger
         ),
-        tasks=tuple(step.task for step in steps if step.task),
+        tasks=tuple(result.task for result in results if result.task),
         test_runs=repo_result.test_runs + test_runs,
     )
 
 
-def _unexpected(error: Exception) -> Dropped:
-    """A fault of the machine, which may pass, or else a bug of ours."""
+def _classify_error(error: Exception) -> Dropped:
+    """`runtime` for a problem with the machine, which may be transient; `internal` for a bug of ours."""
     if isinstance(error, OSError):
         is_ours = error.errno in _OUR_ERRNOS
     else:
         is_ours = not isinstance(error, MemoryError | FixmineError)
-    said = f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}"
-    return Dropped("internal" if is_ours else "runtime", f"fixmine failed on it: {said}", _trace(error))
+    message = f"{type(error).__name__}: {getattr(error, 'strerror', None) or error}"
+    return Dropped("internal" if is_ours else "runtime", f"fixmine failed on it: {message}", _trace(error))
 
 
 def _trace(error: Exception) -> str:
-    """With no folders in it, as it goes into the store."""
+    """The traceback without its folders, since it goes into the store."""
     frames = traceback.extract_tb(error.__traceback__)
     return "\n".join(f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
 
 
-def _refusal(why: Dropped) -> CachedRejection:
+def _to_rejection(why: Dropped) -> CachedRejection:
     detail, log = (for_the_store(without_secrets(text)) for text in (why.detail, why.log[-4000:]))
     return CachedRejection(
         why.reason, detail, log, tuple(map(without_secrets, why.evidence)), why.fail_to_pass
     )
 
 
-def _refused(row: LedgerRow, why: CachedRejection) -> LedgerRow:
+def _rejected_row(row: LedgerRow, why: CachedRejection) -> LedgerRow:
     return replace(
         row,
         outcome=REASONS[why.reason].outcome,

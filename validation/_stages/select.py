@@ -1,4 +1,4 @@
-"""Which of a repository's changes a build has to work on."""
+"""Select the changes that a build has to work on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,26 +26,32 @@ def pending_candidates(
     made_from = {task.fix_commit: task.recipe for task in published_tasks}
 
     def recipe(from_git: Candidate) -> str:
-        # A forge's text is no part of it, so that no later edit, outage or lost cache can restate a task.
+        # A forge's text is left out, so that no later edit, outage or lost cache can change a statement.
         plain = stage_runner.recipe(from_git, repository)
         return digest(plain, "forge") if repository.hosted else plain
 
-    def stands(from_git: Candidate) -> bool:
+    def is_published(from_git: Candidate) -> bool:
         return made_from.get(from_git.fix_commit) == recipe(from_git)
 
-    def mined_in(window: Window) -> Mined:
+    def mine_window(window: Window) -> Mined:
         return mine(
-            mirror, repository, window, stage_runner.settings.mining, published, stage_runner.cache, stands
+            mirror,
+            repository,
+            window,
+            stage_runner.settings.mining,
+            published,
+            stage_runner.cache,
+            is_published,
         )
 
-    mined = [mined_in(window)]
+    mined = [mine_window(window)]
     reviewed = {
         *stage_runner.reviews.commits(repository.name),
         *(task.fix_commit for task in published_tasks if task.review),
     }
     seen = {row.fix_commit for row in mined[0].ledger}
     if not window.commits and (outside := set(filter(None, map(mirror.resolve, reviewed))) - seen):
-        mined.append(mined_in(Window(commits=tuple(sorted(outside)))))
+        mined.append(mine_window(Window(commits=tuple(sorted(outside)))))
 
     rows = {row.fix_commit: row for part in reversed(mined) for row in part.ledger}
     candidates = {

@@ -8,7 +8,7 @@ import pytest
 from fixmine.cache import Cache
 from fixmine.errors import Dropped
 from fixmine.settings import Settings
-from fixmine.validation._stages import runner as steps
+from fixmine.validation._stages import runner
 from support.tasks import make_task
 
 
@@ -25,17 +25,19 @@ from support.tasks import make_task
         (OSError(errno.EISDIR, "Is a directory"), False, ["runtime", "runtime", "internal", "internal"], 3),
     ],
 )
-def test_which_refusals_stand(monkeypatch, raised, retry_errors, reasons, tries):
+def test_which_rejections_are_cached(monkeypatch, raised, retry_errors, reasons, tries):
     tried = []
 
     def workspace(*given):
         tried.append(given)
         raise raised
 
-    monkeypatch.setattr(steps, "open_runtime", lambda *_: SimpleNamespace(name="none", identity="none"))
-    monkeypatch.setattr(steps, "CachedWorkspace", workspace)
+    monkeypatch.setattr(runner, "open_runtime", lambda *_: SimpleNamespace(name="none", identity="none"))
+    monkeypatch.setattr(runner, "CachedWorkspace", workspace)
     key = Cache().add("task", make_task(Cache(), 1))
-    builds = [steps.StageRunner(Settings(), Cache(), retry_errors=retry_errors).derive(key) for _ in range(4)]
+    builds = [
+        runner.StageRunner(Settings(), Cache(), retry_errors=retry_errors).derive(key) for _ in range(4)
+    ]
     assert [step.refusal.reason for step in builds] == reasons
     assert len(tried) == tries
     assert "/" not in builds[0].refusal.log
