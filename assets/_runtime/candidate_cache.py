@@ -14,6 +14,7 @@ from fixmine.records import Candidate, RepoResult
 from fixmine.settings import Repository
 from fixmine.validation._stages.runner import CACHE_VERSIONS
 from fixmine.validation._stages.select import pending_candidates
+from fixmine.validation.gates._table import plugin_fingerprints
 
 
 def cached_pending_candidates(build: BuildContext, history: VersionedRepoResult) -> VersionedRepoResult:
@@ -29,9 +30,9 @@ def cached_pending_candidates(build: BuildContext, history: VersionedRepoResult)
 
 @functools.cache
 def installed_tools() -> str:
-    """A hash of the versions of Python, git and every installed package, any of which may change what is mined."""
+    """A hash of the versions of Python, git and every package and plugin, any of which may change results."""
     packages = sorted({path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")})
-    return digest(packages, sys.version, git.attempt(["--version"]).output.hex())
+    return digest(packages, sys.version, git.attempt(["--version"]).output.hex(), *plugin_fingerprints())
 
 
 def _pending_candidates(build: BuildContext, repository: Repository, mirror: Mirror) -> RepoResult:

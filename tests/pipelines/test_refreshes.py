@@ -362,12 +362,16 @@ def test_schedule_is_on_and_asks_for_a_refresh(cron):
     made = definitions(BuildContext(Settings()), schedule).resolve_schedule_def("scheduled_refresh")
     assert (made.cron_schedule, made.execution_timezone) == (cron, "Europe/Berlin")
     assert (made.job_name, made.default_status) == ("refresh_corpus", dg.DefaultScheduleStatus.RUNNING)
-    with dg.DagsterInstance.ephemeral() as instance:
-        # No more once one run is being served and another waits.
-        for requests in (1, 1, 0):
-            assert len(made.evaluate_tick(dg.build_schedule_context(instance)).run_requests) == requests
-            instance.add_run(dg.DagsterRun("refresh_corpus", status=Status.STARTED))
     assert schedules(Schedule()) == []
+
+
+def test_schedule_launches_a_run_unless_one_is_being_served_and_another_waits(tmp_path):
+    [made] = schedules(Schedule(cron="@weekly"))
+    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
+        for requests in (1, 1, 0):
+            with dg.build_schedule_context(instance) as context:
+                assert len(made.evaluate_tick(context).run_requests) == requests
+            instance.add_run(dg.DagsterRun("refresh_corpus", status=Status.STARTED))
 
 
 @pytest.mark.parametrize("cron", ["61 3 * * 1", "0 3 30 2 *", "a b c d e", "*/0 * * * *"])

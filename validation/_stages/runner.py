@@ -19,7 +19,7 @@ from fixmine.grading._grader import Grader
 from fixmine.grading._stats import BuildStats
 from fixmine.grading._workspace import RunCachePolicy
 from fixmine.mining._git.mirror import Mirror
-from fixmine.records import REASONS, TRANSIENT, Candidate, DroppedTest, LedgerRow, RepoResult, Task
+from fixmine.records import TRANSIENT, Candidate, DroppedTest, LedgerRow, RepoResult, Task, outcome_of
 from fixmine.review import Reviews, read_reviews
 from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.prepare import prepare, rules
@@ -27,6 +27,7 @@ from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.derive import derive
 from fixmine.validation._test_lists.flakiness import known_to_vary
 from fixmine.validation.gates._secrets.check import without_secrets
+from fixmine.validation.gates._table import plugin_fingerprints
 from fixmine.validation.validate import validate
 
 # The version of the code behind each stage, and behind each test run. `.ci/cache_versions.py` raises them.
@@ -195,6 +196,7 @@ class StageRunner:
             settings.strength,
             settings.secrets,
             self.reviews.of(repo, fix_commit),
+            *plugin_fingerprints(),
         )
 
     def _run_with_grader(
@@ -233,7 +235,7 @@ class StageRunner:
 
     def _is_reusable(self, result: StageResult) -> bool:
         if why := result.refusal:
-            is_error = REASONS[why.reason].outcome == "error"
+            is_error = outcome_of(why.reason) == "error"
             return why.reason not in TRANSIENT and not (self._retry_errors and is_error)
         task = self.cache.get("task", result.task or "", Task)
         return task is not None and all(map(self.cache.has_blob, (task.environment_id, task.snapshot_id)))
@@ -284,7 +286,7 @@ def _to_rejection(why: Dropped) -> CachedRejection:
 def _rejected_row(row: LedgerRow, why: CachedRejection) -> LedgerRow:
     return replace(
         row,
-        outcome=REASONS[why.reason].outcome,
+        outcome=outcome_of(why.reason),
         reason=why.reason,
         detail=why.detail,
         FAIL_TO_PASS=why.fail_to_pass,
