@@ -180,9 +180,16 @@ class Source:
                 for alias in node.names:
                     used = self._paths.get(f"{module}.{alias.name}") or self._paths.get(module)
                     yield ast.unparse(alias) if used else f"{module}.{ast.unparse(alias)}", used
+        constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+        texts = [text for text in constants if isinstance(text, str)]
+        # Languages are found by the name of a file, and name their slow parts in strings.
+        for text in texts:
+            if text == "*/language.py":
+                yield from ((each.parent.name, each) for each in sorted(path.parent.glob(text)))
+            elif text.startswith("fixmine.languages._"):
+                yield text, self._paths.get(text.partition(":")[0])
         # What runs in a runtime is not imported: a module finds it by name, from its own `__file__`.
         if any(isinstance(node, ast.Name) and node.id == "__file__" for node in nodes):
-            texts = [node.value for node in nodes if isinstance(node, ast.Constant)]
             for beside in (each for each in path.parent.iterdir() if each.name in texts):
                 for file in (beside, *beside.rglob("[!.]*")):
                     if file.is_file() and "__pycache__" not in file.parts:
