@@ -12,7 +12,7 @@ import click
 
 from benchmarks.costs import Line
 from benchmarks.growth import growth
-from benchmarks.repository import Subject, building, mining
+from benchmarks.repository import Subject, measure_build, measure_mining
 from fixmine.environments.folders import remove
 from fixmine.errors import FixmineError
 from fixmine.settings import is_remote
@@ -56,13 +56,13 @@ def main(
     os.environ["PYTHONPATH"] = os.pathsep.join([*filter(None, [os.environ.get("PYTHONPATH")]), os.getcwd()])
     os.chdir(folder)
     parts = {
-        "build": building(subject),
-        "candidates": mining(subject),
+        "build": measure_build(subject),
+        "candidates": measure_mining(subject),
         "growth": growth(folder, commits, rows),
     }
     try:
         for line in (line for name in _PARTS if name in (only or _PARTS) for line in parts[name]):
-            click.echo(json.dumps(asdict(line)) if as_json else "\n".join(_shown(line)))
+            click.echo(json.dumps(asdict(line)) if as_json else "\n".join(_format_line(line)))
     except FixmineError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(error.status)
@@ -70,7 +70,7 @@ def main(
         remove(folder)
 
 
-def _shown(line: Line) -> Iterator[str]:
+def _format_line(line: Line) -> Iterator[str]:
     ours, plain = line.ours, line.plain
     if plain.wall:
         ratio = ours.wall / plain.wall

@@ -1,4 +1,4 @@
-"""Time, processor time and memory; and a line of the benchmark's table."""
+"""Measure a command's time, processor time and memory."""
 
 import os
 import subprocess
@@ -25,7 +25,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Line:
-    """One measure, beside what it is compared with. `notes` say how much was checked for the price."""
+    """One measure, beside what it is compared with. `notes` say how much work was done."""
 
     name: str
     ours: Cost
@@ -35,7 +35,7 @@ class Line:
     notes: tuple[str, ...] = ()
 
 
-def measured(argv: Sequence[object]) -> tuple[Cost, bytes]:
+def measure(argv: Sequence[object]) -> tuple[Cost, bytes]:
     """Run a command that must succeed. Gives its cost and its output."""
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
@@ -51,4 +51,4 @@ def measured(argv: Sequence[object]) -> tuple[Cost, bytes]:
 
 def fixmine(*arguments: object) -> tuple[Cost, bytes]:
     """A command of the product, in a process of its own, as a user would start it."""
-    return measured([sys.executable, "-P", "-m", "fixmine.cli", *arguments, "--json"])
+    return measure([sys.executable, "-P", "-m", "fixmine.cli", *arguments, "--json"])

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.costs import Cost, Line, fixmine, measured
+from benchmarks.costs import Cost, Line, fixmine, measure
 from fixmine.cache import Cache
 from fixmine.corpus._publishing.draft import assemble
 from fixmine.corpus._publishing.publish import Provenance, publish
@@ -33,8 +33,8 @@ def growth(folder: Path, commits: int, rows: int) -> Iterator[Line]:
         "commits: candidates": (commits, _mined),
         "tasks: split, check, publish, draw": (rows, _published),
     }
-    for name, (size, measure) in subjects.items():
-        small, large = (measure(folder / f"{name[:5]}-{count}", count) for count in (size, 10 * size))
+    for name, (size, cost_of) in subjects.items():
+        small, large = (cost_of(folder / f"{name[:5]}-{count}", count) for count in (size, 10 * size))
         note = f"peak memory {large.peak_mb} MB; the target is under 2048"
         yield Line(f"{10 * size} {name}", large, small, f"{size} of them", 12, (note,))
 
@@ -59,7 +59,7 @@ def _commit(number: int) -> str:
 
 
 def _published(folder: Path, rows: int) -> Cost:
-    made, _ = measured([sys.executable, "-m", "benchmarks.growth", folder, rows])
+    made, _ = measure([sys.executable, "-m", "benchmarks.growth", folder, rows])
     draw = ("draw", "latest", "--size", max(1, rows // 50), "--out", folder / "drawn.parquet")
     return made + fixmine(*draw, "--store", folder / "store")[0]
 

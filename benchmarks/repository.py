@@ -1,4 +1,4 @@
-"""Building, refreshing, mining and grading one repository."""
+"""Measure building, refreshing, mining and grading on one repository."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fixmine as product
-from benchmarks.costs import Cost, Line, fixmine, measured
+from benchmarks.costs import Cost, Line, fixmine, measure
 from benchmarks.floor import plain_runs
 from fixmine.assets._runtime.context import BuildContext
 from fixmine.config import load_settings
@@ -41,12 +41,12 @@ class Subject:
         return BuildContext(load_settings(None, str(self.store), [self.repository]), runtime=self.runtime)
 
 
-def building(subject: Subject) -> Iterator[Line]:
+def measure_build(subject: Subject) -> Iterator[Line]:
     """A cold build with every gate on, the same again, and grading some of its tasks."""
     command = ["build", subject.repository, *subject.window, "--store", subject.store]
     command += ["--jobs", subject.jobs, "--runtime", subject.runtime]
-    cold, said = fixmine(*command)
-    built, build = json.loads(said), subject.build
+    cold, stdout = fixmine(*command)
+    built, build = json.loads(stdout), subject.build
     key = build.output_key("derived_tasks", build.settings.repositories[0].name)
     derived = [
         build.cache.need("task", each, Task) for each in build.cache.need("output", key, RepoResult).tasks
@@ -76,34 +76,38 @@ def building(subject: Subject) -> Iterator[Line]:
         notes += (f"{len(rows) - len(plain)} of the changes are not Python's, and add nothing to the floor",)
     yield Line(f"cold build, {subject.jobs} jobs", cold, floor, "the floor", 3, notes)
 
-    refresh, said = fixmine(*command)
-    runs = f"{json.loads(said)['test_runs']} test runs"
+    refresh, stdout = fixmine(*command)
+    runs = f"{json.loads(stdout)['test_runs']} test runs"
     yield Line("refresh with nothing new", refresh, cold, "the cold build", 0.05, (runs,))
     if graded:
-        yield _grading(subject, graded, plain)
+        yield _measure_grading(subject, graded, plain)
 
 
-def mining(subject: Subject) -> Iterator[Line]:
+def measure_mining(subject: Subject) -> Iterator[Line]:
     """`candidates` over the whole history, from a mirror that is up to date."""
     with Mirror.sync(subject.build.settings.repositories[0]) as mirror:
-        plain, _ = measured(["git", "--git-dir", mirror.path, "log", "--numstat", mirror.head])
-    ours, said = fixmine("candidates", subject.repository, "--since", "1971-01-01", "--store", subject.store)
-    rows = json.loads(said)
+        plain, _ = measure(["git", "--git-dir", mirror.path, "log", "--numstat", mirror.head])
+    ours, stdout = fixmine(
+        "candidates", subject.repository, "--since", "1971-01-01", "--store", subject.store
+    )
+    rows = json.loads(stdout)
     note = f"{len(rows)} changes, {sum(row['outcome'] == 'candidate' for row in rows)} candidates"
     yield Line("candidates, whole history", ours, plain, "git log --numstat", 3, (note,))
 
 
-def _grading(subject: Subject, tasks: Sequence[Task], plain_costs: Mapping[str, Sequence[Cost]]) -> Line:
+def _measure_grading(
+    subject: Subject, tasks: Sequence[Task], plain_costs: Mapping[str, Sequence[Cost]]
+) -> Line:
     ours, plain = Cost(), Cost()
     for task in tasks:
         # The first two calls are the ones that make it warm.
-        ours += min([_graded(subject, task) for _ in range(2 + _TIMES)][2:], key=lambda cost: cost.wall)
+        ours += min([_time_grading(subject, task) for _ in range(2 + _TIMES)][2:], key=lambda cost: cost.wall)
         plain += min(plain_costs[task.instance_id][2:], key=lambda cost: cost.wall)
     note = f"`fixmine.grade` of real fixes ({len(tasks)}); the best of {_TIMES} on each side"
     return Line("grading one patch, warm", ours, plain, "its tests, run plainly", 1.3, (note,))
 
 
-def _graded(subject: Subject, task: Task) -> Cost:
+def _time_grading(subject: Subject, task: Task) -> Cost:
     started, used = time.perf_counter(), sum(os.times()[:4])
     verdict = product.grade(subject.store, "latest", task.instance_id, task.patch, runtime=subject.runtime)
     if verdict.verdict != "resolved":
