@@ -21,8 +21,7 @@ def read(folder: Path) -> dict[str, int] | None:
 
 
 def is_intact(folder: Path) -> bool:
-    sizes = read(folder)
-    return sizes is not None and not _differing(folder, sizes)
+    return (sizes := read(folder)) is not None and not _differing(folder, sizes)
 
 
 def damaged(folder: Path) -> list[str]:

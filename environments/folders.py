@@ -132,18 +132,15 @@ def _check_free_space(folder: Path) -> None:
         )
 
 
-def remove_path(path: Path) -> None:
-    """Delete a folder, a file or a link, if it is there. A link is not followed."""
-    remove(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-
-
 def remove(folder: Path) -> None:
-    """Delete a folder, also where a repository's code has made parts of it read-only."""
+    """Delete a folder, even where a repository's code has made it read-only, or a file or link in its place."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
-    if not folder.is_symlink():
-        folder.chmod(0o700)
+    folder.chmod(0o700)
     for parent, children, _ in os.walk(folder):
         for child in children:
             if not Path(parent, child).is_symlink():

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # What every lock may assume of a machine, so that it does not depend on the one that made it.
 _SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+_UNREACHABLE = "cannot install from conda-forge (FIXMINE_CONDA_CHANNEL names a mirror)"
 _one_at_a_time = threading.Lock()
 
 
@@ -69,11 +70,12 @@ def _solve(specs: Sequence[str]) -> Toolchain:
             )
         )
     except Exception as error:  # rattler's errors share no base class
+        message = _message(error)
         if any(kind in type(error).__name__ for kind in ("Solver", "MatchSpec")):
             raise Dropped(
-                "environment", f"conda-forge cannot supply {', '.join(specs)}: {_message(error)}"
+                "environment", f"conda-forge cannot supply {', '.join(specs)}: {message}"
             ) from error
-        raise _unreachable(error) from error
+        raise Dropped("network", f"{_UNREACHABLE}: {message}") from error
     return tuple(
         sorted(
             CondaPackage(
@@ -124,7 +126,7 @@ def _install(toolchain: Toolchain, folder: Path, prefix: str | None) -> None:
             )
         )
     except Exception as error:  # as above
-        raise _unreachable(error) from error
+        raise Dropped("network", f"{_UNREACHABLE}: {_message(error)}") from error
     # These records name the channel and this machine's download folder, and tests can read them.
     for record in (folder / "conda-meta").glob("*.json"):
         record.unlink()
@@ -143,10 +145,3 @@ def _restore_source_times(folder: Path) -> None:
 
 def _message(error: Exception) -> str:
     return without_credentials(" ".join(str(error).split()))[:400]
-
-
-def _unreachable(error: Exception) -> Dropped:
-    return Dropped(
-        "network",
-        f"cannot install from conda-forge (FIXMINE_CONDA_CHANNEL names a mirror): {_message(error)}",
-    )

@@ -11,7 +11,7 @@ from fixmine.mining._git.mirror import Mirror
 from fixmine.mining._history import rebases
 from fixmine.mining._history.duplicates import Published, mark_duplicates_and_reverts
 from fixmine.mining._history.reverts import find_reverts
-from fixmine.mining._history.walk import Change, Commit, Walk, reachable, read_commits
+from fixmine.mining._history.walk import Change, Walk, reachable, read_commits
 from fixmine.mining.forges._enrich import match_requests, with_forge_text
 from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges.matching import Matches
@@ -64,29 +64,24 @@ def candidate_ledger(
     return _MiningPass(mirror, repository, window, settings, published, cache).run(keep=False).ledger
 
 
+@dataclass
 class _MiningPass:
     """One pass over one repository's history."""
 
-    def __init__(
-        self,
-        mirror: Mirror,
-        repository: Repository,
-        window: Window,
-        settings: Mining,
-        published: Sequence[Published],
-        cache: Cache | None,
-        is_published: Callable[[Candidate], bool] | None = None,
-    ) -> None:
-        self._forge_cache = ForgeCache(repository.hosted, cache or Cache()) if repository.hosted else None
-        self._is_published = is_published
+    _mirror: Mirror
+    _repository: Repository
+    _window: Window
+    _settings: Mining
+    _published: Sequence[Published]
+    _cache: Cache | None
+    _is_published: Callable[[Candidate], bool] | None = None
+
+    def __post_init__(self) -> None:
+        hosted, mirror = self._repository.hosted, self._mirror
+        self._forge_cache = ForgeCache(hosted, self._cache or Cache()) if hosted else None
         self._matches = Matches([])
-        self._mirror = mirror
-        self._repository = repository
-        self._window = window
-        self._settings = settings
-        self._published = published
-        self._in_store = {task.fix_commit for task in published}
-        self._named = sorted({commit for name in window.commits if (commit := mirror.resolve(name))})
+        self._in_store = {task.fix_commit for task in self._published}
+        self._named = sorted({commit for name in self._window.commits if (commit := mirror.resolve(name))})
         self._commits = read_commits(mirror.path, [mirror.head, *self._named])
         self._files: dict[str, list[File]] = {}
 
@@ -221,5 +216,4 @@ def _newest_first(changes: Sequence[Change]) -> list[Change]:
 
 
 def _contains_any(change: Change, names: Sequence[str]) -> bool:
-    commits: tuple[Commit, ...] = (change.commit, *change.inner)
-    return any(commit.id in names for commit in commits)
+    return any(commit.id in names for commit in (change.commit, *change.inner))

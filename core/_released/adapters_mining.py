@@ -2,14 +2,26 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from time import sleep
+from typing import Any, NamedTuple
 
 from fixmine.corpus.version import Version
 from fixmine.exports.writer import Pulled, pull
-from fixmine.mining.forges._responses import Reply
+from fixmine.mining.forges._responses import Reply, parse_dates
 from fixmine.mining.forges._retries import TRANSIENT_STATUSES, RetryingClient
 from fixmine.records import SplitName
+
+
+class Dates(NamedTuple):
+    created: datetime
+    updated: datetime
+    closed: datetime | None
+
+
+def dates(item: Any) -> Dates:
+    return Dates(*parse_dates(item))
 
 
 class Caller(RetryingClient):

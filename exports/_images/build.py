@@ -12,7 +12,7 @@ from docker.errors import APIError
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.version import Version
-from fixmine.environments.folders import ensure_folder, remove_path, scratch
+from fixmine.environments.folders import ensure_folder, remove, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import engine
@@ -175,7 +175,7 @@ def _make_starting_point(repo: Path, tracked: Sequence[str], sealed: Sequence[st
     inner = [target.removeprefix(f"{REPO}/") for target in sealed if target.startswith(f"{REPO}/")]
     for path in (repo.resolve() / each for each in (".git", *inner)):
         if path.parent.resolve() == path.parent:
-            remove_path(path)
+            remove(path)
     left = set(checkout.files_in(repo))
     checkout.start_repository(repo, [path for path in tracked if path in left], image.LITTER)
     checkout.pack_repository(repo)

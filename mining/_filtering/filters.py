@@ -42,29 +42,23 @@ class FilterResult:
     notes: tuple[str, ...] = ()
 
 
+@dataclass
 class ChangeFilter:
     """With `keep` off, candidates come without their patches and statements."""
 
-    def __init__(
-        self,
-        mirror: Mirror,
-        repo: str,
-        settings: Mining,
-        reverts: Reverts,
-        keep: bool,
-        requests: Mapping[str, Request] | None = None,
-        repository: Repository | None = None,
-    ) -> None:
-        self._sorter = FileSorter(mirror, repository)
-        self._requests = requests or {}
-        self._mirror = mirror
-        self._repo = repo
-        self._settings = settings
-        self._reverts = reverts
-        self._keep = keep
+    mirror: Mirror
+    repo: str
+    settings: Mining
+    reverts: Reverts
+    keep: bool
+    requests: Mapping[str, Request] | None = None
+    repository: Repository | None = None
+
+    def __post_init__(self) -> None:
+        self._sorter = FileSorter(self.mirror, self.repository)
         self._bots: dict[tuple[str, ...], str | None] = {}
-        self._blobs = Blobs(mirror.objects)
-        self._max_bytes = settings.max_patch_mb << 20
+        self._blobs = Blobs(self.mirror.objects)
+        self._max_bytes = self.settings.max_patch_mb << 20
 
     def examine(self, changes: Sequence[Change], files: Files) -> Iterator[FilterResult]:
         """A result for each change, in any order. Only those that could be tasks have their diffs read."""
@@ -75,7 +69,7 @@ class ChangeFilter:
                 yield _skipped(change, why)
             else:
                 remaining.append(change)
-        for change, diff in zip(remaining, diffs(self._mirror.path, remaining, self._max_bytes), strict=True):
+        for change, diff in zip(remaining, diffs(self.mirror.path, remaining, self._max_bytes), strict=True):
             try:
                 yield self._make_candidate(change, diff, files[change.id])
             except Dropped as why:
@@ -84,8 +78,8 @@ class ChangeFilter:
     def _skip_reason(self, change: Change, files: Sequence[File]) -> Dropped | None:
         if change.sync:
             return Dropped("sync-merge", change.sync)
-        if change.id in self._reverts.undoes:
-            targets = ", ".join(target.id[:12] for target in self._reverts.undoes[change.id])
+        if change.id in self.reverts.undoes:
+            targets = ", ".join(target.id[:12] for target in self.reverts.undoes[change.id])
             return Dropped("revert", f"reverts {targets or 'a change that is not in this history'}")
         if bot := self._bot(change):
             return Dropped("bot", f"its author matches {bot!r} in `bots`")
@@ -94,14 +88,14 @@ class ChangeFilter:
             return Dropped("no-source", f"changes only {_file_names(files)}" if files else "changes no file")
         if "test" not in touched:
             return Dropped("no-tests", f"changes {_file_names(files)}, and no test")
-        if len(files) > self._settings.max_files:
-            limit = self._settings.max_files
+        if len(files) > self.settings.max_files:
+            limit = self.settings.max_files
             return Dropped("too-large", f"changes {len(files)} files; `max_files` is {limit}")
         return None
 
     def _bot(self, change: Change) -> str | None:
         """A bot that presses the merge button, or tidies a person's branch, does not make it a bot's."""
-        request = self._requests.get(change.id)
+        request = self.requests and self.requests.get(change.id)
         if request and request.author and (matched := self._matching_bot(request.author)):
             return matched
         found = [self._matching_bot(commit.author, commit.email) for commit in change.work]
@@ -109,7 +103,7 @@ class ChangeFilter:
 
     def _matching_bot(self, *names: str) -> str | None:
         if names not in self._bots:
-            patterns = self._settings.bots
+            patterns = self.settings.bots
             found = (bot for bot in patterns for name in names if fnmatch.fnmatch(name.lower(), bot.lower()))
             self._bots[names] = next(found, None)
         return self._bots[names]
@@ -120,8 +114,8 @@ class ChangeFilter:
         parts = split_patch.split_diff(diff, files, self._blobs, self._max_bytes)
         # Lock files and docs come along in the patch, but nobody has to write them to solve the task.
         lines = sum(part.lines for part in parts if part.kind != "other")
-        if lines > self._settings.max_lines:
-            limit = self._settings.max_lines
+        if lines > self.settings.max_lines:
+            limit = self.settings.max_lines
             raise Dropped("too-large", f"changes {lines} lines of source and tests; `max_lines` is {limit}")
         source = [part for part in parts if part.kind == "source"]
         code = [patch_id.code_lines(part, self._blobs) for part in source]
@@ -132,22 +126,22 @@ class ChangeFilter:
             raise Dropped(
                 "no-source", f"changes only {what} in {_file_names([part.file for part in source])}"
             )
-        original = self._reverts.restores.get(change.id, change)
+        original = self.reverts.restores.get(change.id, change)
         title, entries = title_of(change), list(self._entries(parts))
         signed = [line for each in code for line in each]
         identity = patch_id.identify(parts, signed, clean_title(title), self._blobs)
         places = sum(part.diff.text.count("\n@@ -") for part, each in zip(source, code, strict=True) if each)
-        sources = Sources(original, entries, documentation(parts if self._keep else [], self._blobs))
+        sources = Sources(original, entries, documentation(parts if self.keep else [], self._blobs))
         candidate = Candidate(
-            repo=self._repo,
+            repo=self.repo,
             base_commit=change.base,
             fix_commit=change.id,
             merged_at=change.merged_at,
             title=title,
-            patch="".join(part.text for part in parts if self._keep and part.kind != "test"),
-            test_patch="".join(part.text for part in parts if self._keep and part.kind == "test"),
+            patch="".join(part.text for part in parts if self.keep and part.kind != "test"),
+            test_patch="".join(part.text for part in parts if self.keep and part.kind == "test"),
             patch_id=identity.patch_id,
-            statement=statement_of(*sources) if self._keep else "",
+            statement=statement_of(*sources) if self.keep else "",
             change_type=_change_type(original, entries, signed),
             difficulty=change_type.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )

@@ -38,7 +38,7 @@ def remote_head(repository: Repository) -> str:
     return refs.commits[origin.branch(refs, repository.branch)]
 
 
-class Mirror:
+class Mirror(AbstractContextManager["Mirror"]):
     """A repository as it was at the last sync. Close it, or use it in a `with` block."""
 
     def __init__(self, path: Path) -> None:
@@ -88,9 +88,6 @@ class Mirror:
             raise FixmineError(f"{repository.name} lost the commit {head[:12]} during the build; build again")
         mirror.head = head or mirror.head
         return mirror
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -12,16 +12,13 @@ _SECONDS = 2
 
 def find_runs(changes: Sequence[Change]) -> Iterator[list[Change]]:
     """Each series of one author's commits that one rebase put in place. `changes` has ancestors first."""
-    run: list[Change] = []
+    runs: list[list[Change]] = [[]]
     for change in changes:
-        if not (run and _is_rebased(change) and _follows(run[-1], change)):
-            if len(run) > 1:
-                yield run
-            run = []
+        if not (runs[-1] and _is_rebased(change) and _follows(runs[-1][-1], change)):
+            runs.append([])
         if _is_rebased(change):
-            run.append(change)
-    if len(run) > 1:
-        yield run
+            runs[-1].append(change)
+    return (run for run in runs if len(run) > 1)
 
 
 def join_run(run: Sequence[Change], files: Files) -> Change | None:

@@ -8,7 +8,8 @@ from typing import Protocol
 
 from fixmine.errors import FixmineError
 
-WITHHELD = (403, 404, 410, 451)
+# The statuses of something that is deleted or hidden.
+WITHHELD = {403, 404, 410, 451}
 
 
 class ForgeError(FixmineError):

@@ -1,26 +1,20 @@
-"""Read the API responses that both forges shape alike: pages, parse_dates and commits."""
+"""Read the API responses that both forges shape alike: pages, posts and commits."""
 
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from fixmine.mining.forges._client import Merged, Proposed, Request
+from fixmine.mining.forges._client import Merged, Post, Proposed, Request
 
 _LONG_AGO = "1970-01-01"
 
 Query = Mapping[str, str]
-
-
-class Dates(NamedTuple):
-    created: datetime
-    updated: datetime
-    closed: datetime | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +61,7 @@ def pages(get: Callable[[Query, str], Reply], query: Query | None = None, etag: 
         parameters, etag = parameters | following, ""
 
 
-def items(replies: Iterator[Reply]) -> Iterator[Any]:
+def items(replies: Iterable[Reply]) -> Iterator[Any]:
     for reply in replies:
         if not isinstance(reply.data, list):
             raise TypeError("a page is not a list")
@@ -85,9 +79,9 @@ def merged_since(
         if reply.status == 304:
             return None
         etags.append(reply.headers.get("etag", ""))
-        listed = list(items(iter([reply])))
+        listed = list(items([reply]))
         requests += filter(None, map(read, listed))
-        page = [parse_dates(item).updated for item in listed]
+        page = [updated for _, updated, _ in map(parse_dates, listed)]
         updates += page
         if page and page == sorted(page, reverse=True) and page[-1] < min(since, updates[0]):
             break
@@ -97,13 +91,23 @@ def merged_since(
     return Merged(tuple(requests), newest, etags[0] if tagged else "", len(etags))
 
 
-def parse_dates(item: Any) -> Dates:
+def parse_post(project: str, item: Any, is_request: bool) -> Post:
+    """GitLab's `iid` and `description` are GitHub's `number` and `body`."""
+    number = item["iid" if "iid" in item else "number"]
+    body = item.get("body") or item.get("description") or ""
+    labels = tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ())
+    confidential = bool(item.get("confidential"))
+    return Post(project, number, item["title"], body, labels, *parse_dates(item), is_request, confidential)
+
+
+def parse_dates(item: Any) -> tuple[datetime, datetime, datetime | None]:
+    """When it was created, updated and closed."""
     created, closed = item.get("created_at") or _LONG_AGO, item.get("merged_at") or item.get("closed_at")
     updated = item.get("updated_at") or closed or created
-    return Dates(parse_time(created), parse_time(updated), parse_time(closed) if closed else None)
+    return parse_time(created), parse_time(updated), parse_time(closed) if closed else None
 
 
-def request_commit(commit: str, message: str | None, authored: str | None) -> Proposed:
+def parse_commit(commit: str, message: str | None, authored: str | None) -> Proposed:
     subject = (message or "").strip().partition("\n")[0].strip()
     return Proposed(commit, subject, parse_time(authored) if authored else None)
 

@@ -9,13 +9,14 @@ from fixmine.settings import Forge
 
 def check_credentials(forge: Forge) -> None:
     """Raise InputError if a variable that this forge needs is not set."""
-    for key, variable in (("token_env", forge.token_env), ("private_key_env", forge.private_key_env)):
-        if variable:
-            secret(variable, key)
+    secret(forge.token_env, "token_env")
+    secret(forge.private_key_env, "private_key_env")
 
 
-def secret(variable: str, key: str) -> str:
-    """The value of a variable, which the config's `key` names. No message shows it."""
+def secret(variable: str | None, key: str) -> str:
+    """The value of a variable, which the config's `key` names; empty if it names none. No message shows it."""
+    if not variable:
+        return ""
     value = os.environ.get(variable, "").strip()
     if not value:
         raise InputError(f"the variable {variable}, which `{key}` names, is not set; export it")

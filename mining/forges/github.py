@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from fixmine.cache import digest
 from fixmine.errors import InputError
 from fixmine.mining.forges import _responses as responses
 from fixmine.mining.forges._client import (
+    WITHHELD,
     ForgeError,
     Merged,
     Post,
@@ -23,7 +25,7 @@ from fixmine.mining.forges._client import (
     Wording,
     ignore_refusal,
 )
-from fixmine.mining.forges._responses import Query, Reply, parse_time
+from fixmine.mining.forges._responses import Query, Reply, parse_commit, parse_post, parse_time
 from fixmine.mining.forges._retries import TIMEOUT, RetryingClient, trusted_certificates
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
@@ -52,8 +54,8 @@ class GitHub:
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
         self._http = RetryingClient("GitHub", forge.max_wait_seconds)
-        self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
-        self._key = secret(forge.private_key_env, "private_key_env") if forge.private_key_env else ""
+        self._token = secret(forge.token_env, "token_env")
+        self._key = secret(forge.private_key_env, "private_key_env")
         self._api = forge.api_url or _api_of(forge.address)
         self._installation = digest(self._api, forge.app_id, forge.installation_id, self._key)
         self._clients: dict[str, Github] = {}
@@ -90,18 +92,16 @@ class GitHub:
             nodes = _dig(answer, "data", "repository", "pullRequest", "closingIssuesReferences", "nodes")
             named = [(node["repository"]["nameWithOwner"], node["number"]) for node in nodes or () if node]
         for place, number in named:
-            try:
+            # A 403 in the request's own project is a missing permission, which the user must hear of.
+            with ignore_refusal(*(WITHHELD - {403} if place.lower() == project.lower() else WITHHELD)):
                 posts.append(self.issue(place, number))
-            except Refused as error:
-                if not error.withheld or (error.http_status == 403 and place.lower() == project.lower()):
-                    raise
         return posts
 
     def issue(self, project: str, number: int) -> Post:
         with self._http.parsing():
             item = self._get(f"/repos/{project}/issues/{number}").data
             moved = re.search(r"/repos/([^/]+/[^/]+)$", item.get("repository_url") or "")
-            return _post(moved[1] if moved else project, item, bool(item.get("pull_request")))
+            return parse_post(moved[1] if moved else project, item, bool(item.get("pull_request")))
 
     def wording(self, post: Post, moment: datetime) -> Wording:
         with self._http.parsing():
@@ -134,12 +134,10 @@ class GitHub:
         return [item for reply in replies for item in reply.data["repositories"]]
 
     def _title(self, post: Post, when: datetime) -> str:
-        events = self._events(post)
-        renames = [
-            (parse_time(e["created_at"]), e["rename"]["from"]) for e in events if e["event"] == "renamed"
-        ]
-        later = [rename for rename in renames if rename[0] > when]
-        return str(min(later, key=lambda rename: rename[0])[1]) if later else post.title
+        renames = (event for event in self._events(post) if event["event"] == "renamed")
+        later = [event for event in renames if parse_time(event["created_at"]) > when]
+        first = min(later, key=lambda event: parse_time(event["created_at"]), default=None)
+        return str(first["rename"]["from"]) if first else post.title
 
     def _events(self, post: Post) -> list[Any]:
         """Both listings include renames, and the first is the shorter."""
@@ -159,9 +157,8 @@ class GitHub:
                 return None
             page = node.get("userContentEdits") or {}
             for edit in filter(None, page.get("nodes") or ()):
-                edits.append(
-                    (parse_time(edit["editedAt"]), None if edit.get("deletedAt") else edit.get("diff"))
-                )
+                text = None if edit.get("deletedAt") else edit.get("diff")
+                edits.append((parse_time(edit["editedAt"]), text))
             more = page.get("pageInfo") or {}
             if not more.get("hasNextPage") or more["endCursor"] == variables["after"]:
                 last = node.get("lastEditedAt")
@@ -174,14 +171,14 @@ class GitHub:
             return {}
         url = re.sub(r"/v3$", "", self._api) + "/graphql"
         try:
-            answer = self._call_api("POST", url, body={"query": query, "variables": variables}).data
+            body = {"query": query, "variables": variables}
+            answer = self._call_api(partial(_send, path=url, body=body)).data
         except Refused:
             return {}
         # An error with neither a type nor a code is the server's own, such as a timeout.
         for error in answer.get("errors") or ():
-            if error.get("type", "INTERNAL") in ("INTERNAL", "SERVICE_UNAVAILABLE") and not error.get(
-                "extensions"
-            ):
+            is_internal = error.get("type", "INTERNAL") in ("INTERNAL", "SERVICE_UNAVAILABLE")
+            if is_internal and not error.get("extensions"):
                 raise ForgeError("GitHub failed to answer a GraphQL query")
         return answer
 
@@ -189,21 +186,14 @@ class GitHub:
         return list(responses.items(responses.pages(partial(self._get, path), query)))
 
     def _get(self, path: str, query: Query | None = None, etag: str = "") -> Reply:
-        return self._call_api("GET", path, query, {"If-None-Match": etag} if etag else {})
+        return self._call_api(partial(_send, path=path, query=query, etag=etag))
 
-    def _call_api(
-        self,
-        verb: str,
-        path: str,
-        query: Query | None = None,
-        headers: Query | None = None,
-        body: object = None,
-    ) -> Reply:
+    def _call_api(self, send_with: Callable[[Github], Reply]) -> Reply:
         def once() -> Reply:
             token = self.token()
             if token not in self._clients:
                 self._clients = {token: self._client(Auth.Token(token) if token else None)}
-            return _send(self._clients[token], verb, path, query, headers, body)
+            return send_with(self._clients[token])
 
         def send() -> Reply:
             reply = once()
@@ -227,7 +217,7 @@ class GitHub:
             ) from None
         path = f"/app/installations/{self._forge.installation_id}/access_tokens"
         with self._http.parsing(), self._client(app) as client:
-            granted = self._http.call(lambda: _send(client, "POST", path, body={})).data
+            granted = self._http.call(lambda: _send(client, path, body={})).data
             return granted["token"], parse_time(granted["expires_at"])
 
     def _client(self, auth: Auth.Auth | None) -> Github:
@@ -244,22 +234,15 @@ class GitHub:
 
 
 def _send(
-    client: Github,
-    verb: str,
-    path: str,
-    query: Query | None = None,
-    headers: Query | None = None,
-    body: object = None,
+    client: Github, path: str, query: Query | None = None, etag: str = "", body: object = None
 ) -> Reply:
+    verb, headers = "GET" if body is None else "POST", _VERSION | ({"If-None-Match": etag} if etag else {})
     try:
-        sent = client.requester.requestJson(
-            verb, path, dict(query or {}), {**_VERSION, **(headers or {})}, body
-        )
+        return Reply(*client.requester.requestJson(verb, path, dict(query or {}), headers, body))
     except RuntimeError:
         raise ForgeError(
             "GitHub redirects to another server, or in a loop; correct the forge's `url`"
         ) from None
-    return Reply(*sent)
 
 
 def _variables(post: Post) -> dict[str, object]:
@@ -284,18 +267,6 @@ def _project(item: Any) -> Project:
     return Project(item["full_name"], item["clone_url"], item.get("ssh_url") or "", *flags)
 
 
-def _post(project: str, item: Any, is_request: bool) -> Post:
-    return Post(
-        project,
-        item["number"],
-        item["title"],
-        item.get("body") or "",
-        tuple(label if isinstance(label, str) else label["name"] for label in item.get("labels") or ()),
-        *responses.parse_dates(item),
-        is_request,
-    )
-
-
 def _request(project: str, item: Any) -> Request | None:
     if not item.get("merged_at"):
         return None
@@ -303,11 +274,9 @@ def _request(project: str, item: Any) -> Request | None:
     login = "" if user.get("login") in (None, "ghost") else user["login"]
     author = f"{login.removesuffix('[bot]')}[bot]" if user.get("type") == "Bot" else login
     commit, target = item.get("merge_commit_sha") or "", (item.get("base") or {}).get("ref") or ""
-    return Request(_post(project, item, True), parse_time(item["merged_at"]), commit, target, author)
+    return Request(parse_post(project, item, True), parse_time(item["merged_at"]), commit, target, author)
 
 
 def _commit(item: Any) -> Proposed:
     commit = item.get("commit") or {}
-    return responses.request_commit(
-        item["sha"], commit.get("message"), (commit.get("author") or {}).get("date")
-    )
+    return parse_commit(item["sha"], commit.get("message"), (commit.get("author") or {}).get("date"))

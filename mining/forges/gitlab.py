@@ -24,7 +24,7 @@ from fixmine.mining.forges._client import (
     Wording,
     ignore_refusal,
 )
-from fixmine.mining.forges._responses import Query, Reply, parse_time
+from fixmine.mining.forges._responses import Query, Reply, parse_commit, parse_post, parse_time
 from fixmine.mining.forges._retries import TIMEOUT, RetryingClient, trusted_certificates
 from fixmine.mining.forges.credentials import secret
 from fixmine.settings import Forge
@@ -38,7 +38,7 @@ _RETITLED = re.compile(r"changed title from (?:\*\*(.*)\*\* to \*\*|<code[^>]*>(
 class GitLab:
     def __init__(self, forge: Forge) -> None:
         self._http = RetryingClient("GitLab", forge.max_wait_seconds)
-        self._token = secret(forge.token_env, "token_env") if forge.token_env else ""
+        self._token = secret(forge.token_env, "token_env")
         self._root = urlsplit(forge.address).path
         self._client = Gitlab(
             (forge.api_url or forge.address).removesuffix("/api/v4"),
@@ -59,17 +59,15 @@ class GitLab:
 
     def projects(self, organisation: str) -> list[Project]:
         with self._http.parsing():
-            return [
-                _project(item) for item in self._projects(quote(organisation, safe="")) if _is_in_use(item)
-            ]
+            return [_project(item) for item in self._projects(organisation) if _is_in_use(item)]
 
     def merged(self, project: str, since: datetime, etag: str = "") -> Merged | None:
         query = {"state": "merged", "order_by": "updated_at", "sort": "desc"}
         with self._http.parsing():
-            replies = responses.pages(
-                partial(self._get, f"{_project_path(project)}/merge_requests"), query, etag
+            get = partial(self._get, f"{_project_path(project)}/merge_requests")
+            return responses.merged_since(
+                responses.pages(get, query, etag), since, partial(_request, project)
             )
-            return responses.merged_since(replies, since, partial(_request, project))
 
     def commits(self, request: Request) -> list[Proposed]:
         with self._http.parsing():
@@ -78,10 +76,8 @@ class GitLab:
     def linked(self, request: Request) -> list[Post]:
         with self._http.parsing():
             # An issue in an outside tracker comes with a title alone.
-            found = [
-                item for item in self._items(f"{_post_path(request.post)}/closes_issues") if "iid" in item
-            ]
-            return [self._issue(item, request.post.project) for item in found]
+            listed = self._items(f"{_post_path(request.post)}/closes_issues")
+            return [self._issue(item, request.post.project) for item in listed if "iid" in item]
 
     def issue(self, project: str, number: int) -> Post:
         """A moved issue stays where it was, closed, with its text."""
@@ -97,6 +93,7 @@ class GitLab:
         return Wording(post.title, post.body, known=False)
 
     def _projects(self, owner: str) -> list[Any]:
+        owner = quote(owner, safe="")
         order = {"order_by": "id", "sort": "asc"}
         with ignore_refusal(404):
             query = {"include_subgroups": "true", "with_shared": "false", **order}
@@ -106,7 +103,7 @@ class GitLab:
     def _issue(self, item: Any, default_project: str) -> Post:
         """Only `web_url` has the project's path in every listing, and it is the present one after a rename."""
         home = _ISSUE_PAGE.fullmatch(urlsplit(item.get("web_url") or "").path.removeprefix(self._root))
-        return _post(home[1] if home else default_project, item, False)
+        return parse_post(home[1] if home else default_project, item, False)
 
     def _system_notes(self, post: Post, since: datetime) -> list[str]:
         """GitLab's own notes on what happened from then until we read the post, oldest first."""
@@ -176,23 +173,10 @@ def _project(item: Any) -> Project:
     )
 
 
-def _post(project: str, item: Any, is_request: bool) -> Post:
-    return Post(
-        project,
-        item["iid"],
-        item["title"],
-        item.get("description") or "",
-        tuple(item.get("labels") or ()),
-        *responses.parse_dates(item),
-        is_request,
-        bool(item.get("confidential")),
-    )
-
-
 def _request(project: str, item: Any) -> Request | None:
     if item.get("state", "merged") != "merged":
         return None
-    post, user = _post(project, item, True), item.get("author") or {}
+    post, user = parse_post(project, item, True), item.get("author") or {}
     login = "" if user.get("username") in (None, "ghost") else user["username"]
     return Request(
         post,
@@ -207,6 +191,4 @@ def _request(project: str, item: Any) -> Request | None:
 
 
 def _commit(item: Any) -> Proposed:
-    return responses.request_commit(
-        item["id"], item.get("message") or item.get("title"), item.get("authored_date")
-    )
+    return parse_commit(item["id"], item.get("message") or item.get("title"), item.get("authored_date"))

@@ -12,7 +12,7 @@ from typing import IO, Literal
 
 import docker
 
-from fixmine.environments.folders import remove_path, scratch
+from fixmine.environments.folders import remove, scratch
 from fixmine.environments.runtimes._base import TASK, TESTER
 
 Owner = Literal["root", "tester", "sealed"]
@@ -59,7 +59,7 @@ def copy_out(api: docker.APIClient, container: str, path: str, folder: Path, but
         packed.writelines(api.get_archive(container, path)[0])
         packed.seek(0)
         for old in folder.iterdir():
-            remove_path(old)
+            remove(old)
         unpack(packed, folder, skipped)
 
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from fixmine._released import adapters_mining
-from fixmine._released.adapters_mining import Caller, pull_parquet
+from fixmine._released.adapters_mining import Caller, dates, pull_parquet
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.mining.forges._client import ForgeError
@@ -22,6 +22,11 @@ def test_a_caller_retries_any_function_that_sends(monkeypatch):
         caller.call(Mock(side_effect=OSError()))
     with pytest.raises(ForgeError, match="`url`"), caller.reading():
         raise KeyError
+
+
+def test_dates_have_names():
+    found = dates({"created_at": "2025-06-01", "updated_at": "2025-06-02"})
+    assert (found.created.day, found.updated.day, found.closed) == (1, 2, None)
 
 
 def test_pulling_parquet_takes_the_split_third(tmp_path):
