@@ -1,8 +1,7 @@
-"""What a file of code imports, names and defines.
+"""Scan a source file for what it imports, names and defines.
 
-Python, JavaScript and TypeScript are read by their tokens, so that no version of their syntax is too old or too new.
-Of other languages only the strings are read. The grader's program imports this module, so it uses the standard
-library alone.
+It goes by each language's `Syntax` and not by a parser, so that no version of a language is too old or too new.
+Without one, only strings are read. The grader's program imports this module, so it uses the standard library alone.
 """
 
 import re
@@ -10,34 +9,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_SCRIPT = re.compile(r"\.([cm]?[jt]sx?|vue|svelte)$")
-_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
-_PYTHON_TOKEN = re.compile(rf"""(?s)#[^\n]*|\"\"\".*?(?<!\\)\"\"\"|'''.*?(?<!\\)'''|{_STRING}""")
-_SCRIPT_TOKEN = re.compile(
-    rf"(?s)(?<![\\:])//[^\n]*|(?<!\\)/\*.*?(?:\*/|\Z)|(?<!\\)`(?:[^`\\]|\\.)*`|{_STRING}"
-)
+from fixmine._file_kinds.conventions import syntax_of
+
 _SHORT_STRING = re.compile(r"""(?:["'`]|//go:embed )([\w@~#.:*${}%/ +-]{1,200})(?=["'`\n])""")
 _PYTHON_IMPORT = re.compile(
     r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]*\)|(?:[^\n;\\]|\\\r?\n)+)"
 )
 _IMPORT_CALL = re.compile(r"""\b(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.\w+)+(?=$|:\w)")
-_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*(?:\(\s*)?["'`]([^"'`\n]+)["'`]""")
-_PYTHON_RUNNER = re.compile(r"(_?pytest|unittest|nose2?|hypothesis|django\.test|twisted\.trial)(\.|$)")
-_SCRIPT_RUNNER = re.compile(
-    r"(vitest|mocha|jest|chai|ava|tape?|uvu|expect|node:test|bun:test|@jest|@testing-library|@playwright/test)(/|$)"
-)
-_PYTHON_TEST = re.compile(r"(?m)^[ \t]*(?:async +)?def +(test\w*)")
-_PLAIN_PYTHON_TEST = re.compile(
-    r"(?m)^[ \t]*(?:async +)?def +test\w*\((?:self)?\).*\n(?:.*\n){0,20}?[ \t]+assert\b"
-)
-_SCRIPT_TEST = re.compile(r"""(?m)^[ \t]*(?:await )?(?:it|test|specify)(?:\.\w+)*\(\s*(["'`].*?["'`])\s*,""")
 
 _DEFINITION = re.compile(
     r"(?:@.*\n)*(?:export\s+(?:default\s+)?)?(?:(?:async\s+)?(?:def|function\*?|class)\s+([\w$]+)"
     r"|(?:(?:const|let|var)\s+|(?:module\.)?exports\.)?([\w$]+)\s*(?::[^=\n]+)?=)"
 )
-_PASSED_ON = re.compile(
+_RE_EXPORT = re.compile(
     r"(?m)^[ \t]*(from [\w.]+ import (\([^()]*\)|.*)|(import|export|const|module\.exports =) \{[^{}]*\}.*"
     r"|(export default|(module\.)?exports(\.\w+)? =) (require\([^()]*\)\.)?[A-Za-z_$][\w$.]*;?[ \t\r]*$)"
     r"""|["']\w+["']"""
@@ -77,7 +62,7 @@ class Definition(NamedTuple):
 
     @property
     def is_assertion(self) -> bool:
-        """Whether all that it is for is to fail a test."""
+        """Whether its only purpose is to fail a test."""
         head, _, body = _without_brackets(self.code).partition("\n")
         if re.search(r"\bclass\b", head):
             return bool(_ASSERTION_METHOD.search(self.code))
@@ -92,37 +77,28 @@ def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
-def is_script(path: str) -> bool:
-    """Whether this file is in JavaScript or TypeScript."""
-    return bool(_SCRIPT.search(path))
-
-
 def without_comments(path: str, text: str) -> str:
     """The text with its comments and docstrings made blank, so that every position stays."""
     return _blanked(path, text, strings=False)
 
 
 def without_exports(code: str) -> str:
-    """The code, less the places where a name is only imported or passed on."""
-    return _PASSED_ON.sub("", code)
+    """The code without the places where a name is only imported or re-exported."""
+    return _RE_EXPORT.sub("", code)
 
 
 def scan(path: str, text: str) -> Module:
     code = without_comments(path, text)
     strings = frozenset(_SHORT_STRING.findall(code))
-    imports: set[str] = set()
+    imports = set(_imports(path, code))
+    syntax = syntax_of(path)
+    uses_runner = any(_is_runner(path, name) for name in imports) or bool(_find(syntax.test_code, code))
     dotted: set[str] = set()
-    uses_runner = False
     if is_python(path):
-        imports = set(_python_imports(code))
-        uses_runner = any(map(_PYTHON_RUNNER.match, imports)) or bool(_PLAIN_PYTHON_TEST.search(code))
         dotted = {found[0] for found in map(_DOTTED.match, strings) if found}
         if "_APPS" in code:
             # Django imports its apps by their bare names.
             dotted |= set(filter(str.isidentifier, strings))
-    elif is_script(path):
-        imports = set(_SCRIPT_IMPORT.findall(code))
-        uses_runner = any(map(_SCRIPT_RUNNER.match, imports)) or bool(_SCRIPT_TEST.search(code))
     parts = frozenset(words(" ".join(imports | strings)))
     return Module(frozenset(imports), strings, parts, uses_runner, frozenset(dotted))
 
@@ -133,32 +109,40 @@ def words(text: str) -> list[str]:
 
 def imports_runner(path: str, text: str) -> int:
     """How many of a test runner's modules this file imports."""
-    code = without_comments(path, text)
-    if is_python(path):
-        return sum(1 for name in _python_imports(code) if _PYTHON_RUNNER.match(name))
-    return sum(1 for name in _SCRIPT_IMPORT.findall(code) if _SCRIPT_RUNNER.match(name))
+    return sum(_is_runner(path, name) for name in _imports(path, without_comments(path, text)))
 
 
 def names_of_tests(path: str, text: str) -> set[str]:
     """The functions or titles of the tests that a file defines."""
-    code = without_comments(path, text)
-    if is_python(path):
-        return set(_PYTHON_TEST.findall(code))
-    return {title[1:-1] for title in _SCRIPT_TEST.findall(code)}
+    return set(_find(syntax_of(path).test_names, without_comments(path, text)))
 
 
 def definitions(path: str, text: str) -> list[Definition]:
-    """Each reaches to the next line that starts at the margin."""
+    """The file's top-level definitions. Each ends before the next line that starts at the margin."""
     code = _blanked(path, text, strings=True)
     starts = [line.start() for line in _TOP_LINE.finditer(code)]
     found = []
     for start, end in zip(starts, [*starts[1:], len(code)], strict=False):
         own = code[start:end].rstrip()
-        if (head := _DEFINITION.match(own)) and not _PASSED_ON.fullmatch(own):
+        if (head := _DEFINITION.match(own)) and not _RE_EXPORT.fullmatch(own):
             found.append(
                 Definition(head[1] or head[2], start, start + len(own), re.sub(r"^(@.*\n)+", "", own))
             )
     return found
+
+
+def _find(pattern: str, code: str) -> list[str]:
+    """The first group of each match, or the whole match if there is no group."""
+    return [found[min(1, found.re.groups)] or "" for found in re.finditer(pattern, code)] if pattern else []
+
+
+def _is_runner(path: str, module: str) -> bool:
+    return bool(re.match(syntax_of(path).runners or "(?!)", module))
+
+
+def _imports(path: str, code: str) -> list[str]:
+    # One pattern cannot join the two halves of `from a import b, c`.
+    return list(_python_imports(code)) if is_python(path) else _find(syntax_of(path).imports, code)
 
 
 def _python_imports(code: str) -> Iterator[str]:
@@ -177,13 +161,13 @@ def _blanked(path: str, text: str, *, strings: bool) -> str:
             if found[:3] in ('"""', "'''")
             else "x"
         )
-        if found[0] in "#/" or line.strip() in ("", "r"):
+        if token["comment"] or line.strip() in ("", "r"):
             return re.sub(r"[^\n]", " ", found)
         return found[0] + " " * (len(found) - 2) + found[-1] if strings else found
 
-    if not (is_python(path) or is_script(path)):
-        return text
-    return (_PYTHON_TOKEN if is_python(path) else _SCRIPT_TOKEN).sub(blank, text)
+    syntax = syntax_of(path)
+    tokens = f"(?s)(?P<comment>{syntax.comments})|{syntax.strings or '(?!)'}"
+    return re.sub(tokens, blank, text) if syntax.comments else text
 
 
 def _without_brackets(code: str) -> str:
