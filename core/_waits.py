@@ -1,4 +1,4 @@
-"""What this process is waiting for, so that a command can say so when a wait grows long."""
+"""Track what this process is waiting for, so that a command can report a long wait."""
 
 import threading
 import time
@@ -39,7 +39,7 @@ def waiting_for(what: str, usual_seconds: float = USUAL_SECONDS) -> Iterator[Non
 
 @contextmanager
 def locked(path: Path, holder: str, usual_seconds: float = USUAL_SECONDS) -> Iterator[None]:
-    """Hold a lock file. Until it is free, this is `waiting_for(holder)`."""
+    """Hold a lock file. Time spent acquiring it is reported as a wait for `holder`."""
     with ExitStack() as held:
         with waiting_for(holder, usual_seconds):
             held.enter_context(FileLock(path))

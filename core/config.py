@@ -1,4 +1,4 @@
-"""Read `fixmine.toml`, and say plainly what is wrong with it."""
+"""Load `fixmine.toml`, and turn validation errors into readable messages."""
 
 import difflib
 import os
@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from fixmine._text.decoding import decode
 from fixmine._text.redact import without_credentials
 from fixmine.errors import InputError
-from fixmine.settings import Repository, Settings, is_remote
+from fixmine.settings import Gates, Repository, Settings, is_remote
 
 DEFAULT = Path("fixmine.toml")
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,16 +24,16 @@ Model = TypeVar("Model", bound=BaseModel)
 def load_settings(
     config: Path | None = None, store: str | None = None, repos: Sequence[str] = ()
 ) -> Settings:
-    """The config, if there is one, with what the command line says on top. Paths come out absolute.
+    """Load the config, if there is one, and apply the command line's overrides. Paths become absolute.
 
-    `repos` takes the place of the config's list. One that the config has, by name or URL, keeps its keys.
+    `repos` replaces the config's list. One that the config also has, by name or URL, keeps its settings.
     """
     path = config or DEFAULT
     written = read_toml(path) if config or path.exists() else {}
     beside = path.absolute().parent
     for entry in _tables(written, "repository"):
         if isinstance(entry.get("url"), str) and entry["url"].strip():
-            entry["url"] = _located(entry["url"].strip(), beside)
+            entry["url"] = _resolve_repository(entry["url"].strip(), beside)
     defaults = [forge.get("defaults") for forge in _tables(written, "forge")]
     for table in (*_tables(written, "repository"), *defaults):
         if isinstance(table, dict) and isinstance(key := table.get("ssh_key"), str) and key.strip():
@@ -48,14 +48,16 @@ def load_settings(
         "cache": resolve_store(cache, beside) if (cache := (settings.cache or "").strip()) else None,
         "review": _absolute(settings.review.strip() or Settings().review, beside),
     }
-    named = {chosen.url + chosen.name: chosen for chosen in (_chosen(repo, settings) for repo in repos)}
-    listed = {"repository": tuple(map(_composed, named.values() or settings.repositories))}
+    named = {
+        chosen.url + chosen.name: chosen for chosen in (_find_repository(repo, settings) for repo in repos)
+    }
+    listed = {"repository": tuple(map(_normalize_name, named.values() or settings.repositories))}
     others = {field.alias or name: getattr(settings, name) for name, field in Settings.model_fields.items()}
     return parse_model(Settings, others | places | listed, "the command line")
 
 
 def resolve_store(place: str, folder: Path) -> str:
-    """A store's URL as it is, or its path as seen from `folder`."""
+    """Make a store's path absolute, relative to `folder`. A URL is unchanged."""
     if not place.strip():
         raise InputError(
             "the store has no address; give --store, or `store` in the config, a folder or a URL"
@@ -67,11 +69,11 @@ def repository_from_argument(repo: str) -> Repository:
     """A repository from a path or a URL on the command line."""
     if not repo.strip():
         raise InputError("a repository's path is empty; give a path or a git URL")
-    return parse_model(Repository, {"url": _located(repo, Path.cwd())}, f"the repository {repo}")
+    return parse_model(Repository, {"url": _resolve_repository(repo, Path.cwd())}, f"the repository {repo}")
 
 
 def read_text(path: Path) -> str:
-    """A file that a person wrote, as any editor may have saved it."""
+    """Read a hand-written file, with or without a byte order mark."""
     try:
         return decode(path.read_bytes())
     except OSError as error:
@@ -97,13 +99,13 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_model(model: type[Model], written: dict[str, Any], source: str) -> Model:
-    """A model from what a person wrote, or one message on the first thing that is wrong."""
+    """Validate hand-written data. Raises InputError for the first problem, and names `source` in it."""
     try:
         return model.model_validate(written, by_name=False)
     except ValidationError as error:
         # A mistyped key also makes the right one missing, and is the cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise InputError(without_credentials(f"{source}: {_explained(model, first)}")) from None
+        raise InputError(without_credentials(f"{source}: {_explain(model, first)}")) from None
 
 
 def _tables(written: dict[str, Any], name: str) -> list[dict[str, Any]]:
@@ -111,7 +113,7 @@ def _tables(written: dict[str, Any], name: str) -> list[dict[str, Any]]:
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
-def _composed(repository: Repository) -> Repository:
+def _normalize_name(repository: Repository) -> Repository:
     """An accent can be stored in two ways, which must give the same task ids."""
     return repository.model_copy(update={"name": unicodedata.normalize("NFC", repository.name)})
 
@@ -122,26 +124,26 @@ def _absolute(place: str, folder: Path) -> str:
     return os.path.abspath(folder / os.path.expanduser(place))
 
 
-def _located(place: str, folder: Path) -> str:
+def _resolve_repository(place: str, folder: Path) -> str:
     # As for git, a folder that is there is not `host:path`.
     remote = is_remote(place) and ("://" in place or not os.path.isdir(folder / place))
     return place if remote else _absolute(place, folder)
 
 
-def _chosen(repo: str, settings: Settings) -> Repository:
-    url = _located(repo, Path.cwd()) if repo.strip() else None
+def _find_repository(repo: str, settings: Settings) -> Repository:
+    url = _resolve_repository(repo, Path.cwd()) if repo.strip() else None
     known = [each for each in settings.repositories if url == each.url or repo == each.name]
     return known[0] if known else repository_from_argument(repo)
 
 
-def _explained(model: type[BaseModel], error: ErrorDetails) -> str:
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
     numbers = [part + 1 for part in error["loc"][:2] if isinstance(part, int)]
     table = f"[[{path[0]}]] number {numbers[0]}" if numbers else f"[{path[0]}]" if len(path) > 1 else ""
     key = ".".join(path[1:] if table else path)
     where = " in ".join(filter(None, [key and f"`{key}`", table]))
     if error["type"] == "extra_forbidden":
-        return f"unknown key {where}; {_nearest(model, path)}"
+        return f"unknown key {where}; {_suggest_key(model, path)}"
     if error["type"] == "missing":
         return f"{where} is missing; add it"
     if error["type"] == "tuple_type":
@@ -152,13 +154,13 @@ def _explained(model: type[BaseModel], error: ErrorDetails) -> str:
         message = "it should be a table of keys"
     if key == "repository" and error["type"] == "value_error":
         return message
-    # What stands where a variable's name or a server's address belongs may be a secret.
+    # A user may have pasted a secret where a variable's name or a server's address belongs.
     private = key.endswith("_env") or (path[:1] == ["forge"] and key.endswith("url"))
     shown = "" if private or isinstance(error["input"], dict) else f" is {error['input']!r}"
     return f"{where}{shown}: {message}" if where else message
 
 
-def _nearest(model: type[BaseModel], path: list[str]) -> str:
+def _suggest_key(model: type[BaseModel], path: list[str]) -> str:
     keys = list(_keys(model))
     here = [key[-1] for key in keys if list(key[:-1]) == path[:-1]]
     typed = path[-1].lower()
@@ -172,6 +174,9 @@ def _nearest(model: type[BaseModel], path: list[str]) -> str:
 
 
 def _keys(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:
+    if model is Gates:
+        yield from ((name,) for name in Gates.names())
+        return
     for name, field in model.model_fields.items():
         yield (field.alias or name,)
         for inner in (field.annotation, *get_args(field.annotation)):

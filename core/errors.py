@@ -1,4 +1,4 @@
-"""What can go wrong, by who has to act."""
+"""The exceptions that fixmine raises, and their exit statuses."""
 
 
 class FixmineError(Exception):

@@ -1,4 +1,4 @@
-"""The review file, in which a person accepts, rejects, restates or tags tasks."""
+"""Read and write the review file, in which a person accepts, rejects, restates or tags tasks."""
 
 import itertools
 import json
@@ -24,17 +24,17 @@ def _id(value: object) -> str:
     return name
 
 
-def _filled(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty; write some text, or leave it out")
     return text.strip()
 
 
-_Text = Annotated[str, AfterValidator(_filled)]
+_Text = Annotated[str, AfterValidator(_not_blank)]
 
 
 class Review(Section):
-    """What a person says about one task."""
+    """One entry of the review file."""
 
     id: Annotated[str, BeforeValidator(_id)]
     decision: Annotated[Literal["accept", "reject"], BeforeValidator(lowered)] | None = None
@@ -73,8 +73,8 @@ class Reviews(Section):
     @model_validator(mode="after")
     def _one_entry_a_task(self) -> Self:
         ordered = sorted(enumerate(self.entries, 1), key=lambda entry: entry[1].commit)
-        for _, alike in itertools.groupby(ordered, key=lambda entry: entry[1].commit[:7]):
-            for (one, short), (other, long) in itertools.combinations(alike, 2):
+        for _, group in itertools.groupby(ordered, key=lambda entry: entry[1].commit[:7]):
+            for (one, short), (other, long) in itertools.combinations(group, 2):
                 if long.commit.startswith(short.commit) and len({short.repo_slug, long.repo_slug} - {""}) < 2:
                     both = f"[[task]] numbers {min(one, other)} and {max(one, other)}"
                     if {short.decision, long.decision} == {"accept", "reject"}:
@@ -92,13 +92,13 @@ class Reviews(Section):
 
     def unmatched(self, rows: Iterable[LedgerRow]) -> list[str]:
         """The ids that name none of these changes, in the file's order."""
-        alike: dict[str, list[LedgerRow]] = {}
+        by_prefix: dict[str, list[LedgerRow]] = {}
         for row in rows:
-            alike.setdefault(row.fix_commit[:7], []).append(row)
+            by_prefix.setdefault(row.fix_commit[:7], []).append(row)
         return [
             entry.id
             for entry in self.entries
-            if not any(entry.names(row.repo, row.fix_commit) for row in alike.get(entry.commit[:7], ()))
+            if not any(entry.names(row.repo, row.fix_commit) for row in by_prefix.get(entry.commit[:7], ()))
         ]
 
 
@@ -108,7 +108,7 @@ def read_reviews(path: Path) -> Reviews:
 
 
 def format_review(entry: Review) -> str:
-    """An entry as the review file has it."""
+    """Format an entry as TOML, for pasting into the review file."""
     keys = entry.model_dump(exclude_defaults=True)
     # JSON's strings and lists are TOML's too, but for one character that TOML wants escaped.
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())

@@ -1,4 +1,4 @@
-"""A commit's files, and the archive that holds them with no history."""
+"""Pack and unpack snapshots: archives of one commit's files, without git history."""
 
 import gzip
 import io
@@ -82,7 +82,7 @@ def unpack(snapshot: bytes, folder: Path) -> None:
 
 
 class SnapshotFiles:
-    """A snapshot's regular files, as `Kinds` reads them. Only code and manifests have their content."""
+    """A snapshot's regular files, for `Kinds` to classify. All but code and manifests read as empty."""
 
     def __init__(self, snapshot: bytes) -> None:
         self._snapshot = snapshot

@@ -1,1 +1,1 @@
-"""The table's schema, the splits, and the store of versions."""
+"""The corpus: its schema, its splits, and the store that holds its versions."""

@@ -1,9 +1,9 @@
-"""What a version says about itself, and where its files are."""
+"""The format of a version's `manifest.json`, and the paths of its files."""
 
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from fixmine.records import SplitName
 
@@ -15,17 +15,19 @@ CARD = "README.md"
 REPORT = "report.html"
 LEDGER_FILE = "audit/candidates.parquet"
 BINDINGS_FILE = "audit/splits.parquet"
-# Why tasks left working, and which were retired into it, for readers who have no ledger. Absent if none did.
+# Why tasks left working, and which were retired into it, for readers who cannot see the ledger. Absent if none did.
 # The underscore keeps it from programs that read the folder as one Parquet data set.
 MOVES_FILE = "working/_moves.json"
 # The Great Expectations suite and its results. Versions from the first release have neither.
 SUITE_FILE = "expectations/suite.json"
 SUITE_RESULTS_FILE = "expectations/results.json"
+# Running and grading tasks needs none of these, so a reader may lack access to them.
+OPTIONAL_FILES = (CARD, REPORT, SUITE_FILE, SUITE_RESULTS_FILE)
 
 # At the top of a pulled copy.
 COPY_MARK = "copy.json"
 COPY_TABLE = "tasks.parquet"
-# At the top of an export, which keeps its copy in a folder of its own.
+# At the top of an export, which keeps its copy of the store in a subfolder.
 EXPORT_MARK = "export.json"
 EXPORT_STORE = "store"
 
@@ -44,11 +46,7 @@ def object_path(split: SplitName, object_id: str) -> str:
     return f"objects/{split}/{object_id}"
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Stratum(_Record):
+class Stratum(BaseModel, frozen=True):
     """How many tasks of one repository and change type each split has."""
 
     repo: str
@@ -57,14 +55,14 @@ class Stratum(_Record):
     holdout: int
 
 
-class RepositoryState(_Record):
-    """What a version's build did with a repository, and how many tasks' commits its branch has lost."""
+class RepositoryState(BaseModel, frozen=True):
+    """What a build did with a repository. `rewritten` counts tasks whose commits are no longer on its branch."""
 
     state: Literal["mined", "failed", "not-mined", "dropped"]
     rewritten: int = 0
 
 
-class Manifest(_Record):
+class Manifest(BaseModel, frozen=True):
     """A version's `manifest.json`. `parent` is a pin, and `files` maps each path to its SHA-256."""
 
     format_version: int
@@ -88,15 +86,15 @@ class Manifest(_Record):
     task_sets: dict[SplitName, Sha256] = {}
 
 
-class Selected(_Record):
+class Selected(BaseModel, frozen=True):
     """What a copy of some tasks holds: the SHA-256 of its table, and their snapshots and locks."""
 
     table: Sha256
     objects: tuple[Sha256, ...]
 
 
-class CopyMark(_Record):
-    """Says that a store is one split of one version, or a `selection` from it, and lacks the rest on purpose."""
+class CopyMark(BaseModel, frozen=True):
+    """Marks a pulled copy: a store with only one split of one version, or a `selection` from that split."""
 
     pin: str
     split: SplitName
@@ -108,7 +106,7 @@ class CopyMark(_Record):
             return path == table_path(self.split)
         if path == REPORT:
             return self.split == "working"
-        return path in (CARD, SUITE_FILE, SUITE_RESULTS_FILE, table_path(self.split))
+        return path in (*OPTIONAL_FILES, table_path(self.split))
 
     def narrowed(self, manifest: Manifest) -> Manifest:
         """The manifest, with a selection's table and objects in place of its split's."""

@@ -1,4 +1,4 @@
-"""The columns of a corpus, and the way between its rows and its records."""
+"""The Parquet schemas of a corpus, and conversion between rows and records."""
 
 from collections.abc import Mapping
 from datetime import UTC

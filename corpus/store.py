@@ -1,4 +1,4 @@
-"""Where versions live: a folder, or any other fsspec URL."""
+"""List and open the versions in a store, which is a folder or any other fsspec URL."""
 
 import itertools
 import json
@@ -28,7 +28,7 @@ _SPEC = re.compile(r"(latest|v[1-9]\d*)(?:@([0-9a-f]{8,64}))?")
 class Store:
     """The versions at one URL. Opening a store writes nothing, and it need not exist yet.
 
-    The folder of an export stands for the store that is inside it.
+    Given the folder of an export, this opens the store inside it.
     """
 
     def __init__(self, url: str | os.PathLike[str]) -> None:
@@ -95,7 +95,7 @@ class Store:
         return next((each for each in map(self._open, self._newest_first()) if not each.withdrawal), None)
 
     def bindings(self) -> list[Binding]:
-        """The split of every task that was ever published, also in a version that is now withdrawn."""
+        """The split of every task that was ever published, including in withdrawn versions."""
         newest = next(self._newest_first(), None)
         return self._open(newest).bindings() if newest else []
 
@@ -133,7 +133,7 @@ class Store:
 
     def _find(self, name: str) -> Version | None:
         if name != "latest":
-            return self._open(name) if self._is_granted(name) else None
+            return self._open(name) if self._is_readable(name) else None
         # When every version is withdrawn, the newest one's reason is the answer.
         return self.latest() or next(map(self._open, self._newest_first()), None)
 
@@ -159,22 +159,22 @@ class Store:
                 folders = [name for name in self.files.names() if re.fullmatch(r"v[1-9]\d*", name)]
             except PermissionError:
                 # Numbers have no gaps, so a reader who may not list can count.
-                counted = list(itertools.takewhile(self._is_granted, map("v{}".format, itertools.count(1))))
+                counted = list(itertools.takewhile(self._is_readable, map("v{}".format, itertools.count(1))))
                 if not counted:
                     raise
                 yield from reversed(counted)
                 return
             for name in sorted(folders, key=lambda name: -int(name[1:])):
                 try:
-                    whole = self.files.is_file(f"{name}/{MANIFEST}")
+                    has_manifest = self.files.is_file(f"{name}/{MANIFEST}")
                 except PermissionError:
-                    # To pass over it would make an older version the latest.
-                    whole = MANIFEST in self.files.names(name)
-                if whole:
+                    # Skipping it would make an older version the latest.
+                    has_manifest = MANIFEST in self.files.names(name)
+                if has_manifest:
                     yield name
 
-    def _is_granted(self, name: str) -> bool:
-        """S3 tells a reader who may not list that an absent object is forbidden."""
+    def _is_readable(self, name: str) -> bool:
+        """Whether the manifest is readable. Without the right to list, S3 reports a missing one as forbidden."""
         with self._reading():
             try:
                 return self.files.is_file(f"{name}/{MANIFEST}")
@@ -213,5 +213,5 @@ def _is_an_export(folder: Path) -> bool:
 
 
 def cause(error: OSError) -> str:
-    """A filesystem's fault in a few words, with no credential in them."""
+    """A filesystem error's short message, with credentials removed."""
     return without_credentials(error.strerror or str(error))

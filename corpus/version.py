@@ -1,4 +1,4 @@
-"""One published version. Nothing is read from it without being checked against its manifest."""
+"""Read one published version. Every file is checked against the manifest's hash as it is read."""
 
 import hashlib
 import json
@@ -18,14 +18,11 @@ from fixmine.corpus._publishing import parquet
 from fixmine.corpus._splitting.assign import Binding
 from fixmine.corpus.manifest import (
     BINDINGS_FILE,
-    CARD,
     COPY_TABLE,
     FORMAT_VERSION,
     LEDGER_FILE,
     MANIFEST,
-    REPORT,
-    SUITE_FILE,
-    SUITE_RESULTS_FILE,
+    OPTIONAL_FILES,
     CopyMark,
     Manifest,
     object_path,
@@ -37,8 +34,6 @@ from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
 
 # In a withdrawn version's folder. The second is for runners, who may read nothing else but the manifest.
 WITHDRAWAL_MARKS = ("withdrawn.json", "working/withdrawn.json")
-# Running and grading tasks needs none of these, so a reader may lack access to them.
-_OPTIONAL = (CARD, REPORT, SUITE_FILE, SUITE_RESULTS_FILE)
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ class Withdrawn(InputError):
 
 
 def withdrawal_of(files: Files, name: str) -> Withdrawal | None:
-    """A version's marker, if it has one."""
+    """Read a version's withdrawal marker, if it has one."""
     for mark in WITHDRAWAL_MARKS:
         try:
             return from_json(Withdrawal, files.read(f"{name}/{mark}"))
@@ -120,19 +115,24 @@ class Version:
         self.pin = f"{name}@{self.hash[:12]}"
         self.manifest = copy.narrowed(self._parse()) if copy else self._parse()
         self.is_selection = bool(copy and copy.selection)
-        self._held: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
+        self._stored_splits: tuple[SplitName, ...] = (copy.split,) if copy else SPLITS
 
     def __repr__(self) -> str:
         return f"<Version {self.pin}>"
 
     @cached_property
     def splits(self) -> tuple[SplitName, ...]:
-        """The splits that this reader has been given: a copy's one, or those that it is not forbidden."""
-        return tuple(split for split in self._held if not self._forbidden(split)) or self._held
+        """The splits that this reader can access. A pulled copy has only one."""
+        return (
+            tuple(split for split in self._stored_splits if not self._is_forbidden(split))
+            or self._stored_splits
+        )
 
     def as_granted(self) -> "Version":
         """The same version, without the optional files (such as the report) that this reader cannot open."""
-        absent = [path for path in _OPTIONAL if path in self.manifest.files and self._withheld(path)]
+        absent = [
+            path for path in OPTIONAL_FILES if path in self.manifest.files and self._is_inaccessible(path)
+        ]
         files = {path: sha256 for path, sha256 in self.manifest.files.items() if path not in absent}
         granted = shallow_copy(self)
         granted.manifest = self.manifest.model_copy(update={"files": files})
@@ -158,13 +158,13 @@ class Version:
         return map(task_from_row, self.rows(split, only=only))
 
     def task(self, instance_id: str) -> Task | None:
-        """The task with this id. A holdout that this reader has not been given counts as empty."""
-        for split in self._held:
+        """The task with this id. A holdout that this reader cannot access counts as empty."""
+        for split in self._stored_splits:
             try:
                 if found := list(self.tasks(split, only={instance_id})):
                     return found[0]
             except Damaged as error:
-                if split == self._held[0] or error.problem.what == "changed":
+                if split == self._stored_splits[0] or error.problem.what == "changed":
                     raise
         return None
 
@@ -175,7 +175,7 @@ class Version:
             PublishedTask(
                 **{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])}
             )
-            for split in self._held
+            for split in self._stored_splits
             for row in self.rows(split, columns)
         ]
 
@@ -198,18 +198,18 @@ class Version:
         self._table_path(split)
         if object_id not in self.manifest.objects[split]:
             raise FixmineError(f"the {split} split of {self.name} has no object {object_id}")
-        with self._checked(object_path(split, object_id), object_id) as file:
+        with self._open_verified(object_path(split, object_id), object_id) as file:
             return file.read()
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        """A file of the version's folder."""
+        """Open a file in the version's folder, after checking its hash."""
         if self._copy and not self._copy.holds(path):
             raise InputError(
                 f"{self.store_url} is a copy of the {self._copy.split} split alone, without {path}; "
                 "give --store the store that it was pulled from"
             )
-        with self._checked(f"{self.name}/{path}", self.manifest.files[path]) as file:
+        with self._open_verified(f"{self.name}/{path}", self.manifest.files[path]) as file:
             yield file
 
     def verify(self) -> list[Problem]:
@@ -218,7 +218,7 @@ class Version:
         expected = {
             f"{self.name}/{path}": listed[path] for path in listed if not self._copy or self._copy.holds(path)
         }
-        for split in self._held:
+        for split in self._stored_splits:
             expected |= {object_path(split, name): name for name in self.manifest.objects[split]}
         problems = []
         if self._copy:
@@ -227,21 +227,21 @@ class Version:
                 problems.append(Problem(f"{self.name}/{MANIFEST}", "changed"))
         for path, sha256 in expected.items():
             try:
-                with self._checked(path, sha256):
+                with self._open_verified(path, sha256):
                     pass
             except Damaged as error:
                 problems.append(error.problem)
         return problems
 
-    def _forbidden(self, split: SplitName) -> bool:
+    def _is_forbidden(self, split: SplitName) -> bool:
         try:
             self._files.is_file(f"{self.name}/{table_path(split)}")
         except PermissionError:
             return True
         return False
 
-    def _withheld(self, path: str) -> bool:
-        """Access may be granted by a policy, or by copying part of a store."""
+    def _is_inaccessible(self, path: str) -> bool:
+        """A missing file counts too, since access may be given by copying part of a store."""
         try:
             self._files.open(f"{self.name}/{path}").close()
         except (FileNotFoundError, PermissionError):
@@ -251,15 +251,15 @@ class Version:
     def _table_path(self, split: SplitName) -> str:
         if split not in SPLITS:
             raise InputError(f"there is no split {split!r}; choose working or holdout")
-        if split not in self._held:
+        if split not in self._stored_splits:
             raise InputError(
-                f"{self.store_url} is a copy of the {self._held[0]} split alone; "
+                f"{self.store_url} is a copy of the {self._stored_splits[0]} split alone; "
                 f"pull the {split} split from the store that it came from"
             )
         return table_path(split)
 
     @contextmanager
-    def _checked(self, path: str, sha256: str) -> Iterator[IO[bytes]]:
+    def _open_verified(self, path: str, sha256: str) -> Iterator[IO[bytes]]:
         try:
             with self._reading(path):
                 file = self._files.open(path)

@@ -1,1 +1,1 @@
-"""Where bytes are kept: folders, buckets, and this machine's cache folder."""
+"""File access for the store and the cache, and this machine's FIXMINE_HOME folder."""

@@ -1,4 +1,4 @@
-"""The folder that holds this machine's mirrors, environments, cache and Dagster state."""
+"""Locate FIXMINE_HOME, which holds this machine's mirrors, environments, cache and Dagster state."""
 
 import os
 from pathlib import Path

@@ -1,7 +1,7 @@
-"""Who is working in `$FIXMINE_HOME`, and since when, so that pruning takes nothing from under them.
+"""Stop cache pruning from deleting files that a running command uses.
 
-Work holds a `Lease`, and marks what it uses by its time of change. Pruning spares all that was used since the
-oldest lease began. Marking and pruning exclude each other, so nothing goes between being found and being used.
+A command holds a `Lease`, and updates the modification time of each file that it uses. Pruning skips everything
+used since the oldest lease began. Both take one lock, so no file is deleted between being found and being used.
 """
 
 import fcntl
@@ -18,15 +18,15 @@ _FOLDER, _SUFFIX = "leases", ".lease"
 
 
 class Lease:
-    """Held until it is released or collected, or its process dies. A home that cannot be written gives none."""
+    """Held until it is released or garbage collected, or its process dies. Does nothing in a read-only home."""
 
     def __init__(self) -> None:
         self._end = ExitStack()
         with suppress(OSError):
             (home() / _FOLDER).mkdir(parents=True, exist_ok=True)
-            with _gate(fcntl.LOCK_SH):
+            with _lock_home(fcntl.LOCK_SH):
                 descriptor, path = tempfile.mkstemp(_SUFFIX, dir=home() / _FOLDER)
-                self._end.callback(_let_go, descriptor, path, os.getpid())
+                self._end.callback(_release, descriptor, path, os.getpid())
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         weakref.finalize(self, self._end.close)
 
@@ -38,15 +38,15 @@ class Lease:
 
 
 def mark_used(path: Path | str) -> None:
-    """Note that a file is in use, if it is there. Look for it afterwards, not before."""
-    with _gate(fcntl.LOCK_SH), suppress(OSError):
+    """Protect a file from pruning. Call this before checking that the file exists, not after."""
+    with _lock_home(fcntl.LOCK_SH), suppress(OSError):
         os.utime(path)
 
 
 @contextmanager
 def pausing_work() -> Iterator[float | None]:
-    """Hold back new leases and marks. Gives the time at which the oldest work that is going on began."""
-    with _gate(fcntl.LOCK_EX):
+    """Block new leases and marks. Yields the start time of the oldest lease that is still held."""
+    with _lock_home(fcntl.LOCK_EX):
         began = []
         for path in (home() / _FOLDER).glob(f"*{_SUFFIX}"):
             try:
@@ -60,8 +60,8 @@ def pausing_work() -> Iterator[float | None]:
 
 
 @contextmanager
-def _gate(mode: int) -> Iterator[None]:
-    """A lock on the folder itself, which takes no room on a full disk."""
+def _lock_home(mode: int) -> Iterator[None]:
+    """Lock the folder itself, which works on a full disk as a lock file would not."""
     with ExitStack() as stack:
         with suppress(OSError):
             descriptor = os.open(home(), os.O_RDONLY)
@@ -72,7 +72,7 @@ def _gate(mode: int) -> Iterator[None]:
         yield
 
 
-def _let_go(descriptor: int, path: str, owner: int) -> None:
+def _release(descriptor: int, path: str, owner: int) -> None:
     if os.getpid() == owner:
         with suppress(OSError):
             os.unlink(path)

@@ -12,7 +12,7 @@ from fixmine.errors import InputError
 
 
 def check_replaceable(path: Path, is_ours: Callable[[Path], bool], option: str) -> None:
-    """Refuse a path that holds anything but an empty file, or one that `is_ours`. `option` named the place."""
+    """Raise InputError unless the path is absent, an empty file, or `is_ours`. `option` is the flag that gave it."""
     if os.path.lexists(path) and not (path.is_file() and (path.stat().st_size == 0 or is_ours(path))):
         raise InputError(
             f"{path} is there already, and this command did not write it or it has changed since; "
@@ -22,7 +22,7 @@ def check_replaceable(path: Path, is_ours: Callable[[Path], bool], option: str) 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes this one's place, and its permissions, once it is whole."""
+    """Open a temporary file that replaces `path` on success, and keeps its permissions."""
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".fixmine-{uuid.uuid4().hex}")

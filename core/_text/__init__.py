@@ -1,1 +1,1 @@
-"""Text that comes from people, or is shown to them."""
+"""Parse, format and redact text."""

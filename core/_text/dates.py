@@ -1,4 +1,4 @@
-"""Dates as people write them."""
+"""Parse dates that users type, in any unambiguous format."""
 
 import re
 from contextlib import suppress

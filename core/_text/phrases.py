@@ -1,4 +1,4 @@
-"""Counts and lists, as a message words them."""
+"""Format counts and lists for messages."""
 
 from collections.abc import Collection
 

@@ -1,11 +1,11 @@
-"""Keep credentials, addresses and this machine's paths out of messages, logs and the store."""
+"""Remove credentials, URLs and local paths from messages, logs and published text."""
 
 import re
 from pathlib import Path
 
 from fixmine._storage.home import home
 
-# The second form is a password with a slash in it, which a port and a path must not be taken for.
+# The second form is a password with a slash in it, which must not match a port followed by a path.
 _USERINFO = re.compile(
     r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*|[^/:@\s\[]*:(?!\d+/)[^@\s]{0,200})@",
 )
@@ -22,12 +22,12 @@ def _public_part(found: re.Match[str]) -> str:
 
 
 def as_one_line(text: str) -> str:
-    """What a person typed, fit to keep: no credential, and no byte that would not survive JSON."""
+    """Make typed text safe to store: one line, with no credential and no byte that JSON cannot hold."""
     return without_credentials(" ".join(text.encode(errors="replace").decode().split()))
 
 
 def for_the_store(text: str) -> str:
-    """A log or an error, fit to publish: no URL, and no path under a home folder."""
+    """Make a log or an error safe to publish, by removing URLs and the paths of home folders."""
     text = _URL.sub("<url>", text).replace(str(home()), "$FIXMINE_HOME")
     user = str(Path.home())
     return text.replace(user + "/", "~/") if user != "/" else text

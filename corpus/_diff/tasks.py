@@ -1,4 +1,4 @@
-"""Which tasks two versions differ in, and why. A reader is told what their access lets them know."""
+"""List the tasks that were added, removed or changed between two versions, with the reasons."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -14,7 +14,7 @@ from fixmine.corpus.manifest import LEDGER_FILE
 from fixmine.corpus.schema import Row
 from fixmine.corpus.store import Damaged, Store, Version
 from fixmine.errors import InputError
-from fixmine.records import REASONS, SplitName
+from fixmine.records import SplitName, find_reason
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ _UNGRADED = {
 
 @dataclass(frozen=True)
 class TaskSummary:
-    """A row, with a short hash in place of each group of ungraded columns."""
+    """A task's identity, with a short hash in `marks` for each group of columns that do not affect grading."""
 
     repo: str
     split: SplitName
@@ -70,7 +70,7 @@ class TaskDiff:
     parts: tuple[str, ...] = ()
 
     def backwards(self) -> "TaskDiff":
-        """As it is seen from the later version. The reason is still that of what happened."""
+        """The same difference from the newer version to the older. `reason` still describes what really happened."""
         if self.change == "changed":
             return self
         return replace(self, change="removed" if self.change == "added" else "added")
@@ -80,13 +80,13 @@ def read_summaries(version: Version, split: SplitName) -> dict[str, TaskSummary]
     """A split's tasks by id."""
     columns = ["instance_id", "task_hash", *(column for group in _UNGRADED.values() for column in group)]
     return {
-        row["instance_id"]: TaskSummary(row["repo"], split, row["task_hash"], _marks(row, _UNGRADED))
+        row["instance_id"]: TaskSummary(row["repo"], split, row["task_hash"], _hash_groups(row, _UNGRADED))
         for row in version.rows(split, columns)
     }
 
 
 def read_if_allowed(read: Callable[[], T]) -> T | None:
-    """What is read, or None if this reader has not been given it. A file that was altered is still an error."""
+    """Call `read`, or return None if its file is missing or forbidden. An altered file is still an error."""
     try:
         return read()
     except Damaged as error:
@@ -102,8 +102,8 @@ def changes(
     before: Mapping[str, TaskSummary],
     after: Mapping[str, TaskSummary],
 ) -> Iterator[TaskDiff]:
-    """What happened from the older version, which has the tasks `before`, to the newer."""
-    gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+    """Yield each difference between the older version's tasks (`before`) and the newer one's (`after`)."""
+    removed, added = before.keys() - after.keys(), after.keys() - before.keys()
     moves = read_if_allowed(lambda: moves_in(newer)) or {}
     past_moves = read_if_allowed(lambda: moves_in(older)) or {}
     reasons = _reasons_to_retire(store)
@@ -111,21 +111,23 @@ def changes(
     def retired(name: str) -> str:
         return f"moved from holdout to working{reasons.get(name, '')}"
 
-    fates = read_if_allowed(lambda: _verdicts(newer, gone)) or {}
-    for name in sorted(gone):
-        reason, detail = fates.get(name) or (moves.get(name, "unknown"), "")
+    new_reasons = read_if_allowed(lambda: _ledger_reasons(newer, removed)) or {}
+    for name in sorted(removed):
+        reason, detail = new_reasons.get(name) or (moves.get(name, "unknown"), "")
         detail = detail or (
-            f"it {REASONS[reason].meaning}" if reason in REASONS else "the ledger cannot be read"
+            f"it {known.meaning}" if (known := find_reason(reason)) else "the ledger cannot be read"
         )
         yield TaskDiff("removed", name, before[name].repo, before[name].split, reason, detail)
 
-    pasts = read_if_allowed(lambda: _verdicts(older, come)) or {}
-    once = {binding.instance_id for binding in read_if_allowed(older.bindings) or ()} | past_moves.keys()
+    old_reasons = read_if_allowed(lambda: _ledger_reasons(older, added)) or {}
+    ever_published = {
+        binding.instance_id for binding in read_if_allowed(older.bindings) or ()
+    } | past_moves.keys()
     sees_holdout = any(task.split == "holdout" for task in before.values())
-    for name in sorted(come):
-        past = pasts[name][0] if name in pasts else past_moves.get(name)
+    for name in sorted(added):
+        past = old_reasons[name][0] if name in old_reasons else past_moves.get(name)
         reason, detail = (
-            "returned" if name in once else "new-fix",
+            "returned" if name in ever_published else "new-fix",
             f"it was {past} in {older.name}" if past else "",
         )
         # To a reader of working alone, a retired task is an addition.
@@ -135,7 +137,7 @@ def changes(
 
     kept = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
     regraded = {name for name in kept if before[name].task_hash != after[name].task_hash}
-    was, now = _graded(older, before, regraded), _graded(newer, after, regraded)
+    was, now = _hash_graded_columns(older, before, regraded), _hash_graded_columns(newer, after, regraded)
     for name in kept:
         graded = _differing(_GRADED, was[name], now[name]) if name in regraded else ()
         parts = (*graded, *_differing(_UNGRADED, before[name].marks, after[name].marks))
@@ -145,7 +147,7 @@ def changes(
         yield TaskDiff("changed", name, after[name].repo, after[name].split, reason, detail, parts)
 
 
-def _marks(row: Row, groups: Mapping[str, tuple[str, ...]]) -> tuple[int, ...]:
+def _hash_groups(row: Row, groups: Mapping[str, tuple[str, ...]]) -> tuple[int, ...]:
     return tuple(int(digest([row[column] for column in group])[:15], 16) for group in groups.values())
 
 
@@ -153,7 +155,7 @@ def _differing(groups: Collection[str], one: tuple[int, ...], other: tuple[int, 
     return tuple(name for name, a, b in zip(groups, one, other, strict=True) if a != b)
 
 
-def _graded(
+def _hash_graded_columns(
     version: Version, tasks: Mapping[str, TaskSummary], names: Collection[str]
 ) -> dict[str, tuple[int, ...]]:
     columns = ["instance_id", *(column for group in _GRADED.values() for column in group)]
@@ -161,11 +163,11 @@ def _graded(
     for name in names:
         by_split[tasks[name].split].add(name)
     rows = (row for split, only in by_split.items() for row in version.rows(split, columns, only))
-    return {row["instance_id"]: _marks(row, _GRADED) for row in rows}
+    return {row["instance_id"]: _hash_groups(row, _GRADED) for row in rows}
 
 
-def _verdicts(version: Version, names: Collection[str]) -> dict[str, tuple[str, str]]:
-    """The ledger's reason and detail for each of these that it has and that is no task."""
+def _ledger_reasons(version: Version, names: Collection[str]) -> dict[str, tuple[str, str]]:
+    """The ledger's reason and detail for each of these changes that is not a task in this version."""
     if not names:
         return {}
     with version.open(LEDGER_FILE) as file:

@@ -1,4 +1,4 @@
-"""How two versions differ, and whether scores on them can be compared."""
+"""Compare two versions, and work out whether scores on them are comparable."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,13 +16,13 @@ from fixmine.corpus.store import Store, Version
 from fixmine.records import SPLITS, SplitName
 from fixmine.settings import Settings
 
-# Whose tasks are named. The default is working's, and those that the holdout has lost.
+# Which split's tasks are listed by id. The default is working's, and those removed from the holdout.
 Naming = Literal["working", "holdout", "all"] | None
 
 
 @dataclass(frozen=True)
 class Unnamed:
-    """How many tasks of a split, that are not named, differ in one way."""
+    """A count of tasks that differ in the same way, for a split whose ids are not shown."""
 
     change: str
     split: SplitName
@@ -50,7 +50,7 @@ class SettingChange:
 
 @dataclass(frozen=True)
 class Comparability:
-    """Scores on a split compare on the tasks that it has in both versions, with one `task_hash`."""
+    """Whether scores on a split are comparable. `shared` counts tasks with the same `task_hash` in both versions."""
 
     comparable: Literal["yes", "partly", "no", "unknown"]
     sizes: tuple[int, int]
@@ -61,7 +61,7 @@ class Comparability:
 
 @dataclass(frozen=True)
 class Difference:
-    """From one version to another. If `backwards`, the second is the older, and reasons still tell history."""
+    """The difference between two versions. `backwards` means that the second is the older."""
 
     pins: tuple[str, str]
     backwards: bool
@@ -74,7 +74,7 @@ class Difference:
 
 
 def compare(store: Store, first: Version, second: Version, naming: Naming = None) -> Difference:
-    """A split that cannot be read is told of by the manifests alone, unless `naming` asks for its tasks."""
+    """Compare two versions. An unreadable split is compared by the manifests, unless `naming` asks for its ids."""
     older, newer = sorted((first, second), key=lambda version: int(version.name[1:]))
     backwards = older is not first
     before: dict[str, TaskSummary] = {}
@@ -83,7 +83,7 @@ def compare(store: Store, first: Version, second: Version, naming: Naming = None
     unreadable: list[SplitName] = []
     for split in SPLITS:
         named = naming in (split, "all") or (naming is None and split == "working")
-        read = partial(_both, older, newer, split)
+        read = partial(_read_both, older, newer, split)
         found = read() if named else read_if_allowed(read) if split in older.splits else None
         if found is None:
             unreadable.append(split)
@@ -114,7 +114,7 @@ def compare(store: Store, first: Version, second: Version, naming: Naming = None
     )
 
 
-def _both(
+def _read_both(
     older: Version, newer: Version, split: SplitName
 ) -> tuple[dict[str, TaskSummary], dict[str, TaskSummary]]:
     return read_summaries(older, split), read_summaries(newer, split)

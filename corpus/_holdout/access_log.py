@@ -1,4 +1,4 @@
-"""Who took the holdout, and when. Each event is a file of its own, so writers never meet."""
+"""Log who used the holdout, and when. Each event is its own file, so writers never conflict."""
 
 import getpass
 import re
@@ -38,7 +38,7 @@ def record_use(
     tasks: int,
     details: Mapping[str, JsonValue] | None = None,
 ) -> str | None:
-    """Log a use of the holdout; one of working is not logged. Returns a warning if it could not be."""
+    """Log a use of the holdout, and ignore other splits. Returns a warning if the log cannot be written."""
     if split != "holdout":
         return None
     event = Event(datetime.now(UTC), action, version.pin, tasks, account(), dict(details or {}))
@@ -53,7 +53,7 @@ def record_use(
 
 
 def events(store: Store) -> tuple[list[Event], list[str]]:
-    """The log, oldest first, and the paths of any files in it that are no events."""
+    """The log, oldest first, and the paths of any files in it that are not valid events."""
     found, damaged = [], []
     for path, data in entries(store, LOG):
         try:

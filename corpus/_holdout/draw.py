@@ -1,4 +1,4 @@
-"""Draw a sample from one split of a version, and make the file that holds it."""
+"""Draw a filtered sample from one split of a version, and write it as Parquet."""
 
 import json
 from collections import Counter
@@ -51,7 +51,7 @@ class Filters:
     unexposed: bool = False
 
     def given(self) -> dict[str, JsonValue]:
-        """Those that are set, as JSON."""
+        """The filters that are set, as JSON."""
         return {name: to_jsonable_python(value) for name, value in vars(self).items() if value}
 
 
@@ -87,7 +87,7 @@ class Draw:
 
     @property
     def method(self) -> dict[str, JsonValue]:
-        """How it was drawn. The log takes this, so it names no task."""
+        """The draw's options. They go in the access log, so they name no task."""
         left_out = {"left_out": len(self.left_out)} if self.left_out else {}
         return {"seed": self.seed, "allocation": self.allocation, "filters": self.filters.given(), **left_out}
 
@@ -105,9 +105,9 @@ def draw(
     filters = filters or Filters()
     _check(version, size, split, filters)
     rows = list(version.rows(split, list(dict.fromkeys([*MEMBER_COLUMNS, *_COLUMNS.values()]))))
-    filters = _as_spelled(filters, rows, version, split)
+    filters = _normalize(filters, rows, version, split)
     funnel = [f"the {split} split of {version.name} has {counted(len(rows), 'task')}"]
-    for option, passing in _sieves(filters, rows, version):
+    for option, passing in _apply_filters(filters, rows, version):
         rows = [row for row in rows if row["instance_id"] in passing]
         funnel.append(f"{option} leaves {len(rows)}")
     if left_out := tuple(row["instance_id"] for row in rows if row["instance_id"] in without):
@@ -130,9 +130,9 @@ def draw(
 
 
 def pending_removals(store: Store, version: Version, split: SplitName, reviews: Reviews) -> dict[str, str]:
-    """The tasks that the next build will remove on a person's word, each with why."""
+    """The withdrawn or rejected tasks that the next build will remove, each with the reason."""
     barred: set[str] = set()
-    # A reader of a split need not be a reader of the withdrawals.
+    # A reader of a split may have no access to the withdrawal records.
     with suppress(InputError):
         barred = store.withdrawn_tasks()
     found = {}
@@ -172,8 +172,8 @@ def _check(version: Version, size: int, split: SplitName, filters: Filters) -> N
         )
 
 
-def _as_spelled(filters: Filters, rows: Sequence[Row], version: Version, split: SplitName) -> Filters:
-    """The filters with each value as the corpus spells it, so that one draw has one description."""
+def _normalize(filters: Filters, rows: Sequence[Row], version: Version, split: SplitName) -> Filters:
+    """Respell each filter value as the corpus has it, so that equal draws get equal metadata."""
     for name, column in _COLUMNS.items():
         known = {value for row in rows for value in _values(row, column)} | set(_ALWAYS_KNOWN.get(name, ()))
         if name == "repo":
@@ -193,7 +193,7 @@ def _as_spelled(filters: Filters, rows: Sequence[Row], version: Version, split: 
     return filters
 
 
-def _sieves(filters: Filters, rows: Sequence[Row], version: Version) -> Iterator[tuple[str, set[str]]]:
+def _apply_filters(filters: Filters, rows: Sequence[Row], version: Version) -> Iterator[tuple[str, set[str]]]:
     """Each filter that is set, and the tasks that pass it."""
     if filters.after:
         yield "--after", {row["instance_id"] for row in rows if row["merged_at"] > filters.after}

@@ -1,4 +1,4 @@
-"""A person's decision to move tasks from holdout to working, which the next build carries out."""
+"""Retire tasks: record a decision to move them from holdout to working at the next build."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -51,19 +51,19 @@ class RetirementPlan:
 
 
 def members_of(version: Version | None) -> dict[str, Member]:
-    """A version's tasks by id, as far as the splits care."""
+    """A version's tasks by id, with only the fields that splitting needs."""
     rows = (row for split in SPLITS for row in version.rows(split, MEMBER_COLUMNS)) if version else ()
     return {row["instance_id"]: Member(**row) for row in rows}
 
 
 def retirements(store: Store) -> list[Retirement]:
-    """Every decision, oldest first, whether or not a build has carried it out."""
+    """Every decision, oldest first, whether or not a build has applied it."""
     found = []
     for path, data in access_log.entries(store, RETIRED):
         try:
             found.append(from_json(Retirement, data))
         except ValueError:
-            # Passing over it would keep tasks in the holdout that someone knows to be spoiled.
+            # Skipping it would keep tasks in the holdout that someone knows to have leaked.
             raise FixmineError(
                 f"{store.url}/{path} is not a retirement; restore it, or delete it and run `fixmine retire` again"
             ) from None
@@ -78,8 +78,8 @@ def retired_ids(store: Store) -> set[str]:
 def apply_retirements(
     retired: Collection[str], members: Collection[Member], bindings: Collection[Binding]
 ) -> tuple[set[str], set[Binding]]:
-    """Which of these tasks leave the holdout, with their clusters; and the bindings once they have."""
-    # A move stands even if the version that made it has since been withdrawn.
+    """Return the tasks that leave the holdout, with the rest of their clusters, and the updated bindings."""
+    # A move is permanent, even if the version that made it has since been withdrawn.
     seen = {binding.instance_id for binding in bindings if binding.split == "working"}
     names = {*retired, *(m.instance_id for m in members if m.split == "holdout" and m.instance_id in seen)}
     while True:
@@ -92,21 +92,21 @@ def apply_retirements(
 
 
 def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = False) -> RetirementPlan:
-    """Work out a retirement from the latest version, of tasks named by id or commit and of the exposed."""
+    """Plan to retire the tasks named by id or commit and, with `exposed`, every exposed task."""
     members = members_of(version).values()
     bindings = set(store.bindings())
     known = {binding.instance_id for binding in bindings}
     asked = {_resolve(name, known, version) for name in names}
     earlier = retired_ids(store)
     pending, bindings = apply_retirements(earlier, members, bindings)
-    before = _moved(members, pending)
+    before = _move_to_working(members, pending)
     chosen = asked & {binding.instance_id for binding in bindings if binding.split == "holdout"}
     leaving = _with_clusters(chosen, before)
     # A cluster's later tasks expose more of the holdout as they move.
-    while exposed and (more := assign.exposed(_moved(before, leaving))):
+    while exposed and (more := assign.exposed(_move_to_working(before, leaving))):
         chosen |= more - leaving
         leaving |= _with_clusters(more, before)
-    after = _moved(before, leaving)
+    after = _move_to_working(before, leaving)
     return RetirementPlan(
         chosen=tuple(sorted(chosen)),
         related=tuple(sorted(leaving - chosen)),
@@ -118,7 +118,7 @@ def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = F
 
 
 def record(store: Store, version: Version, tasks: Iterable[str], reason: str) -> str:
-    """Keep a decision in the store, and return its path there."""
+    """Write a decision to the store, and return its path there."""
     decision = Retirement(
         datetime.now(UTC), version.pin, access_log.account(), as_one_line(reason), tuple(sorted(tasks))
     )
@@ -136,7 +136,7 @@ def _with_clusters(names: Collection[str], members: Collection[Member]) -> set[s
     return {member.instance_id for member in held if member.cluster_id in clusters}
 
 
-def _moved(members: Iterable[Member], names: Collection[str]) -> list[Member]:
+def _move_to_working(members: Iterable[Member], names: Collection[str]) -> list[Member]:
     return [replace(m, split="working") if m.instance_id in names else m for m in members]
 
 

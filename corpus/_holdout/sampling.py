@@ -1,4 +1,4 @@
-"""A stratified sample with at most one task from a cluster. Hashes and whole numbers make every choice."""
+"""Stratified sampling with at most one task per cluster. Hashes and integers make it reproducible."""
 
 import heapq
 import math
@@ -26,27 +26,29 @@ def cluster_of(member: Member) -> str:
 def sample(pool: Iterable[Member], size: int, seed: int, allocation: Allocation) -> list[Member]:
     """`size` tasks in order of id; fewer only if the pool has fewer clusters."""
     tasks: Counter[StratumKey] = Counter()
-    offers: dict[str, dict[StratumKey, Member]] = defaultdict(dict)
-    for member in sorted(pool, key=lambda m: (_lot(seed, "task", m.patch_id), m.instance_id)):
+    choices: dict[str, dict[StratumKey, Member]] = defaultdict(dict)
+    for member in sorted(pool, key=lambda m: (_hash(seed, "task", m.patch_id), m.instance_id)):
         tasks[stratum_of(member)] += 1
-        offers[cluster_of(member)].setdefault(stratum_of(member), member)
+        choices[cluster_of(member)].setdefault(stratum_of(member), member)
     # A repository's strata stay side by side, so that rounding keeps its total too.
-    order = sorted(tasks, key=lambda key: (_lot(seed, "repo", key[0]), _lot(seed, "stratum", key)))
+    order = sorted(tasks, key=lambda key: (_hash(seed, "repo", key[0]), _hash(seed, "stratum", key)))
     weights = {key: tasks[key] if allocation == "proportional" else 1 for key in order}
-    quotas = _quotas(weights, size, _lot(seed, "offset"))
-    deal = _Deal({name: offers[name] for name in sorted(offers, key=lambda c: _lot(seed, "cluster", c))})
+    quotas = _quotas(weights, size, _hash(seed, "offset"))
+    matching = _ClusterMatching(
+        {name: choices[name] for name in sorted(choices, key=lambda c: _hash(seed, "cluster", c))}
+    )
 
-    def turn(place: int, drawn: int) -> tuple[bool, Fraction, int, int]:
+    def priority(place: int, drawn: int) -> tuple[bool, Fraction, int, int]:
         """Quotas come first. What a stratum cannot supply then goes to the one furthest behind its share."""
         key = order[place]
         return drawn >= quotas[key], Fraction(2 * drawn + 1, weights[key]), place, drawn
 
-    turns = sorted(turn(place, 0) for place in range(len(order)))
-    while turns and len(deal.owners) < size:
-        *_, place, drawn = heapq.heappop(turns)
-        if deal.take(order[place], set()):
-            heapq.heappush(turns, turn(place, drawn + 1))
-    return sorted((offers[name][key] for name, key in deal.owners.items()), key=lambda m: m.instance_id)
+    queue = sorted(priority(place, 0) for place in range(len(order)))
+    while queue and len(matching.owners) < size:
+        *_, place, drawn = heapq.heappop(queue)
+        if matching.take(order[place], set()):
+            heapq.heappush(queue, priority(place, drawn + 1))
+    return sorted((choices[name][key] for name, key in matching.owners.items()), key=lambda m: m.instance_id)
 
 
 def margin_of_error(size: int) -> float:
@@ -55,21 +57,21 @@ def margin_of_error(size: int) -> float:
     return z / (2 * math.sqrt(size + z * z))
 
 
-def _lot(seed: int, *parts: object) -> int:
+def _hash(seed: int, *parts: object) -> int:
     return int(digest("draw", seed, *parts), 16)
 
 
-def _quotas(weights: Mapping[StratumKey, int], size: int, lot: int) -> dict[StratumKey, int]:
-    """Each stratum's share, rounded up or down by lot, so that a small stratum keeps its chance."""
+def _quotas(weights: Mapping[StratumKey, int], size: int, offset: int) -> dict[StratumKey, int]:
+    """Each stratum's share, rounded up or down at random so that a small stratum can still be drawn."""
     total = sum(weights.values())
-    quotas, carried = {}, lot % (total or 1)
+    quotas, carried = {}, offset % (total or 1)
     for key, weight in weights.items():
         quotas[key], carried = divmod(carried + weight * size, total)
     return quotas
 
 
-class _Deal:
-    """Gives each cluster to at most one of the strata that it has a task in."""
+class _ClusterMatching:
+    """A bipartite matching, which gives each cluster to at most one of the strata that it has a task in."""
 
     def __init__(self, clusters: Mapping[str, Iterable[StratumKey]]) -> None:
         self.owners: dict[str, StratumKey] = {}

@@ -1,4 +1,4 @@
-"""Some tasks of one split, as a Parquet file names them."""
+"""Read the Parquet file that `--only` names, which selects some tasks of one split."""
 
 from collections.abc import Collection, Container
 from dataclasses import dataclass

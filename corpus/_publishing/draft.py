@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass, field, replace
 from fixmine._text.redact import for_the_store
 from fixmine.cache import Cache, digest
 from fixmine.corpus._holdout import retirement
-from fixmine.corpus._publishing import membership, repositories
-from fixmine.corpus._publishing import parquet as tables
-from fixmine.corpus._splitting import assign as splits
+from fixmine.corpus._publishing import membership, parquet, repositories
+from fixmine.corpus._splitting import assign
 from fixmine.corpus._splitting.assign import Binding, Member, check_split_settings
 from fixmine.corpus._splitting.clusters import Footprint, footprint, relations
 from fixmine.corpus.manifest import MOVES_FILE, RepositoryState, Stratum, table_path
@@ -64,7 +63,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _NewTask:
     """A task of this build, without its long columns."""
 
     key: str
@@ -73,12 +72,12 @@ class _Offer:
 
 
 def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], settings: Settings) -> Draft:
-    """The latest version, brought up to date with what a build found. Writes to the cache alone."""
+    """Merge a build's results into the latest version, to make a draft. Writes only to the cache."""
     check_split_settings(settings.split)
     fingerprint, parent = store_fingerprint(store), store.latest()
-    sound = [repo_result for repo_result in repo_results if repo_result.failure is None]
-    offers, rows = _gather(cache, sound)
-    offered = {name: offer.member for name, offer in offers.items()}
+    succeeded = [result for result in repo_results if result.failure is None]
+    new_tasks, rows = _gather(cache, succeeded)
+    offered = {name: new.member for name, new in new_tasks.items()}
     earlier = retirement.members_of(parent)
     named = retirement.retired_ids(store)
     retiring, bindings = retirement.apply_retirements(named, earlier.values(), store.bindings())
@@ -88,18 +87,18 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     states = repositories.states(manifest, repo_results, settings)
     dropped = repositories.dropped(states, settings)
     ruled_out = membership.excluded([*earlier.values(), *offered.values()], store.withdrawn_tasks(), dropped)
-    ruled_out = _rewritten_duplicates(parent, sound, offers, earlier, rows) | ruled_out
+    ruled_out = _rewritten_duplicates(parent, succeeded, new_tasks, earlier, rows) | ruled_out
     members, refused = membership.select_members(
         published_tasks, offered, rows, settings.corpus.max_age_days, ruled_out
     )
-    related = relations(_footprints(parent, members, offers))
+    related = relations(_footprints(parent, members, new_tasks))
     forks = repositories.find_forks(offered.values(), bindings)
-    assignment = splits.assign_splits(members, related, bindings, settings.split, forks)
+    assignment = assign.assign_splits(members, related, bindings, settings.split, forks)
     refused |= {name: membership.Exclusion("split-conflict", why) for name, why in assignment.refused.items()}
     placed = {member.instance_id: member for member in assignment.placed}
 
-    keys = {name: offer.key for name, offer in offers.items() if name in placed}
-    replaced = _replaced(parent, cache, keys, earlier, placed)
+    keys = {name: new.key for name, new in new_tasks.items() if name in placed}
+    replaced = _find_replaced(parent, cache, keys, earlier, placed)
     fresh = {name: key for name, key in keys.items() if name in replaced or name not in earlier}
     touched = replaced | (earlier.keys() ^ placed.keys())
     stale = {side[name].split for name in touched for side in (earlier, placed) if name in side}
@@ -109,7 +108,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
         parent.ledger() if parent else (), final, refused, placed.keys() - keys.keys()
     )
     bindings |= {Binding(m.instance_id, m.patch_id, m.repo, m.split) for m in placed.values() if m.split}
-    heads = {**(parent.manifest.heads if parent else {}), **{h.repo: h.head for h in sound if h.head}}
+    heads = {**(parent.manifest.heads if parent else {}), **{r.repo: r.head for r in succeeded if r.head}}
     moves = membership.moves(moves_in(parent) if parent else {}, retired, ledger, bindings)
 
     changed = bool(touched and placed)
@@ -119,25 +118,25 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     def table(split: SplitName) -> bytes:
         if parent and split not in stale:
             with parent.open(table_path(split)) as file:
-                return tables.copy(file, schema) if changed else file.read()
-        return tables.write(_merged(parent, cache, split, fresh, earlier, placed), schema)
+                return parquet.copy(file, schema) if changed else file.read()
+        return parquet.write(_merge_rows(parent, cache, split, fresh, earlier, placed), schema)
 
     return Draft(
         parent=parent.pin if parent else None,
         changed=changed,
         tables={split: cache.add_blob(table(split)) for split in SPLITS},
-        ledger=cache.add_blob(tables.write(map(ledger_to_row, ledger), LEDGER)),
-        bindings=cache.add_blob(tables.write(map(asdict, sorted(bindings)), BINDINGS)),
-        rows=cache.add_blob(tables.write((ledger_to_row(final[name]) for name in sorted(final)), LEDGER)),
+        ledger=cache.add_blob(parquet.write(map(ledger_to_row, ledger), LEDGER)),
+        bindings=cache.add_blob(parquet.write(map(asdict, sorted(bindings)), BINDINGS)),
+        rows=cache.add_blob(parquet.write((ledger_to_row(final[name]) for name in sorted(final)), LEDGER)),
         tasks=len(placed),
         splits={split: sum(member.split == split for member in placed.values()) for split in SPLITS},
-        strata=splits.strata(assignment.placed),
-        exposed=len(splits.exposed(assignment.placed)),
+        strata=assign.strata(assignment.placed),
+        exposed=len(assign.exposed(assignment.placed)),
         added=len(placed.keys() - earlier.keys()),
         replaced=len(replaced - retired),
         removed=len(earlier.keys() - placed.keys()),
         heads={repo: heads[repo] for repo in sorted(heads.keys() - dropped)},
-        failures={h.repo: for_the_store(h.failure) for h in repo_results if h.failure is not None},
+        failures={r.repo: for_the_store(r.failure) for r in repo_results if r.failure is not None},
         warnings=(
             *_warnings(parent, assignment, settings),
             *repositories.warnings(manifest, states, settings),
@@ -152,13 +151,13 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
 
 
 def store_fingerprint(store: Store) -> str:
-    """A hash of what a draft rests on. A withdrawal can alter that, and leave the latest version as it was."""
+    """A hash of the store state that a draft depends on. A withdrawal can change it with no new version."""
     latest = store.latest()
     return digest(latest and latest.hash, store.next_name(), sorted(store.withdrawn_tasks()))
 
 
 def moves_in(version: Version) -> dict[str, str]:
-    """What `roster.moves` gave for a version."""
+    """Read a version's `MOVES_FILE`: why tasks left working, and which were retired into it."""
     if MOVES_FILE not in version.manifest.files:
         return {}
     with version.open(MOVES_FILE) as file:
@@ -166,12 +165,12 @@ def moves_in(version: Version) -> dict[str, str]:
 
 
 def build_ledger(cache: Cache, draft: Draft) -> list[LedgerRow]:
-    """What became of each change that this build looked at."""
-    return [ledger_from_row(row) for row in tables.read(read_blob(cache, draft.rows))]
+    """The ledger rows of only the changes that this build looked at."""
+    return [ledger_from_row(row) for row in parquet.read(read_blob(cache, draft.rows))]
 
 
 def read_blob(cache: Cache, key: str) -> bytes:
-    """One of a draft's Parquet files."""
+    """Read one of a draft's files from the cache."""
     data = cache.blob(key)
     if data is None:
         raise FixmineError(f"the cache lost the drafted table {key[:12]} during the build; build again")
@@ -186,21 +185,23 @@ def _canary(fingerprint: str, members: Sequence[Member], fresh: Mapping[str, str
 
 def _gather(
     cache: Cache, repo_results: Sequence[RepoResult]
-) -> tuple[dict[str, _Offer], dict[str, LedgerRow]]:
-    rows = {row.instance_id: row for repo_result in repo_results for row in repo_result.ledger}
-    offers = {}
-    for key in sorted(key for repo_result in repo_results for key in repo_result.tasks):
+) -> tuple[dict[str, _NewTask], dict[str, LedgerRow]]:
+    rows = {row.instance_id: row for result in repo_results for row in result.ledger}
+    new_tasks = {}
+    for key in sorted(key for result in repo_results for key in result.tasks):
         task = cache.need("task", key, Task)
         name, repo, merged_at = task.instance_id, task.repo, task.merged_at
-        offers[name] = _Offer(
+        new_tasks[name] = _NewTask(
             key,
             Member(name, task.patch_id, repo, task.change_type, merged_at),
             footprint(name, repo, merged_at, task.FAIL_TO_PASS, task.patch, task.rules.sources),
         )
-    return offers, rows
+    return new_tasks, rows
 
 
-def _rows(parent: Version | None, columns: Sequence[str], only: set[str] | None = None) -> Iterator[Row]:
+def _parent_rows(
+    parent: Version | None, columns: Sequence[str], only: set[str] | None = None
+) -> Iterator[Row]:
     if parent and (only is None or only):
         for split in SPLITS:
             yield from parent.rows(split, columns, only)
@@ -209,38 +210,38 @@ def _rows(parent: Version | None, columns: Sequence[str], only: set[str] | None 
 def _rewritten_duplicates(
     parent: Version | None,
     repo_results: Sequence[RepoResult],
-    offers: Mapping[str, _Offer],
+    new_tasks: Mapping[str, _NewTask],
     earlier: Mapping[str, Member],
     rows: Mapping[str, LedgerRow],
 ) -> dict[str, membership.Exclusion]:
-    new = {name: (o.member.repo, o.footprint.tests) for name, o in offers.items() if name not in earlier}
+    new = {name: (o.member.repo, o.footprint.tests) for name, o in new_tasks.items() if name not in earlier}
     staying = {
         name for name in repositories.rewritten_ids(repo_results) if not membership.is_removed(rows.get(name))
     }
-    lost = _rows(parent, ["instance_id", "repo", "FAIL_TO_PASS"], staying if new else set())
+    lost = _parent_rows(parent, ["instance_id", "repo", "FAIL_TO_PASS"], staying if new else set())
     return repositories.rewritten_duplicates(
         {row["instance_id"]: (row["repo"], row["FAIL_TO_PASS"]) for row in lost}, new
     )
 
 
 def _footprints(
-    parent: Version | None, members: Sequence[Member], offers: Mapping[str, _Offer]
+    parent: Version | None, members: Sequence[Member], new_tasks: Mapping[str, _NewTask]
 ) -> Iterator[Footprint]:
     """The footprints of every task in the repositories where this build made one."""
-    yield from (offers[member.instance_id].footprint for member in members if member.instance_id in offers)
-    active = {offer.member.repo for offer in offers.values()}
-    carried = {member.instance_id for member in members if member.repo in active} - offers.keys()
+    yield from (new_tasks[m.instance_id].footprint for m in members if m.instance_id in new_tasks)
+    active = {new.member.repo for new in new_tasks.values()}
+    carried = {member.instance_id for member in members if member.repo in active} - new_tasks.keys()
     columns = ["instance_id", "repo", "merged_at", "FAIL_TO_PASS", "patch", "rules"]
-    for row in _rows(parent, columns, carried):
+    for row in _parent_rows(parent, columns, carried):
         name, repo, merged_at, tests, patch, rules = (row[column] for column in columns)
         yield footprint(name, repo, merged_at, tests, patch, rules["sources"])
 
 
-def _placed(cache: Cache, key: str, member: Member) -> Task:
+def _load_placed_task(cache: Cache, key: str, member: Member) -> Task:
     return replace(cache.need("task", key, Task), split=member.split, cluster_id=member.cluster_id)
 
 
-def _replaced(
+def _find_replaced(
     parent: Version | None,
     cache: Cache,
     keys: Mapping[str, str],
@@ -252,12 +253,12 @@ def _replaced(
     remade = (earlier.keys() & keys.keys()) - differing
     if parent and remade:
         for task in (task for split in SPLITS for task in parent.tasks(split, remade)):
-            if task != _placed(cache, keys[task.instance_id], placed[task.instance_id]):
+            if task != _load_placed_task(cache, keys[task.instance_id], placed[task.instance_id]):
                 differing.add(task.instance_id)
     return differing
 
 
-def _merged(
+def _merge_rows(
     parent: Version | None,
     cache: Cache,
     split: SplitName,
@@ -267,23 +268,26 @@ def _merged(
 ) -> Iterator[Row]:
     """A split's rows in order of id: the parent's that stay, and this build's."""
     names = {name for name, member in placed.items() if member.split == split}
-    kept = names - fresh.keys()
+    unchanged = names - fresh.keys()
 
     def carried(source: SplitName) -> Iterator[Row]:
-        only = {name for name in kept if earlier[name].split == source}
+        only = {name for name in unchanged if earlier[name].split == source}
         for row in parent.rows(source, only=only) if parent and only else ():
             yield {**row, "split": split, "cluster_id": placed[row["instance_id"]].cluster_id}
 
-    made = (task_to_row(_placed(cache, fresh[name], placed[name])) for name in sorted(names & fresh.keys()))
+    made = (
+        task_to_row(_load_placed_task(cache, fresh[name], placed[name]))
+        for name in sorted(names & fresh.keys())
+    )
     yield from heapq.merge(*map(carried, SPLITS), made, key=lambda row: row["instance_id"])
 
 
 def _warnings(
-    parent: Version | None, assignment: splits.SplitAssignment, settings: Settings
+    parent: Version | None, assignment: assign.SplitAssignment, settings: Settings
 ) -> Iterator[str]:
-    yield from splits.drift(assignment.placed, settings.split)
+    yield from assign.drift(assignment.placed, settings.split)
     exposed_before = parent.manifest.exposed_holdout_tasks if parent else 0
-    yield from splits.shortfalls(assignment.placed, settings.split, exposed_before)
+    yield from assign.shortfalls(assignment.placed, settings.split, exposed_before)
     if assignment.straddling:
         yield f"{assignment.straddling} published task(s) are related to the other split, and stay put"
     if parent and not assignment.placed:

@@ -15,6 +15,7 @@ class Exclusion:
     detail: str
 
     def on(self, row: LedgerRow) -> LedgerRow:
+        """The ledger row, with this exclusion as its outcome."""
         if self.reason == "withdrawn":
             # Any of the task's own text could hold what it was withdrawn for.
             row = replace(row, title="", FAIL_TO_PASS=None, evidence=(), log="")
@@ -23,7 +24,7 @@ class Exclusion:
 
 WITHDRAWN = Exclusion("withdrawn", "a person withdrew it from this store")
 DROPPED = Exclusion("repository-dropped", "`drop_repositories` in [corpus] names its repository")
-# Where a reason to leave would be, for a task that came to working from the holdout.
+# In place of a reason in `moves`, for a task that came to working from the holdout.
 RETIRED = "retired"
 
 
@@ -47,7 +48,7 @@ def select_members(
     max_age_days: int | None,
     ruled_out: Mapping[str, Exclusion] | None = None,
 ) -> tuple[list[Member], dict[str, Exclusion]]:
-    """The tasks that go on to the splits, and why others are ruled out, too old or duplicates. Keys are ids."""
+    """Return the tasks to assign to splits and, by id, those left out as excluded, too old or duplicates."""
     members = dict(earlier)
     for name, member in offered.items():
         old = earlier.get(name)
@@ -77,7 +78,7 @@ def select_members(
 def final_rows(
     rows: Mapping[str, LedgerRow], refused: Mapping[str, Exclusion], published: Collection[str]
 ) -> dict[str, LedgerRow]:
-    """This build's rows, once the corpus has had its say."""
+    """This build's ledger rows, updated for the tasks that were left out of the corpus."""
     lost = Exclusion("runtime", "its task left the corpus while this build ran")
     final = dict(rows)
     for name, row in rows.items():
@@ -119,7 +120,7 @@ def moves(
 
 
 def is_removed(row: LedgerRow | None) -> bool:
-    """Whether this finding of a build takes a published task out of the corpus."""
+    """Whether this ledger row removes an already published task from the corpus."""
     return row is not None and (row.outcome == "rejected" or row.reason in ("reverted", "too-old"))
 
 

@@ -1,4 +1,4 @@
-"""How a version was made, told without naming a machine, a registry or a secret."""
+"""Record how a version was built, leaving out machine paths, registries and secrets."""
 
 import re
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Provenance:
 
 
 def public_settings(settings: Settings) -> dict[str, JsonValue]:
-    """The settings as `fixmine.toml` spells them, less all that is private to where they were used."""
+    """The settings as `fixmine.toml` spells them, without URLs, paths or secrets."""
     public: dict[str, Any] = settings.model_dump(
         mode="json", by_alias=True, exclude={"store", "cache", "review", "forges"}
     )
@@ -41,7 +41,7 @@ def public_settings(settings: Settings) -> dict[str, JsonValue]:
         for key in ("checks", "test_args"):
             repository[key] = _without_secrets(repository[key])
         repository["conda"] = [spec.rpartition("::")[2] for spec in repository["conda"]]
-    return {key: _scrubbed(value) for key, value in public.items()}
+    return {key: _scrub(value) for key, value in public.items()}
 
 
 def public_text(text: str) -> str:
@@ -59,9 +59,9 @@ def _without_secrets(words: list[str]) -> list[str]:
     ]
 
 
-def _scrubbed(value: JsonValue) -> JsonValue:
+def _scrub(value: JsonValue) -> JsonValue:
     if isinstance(value, dict):
-        return {key: _scrubbed(item) for key, item in value.items()}
+        return {key: _scrub(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(item) for item in value]
+        return [_scrub(item) for item in value]
     return public_text(value) if isinstance(value, str) else value

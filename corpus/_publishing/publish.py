@@ -1,4 +1,4 @@
-"""Turn a draft into the store's next version."""
+"""Publish a draft as the store's next version."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -27,11 +27,11 @@ from fixmine.corpus.store import Store, Version, cause
 from fixmine.errors import FixmineError
 from fixmine.records import SPLITS, SplitName
 
-__all__ = ["Provenance", "Superseded", "publish", "stored_objects"]
+__all__ = ["Provenance", "Superseded", "attach_expectations", "publish", "stored_objects"]
 
 
 def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) -> Version | None:
-    """The new version; or the latest one, if any, when no task has changed.
+    """Publish the draft, and return the new version. If no task changed, return the latest version, if any.
 
     Raises Superseded if another build has published since the draft was assembled.
     """
@@ -39,7 +39,7 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     if not draft.changed or not draft.tasks:
         return parent
     store.check_writable()
-    # The name is read first: a rival that publishes in between then shows in the basis.
+    # The name is read first: if another build publishes in between, the fingerprint then differs.
     name = store.next_name()
     if (parent.pin if parent else None) != draft.parent or draft.fingerprint not in (
         None,
@@ -84,7 +84,7 @@ def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) ->
     except OSError as error:
         raise FixmineError(
             f"could not write {name} to {store.url}: {cause(error)}; "
-            "earlier versions are unharmed, so mend that and build again"
+            "earlier versions are unharmed, so fix that and build again"
         ) from error
     version = store.version(name)
     # The winner may be this same draft, from a build that was killed before it could finish.
@@ -115,7 +115,7 @@ def _task_set(table: bytes) -> str:
 
 
 def _object(cache: Cache, parent: Version | None, object_id: str) -> bytes:
-    """From the cache; or, as for a retired task, from the parent's holdout."""
+    """Read a snapshot or lock from the cache or, as for a retired task, from the parent's holdout."""
     data = cache.blob(object_id)
     if data is None and parent and object_id in parent.manifest.objects["holdout"]:
         return parent.split_object("holdout", object_id)

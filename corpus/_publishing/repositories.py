@@ -1,4 +1,4 @@
-"""What a version records of each repository, and what becomes of the tasks of one that changed or went."""
+"""Track repositories across versions: which were mined, dropped, forked or rewritten."""
 
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -26,18 +26,18 @@ def states(
         name: RepositoryState(state="not-mined", rewritten=earlier.rewritten)
         for name, earlier in (states_in(parent) if parent else {}).items()
     }
-    for repo_result in repo_results:
-        if repo_result.failure is None:
-            found[repo_result.repo] = RepositoryState(state="mined", rewritten=len(repo_result.rewritten))
+    for result in repo_results:
+        if result.failure is None:
+            found[result.repo] = RepositoryState(state="mined", rewritten=len(result.rewritten))
         else:
-            rewritten = found[repo_result.repo].rewritten if repo_result.repo in found else 0
-            found[repo_result.repo] = RepositoryState(state="failed", rewritten=rewritten)
+            rewritten = found[result.repo].rewritten if result.repo in found else 0
+            found[result.repo] = RepositoryState(state="failed", rewritten=rewritten)
     found |= dict.fromkeys(dropped(found, settings), RepositoryState(state="dropped"))
     return dict(sorted(found.items()))
 
 
 def states_in(manifest: Manifest) -> dict[str, RepositoryState]:
-    """A version's repositories. One from before these were recorded has only its settings to go by."""
+    """A version's repositories. For an old manifest that lacks them, they are inferred from its settings."""
     if manifest.repositories:
         return manifest.repositories
     mined = configured(manifest)
@@ -56,17 +56,13 @@ def configured(manifest: Manifest) -> dict[str, JsonValue]:
 
 def rewritten_ids(repo_results: Iterable[RepoResult]) -> set[str]:
     """The published tasks whose commits the mined branches no longer hold."""
-    return {
-        instance_id(repo_result.repo, commit)
-        for repo_result in repo_results
-        for commit in repo_result.rewritten
-    }
+    return {instance_id(result.repo, commit) for result in repo_results for commit in result.rewritten}
 
 
 def rewritten_duplicates(
     lost: Mapping[str, tuple[str, Collection[str]]], new: Mapping[str, tuple[str, Collection[str]]]
 ) -> dict[str, Exclusion]:
-    """The new tasks that are lost ones over again. Each maps an id to a repository and fail-to-pass tests.
+    """Find new tasks that repeat one whose commit was rewritten. Both map an id to (repo, fail-to-pass tests).
 
     A fix that was amended as history was rewritten has a new `patch_id`, and is known by its tests.
     """
@@ -79,7 +75,7 @@ def rewritten_duplicates(
 
 
 def find_forks(offered: Iterable[Member], bindings: Iterable[Binding]) -> set[tuple[str, str]]:
-    """Pairs of repositories that have a fix in common, as a fork or a new name does."""
+    """Pairs of repositories that have a fix in common, as a fork or a renamed repository does."""
     first: dict[str, str] = {}
     tasks: list[Binding | Member] = [*sorted(bindings), *offered]
     pairs = {(first.setdefault(task.patch_id, task.repo), task.repo) for task in tasks}
@@ -89,7 +85,7 @@ def find_forks(offered: Iterable[Member], bindings: Iterable[Binding]) -> set[tu
 def warnings(
     parent: Manifest | None, found: Mapping[str, RepositoryState], settings: Settings
 ) -> Iterator[str]:
-    """History that has been rewritten since the parent, and names to drop that match nothing."""
+    """Warn of history rewritten since the parent, and of `drop_repositories` names that match nothing."""
     earlier = states_in(parent) if parent else {}
     for name, now in found.items():
         if now.rewritten > (earlier[name].rewritten if name in earlier else 0):

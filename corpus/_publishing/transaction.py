@@ -1,9 +1,10 @@
-"""Make a set of files into a version, all at once, whoever else is publishing or was killed doing so.
+"""Write a version's files atomically, even if other publishers are running or were killed.
 
-A version's files have fixed names, so an exclusive manifest is not enough: a rival could still write over
-them. In a folder, publishers take turns under a lock that dies with its holder. Elsewhere there is no such
-lock: each uploads aside, one wins a claim on the number, and anyone may then move the winner's files in.
-A withdrawal, which deletes what a publisher may be counting on, takes the same lock or the same claim.
+A version's files have fixed names, so creating the manifest exclusively is not enough: another publisher could
+still overwrite them. In a local folder, publishers take turns under a lock that is released if its holder dies.
+Remote stores have no such lock. There, each publisher uploads to its own staging folder, and one wins the version
+number by creating a claim file. Anyone may then copy the winner's files into place.
+A withdrawal deletes objects that a publisher may need, so it takes the same lock or the same claim.
 
 A publisher lists its files before it writes them, in a journal or in its claim. What is in a version's folder
 and in no such list is someone else's, and is never deleted or overwritten.
@@ -39,7 +40,7 @@ _UPLOADED = re.compile(r"[^/]+/(?:v(?P<number>\d+)-)?[0-9a-f]{32}/(?:\d+|manifes
 _OBJECT = re.compile(r"objects/(?:working|holdout)/[0-9a-f]{64}")
 _CLAIM = re.compile(r"v\d+/\.claim\d*")
 JOURNAL = ".adding"
-# Each holds a snapshot in memory.
+# Parallel uploads. Each holds a snapshot in memory.
 _STREAMS = 4
 
 
@@ -60,7 +61,7 @@ class Upload:
 
 
 class _Claim(BaseModel):
-    """A publisher's, with its `upload`; or a withdrawal's, which passes the number on once it is `over`."""
+    """Reserves a version number for an `upload`, or blocks it until a withdrawal is `over`."""
 
     upload: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
     paths: list[str] = []
@@ -68,25 +69,25 @@ class _Claim(BaseModel):
     over: bool = False
 
     @property
-    def aside(self) -> str:
-        """The folder of the upload."""
+    def staging(self) -> str:
+        """The upload's staging folder."""
         return f"{_UPLOADS if str(self.upload).startswith('v') else _EARLIER_UPLOADS}/{self.upload}"
 
 
 def commit(files: Files, upload: Upload) -> bool:
-    """Publish, and say whether it was this upload that took the number."""
+    """Publish an upload. Returns False if another upload took the version number."""
     if files.folder is None:
-        return _by_claim(files, upload)
+        return _commit_by_claim(files, upload)
     with _locked(files.folder):
-        return _in_turn(files, upload)
+        return _commit_locked(files, upload)
 
 
 def check_vacant(files: Files, name: str) -> None:
     """Raise InputError if the folder of an unpublished version holds more than publishers have left there."""
     found = {path for path in files.walk(name) if not (path.endswith("/") or is_bookkeeping(path))}
     if found:
-        listed = _journal(files, name) if files.folder else _claimed(files, name)
-        # A publisher that is at work may have finished since, or taken its files back.
+        listed = _journal(files, name) if files.folder else _claimed_paths(files, name)
+        # A running publisher may have finished or rolled back since the first listing.
         foreign = {path for path in files.walk(name) if path in found} - listed
         if foreign and not files.is_file(f"{name}/{MANIFEST}"):
             raise InputError(
@@ -96,28 +97,28 @@ def check_vacant(files: Files, name: str) -> None:
 
 
 def is_bookkeeping(path: str) -> bool:
-    """Whether a file in a version's folder is a claim, or a publisher's write that was cut short."""
+    """Whether a file in a version's folder is a claim, or a publisher's write that was interrupted."""
     return bool(_CLAIM.fullmatch(path)) or destination(path) != path
 
 
 @contextlib.contextmanager
 def no_publishing(files: Files, next_name: Callable[[], str], withdrawing: str) -> Iterator[None]:
-    """Keep publishers out, and clear away what killed ones left. Off a folder, they stay out if this fails."""
+    """Block publishers, and clean up after killed ones. In a remote store, they stay blocked if this fails."""
     if files.folder is not None:
         with _locked(files.folder):
-            _undo(files, next_name())
+            _roll_back(files, next_name())
             yield
         return
     while True:
         name = next_name()
-        path = _open_claim(files, name)[0]
+        path = _current_claim(files, name)[0]
         winner = _claim(files, path, _Claim(withdrawing=withdrawing))
         if winner.upload:
-            _move_in(files, name, winner)
+            _finish_upload(files, name, winner)
         elif not winner.over:
             break
     for folder in (_UPLOADS, _EARLIER_UPLOADS):
-        _each(files.remove, filter(_UPLOADED.fullmatch, files.walk(folder)))
+        _in_parallel(files.remove, filter(_UPLOADED.fullmatch, files.walk(folder)))
     yield
     files.write(path, _Claim(withdrawing=withdrawing, over=True).model_dump_json().encode())
 
@@ -142,13 +143,13 @@ def _check_parent(files: Files, upload: Upload) -> None:
         raise Superseded(files.url, f"this build's parent, {name}, was withdrawn from")
 
 
-def _in_turn(files: Files, upload: Upload) -> bool:
+def _commit_locked(files: Files, upload: Upload) -> bool:
     manifest, journal = f"{upload.name}/{MANIFEST}", f"{upload.name}/{JOURNAL}"
     if files.is_file(manifest):
         return False
     _check_parent(files, upload)
     check_vacant(files, upload.name)
-    _undo(files, upload.name)
+    _roll_back(files, upload.name)
     try:
         files.write(
             journal, json.dumps([path for path in upload.contents if not files.is_file(path)]).encode()
@@ -161,7 +162,7 @@ def _in_turn(files: Files, upload: Upload) -> bool:
             files.remove(journal)
         else:
             with contextlib.suppress(OSError):
-                _undo(files, upload.name)
+                _roll_back(files, upload.name)
     return True
 
 
@@ -174,11 +175,11 @@ def _journal(files: Files, name: str) -> set[str]:
         return set()
 
 
-def _undo(files: Files, name: str) -> None:
-    """Take back an unfinished version. A snapshot left in working could be a holdout task's."""
+def _roll_back(files: Files, name: str) -> None:
+    """Delete an unfinished version's files. A snapshot left in working could be a holdout task's."""
     listed, journal = _journal(files, name), f"{name}/{JOURNAL}"
-    cut_short = [path for path in files.walk("objects") if destination(path) != path] if listed else []
-    for path in (*sorted(listed), *cut_short):
+    interrupted = [path for path in files.walk("objects") if destination(path) != path] if listed else []
+    for path in (*sorted(listed), *interrupted):
         if _OBJECT.fullmatch(destination(path)):
             files.remove(path)
     # The journal goes last, as it alone shows whose the others are.
@@ -187,38 +188,38 @@ def _undo(files: Files, name: str) -> None:
             files.remove(path)
 
 
-def _claimed(files: Files, name: str) -> set[str]:
-    """The files that a claim's upload has yet to become. A claim outlasts its upload, and may have been copied."""
-    claim = _open_claim(files, name)[1]
-    pending = claim and claim.upload and files.is_file(f"{claim.aside}/{MANIFEST}")
+def _claimed_paths(files: Files, name: str) -> set[str]:
+    """The paths that a claimed upload has yet to be copied to. A claim can outlast its upload."""
+    claim = _current_claim(files, name)[1]
+    pending = claim and claim.upload and files.is_file(f"{claim.staging}/{MANIFEST}")
     return set(claim.paths) if claim and pending else set()
 
 
-def _by_claim(files: Files, upload: Upload) -> bool:
+def _commit_by_claim(files: Files, upload: Upload) -> bool:
     if files.is_file(f"{upload.name}/{MANIFEST}"):
         return False
     check_vacant(files, upload.name)
     # In this order, a withdrawal that the second step misses has yet to make its claim, and contests ours.
-    path, winner = _open_claim(files, upload.name)
+    path, winner = _current_claim(files, upload.name)
     mine = _Claim(upload=f"{upload.name}-{uuid.uuid4().hex}", paths=list(upload.contents))
     if winner is None:
         _check_parent(files, upload)
-        _put_aside(files, upload, mine.aside)
+        _upload_to_staging(files, upload, mine.staging)
         winner = _claim(files, path, mine)
     if not winner.upload:
-        files.clear(mine.aside)
+        files.clear(mine.staging)
         if winner.over:
             raise Superseded(files.url, f"another command withdrew {winner.withdrawing} from")
         raise FixmineError(
             f"{winner.withdrawing} is being withdrawn from {files.url}; if that was interrupted, finish it with "
             f"`fixmine withdraw {winner.withdrawing}`; then build again, which repeats no test run"
         )
-    _move_in(files, upload.name, winner)
+    _finish_upload(files, upload.name, winner)
     return winner == mine
 
 
-def _open_claim(files: Files, name: str) -> tuple[str, _Claim | None]:
-    """Where the claim on a number is, past those of finished withdrawals; and the claim, if it is made."""
+def _current_claim(files: Files, name: str) -> tuple[str, _Claim | None]:
+    """The path of a version's claim file, skipping those of finished withdrawals, and the claim if it exists."""
     for turn in itertools.count():
         path = f"{name}/.claim{turn or ''}"
         try:
@@ -231,7 +232,7 @@ def _open_claim(files: Files, name: str) -> tuple[str, _Claim | None]:
 
 
 def _claim(files: Files, path: str, claim: _Claim) -> _Claim:
-    """The one that won. A refusal says little: it is also the answer to a request that was sent twice."""
+    """Try to make a claim, and return the winning one. It is read back, as a retried request is refused too."""
     with contextlib.suppress(FileExistsError):
         files.create(path, claim.model_dump_json().encode())
     return _read_claim(files, path)
@@ -244,23 +245,25 @@ def _read_claim(files: Files, path: str) -> _Claim:
         raise Damaged(files.url, path, "changed") from None
 
 
-def _put_aside(files: Files, upload: Upload, aside: str) -> None:
+def _upload_to_staging(files: Files, upload: Upload, staging: str) -> None:
     try:
-        _each(lambda pair: files.write(f"{aside}/{pair[0]}", pair[1]()), enumerate(upload.contents.values()))
-        files.write(f"{aside}/{MANIFEST}", upload.manifest)
+        _in_parallel(
+            lambda pair: files.write(f"{staging}/{pair[0]}", pair[1]()), enumerate(upload.contents.values())
+        )
+        files.write(f"{staging}/{MANIFEST}", upload.manifest)
     except BaseException:
         with contextlib.suppress(OSError, FixmineError):
-            files.clear(aside)
+            files.clear(staging)
         raise
 
 
-def _move_in(files: Files, name: str, claim: _Claim) -> None:
-    """Everyone who does this writes the same bytes, so it is safe to do twice, or at the same time."""
-    manifest, aside = f"{name}/{MANIFEST}", claim.aside
+def _finish_upload(files: Files, name: str, claim: _Claim) -> None:
+    """Copy the winning upload into place. Every caller writes the same bytes, so repeats and races are safe."""
+    manifest, staging = f"{name}/{MANIFEST}", claim.staging
     try:
         if not files.is_file(manifest):
-            _each(lambda pair: files.copy(f"{aside}/{pair[0]}", pair[1]), enumerate(claim.paths))
-            files.create(manifest, files.read(f"{aside}/{MANIFEST}"))
+            _in_parallel(lambda pair: files.copy(f"{staging}/{pair[0]}", pair[1]), enumerate(claim.paths))
+            files.create(manifest, files.read(f"{staging}/{MANIFEST}"))
     except (OSError, FixmineError):
         # Whoever finished first has cleared the upload, and servers differ in how they refuse to copy from it.
         if not files.is_file(manifest):
@@ -268,9 +271,11 @@ def _move_in(files: Files, name: str, claim: _Claim) -> None:
     # Any other upload for a number that is taken has lost, whether or not its publisher is alive.
     with contextlib.suppress(OSError, FixmineError):
         uploads = filter(None, map(_UPLOADED.fullmatch, files.walk(_UPLOADS)))
-        _each(files.remove, [found[0] for found in uploads if int(found["number"] or 0) <= int(name[1:])])
+        _in_parallel(
+            files.remove, [found[0] for found in uploads if int(found["number"] or 0) <= int(name[1:])]
+        )
 
 
-def _each(work: Callable[[T], None], items: Iterable[T]) -> None:
+def _in_parallel(work: Callable[[T], None], items: Iterable[T]) -> None:
     with ThreadPoolExecutor(_STREAMS) as pool:
         list(pool.map(work, items))

@@ -1,4 +1,4 @@
-"""The ledger of builds that made no version. It stays in the cache, as the store changes only by versions."""
+"""Cache the ledger rows of builds that made no version, since only a new version changes the store."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,16 +9,18 @@ from fixmine.records import LedgerRow
 
 
 @dataclass(frozen=True)
-class _Recent:
+class _CachedLedger:
     after: str | None
     rows: dict[str, LedgerRow]
 
 
 def record(store: Store, cache: Cache, rows: Iterable[LedgerRow]) -> None:
-    """Note what a build found, once it has published or found nothing to publish."""
-    # The store tells of earlier tasks. A note of them here would outlast their withdrawal.
+    """Cache what a build found, once it has published or found nothing to publish."""
+    # Earlier published tasks are in the store. A cached row for one would outlast its withdrawal.
     known = {name: row for name, row in _read(store, cache).rows.items() if row.outcome != "published"}
-    cache.put("recent", digest(store.url), _Recent(_pin(store), known | {r.instance_id: r for r in rows}))
+    cache.put(
+        "recent", digest(store.url), _CachedLedger(_pin(store), known | {r.instance_id: r for r in rows})
+    )
 
 
 def ledger(store: Store, cache: Cache) -> list[LedgerRow]:
@@ -29,7 +31,7 @@ def ledger(store: Store, cache: Cache) -> list[LedgerRow]:
         # What was published then, and is not in this ledger, was in a version that has been withdrawn.
         unpublished = {name: row for name, row in known.rows.items() if row.outcome != "published"}
         return list((unpublished | stored).values())
-    # A task that stands is told of by its version, even if a later build met an error with it.
+    # A published task keeps its version's row, even if a later build had an error with it.
     published_tasks = {name: row for name, row in stored.items() if row.outcome == "published"}
     return list((stored | known.rows | published_tasks).values())
 
@@ -39,7 +41,7 @@ def _pin(store: Store) -> str | None:
     return latest.pin if latest else None
 
 
-def _read(store: Store, cache: Cache) -> _Recent:
-    known = cache.get("recent", digest(store.url), _Recent)
-    # With no version left, a ledger that followed one is of a store that has been deleted.
-    return known if known and (known.after is None or store.names()) else _Recent(None, {})
+def _read(store: Store, cache: Cache) -> _CachedLedger:
+    known = cache.get("recent", digest(store.url), _CachedLedger)
+    # If the rows follow a version and the store has none, the store was deleted and the rows are stale.
+    return known if known and (known.after is None or store.names()) else _CachedLedger(None, {})

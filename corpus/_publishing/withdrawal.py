@@ -1,4 +1,4 @@
-"""Delete a version's content, and leave a marker that says why.
+"""Withdraw a version: delete its content, and leave a marker that says why.
 
 Its manifest and bindings stay. They hold no statement, patch or source, and they keep its number from being
 used again, and its working tasks out of any later holdout.
@@ -21,7 +21,7 @@ from fixmine.corpus.version import WITHDRAWAL_MARKS, Damaged, Version, Withdrawa
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS
 
-_KEPT = (MANIFEST, BINDINGS_FILE, *WITHDRAWAL_MARKS)
+_NEVER_DELETED = (MANIFEST, BINDINGS_FILE, *WITHDRAWAL_MARKS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class WithdrawalPlan:
 
 @dataclass(frozen=True)
 class Holder:
-    """A version that still has some of the withdrawn one's tasks: how many, and which of the barred ones."""
+    """Another version with some of the withdrawn one's tasks. `barred` lists those that may never be republished."""
 
     version: str
     tasks: int
@@ -65,12 +65,12 @@ def plan(store: Store, spec: str, reason: str | None, tasks: Sequence[str] = ())
         raise InputError(f"--task {unknown[0]}: no such task up to {version.name}; give a whole instance_id")
     withdrawal = version.withdrawal or Withdrawal(said, datetime.now(UTC).replace(microsecond=0))
     return WithdrawalPlan(
-        version, withdrawal, tuple(known[name] for name in names), frozenset(_held(version).values())
+        version, withdrawal, tuple(known[name] for name in names), frozenset(_patch_ids(version).values())
     )
 
 
 def withdraw(store: Store, planned: WithdrawalPlan) -> int:
-    """Mark, then delete, and return the number of files deleted. Doing it again finishes an interrupted one."""
+    """Write the markers, delete the content, and return the number of files deleted. Safe to run again."""
     files, name = store.files, planned.version.name
     try:
         for task in planned.tasks:
@@ -79,14 +79,14 @@ def withdraw(store: Store, planned: WithdrawalPlan) -> int:
         for mark in WITHDRAWAL_MARKS:
             files.write(f"{name}/{mark}", to_json(planned.withdrawal, indent=2))
         with no_publishing(files, store.next_name, name):
-            doomed = _content(store)
-            for path in doomed:
+            to_delete = _files_to_delete(store)
+            for path in to_delete:
                 files.remove(path)
     except OSError as error:
         raise FixmineError(
-            f"could not withdraw {name} from {store.url}: {cause(error)}; mend that, and run the command again"
+            f"could not withdraw {name} from {store.url}: {cause(error)}; fix that, and run the command again"
         ) from error
-    return len(doomed)
+    return len(to_delete)
 
 
 def holders(store: Store, planned: WithdrawalPlan) -> list[Holder]:
@@ -94,7 +94,7 @@ def holders(store: Store, planned: WithdrawalPlan) -> list[Holder]:
     barred = store.withdrawn_tasks()
     found = []
     for version in store.versions():
-        held = _held(version)
+        held = _patch_ids(version)
         named = tuple(sorted(name for name, patch_id in held.items() if barred & {name, patch_id}))
         shared = sum(patch_id in planned.patch_ids for patch_id in held.values())
         if shared or named:
@@ -104,12 +104,12 @@ def holders(store: Store, planned: WithdrawalPlan) -> list[Holder]:
 
 def foreign_files(store: Store, version: Version) -> list[str]:
     """What others have put in a version's folder. A withdrawal leaves it there."""
-    ours = {f"{version.name}/{path}" for path in (*version.manifest.files, *_KEPT, JOURNAL)}
+    ours = {f"{version.name}/{path}" for path in (*version.manifest.files, *_NEVER_DELETED, JOURNAL)}
     found = store.files.walk(version.name)
     return sorted(path for path in found if not (path in ours or path.endswith("/") or is_bookkeeping(path)))
 
 
-def _held(version: Version) -> dict[str, str]:
+def _patch_ids(version: Version) -> dict[str, str]:
     """Patch ids by instance id. Where the tables are damaged or gone, all that was published up to then."""
     with suppress(Damaged, Withdrawn):
         rows = (row for split in SPLITS for row in version.rows(split, ["instance_id", "patch_id"]))
@@ -119,21 +119,23 @@ def _held(version: Version) -> dict[str, str]:
     return {}
 
 
-def _content(store: Store) -> list[str]:
+def _files_to_delete(store: Store) -> list[str]:
     """What is left of every withdrawn version, less the objects that another version uses."""
-    doomed: list[str] = []
-    theirs: set[str] = set()
+    to_delete: list[str] = []
+    withdrawn_objects: set[str] = set()
     needed: set[str] = set()
     for version in store.history():
         objects = {object_path(split, name) for split in SPLITS for name in version.manifest.objects[split]}
         if version.withdrawal:
-            theirs |= objects
+            withdrawn_objects |= objects
             listed = {
-                f"{version.name}/{path}" for path in (*version.manifest.files, JOURNAL) if path not in _KEPT
+                f"{version.name}/{path}"
+                for path in (*version.manifest.files, JOURNAL)
+                if path not in _NEVER_DELETED
             }
             # Claims stay: without its own, a publisher that is still uploading would take the number again.
-            doomed += filter(store.files.is_file, sorted(listed))
-            doomed += (path for path in store.files.walk(version.name) if destination(path) != path)
+            to_delete += filter(store.files.is_file, sorted(listed))
+            to_delete += (path for path in store.files.walk(version.name) if destination(path) != path)
         else:
             needed |= objects
-    return doomed + sorted((theirs - needed).intersection(store.files.walk("objects")))
+    return to_delete + sorted((withdrawn_objects - needed).intersection(store.files.walk("objects")))

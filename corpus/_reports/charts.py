@@ -1,4 +1,4 @@
-"""The shapes of the reports' charts, in percent of the space that a page gives them."""
+"""Compute the bars and columns of the reports' charts, as percentages of the chart's size."""
 
 import bisect
 import math
@@ -14,7 +14,7 @@ _SHARES = {"<50%": 0.0, "50–74": 0.5, "75–99": 0.75, "100%": 1.0}
 
 @dataclass(frozen=True)
 class Part:
-    """One stretch of a stacked bar."""
+    """One segment of a stacked bar."""
 
     kind: str
     count: int
@@ -46,7 +46,7 @@ def bars(
     most: int,
     notes: Mapping[str, str] | None = None,
 ) -> list[Bar]:
-    """Stacked bars, longest first, on one scale. Those past `most` are summed in a last bar, with its own."""
+    """Stacked bars, longest first, on one scale. Those past `most` are summed in a last bar."""
     ordered = sorted(counts.items(), key=lambda item: (-item[1].total(), item[0]))
     scale = max((each.total() for _, each in ordered), default=0)
 

@@ -1,4 +1,4 @@
-"""Take what belongs to the holdout out of the working tasks' texts, before a report shows them."""
+"""Mask commit hashes and holdout test names in the text that a report shows."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])", re.IGNORECASE)
 
 
 def make_masker(cache: Cache, draft: Draft, texts: Mapping[str, Sequence[str]]) -> Callable[[str, str], str]:
-    """A function of a repository and one of its `texts`, that masks commits and the holdout's tests."""
+    """Return `mask(repo, text)`, which hides commits and holdout tests in any of that repository's `texts`."""
     joined = {repo: "\n".join(own) for repo, own in texts.items()}
     commits, tests = _cited_commits(cache, draft, joined), _cited_tests(cache, draft, joined)
 

@@ -1,4 +1,4 @@
-"""What a version's report shows, in bounded size. The holdout enters by its counts alone."""
+"""Collect the data for a version's report. It is limited in size, and has only counts of the holdout."""
 
 import string
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from fixmine.corpus._reports import charts
 from fixmine.corpus._reports.charts import Bar, Column
 from fixmine.corpus._reports.masking import make_masker
 from fixmine.corpus.schema import Row
-from fixmine.records import REASONS, SPLITS
+from fixmine.records import SPLITS, find_reason
 
 MAX_BARS = 500
 MAX_TASKS = 2000
@@ -31,7 +31,7 @@ _LISTED = [
 
 @dataclass(frozen=True)
 class ReasonCount:
-    """How many changes one reason kept from being tasks."""
+    """How many changes did not become tasks for one reason."""
 
     outcome: str
     reason: str
@@ -93,7 +93,7 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         dated.append((row["merged_at"], row["instance_id"], row["repo"]))
         coverage.append(covered)
         rejected.append(refused / tried if tried else None)
-    listed = [_listed(row) for row in parquet.read(working, _LISTED, _chosen(dated))]
+    listed = [_list_task(row) for row in parquet.read(working, _LISTED, _choose_tasks(dated))]
     listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
     texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
     for task in listed:
@@ -111,14 +111,14 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         repositories=len(funnels),
         outcomes=_outcomes(whole),
         funnel=charts.bars(by_repo, OUTCOMES, MAX_BARS, notes),
-        dropouts=_dropouts(whole),
+        dropouts=_reason_counts(whole),
         change_types=charts.bars(types, SPLITS, MAX_BARS),
         strata=charts.bars(strata, SPLITS, MAX_BARS),
         period=period,
         dates=dates,
         coverage=charts.shares(coverage),
         rejected=charts.shares(rejected),
-        tasks=[_hidden(task, partial(mask, task.repo)) for task in listed],
+        tasks=[_mask_task(task, partial(mask, task.repo)) for task in listed],
         warnings=tuple(mask("", warning) for warning in draft.warnings),
     )
 
@@ -127,9 +127,9 @@ def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:
     return sum((Counter({outcome: count}) for (outcome, _), count in counts.items()), Counter())
 
 
-def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[ReasonCount]:
+def _reason_counts(counts: Mapping[tuple[str, str], int]) -> list[ReasonCount]:
     found = [
-        ReasonCount(outcome, reason, REASONS[reason].meaning if reason in REASONS else "", count)
+        ReasonCount(outcome, reason, known.meaning if (known := find_reason(reason)) else "", count)
         for (outcome, reason), count in counts.items()
         if reason
     ]
@@ -137,11 +137,11 @@ def _dropouts(counts: Mapping[tuple[str, str], int]) -> list[ReasonCount]:
 
 
 def _reasons(counts: Mapping[tuple[str, str], int]) -> str:
-    return ", ".join(f"{each.changes:,} {each.reason}" for each in _dropouts(counts))
+    return ", ".join(f"{each.changes:,} {each.reason}" for each in _reason_counts(counts))
 
 
-def _chosen(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
-    """Each repository's newest task in turn, so that a busy one does not crowd out the others."""
+def _choose_tasks(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
+    """Take each repository's newest task in turn, so that a busy one does not crowd out the others."""
     seen: Counter[str] = Counter()
     turns = []
     for place, (_, name, repo) in enumerate(sorted(dated, reverse=True)):
@@ -150,7 +150,7 @@ def _chosen(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
     return {name for _, _, name in sorted(turns)[:MAX_TASKS]}
 
 
-def _listed(row: Row) -> ListedTask:
+def _list_task(row: Row) -> ListedTask:
     title, _, rest = row["problem_statement"].strip().partition("\n")
     return ListedTask(
         instance_id=row["instance_id"],
@@ -173,7 +173,7 @@ def _listed(row: Row) -> ListedTask:
 
 
 def _cut(text: str, most: int) -> str:
-    """Not inside a word, as half of a holdout's test would not be known for one, and masked."""
+    """Truncate between words, because half of a holdout test's name would escape masking."""
     if len(text) <= most:
         return text
     return (text[: most + 1].rstrip(_IN_A_WORD) or text)[:most] + "…"
@@ -188,12 +188,12 @@ def _texts(task: ListedTask) -> tuple[str, ...]:
     return (task.title, task.statement, *task.tests, *task.tags, *task.evidence)
 
 
-def _hidden(task: ListedTask, hide: Callable[[str], str]) -> ListedTask:
-    tests, tags, evidence = (tuple(map(hide, lines)) for lines in (task.tests, task.tags, task.evidence))
+def _mask_task(task: ListedTask, mask: Callable[[str], str]) -> ListedTask:
+    tests, tags, evidence = (tuple(map(mask, lines)) for lines in (task.tests, task.tags, task.evidence))
     return replace(
         task,
-        title=hide(task.title),
-        statement=hide(task.statement),
+        title=mask(task.title),
+        statement=mask(task.statement),
         tests=tests,
         tags=tags,
         evidence=evidence,

@@ -1,4 +1,4 @@
-"""The files that are for people. Of the holdout they give counts, and nothing else."""
+"""Render the dataset card and the HTML reports from their templates."""
 
 import base64
 import hashlib
@@ -25,16 +25,16 @@ def report(name: str, cache: Cache, draft: Draft, suite_results: bytes | None = 
 
 
 def page(template: str, **values: object) -> str:
-    """A page that may use its own style and script, and nothing else from anywhere."""
+    """Render an HTML page whose security policy allows only its own inline style and script."""
     style, script = _source("page.css.jinja"), _source("search.js.jinja")
     policy = (
-        f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
+        f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
     return _render(template, escape=True, style=style, script=script, policy=policy, **values)
 
 
-def _allowed(text: str) -> str:
+def _policy_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 

@@ -1,4 +1,4 @@
-"""Divide tasks between working and holdout. Seeded, and independent of the order of its inputs."""
+"""Assign tasks to working or holdout. The result is seeded, and does not depend on input order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from fixmine.settings import Split
 
 @dataclass(frozen=True)
 class Member:
-    """A task, as far as the splits care. One that has a split keeps it."""
+    """The fields of a task that splitting needs. A task that already has a split keeps it."""
 
     instance_id: str
     patch_id: str
@@ -36,7 +36,7 @@ MEMBER_COLUMNS = tuple(field.name for field in fields(Member))
 
 @dataclass(frozen=True, order=True)
 class Binding:
-    """A task that was published in this split, whether or not it still is."""
+    """A record that a task was once published in this split, which binds later versions."""
 
     instance_id: str
     patch_id: str
@@ -63,7 +63,7 @@ def check_split_settings(split: Split) -> None:
 
 
 class _Clusters:
-    """Tasks joined into clusters, each with its split once that is known."""
+    """A union-find of tasks, with each cluster's split once that is known."""
 
     def __init__(self) -> None:
         self._parent: dict[str, str] = {}
@@ -100,7 +100,7 @@ def assign_splits(
     for binding in bindings:
         bound[binding.instance_id].add(binding.split)
         bound[binding.patch_id].add(binding.split)
-    # Each tie is shared by its tasks, and holds one admitted task for each cluster that it has reached.
+    # Related tasks share one list, which holds an admitted task for each cluster that they have reached so far.
     ties: dict[str, list[list[str]]] = defaultdict(list)
     for ids in related:
         tie: list[str] = []
@@ -108,7 +108,7 @@ def assign_splits(
             ties[name].append(tie)
     earlier: dict[str, list[str]] = defaultdict(list)
 
-    def held_to(member: Member) -> set[SplitName]:
+    def required_splits(member: Member) -> set[SplitName]:
         return (
             bound[member.instance_id] | bound[member.patch_id] | ({member.split} if member.split else set())
         )
@@ -117,8 +117,8 @@ def assign_splits(
     admitted: list[Member] = []
     refused: dict[str, str] = {}
     straddling = 0
-    for member in sorted(members, key=lambda m: (not m.split, not held_to(m), m.age)):
-        name, own = member.instance_id, held_to(member)
+    for member in sorted(members, key=lambda m: (not m.split, not required_splits(m), m.age)):
+        name, own = member.instance_id, required_splits(member)
         if len(own) > 1:
             refused[name] = "its id was published in one split, and its fix in the other"
             continue
@@ -155,13 +155,13 @@ def assign_splits(
         else:
             free.append(named)
     if settings.by == "repository":
-        placed += _deal_repositories(free, placed, bindings, settings, forks)
+        placed += _assign_by_repository(free, placed, bindings, settings, forks)
     else:
-        placed += _deal(free, placed, settings)
+        placed += _assign_groups(free, placed, settings)
     return SplitAssignment(tuple(sorted(placed, key=lambda member: member.instance_id)), refused, straddling)
 
 
-def _deal(groups: list[list[Member]], placed: Sequence[Member], settings: Split) -> list[Member]:
+def _assign_groups(groups: list[list[Member]], placed: Sequence[Member], settings: Split) -> list[Member]:
     def shape(members: Iterable[Member]) -> Counter[StratumKey]:
         return Counter(("", "") if settings.by == "repository" else (m.repo, m.change_type) for m in members)
 
@@ -176,7 +176,7 @@ def _deal(groups: list[list[Member]], placed: Sequence[Member], settings: Split)
     ]
 
 
-def _deal_repositories(
+def _assign_by_repository(
     clusters: list[list[Member]],
     placed: Sequence[Member],
     bindings: Collection[Binding],
@@ -200,7 +200,7 @@ def _deal_repositories(
             settled.append(replace(member, split="holdout" if "holdout" in taken else "working"))
         else:
             undecided[min(family)].append(member)
-    return settled + _deal(list(undecided.values()), [*placed, *settled], settings)
+    return settled + _assign_groups(list(undecided.values()), [*placed, *settled], settings)
 
 
 def exposed(members: Collection[Member]) -> set[str]:
@@ -252,7 +252,7 @@ def drift(members: Collection[Member], settings: Split) -> list[str]:
 
 
 def shortfalls(members: Collection[Member], settings: Split, exposed_before: int) -> Iterator[str]:
-    """A warning where dividing by time or by repository has not given what it is chosen for."""
+    """Warn when splitting by time or by repository exposes holdout tasks, or leaves a split empty."""
     if settings.by == "task" or not members:
         return
     way = f'by = "{settings.by}" in [split]'

@@ -29,7 +29,7 @@ class _Balance:
             self.overall += tasks * weight
 
     def cost(self, shape: Shape, weight: int) -> tuple[int, int, int]:
-        """What a move adds to: the strata's excess over one group, the whole's, then the squared errors."""
+        """How much a move adds to the strata's error beyond one group, the total's, and the squared errors."""
         excess = squares = 0
         for key, tasks in shape.items():
             before, after = self.strata[key], self.strata[key] + tasks * weight
@@ -39,7 +39,7 @@ class _Balance:
         overall = max(abs(after), self.overall_slack) - max(abs(before), self.overall_slack)
         return excess, overall, squares + after**2 - before**2
 
-    def strained(self, keys: Iterable[StratumKey]) -> bool:
+    def is_off_target(self, keys: Iterable[StratumKey]) -> bool:
         return abs(self.overall) > self.overall_slack or any(
             abs(self.strata[k]) > self.slack[k] for k in keys
         )
@@ -48,7 +48,7 @@ class _Balance:
 def hold_out(groups: Sequence[Shape], share: float, working: Shape, holdout: Shape) -> list[bool]:
     """For each group, whether it is held out, given the tasks that each split has already.
 
-    Groups are dealt in the order given, so the caller's shuffle decides among equal choices.
+    Groups are assigned in the order given, so the caller's shuffle decides among equal choices.
     """
     target = round(share * _TASK)
     balance = _Balance(groups)
@@ -58,20 +58,22 @@ def hold_out(groups: Sequence[Shape], share: float, working: Shape, holdout: Sha
     for group in groups:
         held.append(balance.cost(group, _TASK - target) < balance.cost(group, -target))
         balance.move(group, held[-1] * _TASK - target)
-    while _mend(balance, groups, held, 1) or _mend(balance, groups, held, 2):
+    while _improve(balance, groups, held, 1) or _improve(balance, groups, held, 2):
         pass
     return held
 
 
-def _mend(balance: _Balance, groups: Sequence[Shape], held: list[bool], at_once: int) -> bool:
+def _improve(balance: _Balance, groups: Sequence[Shape], held: list[bool], at_once: int) -> bool:
     """Move groups across, this many of one repository at a time, wherever that lowers the cost."""
-    # Groups of one shape on one side are interchangeable, so one stands for them all.
+    # Groups of one shape on one side are interchangeable, so trying one of them is enough.
     samples: dict[str, dict[object, int]] = defaultdict(dict)
     for index, group in enumerate(groups):
         samples[min(group)[0]][frozenset(group.items()), held[index]] = index
-    mended = False
+    improved = False
     for sample in samples.values():
-        if at_once > 1 and not balance.strained(key for index in sample.values() for key in groups[index]):
+        if at_once > 1 and not balance.is_off_target(
+            key for index in sample.values() for key in groups[index]
+        ):
             continue
         for chosen in itertools.combinations(sample.values(), at_once):
             change: Counter[StratumKey] = Counter()
@@ -79,7 +81,7 @@ def _mend(balance: _Balance, groups: Sequence[Shape], held: list[bool], at_once:
                 (change.subtract if held[index] else change.update)(groups[index])
             if balance.cost(change, _TASK) < (0, 0, 0):
                 balance.move(change, _TASK)
-                mended = True
+                improved = True
                 for index in chosen:
                     held[index] = not held[index]
-    return mended
+    return improved

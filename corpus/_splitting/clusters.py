@@ -1,4 +1,4 @@
-"""Find tasks so closely related that seeing one gives the other away."""
+"""Find tasks so closely related that seeing one reveals the other's solution."""
 
 import re
 import sys
@@ -46,8 +46,8 @@ def footprint(
         if classify(file.path, (), sources) != "source" or file.path.split("/")[0] in _PROSE_FOLDERS:
             continue
         edits = file.edits
-        new = _telling(line for edit in edits for line in edit.added)
-        old = _telling(line for edit in edits for line in edit.removed)
+        new = _distinctive(line for edit in edits for line in edit.added)
+        old = _distinctive(line for edit in edits for line in edit.removed)
         # A line on both sides was only moved or indented.
         added |= {(file.path, line) for line in new - old}
         removed |= {(file.old_path or file.path, line) for line in old - new}
@@ -77,8 +77,8 @@ def relations(footprints: Iterable[Footprint]) -> set[frozenset[str]]:
     return {ids for ids in related if len(ids) > 1}
 
 
-def _telling(lines: Iterable[str]) -> set[str]:
-    """The lines of code that are particular enough to be known again."""
+def _distinctive(lines: Iterable[str]) -> set[str]:
+    """The lines of code that are distinctive enough to recognize in another patch."""
     squeezed = (" ".join(line.split()) for line in lines)
     return {
         line

@@ -1,4 +1,4 @@
-"""What an attempt cost and how long it took, under the names that runners give those."""
+"""Read an attempt's cost and duration from a prediction, under the keys that different runners use."""
 
 import re
 from collections.abc import Mapping
@@ -37,8 +37,8 @@ _MOST = 1e9
 
 
 def dollars(fields: Mapping[str, Any]) -> float | None:
-    """The cost, if one is stated. Raises ValueError if it cannot be read one way only."""
-    key, text = _stated(fields, COST_KEYS)
+    """The cost, if one is stated. Raises ValueError if it is malformed or ambiguous."""
+    key, text = _first_value(fields, COST_KEYS)
     if not key:
         return None
     if (found := _DOLLARS.fullmatch(text)) and float(found[1]) < _MOST:
@@ -47,8 +47,8 @@ def dollars(fields: Mapping[str, Any]) -> float | None:
 
 
 def seconds(fields: Mapping[str, Any]) -> float | None:
-    """The time, if one is stated. Raises ValueError if it cannot be read one way only."""
-    key, text = _stated(fields, TIME_KEYS)
+    """The time, if one is stated. Raises ValueError if it is malformed or ambiguous."""
+    key, text = _first_value(fields, TIME_KEYS)
     if not key:
         return None
     if found := _SECONDS.fullmatch(text):
@@ -58,7 +58,7 @@ def seconds(fields: Mapping[str, Any]) -> float | None:
     raise ValueError(f"`{key}` is {text[:40]!r}, which is not a number of seconds such as 90.5")
 
 
-def _stated(fields: Mapping[str, Any], keys: tuple[str, ...]) -> tuple[str, str]:
+def _first_value(fields: Mapping[str, Any], keys: tuple[str, ...]) -> tuple[str, str]:
     for key in keys:
         value: Any = fields
         for part in key.split("."):

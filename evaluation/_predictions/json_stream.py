@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _SPACE = re.compile(r"[ \t\n\r]*")
-# The decoder blames the start of a token that is cut short. Strings aside, none is this long.
+# The decoder reports the start of a token that is cut short. Strings aside, none is this long.
 _TOKEN = 16
 
 
@@ -35,18 +35,20 @@ class JsonStream:
         return found
 
     def look(self) -> tuple[Any, int]:
-        """The next value and its length, for `skip`. After a ValueError, `line` is that of the fault."""
+        """The next value and its length, for `skip`. After a ValueError, `line` is that of the error."""
         self.peek()
         while True:
             try:
                 value, end = self._decode(self._text, self._position)
                 return value, end - self._position
             except json.JSONDecodeError as error:
-                fault, offset = error.msg, error.pos - self._position
-            cut_short = fault.startswith("Unterminated") or self._position + offset > len(self._text) - _TOKEN
+                message, offset = error.msg, error.pos - self._position
+            cut_short = (
+                message.startswith("Unterminated") or self._position + offset > len(self._text) - _TOKEN
+            )
             if not (cut_short and self._read_more()):
                 self.skip(offset)
-                raise ValueError(_invalid(fault))
+                raise ValueError(_invalid(message))
 
     def skip(self, length: int) -> None:
         self._move(self._position + length)
@@ -78,5 +80,5 @@ class JsonStream:
         return added > 0
 
 
-def _invalid(fault: str) -> str:
-    return f"not valid JSON ({fault}); mend that line"
+def _invalid(message: str) -> str:
+    return f"not valid JSON ({message}); fix that line"

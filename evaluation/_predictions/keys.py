@@ -1,4 +1,4 @@
-"""The keys of a prediction, however a runner spells them: `cost_usd`, `Cost USD` or `costUsd`."""
+"""Look up a prediction's keys in any spelling: `cost_usd`, `Cost USD` or `costUsd`."""
 
 import re
 from collections.abc import Mapping

@@ -48,16 +48,16 @@ class PredictionReader:
     def read(self, path: Path, model: str) -> Iterator[Prediction]:
         """One prediction at a time, from a file or a pipe. `model` is for those that name none."""
         stream = JsonStream(decode_stream(_pieces(path)))
-        before, unread, first_fault = len(self._seen), 0, ""
+        before, unread, first_error = len(self._seen), 0, ""
         try:
             for line, fields in _records(stream):
                 try:
-                    prediction, faults = _with_spending(self._add(fields, model), fields)
+                    prediction, errors = _with_cost_and_time(self._add(fields, model), fields)
                 except ValueError as error:
                     raise InputError(f"{path}, line {line}: {error}") from None
-                if faults and not unread:
-                    first_fault = f"{path}, line {line}: {faults[0]}"
-                unread += len(faults)
+                if errors and not unread:
+                    first_error = f"{path}, line {line}: {errors[0]}"
+                unread += len(errors)
                 yield prediction
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {stream.line}: {error}") from None
@@ -70,7 +70,7 @@ class PredictionReader:
             raise InputError(f"{path} holds no prediction; each needs `instance_id` and `model_patch`")
         if unread:
             self._warn(
-                f"{first_fault}; it is left out" + (f", as are {unread - 1} more" if unread > 1 else "")
+                f"{first_error}; it is left out" + (f", as are {unread - 1} more" if unread > 1 else "")
             )
 
     def _add(self, fields: Any, model: str) -> Prediction:
@@ -100,17 +100,17 @@ def _pieces(path: Path) -> Iterator[bytes]:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
-def _with_spending(prediction: Prediction, fields: dict[str, Any]) -> tuple[Prediction, list[str]]:
-    faults = []
+def _with_cost_and_time(prediction: Prediction, fields: dict[str, Any]) -> tuple[Prediction, list[str]]:
+    errors = []
 
     def read(reader: Callable[[dict[str, Any]], float | None]) -> float | None:
         try:
             return reader(fields)
         except ValueError as error:
-            faults.append(str(error))
+            errors.append(str(error))
             return None
 
-    return replace(prediction, cost_usd=read(cost.dollars), seconds=read(cost.seconds)), faults
+    return replace(prediction, cost_usd=read(cost.dollars), seconds=read(cost.seconds)), errors
 
 
 def _records(stream: JsonStream) -> Iterator[tuple[int, Any]]:

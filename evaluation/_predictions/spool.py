@@ -1,4 +1,4 @@
-"""Sequences whose items are made on demand, so that only those in use take memory."""
+"""Keep a long sequence on disk, and load its items on demand to save memory."""
 
 import os
 import pickle

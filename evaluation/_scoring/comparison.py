@@ -1,4 +1,4 @@
-"""Is one run better than another? Only the tasks that both were given, unchanged, can say."""
+"""Test whether one run is better than another, on the unchanged tasks that both were given."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from fixmine.evaluation._scoring.statistics import SIGNIFICANCE, Estimate
 
 @dataclass(frozen=True)
 class Comparison:
-    """`run` less `baseline`. `better`, `worse` and `same` count tasks, and `winner` is a run's name or None."""
+    """`run` minus `baseline`. `better`, `worse` and `same` count tasks, and `winner` is a run's name or None."""
 
     baseline: str
     run: str
@@ -39,16 +39,16 @@ def compare(baseline: EvaluationRun, others: Sequence[EvaluationRun]) -> list[Co
 
 
 def shared(runs: Sequence[EvaluationRun]) -> list[tuple[Graded, ...]]:
-    """The tasks that every run has a score for, under one `task_hash`: each as every run has it."""
+    """For each task that every run scored with the same `task_hash`, its results in each run."""
     scored = [run.scored for run in runs]
     common = (
         tuple(each[name] for each in scored) for name in scored[0] if all(name in each for each in scored)
     )
-    return [alike for alike in common if not _changed(*alike)]
+    return [per_run for per_run in common if not _changed(*per_run)]
 
 
-def _changed(*alike: Graded) -> bool:
-    return len({task.task_hash for task in alike} - {None}) > 1
+def _changed(*per_run: Graded) -> bool:
+    return len({task.task_hash for task in per_run} - {None}) > 1
 
 
 def _comparison(
@@ -84,11 +84,11 @@ def _comparison(
         adjusted_p_value=adjusted,
         winner=winner,
         answer=answer,
-        warnings=(*_other_conditions(a, b), *_other_tasks(a, b)),
+        warnings=(*_condition_warnings(a, b), *_task_warnings(a, b)),
     )
 
 
-def _other_conditions(a: EvaluationRun, b: EvaluationRun) -> Iterator[str]:
+def _condition_warnings(a: EvaluationRun, b: EvaluationRun) -> Iterator[str]:
     one, other = a.conditions, b.conditions
     if one is None or other is None:
         lacking = b.name if one else a.name
@@ -110,7 +110,7 @@ def _other_conditions(a: EvaluationRun, b: EvaluationRun) -> Iterator[str]:
         yield f"the limits were enforced in different ways: {', '.join(unlike)}"
 
 
-def _other_tasks(a: EvaluationRun, b: EvaluationRun) -> Iterator[str]:
+def _task_warnings(a: EvaluationRun, b: EvaluationRun) -> Iterator[str]:
     both = [(task, b.tasks[name]) for name, task in a.tasks.items() if name in b.tasks]
     same = [pair for pair in both if not _changed(*pair)]
     left_out = {

@@ -1,4 +1,4 @@
-"""Figures as the terminal and the reports write them."""
+"""Format rates, intervals, costs and times for the terminal and the report."""
 
 from datetime import timedelta
 
@@ -25,7 +25,7 @@ def points(gap: float) -> str:
 
 
 def chance(p_value: float) -> str:
-    """Never rounded up to the level of significance from under it."""
+    """Format a p-value. A significant one is never rounded up to the significance level."""
     if p_value < 0.001:
         return "p < 0.001"
     return f"p = {min(p_value, SIGNIFICANCE - 0.001) if p_value < SIGNIFICANCE else p_value:.3f}"

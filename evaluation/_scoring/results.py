@@ -1,4 +1,4 @@
-"""The folder that `fixmine grade` writes, read back as one run for each model."""
+"""Read the results that `fixmine grade` wrote, as one run for each model."""
 
 import math
 from collections import Counter, defaultdict
@@ -110,7 +110,7 @@ class Graded:
 
 
 class Conditions(BaseModel, frozen=True):
-    """What `run.json` says that a comparison depends on."""
+    """The fields of `run.json` that must match for two runs to be comparable."""
 
     pin: str = Field(validation_alias=AliasChoices("pin", "version"))
     runtime: str
@@ -122,7 +122,7 @@ class Conditions(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class EvaluationRun:
-    """One model's results in one folder. `name` tells it from the other runs that are being scored."""
+    """One model's results in one folder. `name` is unique among the runs being scored."""
 
     name: str
     model: str
@@ -168,7 +168,7 @@ def _read(path: Path, store: Callable[[], Store]) -> list[EvaluationRun]:
         raise InputError(f"grading into {path} did not finish; run the same `fixmine grade` again")
     rows = _rows(table)
     conditions = _conditions(table.with_name(RUN_FILE)) if table.name == RESULTS_FILE else None
-    notes = _describe(rows, conditions, store) if any("repo" not in row for row in rows) else ()
+    notes = _add_task_columns(rows, conditions, store) if any("repo" not in row for row in rows) else ()
     models: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         models[str(row.get("model_name_or_path") or _label(path))][row["instance_id"]].append(row)
@@ -195,7 +195,7 @@ def _rows(table: Path) -> list[Row]:
             if lacking := [name for name in ("instance_id", "verdict") if name not in present]:
                 raise InputError(f"{table} has no {lacking[0]} column; {_WANTED}")
             wanted = [name for name in RESULTS.names if name in present and name not in _TEXT_COLUMNS]
-            rows = list(map(_stated, parquet.read(file, wanted)))
+            rows = list(map(_without_nulls, parquet.read(file, wanted)))
     except OSError as error:
         raise InputError(f"cannot read {table}: {cause(error)}; {_WANTED}") from None
     except (pa.ArrowException, ValueError):
@@ -207,8 +207,8 @@ def _rows(table: Path) -> list[Row]:
     return [{**row, "instance_id": str(row["instance_id"]).strip().lower()} for row in rows]
 
 
-def _stated(row: Row) -> Row:
-    """Less its nulls, which some writers spell as NaN."""
+def _without_nulls(row: Row) -> Row:
+    """Some writers store a null as NaN."""
     return {key: value for key, value in row.items() if value is not None and not _is_nan(value)}
 
 
@@ -223,16 +223,18 @@ def _conditions(path: Path) -> Conditions | None:
         return None
 
 
-def _describe(rows: list[Row], conditions: Conditions | None, store: Callable[[], Store]) -> tuple[str, ...]:
-    """Add the tasks' columns to rows that lack them, and say what that leaves open."""
+def _add_task_columns(
+    rows: list[Row], conditions: Conditions | None, store: Callable[[], Store]
+) -> tuple[str, ...]:
+    """Fill in missing task columns from the store. Returns notes on what could not be found."""
     ids = {row["instance_id"] for row in rows}
     known: dict[str, Row] = {}
     notes = []
     with suppress(FixmineError):
         if conditions:
-            known = _described(store().version(conditions.pin), ids, TASK_COLUMNS)
+            known = _task_columns(store().version(conditions.pin), ids, TASK_COLUMNS)
         else:
-            known = _last_described(store(), ids)
+            known = _latest_task_columns(store(), ids)
     for row in rows:
         row.update({**known.get(row["instance_id"], {}), **row})
     if known and not conditions:
@@ -245,17 +247,17 @@ def _describe(rows: list[Row], conditions: Conditions | None, store: Callable[[]
     return tuple(notes)
 
 
-def _last_described(store: Store, ids: set[str]) -> dict[str, Row]:
-    # Another version's `task_hash` would vouch for a pairing that it knows nothing of.
+def _latest_task_columns(store: Store, ids: set[str]) -> dict[str, Row]:
+    # The results may be from another version, so this one's `task_hash` could pair tasks that differ.
     columns = [column for column in TASK_COLUMNS if column != "task_hash"]
     known: dict[str, Row] = {}
     for version in reversed(store.versions()):
         if wanted := ids - known.keys():
-            known |= _described(version, wanted, columns)
+            known |= _task_columns(version, wanted, columns)
     return known
 
 
-def _described(version: Version, ids: Collection[str], columns: Sequence[str]) -> dict[str, Row]:
+def _task_columns(version: Version, ids: Collection[str], columns: Sequence[str]) -> dict[str, Row]:
     known: dict[str, Row] = {}
     for split in version.splits:
         # A reader may have been given one split alone.
@@ -271,11 +273,11 @@ def _graded(table: Path, rows: list[Row]) -> Graded:
             _ATTEMPT.validate_python({"attempt": place, **row}) for place, row in enumerate(rows, 1)
         )
     except ValidationError as error:
-        fault = error.errors()[0]
-        value = "nothing" if fault["type"] == "missing" else f"{fault['input']!r:.60}"
+        first = error.errors()[0]
+        value = "nothing" if first["type"] == "missing" else f"{first['input']!r:.60}"
         raise InputError(
-            f"{table} has {value} in its {fault['loc'][0]} column: "
-            f"{fault['msg'].replace('Input', 'it')}; {_WANTED}"
+            f"{table} has {value} in its {first['loc'][0]} column: "
+            f"{first['msg'].replace('Input', 'it')}; {_WANTED}"
         ) from None
     if len({each.attempt for each in attempts}) < len(attempts):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The files that `fixmine score` writes, and how it recognizes them later."""
+"""Write the output files of `fixmine score`, without overwriting anyone else's."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ def write_scores(board: Scoreboard, out: Path | None, html: Path | None) -> list
         # People edit this one, so it must be just what the scores beside it suggest, or what these do.
         suggested = {_reviews(each) for each in (board, earlier) if each}
         check_replaceable(reviews, lambda path: path.read_bytes() in suggested, "--out")
-    # The suggestions go before the scores that vouch for them, so the same command mends an interrupted one.
+    # Suggestions are recognized by the scores beside them. Writing them first lets an interrupted run be repeated.
     for path, content in reversed(files.items()):
         with replacing(path) as file:
             file.write(content)

@@ -1,4 +1,4 @@
-"""All that `fixmine score` says about some runs."""
+"""Gather the scores, comparisons and notes that `fixmine score` shows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def scoreboard(
     cutoff: datetime | None = None,
     reviews: Reviews | None = None,
 ) -> Scoreboard:
-    """Score runs, of which the first is the baseline. `reviews` is the review file as it stands."""
+    """Score runs, of which the first is the baseline. Tasks already in `reviews` get no suggested entry."""
     scores = tuple(score(run, by, ks, cutoff) for run in runs)
     most = max(each.attempts_per_task for each in scores)
     if max(ks, default=0) > most:
@@ -56,16 +56,20 @@ def scoreboard(
             f"--k is {max(ks)}, and no task has more than {formatting.counted(most, 'graded attempt')}; "
             "lower --k, or grade more attempts"
         )
-    tried = [alike for alike in shared(runs) if not any(task.missing for task in alike)]
-    always = (alike for alike in tried if all(task.score == 1 for task in alike))
-    never = (alike for alike in tried if not any(task.resolved for task in alike))
+    tried = [per_run for per_run in shared(runs) if not any(task.missing for task in per_run)]
+    always = (per_run for per_run in tried if all(task.score == 1 for task in per_run))
+    never = (per_run for per_run in tried if not any(task.resolved for task in per_run))
     every = formatting.counted(len(runs), "run")
     return Scoreboard(
         confidence=CONFIDENCE,
         runs=scores,
         comparisons=tuple(compare(runs[0], runs[1:])),
-        solved_by_all=_listed(always, "solved-by-all", f"Always resolved in {every}. Too easy?", reviews),
-        solved_by_none=_listed(never, "solved-by-none", f"Never resolved in {every}. Is it fair?", reviews),
+        solved_by_all=_suggest_reviews(
+            always, "solved-by-all", f"Always resolved in {every}. Too easy?", reviews
+        ),
+        solved_by_none=_suggest_reviews(
+            never, "solved-by-none", f"Never resolved in {every}. Is it fair?", reviews
+        ),
         notes=tuple(_notes(runs, scores)),
     )
 
@@ -82,7 +86,7 @@ def side_by_side(runs: Sequence[Score]) -> dict[tuple[str, ...], dict[tuple[str,
     }
 
 
-def _listed(
+def _suggest_reviews(
     tasks: Iterable[tuple[Graded, ...]], tag: str, note: str, reviews: Reviews | None
 ) -> tuple[Unanimous, ...]:
     def entry(task: Graded) -> str:
@@ -95,8 +99,8 @@ def _listed(
             return ""  # Another tool's id, which no review file can name.
 
     return tuple(
-        Unanimous(alike[0].instance_id, any(task.split != "working" for task in alike), entry(alike[0]))
-        for alike in tasks
+        Unanimous(per_run[0].instance_id, any(task.split != "working" for task in per_run), entry(per_run[0]))
+        for per_run in tasks
     )
 
 

@@ -1,4 +1,4 @@
-"""What one run's results come to."""
+"""Compute one run's resolved rate, pass@k, cost and time, overall and by group."""
 
 import math
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ _USUAL_K = (1, 2, 5, 10, 100)
 
 @dataclass(frozen=True)
 class Tally:
-    """Some tasks' score. With several attempts, a task adds the share of them that were resolved."""
+    """The score on a set of tasks. With several attempts, a task adds the share of them that were resolved."""
 
     tasks: int
     resolved: float
@@ -94,7 +94,7 @@ def score(
     ks: Sequence[int] = (),
     cutoff: datetime | None = None,
 ) -> Score:
-    """Without `ks`, a run of several attempts gets the usual ones, and the number of its attempts."""
+    """Score one run. `ks` defaults to the usual values of k, and the run's number of attempts."""
     tasks = list(run.scored.values())
     verdicts = Counter(each.verdict for task in run.tasks.values() for each in task.attempts)
     most = max((task.counted for task in tasks), default=0)
@@ -108,10 +108,10 @@ def score(
         attempts_per_task=most,
         verdicts={verdict: verdicts[verdict] for verdict in VERDICTS},
         strata=tuple(group for columns in by for group in _groups(tasks, columns)),
-        at_k=tuple(_at(k, tasks) for k in sorted(set(ks or (*_USUAL_K, most))) if 0 < k <= most),
+        at_k=tuple(_pass_at_k(k, tasks) for k in sorted(set(ks or (*_USUAL_K, most))) if 0 < k <= most),
         cost_usd=_spending(tasks, "cost_usd"),
         seconds=_spending(tasks, "seconds"),
-        cutoff=_around(cutoff, tasks) if cutoff else None,
+        cutoff=_compare_at_cutoff(cutoff, tasks) if cutoff else None,
         warnings=count_warnings(each.warnings for task in run.tasks.values() for each in task.attempts),
     )
 
@@ -130,7 +130,7 @@ def _groups(tasks: Sequence[Graded], by: tuple[str, ...]) -> list[Group]:
     return [Group(by, values, tally(groups[values])) for values in sorted(groups)]
 
 
-def _at(k: int, tasks: Sequence[Graded]) -> AtK:
+def _pass_at_k(k: int, tasks: Sequence[Graded]) -> AtK:
     # A task with no prediction has one row, and fails however many attempts there should have been.
     counts = [(max(k, task.counted), task.resolved) for task in tasks if task.counted >= k or task.missing]
     some = fmean(statistics.pass_at(k, *count) for count in counts)
@@ -152,7 +152,7 @@ def _spending(tasks: Sequence[Graded], column: str) -> Spending | None:
     return Spending(len(stated), total, median(amounts), total / resolved if resolved else None)
 
 
-def _around(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
+def _compare_at_cutoff(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:
     before = tally([task for task in tasks if task.merged_at and task.merged_at <= moment])
     after = tally([task for task in tasks if task.merged_at and task.merged_at > moment])
     if not (before.rate and after.rate):

@@ -1,4 +1,4 @@
-"""Intervals and tests. A task is the unit: its score is the share of its attempts that were resolved."""
+"""Confidence intervals and significance tests. Each task counts once, as its share of resolved attempts."""
 
 import cmath
 import math

@@ -55,7 +55,7 @@ def test_an_instance_id_belongs_to_one_repository(tmp_path):
         (['id = "1a2b3c4"\ndecision = "accept"', 'id = "1a2b3c4"\ndecision = "reject"'], "accept and reject"),
     ],
 )
-def test_a_faulty_file_gets_one_message(tmp_path, entries, message):
+def test_an_invalid_file_gets_one_message(tmp_path, entries, message):
     with pytest.raises(InputError, match=rf"review\.toml: .*{message}"):
         read(tmp_path, *entries)
 

@@ -217,16 +217,16 @@ def test_foreign_objects_are_neither_overwritten_nor_deleted(store, cache):
     assert {store.files.read(path) for path in theirs} == {b"mine"}
 
 
-def test_a_withdrawal_turns_back_a_publisher_that_counts_on_its_objects(store, cache, monkeypatch):
+def test_a_withdrawal_stops_a_publisher_that_needs_its_objects(store, cache, monkeypatch):
     build(store, cache, make_tasks(cache, [1]))
-    draft, put_aside = draft_of(store, cache, make_tasks(cache, [2])), transaction._put_aside
+    draft, upload = draft_of(store, cache, make_tasks(cache, [2])), transaction._upload_to_staging
 
-    def overtaken(*arguments):
+    def withdraw_meanwhile(*arguments):
         withdrawal.withdraw(store, withdrawal.plan(store, "v1", "a secret"))
-        put_aside(*arguments)
+        upload(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(Superseded, match="withdrew v1"):
-        patch.setattr(transaction, "_put_aside", overtaken)
+        patch.setattr(transaction, "_upload_to_staging", withdraw_meanwhile)
         publish(store, cache, draft, provenance())
     assert build(store, cache, make_tasks(cache, [2])).name == "v2"
     assert is_tidy(store)
@@ -307,7 +307,7 @@ def test_a_runner_grades_from_the_bucket(server, use, shared, tmp_path):
         ("me:hunter2@corpus", {}, InputError, "no key or option"),
     ],
 )
-def test_a_fault_is_named_and_quotes_no_secret(server, use, bucket, variables, kind, words):
+def test_an_error_is_named_and_quotes_no_secret(server, use, bucket, variables, kind, words):
     if "AWS_ENDPOINT_URL" in variables:
         variables = {**variables, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_ports(1)[0]}"}
     use({**server, **variables})

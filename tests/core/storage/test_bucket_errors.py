@@ -1,4 +1,4 @@
-"""Faults of logins, and of servers other than S3."""
+"""Errors of logins, and of servers other than S3."""
 
 import hashlib
 import json
@@ -97,7 +97,7 @@ def failing_with(error, monkeypatch):
         (HttpError(), Unreachable),
     ],
 )
-def test_another_servers_fault_is_told_as_that_of_s3_is(monkeypatch, error, kind):
+def test_other_servers_errors_are_translated_like_those_of_s3(monkeypatch, error, kind):
     failing_with(error, monkeypatch)
     with pytest.raises(kind) as raised:
         Files("memory://corpus").open("v1/manifest.json")

@@ -47,6 +47,6 @@ def test_anything_else_is_refused(text):
         parse_moment(text)
 
 
-def test_the_ends_of_the_calendar_are_drawn_in():
+def test_extreme_dates_are_clamped():
     assert parse_moment("0001-01-01T00:00+05:00") == datetime(1970, 1, 1, tzinfo=UTC)
     assert parse_moment("9999-12-31T23:00-05:00") == datetime(9999, 1, 1, tzinfo=UTC)

@@ -94,7 +94,7 @@ def test_a_dropped_working_task_returns_to_working_under_any_name(store, cache, 
     assert [version.task(task.instance_id).split for task in back] == ["working", "working"]
 
 
-def test_a_bridge_is_a_split_conflict(store, cache, tasks):
+def test_a_task_related_to_both_splits_is_a_split_conflict(store, cache, tasks):
     working, holdout = (next(store.latest().tasks(split)) for split in ("working", "holdout"))
     bridge = make_task(cache, 7, FAIL_TO_PASS=working.FAIL_TO_PASS + holdout.FAIL_TO_PASS)
     sequel = make_task(cache, 8, FAIL_TO_PASS=holdout.FAIL_TO_PASS)

@@ -116,7 +116,7 @@ def test_a_withdrawal_leaves_foreign_files_and_names_them(any_store, cache):
     assert withdrawal.foreign_files(any_store, version) == inside
 
 
-def test_a_pull_knows_a_killed_ones_folder_from_a_users(store, cache, tmp_path):
+def test_a_pull_tells_an_interrupted_pulls_folder_from_a_users(store, cache, tmp_path):
     version = build(store, cache, make_tasks(cache, [1]))
     killed, mine = (tmp_path / "out" / f".pulling-{name}" for name in ("0" * 32, "notes"))
     killed.mkdir(parents=True)

@@ -45,7 +45,7 @@ def fail(code):
     return raiser
 
 
-def test_of_publishers_at_once_one_wins_whole(any_store, cache, monkeypatch):
+def test_one_of_several_concurrent_publishers_wins_with_all_its_files(any_store, cache, monkeypatch):
     drafts = [draft_of(any_store, cache, make_tasks(cache, range(6), f"repo-{n}")) for n in range(4)]
     ready, commit = threading.Barrier(len(drafts)), publishing.commit
 
@@ -100,7 +100,7 @@ def test_a_claim_whose_publisher_died_is_finished_by_the_next(any_store, cache, 
     assert (version.name, version.verify()) == ("v1", [])
 
 
-def test_a_full_disk_is_told_and_taken_back(store, cache, monkeypatch):
+def test_a_full_disk_is_reported_and_the_publish_rolled_back(store, cache, monkeypatch):
     first = build(store, cache, make_tasks(cache, range(3)))
     monkeypatch.setattr(Files, "create", fail(errno.ENOSPC))
     with pytest.raises(FixmineError, match="could not write v2"):
@@ -114,7 +114,7 @@ def test_a_filesystem_without_hard_links_will_do(store, cache, monkeypatch):
     assert build(store, cache, make_tasks(cache, [1])).verify() == []
 
 
-def test_the_open_files_tell_nothing_of_the_holdout(store, cache):
+def test_the_public_files_reveal_nothing_of_the_holdout(store, cache):
     version = build(store, cache, make_tasks(cache, range(10)))
     text = "".join(
         store.files.read(f"v1/{name}").decode() for name in ("manifest.json", "README.md", "report.html")

@@ -120,7 +120,7 @@ def test_nothing_is_published_into_an_unfinished_withdrawal(any_store, cache, mo
     assert build(any_store, cache, make_tasks(cache, [1])).verify() == []
 
 
-def test_a_build_whose_parent_is_withdrawn_at_the_last_moment_goes_again(any_store, cache, monkeypatch):
+def test_a_build_whose_parent_is_withdrawn_at_the_last_moment_is_superseded(any_store, cache, monkeypatch):
     build(any_store, cache, make_tasks(cache, [1]))
     commit = publishing.commit
     monkeypatch.setattr(publishing, "commit", lambda *given: (withdraw(any_store, "v1"), commit(*given))[1])
@@ -136,7 +136,7 @@ def test_a_damaged_version_can_be_withdrawn(store, cache):
     assert left_in(store, "v1") == LEFT
 
 
-def test_no_note_of_a_build_calls_a_withdrawn_task_published(store, cache):
+def test_no_cached_ledger_calls_a_withdrawn_task_published(store, cache):
     [task] = make_tasks(cache, [1])
     build(store, cache, [task])
     unpublished_ledger.record(store, cache, [row_of(task)])

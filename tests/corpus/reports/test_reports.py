@@ -143,16 +143,16 @@ def browser():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["corpus.html", "scores.html"])
-def test_a_report_stands_alone_keeps_text_as_text_and_fits_a_phone(browser, files, name):
+def test_a_report_is_self_contained_keeps_text_as_text_and_fits_a_phone(browser, files, name):
     with browser.new_page() as page:
-        requests, faults = [], []
+        requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", errors.append)
         page.goto((files / name).as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert PLANTED in page.inner_text("main")
-        assert (page.evaluate("window.ran"), page.locator("img").count(), faults) == (None, 0, [])
+        assert (page.evaluate("window.ran"), page.locator("img").count(), errors) == (None, 0, [])
         assert requests == [(files / name).as_uri()]
         for width in (320, 390, 880, 1280):
             page.set_viewport_size({"width": width, "height": 800})

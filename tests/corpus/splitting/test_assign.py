@@ -80,10 +80,10 @@ def test_tasks_never_cross_and_clusters_stay_together_as_tasks_come_and_go(corpu
             replace(m, instance_id=f"fork-{m.instance_id}") if not m.split and random.random() < 0.2 else m
             for m in present
         ]
-        division = assign_splits(present, related, bindings, settings)
-        published_tasks = {m.instance_id: m for m in division.placed}
-        assert not any(m.split for m in present if m.instance_id in division.refused)
-        bindings |= bindings_of(division.placed)
+        assignment = assign_splits(present, related, bindings, settings)
+        published_tasks = {m.instance_id: m for m in assignment.placed}
+        assert not any(m.split for m in present if m.instance_id in assignment.refused)
+        bindings |= bindings_of(assignment.placed)
         assert len({(b.patch_id, b.split) for b in bindings}) == len({b.patch_id for b in bindings})
         for ids in related:
             assert (
@@ -96,8 +96,8 @@ def test_tasks_never_cross_and_clusters_stay_together_as_tasks_come_and_go(corpu
                 )
                 <= 1
             )
-        assert len({(m.cluster_id, m.split) for m in division.placed}) == len(
-            {m.cluster_id for m in division.placed}
+        assert len({(m.cluster_id, m.split) for m in assignment.placed}) == len(
+            {m.cluster_id for m in assignment.placed}
         )
 
 
@@ -125,19 +125,19 @@ def test_new_tasks_pull_the_share_back():
     assert (held(placed), drift(placed, Split())) == (6, [])
 
 
-def test_a_bridge_between_the_splits_is_refused_and_joins_nothing():
+def test_a_task_related_to_both_splits_is_refused_and_joins_nothing():
     old = [member(0, split="working", cluster_id="x"), member(1, split="holdout", cluster_id="y")]
     related = [{"task-0", "task-2"}, {"task-1", "task-2"}, {"task-2", "task-3"}, {"task-1", "task-4"}]
-    division = assign_splits([*old, *map(member, (2, 3, 4))], related, bindings_of(old), Split(holdout=0))
-    assert list(division.refused) == ["task-2"]
-    assert [m.split for m in division.placed] == ["working", "holdout", "working", "holdout"]
-    assert division.placed[3].cluster_id == "y"
+    assignment = assign_splits([*old, *map(member, (2, 3, 4))], related, bindings_of(old), Split(holdout=0))
+    assert list(assignment.refused) == ["task-2"]
+    assert [m.split for m in assignment.placed] == ["working", "holdout", "working", "holdout"]
+    assert assignment.placed[3].cluster_id == "y"
 
 
 def test_published_tasks_that_turn_out_related_stay_put():
     old = (member(0, split="working", cluster_id="x"), member(1, split="holdout", cluster_id="y"))
-    division = assign_splits(old, [{"task-0", "task-1"}], bindings_of(old), Split())
-    assert (division.placed, division.straddling) == (old, 1)
+    assignment = assign_splits(old, [{"task-0", "task-1"}], bindings_of(old), Split())
+    assert (assignment.placed, assignment.straddling) == (old, 1)
 
 
 def test_joined_clusters_take_the_older_name():

@@ -104,7 +104,7 @@ def test_a_map_may_repeat_a_key(tmp_path):
         (" \n", "no prediction"),
     ],
 )
-def test_a_fault_is_named_with_its_line(tmp_path, pieces, content, message):
+def test_an_error_is_named_with_its_line(tmp_path, pieces, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
 

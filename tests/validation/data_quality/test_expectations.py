@@ -17,20 +17,18 @@ def store(tmp_path):
 
 
 def failed(store, cache, draft):
-    return {
-        finding.expectation: finding.detail for finding in check(store, cache, draft) if not finding.passed
-    }
+    return {result.expectation: result.detail for result in check(store, cache, draft) if not result.passed}
 
 
-def test_a_sound_draft_meets_every_expectation_in_silence(store, capfd):
+def test_a_valid_draft_passes_every_expectation_and_prints_nothing(store, capfd):
     cache = Cache()
     tasks = [
         *make_tasks(cache, range(5)),
         make_task(cache, 5, changed_line_coverage=1.0, wrong_patches_tried=2, wrong_patches_rejected=2),
         make_task(cache, 6, problem_statement="", flags=("underspecified",)),
     ]
-    findings = check(store, cache, draft_of(store, cache, tasks))
-    assert {finding.expectation: finding.passed for finding in findings} == dict.fromkeys(EXPECTATIONS, True)
+    results = check(store, cache, draft_of(store, cache, tasks))
+    assert {result.expectation: result.passed for result in results} == dict.fromkeys(EXPECTATIONS, True)
     assert capfd.readouterr() == ("", "")
 
 
@@ -47,7 +45,7 @@ def test_a_broken_draft_fails_its_expectation(store, case):
     assert failed(store, cache, draft)[expectation_of(case)].startswith("expected that")
 
 
-def test_a_finding_names_the_task(store):
+def test_a_failure_names_the_task(store):
     cache = Cache()
     bad = make_task(cache, 9, patch="")
     found = failed(store, cache, draft_of(store, cache, [*make_tasks(cache, range(4)), bad]))
@@ -55,7 +53,7 @@ def test_a_finding_names_the_task(store):
     assert found["has-patch"].endswith(f"found 1 against: {bad.instance_id}")
 
 
-def test_an_empty_draft_is_no_fault(store):
+def test_an_empty_draft_passes(store):
     assert failed(store, Cache(), draft_of(store, Cache())) == {}
 
 
