@@ -16,8 +16,6 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
 # In inline code, a path that starts with one of these is taken to be ours, and not a user's.
 FOLDERS = {*PACKAGES.values(), ".ci", "benchmarks", "demo", "deploy", "docs", "tests"}
-# The deployment guide has the reader write this one.
-WRITTEN_BY_THE_READER = {"deploy/.env"}
 
 
 @functools.cache
@@ -59,7 +57,7 @@ def broken_links(page):
 def missing_paths(page):
     words = (word for node in nodes(page, "code_inline") for word in node.content.split())
     paths = (word.partition(":")[0] for word in words if "/" in word and word.partition("/")[0] in FOLDERS)
-    return [path for path in paths if path not in WRITTEN_BY_THE_READER and not any(ROOT.glob(path))]
+    return [path for path in paths if not any(ROOT.glob(path))]
 
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
