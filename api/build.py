@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -59,7 +61,7 @@ def build(
     named = arguments.to_tuple(repos)
     settings = arguments.resolve_settings(config, store, named)
     window = preflight.choose_window(settings, since, until, arguments.to_tuple(commits), limit)
-    with _collect_logged_warnings() as notices:
+    with _collect_logged_warnings() as notices, _restore_sigterm_handler():
         settings = preflight.add_forge_repositories(settings, typed=bool(named))
         preflight.check_build(settings, window, runtime, typed=bool(named))
         os.environ.update(GX_ANALYTICS_ENABLED="false", DAGSTER_DISABLE_TELEMETRY="1")
@@ -135,6 +137,18 @@ def count_outcomes(rows: Sequence[LedgerRow]) -> list[tuple[str, str, int]]:
     counts = Counter((row.outcome, row.reason or "") for row in rows)
     ranked = sorted(counts.items(), key=lambda item: (order.index(item[0][0]), -item[1], item[0][1]))
     return [(outcome, reason, count) for (outcome, reason), count in ranked]
+
+
+@contextmanager
+def _restore_sigterm_handler() -> Iterator[None]:
+    """After a run on the main thread, Dagster leaves SIGINT's handler on SIGTERM too."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        # None is a handler that Python did not install, and cannot put back.
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager
