@@ -49,7 +49,8 @@ def resolve_settings(config: Config, store: StrPath | None, repos: tuple[str, ..
 
 def to_tuple(values: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     """One string or path is one value, and not a sequence of letters."""
-    return tuple(map(os.fspath, [values] if isinstance(values, str | os.PathLike) else values))
+    listed = [values] if isinstance(values, str | os.PathLike) else values
+    return tuple(os.fspath(value) for value in listed)
 
 
 def parse_date(option: str, value: str | date | None) -> datetime | None:

@@ -127,8 +127,9 @@ class ProgressLine:
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
-            progress.TextColumn("left"),
+            progress.TextColumn("spent,"),
             progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
             console=_open_console(sys.stderr),
             refresh_per_second=2,
             # rich's default is 30 seconds, which one task's tests can outlast.

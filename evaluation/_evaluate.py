@@ -5,11 +5,11 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from pathlib import Path
 
 import pyarrow as pa
 
-from fixmine import __version__
 from fixmine._text.phrases import counted, some
 from fixmine.cache import Cache, digest
 from fixmine.corpus._holdout.subset import TaskSubset
@@ -232,7 +232,7 @@ def _describe_run(evaluation: EvaluationPlan, installer: Installer) -> Row:
         "base_image": installer.runtime.enforced.get("base_image"),
         "limits": evaluation.limits,
         "enforced": installer.runtime.enforced,
-        "fixmine": __version__,
+        "fixmine": metadata.version("fixmine"),
     }
 
 
