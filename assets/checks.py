@@ -1,5 +1,7 @@
 """Asset checks on the corpus. They warn, and never block a version."""
 
+from typing import Any
+
 import dagster as dg
 
 from fixmine.assets._runtime.context import BuildContext
@@ -8,7 +10,7 @@ from fixmine.assets._runtime.yield_alerts import age_warnings, yield_warnings
 from fixmine.assets.corpus import corpus
 
 # Each refresh ends with these checks, but a corpus goes stale just when there is no refresh.
-_DAILY = dg.AutomationCondition.cron_tick_passed("@daily")
+_DAILY: dg.AutomationCondition[Any] = dg.AutomationCondition.cron_tick_passed("@daily")
 
 
 @dg.asset_check(asset=corpus, automation_condition=_DAILY)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+import dagster as dg
 import pytest
 
 from fixmine.assets._runtime import candidate_cache, yield_alerts
@@ -19,6 +20,7 @@ from fixmine.environments import _disk_usage as disk_usage
 from fixmine.mining._git.mirror import Mirror
 from fixmine.pipelines._local import in_process, up_to_date
 from fixmine.pipelines._local.build import run_build
+from fixmine.pipelines._local.instance import open_instance
 from fixmine.records import Candidate, Window
 from fixmine.settings import Forge, Repository, Settings
 from fixmine.validation._data_quality import expectations
@@ -204,6 +206,30 @@ CHANGES = {
 def test_any_change_starts_the_assets(site, monkeypatch, change):
     made = CHANGES[change](site, monkeypatch)
     assert up_to_date.draft_if_up_to_date(made if isinstance(made, BuildContext) else site.build()) is None
+
+
+def test_each_stage_works_once_and_only_while_its_own_asset_is_running(site, monkeypatch):
+    fix(site.repo, "tax")
+    build, seen = site.build(options={"jobs": 2}), []
+
+    def spy(stage):
+        def work(stage_runner, key):
+            [run] = instance.get_runs(limit=1)
+            started = instance.all_logs(run.run_id, dg.DagsterEventType.STEP_START)
+            seen.append((stage, key, started[-1].step_key.partition("[")[0]))
+            return StageResult("", key)
+
+        return work
+
+    for stage in ("derive", "validate"):
+        monkeypatch.setattr(StageRunner, stage, spy(stage))
+    with open_instance(build.settings) as instance:
+        run_build(build)
+    assert len(seen) == len(set(seen))
+    assert {(stage, step) for stage, _, step in seen} == {
+        ("derive", "derived_tasks.derive_batch"),
+        ("validate", "validated_tasks.validate_batch"),
+    }
 
 
 def test_a_transient_error_is_tried_again(site):
