@@ -27,7 +27,7 @@ class StoreRevision:
 class VersionedRepoResult(RepoResult):
     """A repository's result, with the store's revision from just before the repository was fetched."""
 
-    # These two field names are stored in caches.
+    # The revision. This name and the next are stored in caches.
     basis: StoreRevision = field(default_factory=StoreRevision)
     # The cache keys of the candidates that it began with.
     shortlist: tuple[str, ...] = ()

@@ -9,8 +9,8 @@ class Shop(Repo):
 
     def __init__(self, path):
         super().__init__(path)
-        faults = {f"{path.name}_{n}.py": f"def price():\n    return -{n}\n" for n in range(1, 5)}
-        self.commit("Start", {**BASE, **faults})
+        bugs = {f"{path.name}_{n}.py": f"def price():\n    return -{n}\n" for n in range(1, 5)}
+        self.commit("Start", {**BASE, **bugs})
         self.fixes = 0
 
     def merge_fix(self, seconds=0):

@@ -157,7 +157,7 @@ def kill_points(counts):
         cuts = sorted(chance.sample(range(1, counts[stage] * 4 // 5 + 1), kills))
         yield from (Point(stage, cut - last) for last, cut in zip([0, *cuts], cuts, strict=False))
         if stage == "deriving":
-            # One test run is finished and kept, and the step that it belongs to is not.
+            # One test run is finished and cached, and the step that it belongs to is not.
             yield Point(stage, 2, r"os.rename .*/cache/run/")
     yield from PUBLISHING
 
@@ -255,11 +255,11 @@ def test_a_version_appears_whole_and_only_with_its_manifest(trials):
     assert [each["versions"] for each in trials["killed"]] == [["v1"]] * 19 + [["v1", "v2"]] * 2
 
 
-def test_every_version_verifies_after_every_fault(builds):
+def test_every_version_verifies_after_every_failure(builds):
     assert [each["problems"] for each in builds] == [[]] * len(builds)
 
 
-def test_the_next_build_ends_as_one_without_faults_does(trials, builds):
+def test_the_next_build_ends_as_one_without_failures_does(trials, builds):
     assert builds[-1]["status"] == 0, builds[-1]["err"]
     for part in ("versions", "tasks", "objects"):
         assert builds[-1][part] == trials["clean"][part]
@@ -267,16 +267,16 @@ def test_the_next_build_ends_as_one_without_faults_does(trials, builds):
 
 def test_no_finished_work_is_repeated(trials, builds):
     # The keys of some runs differ from site to site, so their numbers are compared.
-    kept = results(*builds)
-    assert len(kept) == len(set(kept)) == len(results(trials["clean"])) > 0
+    cached = results(*builds)
+    assert len(cached) == len(set(cached)) == len(results(trials["clean"])) > 0
     cut_short = sum(bool(re.search("deriving|validating", each["point"])) for each in builds)
-    # A fault costs the run that it cuts short, and setting the project up for it.
+    # A failure costs the run that it cuts short, and setting the project up for it.
     assert 0 < jobs(*builds) <= jobs(trials["clean"]) + 2 * cut_short
     assert json.loads(builds[-1]["out"])["test_runs"] == 0
 
 
 @pytest.mark.parametrize("builds", ["filled"], indirect=True)
-def test_a_full_disk_is_told_and_publishes_nothing(builds):
+def test_a_full_disk_is_reported_and_publishes_nothing(builds):
     *full_homes, full_store, _ = builds
     assert [(each["status"], each["versions"]) for each in full_homes] == [(1, ["v1"])] * 2
     assert [each["err"] for each in full_homes if "Traceback" in each["err"]] == []

@@ -46,7 +46,7 @@ def run(build, only=None):
     return job.execute_in_process(QUIET, raise_on_error=False)
 
 
-def refusal(result):
+def error_message(result):
     [failure] = result.get_step_failure_events()
     return failure.step_failure_data.error.cause.message
 
@@ -85,7 +85,7 @@ def test_corpus_alone_refuses_a_draft_that_failed(build, monkeypatch):
     draft = BROKEN["has-patch"](build.store, build.cache)
     monkeypatch.setattr(splits, "assemble", lambda *arguments: draft)
     run(build)
-    assert "has not passed" in refusal(run(build, CORPUS))
+    assert "has not passed" in error_message(run(build, CORPUS))
     assert not build.store.names()
 
 
@@ -93,19 +93,19 @@ def test_corpus_alone_refuses_a_draft_made_since_the_check(build):
     run(build, CHECKED)
     mined(build, range(5))
     assert run(build, UNCHECKED).success
-    assert "has not passed" in refusal(run(build, CORPUS))
+    assert "has not passed" in error_message(run(build, CORPUS))
     assert not build.store.names()
 
 
 def test_corpus_alone_refuses_a_stale_draft(build):
     run(build, CHECKED)
     resplit = replace(build, settings=build.settings.model_copy(update={"split": Split(holdout=1)}))
-    assert "settings have changed" in refusal(run(resplit, CORPUS))
+    assert "settings have changed" in error_message(run(resplit, CORPUS))
     mined(build, range(5))
-    assert "tasks or settings have changed" in refusal(run(build, CORPUS))
+    assert "tasks or settings have changed" in error_message(run(build, CORPUS))
     assert not build.store.names()
     tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, [9]))
-    assert "store has changed" in refusal(run(build, CORPUS))
+    assert "store has changed" in error_message(run(build, CORPUS))
     assert build.store.names() == ["v1"]
 
 

@@ -176,10 +176,10 @@ def test_two_workers_one_of_them_killed_publish_what_one_process_does(
 
         urls = (deployed.variables[f"FIXMINE_{name}_URL"] for name in ("POSTGRES", "REDIS"))
         secrets = [deployed.variables["AWS_SECRET_ACCESS_KEY"], *(urlsplit(url).password for url in urls)]
-        kept = [
+        stored = [
             record for each in deployed.runs() for record in (each, *deployed.instance.all_logs(each.run_id))
         ]
-        told = [*map(dg.serialize_value, kept), *map(deployed.log, ("one", "two", "code", "daemon"))]
+        told = [*map(dg.serialize_value, stored), *map(deployed.log, ("one", "two", "code", "daemon"))]
         assert not [secret for secret in secrets if secret in "".join(told)]
 
 
