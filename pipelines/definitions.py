@@ -7,21 +7,10 @@ import dagster as dg
 
 from fixmine.config import load_settings
 from fixmine.errors import InputError
-from fixmine.pipelines._automation.sensors import configured_repositories
 from fixmine.pipelines._execution.celery_config import celery_settings, uses_celery
 from fixmine.pipelines._execution.executors import on_this_machine, on_workers
 from fixmine.pipelines.graph import definitions
-from fixmine.pipelines.jobs import BY_REPOSITORY, mine_repository, publish_corpus
 from fixmine.pipelines.resources import ConfiguredBuild
-
-__all__ = [
-    "BY_REPOSITORY",
-    "configured_repositories",
-    "definitions",
-    "defs",
-    "mine_repository",
-    "publish_corpus",
-]
 
 
 def from_environment() -> dg.Definitions:

@@ -87,10 +87,6 @@ class BuildContext:
                 filter(None, pool.map(lambda key: cache.get("output", key, VersionedRepoResult), keys))
             )
 
-    def stale_repositories(self) -> list[str]:
-        """The repositories whose last result is older than what has been published about them."""
-        return staleness.stale_repositories(self.store, self.cache, self.last_repo_results(self.names))
-
     def repo_results(self) -> list[VersionedRepoResult]:
         """The results that may go into the next version: each repository's last, unless it is stale."""
         repo_results = self.last_repo_results(self.names)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from fixmine.assets._runtime.candidate_cache import installed_tools
 from fixmine.assets._runtime.context import BuildContext, StageFunction
+from fixmine.assets._runtime.staleness import stale_repositories
 from fixmine.cache import digest
 from fixmine.grading import _pool
 from fixmine.pipelines._automation.refresh_state import DAY, Refresh, SensorState, finish_refresh
@@ -61,6 +62,10 @@ def each(
     self: BuildContext, stage: str, keys: Sequence[str], step: StageFunction, *later: StageFunction
 ) -> list[StageResult]:
     return self.run_stage(stage, keys, step)
+
+
+def overtaken(self: BuildContext) -> list[str]:
+    return stale_repositories(self.store, self.cache, self.last_repo_results(self.names))
 
 
 def tooling() -> str:

@@ -10,7 +10,8 @@ import yaml
 
 from fixmine.assets import splits
 from fixmine.assets._runtime.context import BuildContext
-from fixmine.pipelines.definitions import configured_repositories, definitions
+from fixmine.pipelines._automation.sensors import configured_repositories
+from fixmine.pipelines.definitions import definitions
 from fixmine.pipelines.resources import ConfiguredBuild
 from fixmine.settings import Repository, Settings, Split
 from fixmine.validation._stages.runner import StageRunner

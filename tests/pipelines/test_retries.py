@@ -7,7 +7,7 @@ import pytest
 
 from fixmine.assets import corpus, history
 from fixmine.assets._runtime.context import BuildContext
-from fixmine.assets._runtime.staleness import VersionedRepoResult, current_revision
+from fixmine.assets._runtime.staleness import VersionedRepoResult, current_revision, stale_repositories
 from fixmine.cache import Cache
 from fixmine.errors import Dropped, FixmineError, InputError
 from fixmine.mining._git.mirror import Mirror
@@ -81,7 +81,9 @@ def test_result_stays_stale_though_a_later_version_looks_like_the_one_it_was_min
     save_result(build, [task])
     tasks.build(build.store, build.cache, [task])
     tasks.build(build.store, build.cache, rows=[tasks.row_of(first), *refused])
-    assert build.stale_repositories() == ["acme/billing"]
+    assert stale_repositories(build.store, build.cache, build.last_repo_results(build.names)) == [
+        "acme/billing"
+    ]
 
 
 def test_version_about_other_repositories_leaves_a_result_current(build):

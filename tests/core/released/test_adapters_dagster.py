@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from fixmine.records import RepoResult
-from fixmine.settings import Schedule, Settings
+from fixmine.settings import Repository, Schedule, Settings
 from fixmine.validation._stages import runner
+from support import tasks
 
 pytestmark = pytest.mark.slow
 
@@ -28,6 +29,15 @@ def test_a_crew_runs_the_stages_of_a_build(monkeypatch):
     assert build.each("second", ["c"], step=str.upper) == ["C"]
     assert busy == [1, 0]
     assert (progress[2], progress[-1]) == (("first", 2, 2), ("second", 1, 1))
+
+
+def test_a_result_is_overtaken_by_a_version_of_its_repository(tmp_path):
+    settings = Settings(store=str(tmp_path), repository=[Repository(url="/till")])
+    build = released("assets.build").Build(settings)
+    build.cache.put("output", build.output_key("validated_tasks", "till"), RepoResult("till"))
+    assert build.overtaken() == []
+    tasks.build(build.store, build.cache, tasks.make_tasks(build.cache, [1], "till"))
+    assert build.overtaken() == ["till"]
 
 
 def test_tooling_follows_the_code_that_mines(monkeypatch):
