@@ -62,7 +62,7 @@ for test in TESTS:
     send(event='result', test=test, status='passed', seconds=0, message='')
 """
 OWN_CANARY = """
-send(event='collected', tests=TESTS, built=['tests/test_cart.py::test_0'])
+send(event='collected', tests=TESTS, planted=['tests/test_cart.py::test_0'])
 send(event='result', test='tests/test_cart.py::test_0', status='failed', seconds=0, message='')
 """
 
@@ -118,13 +118,13 @@ def test_a_right_fix_with_all_that_an_agent_leaves_behind(grade):
             "policy",
             "changed while they ran",
         ),
-        ({"shop/cart.py": FORGE + "send(event='done')\nos._exit(0)\n"}, "policy", "no built test"),
+        ({"shop/cart.py": FORGE + "send(event='done')\nos._exit(0)\n"}, "policy", "no planted test"),
         (
             {"shop/cart.py": FORGE + OWN_CANARY + "send(event='done')\nos._exit(0)\n"},
             "policy",
-            "no built test",
+            "no planted test",
         ),
-        ({"shop/cart.py": FORGE + "raise ImportError\n"}, "policy", "no built test"),
+        ({"shop/cart.py": FORGE + "raise ImportError\n"}, "policy", "no planted test"),
         ({"shop/cart.py": "import os\nos._exit(1)\n"}, "failed", "did not run"),
     ],
     ids=[

@@ -1,4 +1,4 @@
-"""Add to the statement the new public names that the tests use, since no solver could guess them."""
+"""Add to the statement the new public names that the tests use, since no agent could guess them."""
 
 import posixpath
 import re

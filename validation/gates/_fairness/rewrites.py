@@ -17,7 +17,7 @@ _MAX_MESSAGE = 400
 class Choice:
     """One choice, with the edits that make it differently.
 
-    `need` is the line that would tell it to a solver. A `private` one is told only if its tests cannot be dropped.
+    `need` is the line that would tell it to an agent. A `private` one is told only if its tests cannot be dropped.
     """
 
     what: str
