@@ -22,7 +22,7 @@ function runner(name, suite, job) {
 }
 
 function vitest(suite, job) {
-  const options = [`--reporter=${ours("vitest_reporter.mjs")}`, "--passWithNoTests"];
+  const options = [`--reporter=${ours("vitest/reporter.mjs")}`, "--passWithNoTests"];
   const command = [...runner("vitest", suite, job).start, "run", ...suite.patterns, ...suite.arguments, ...options];
   return [{ command, variables: Object.fromEntries(ONE_WORKER.map((name) => [`VITEST_${name}`, "1"])) }];
 }
@@ -51,13 +51,13 @@ function jest(suite, job, shared) {
   const patterns = files ? files.map((file) => `${escaped(path.join(job.root, file))}$`) : suite.patterns;
   const options = ["--runInBand", "--ci", "--coverage=false", "--watchman=false", `--cacheDirectory=${cache.folder}`];
   const command = [...start, ...(suite.wrapper ? ["test"] : []), ...patterns, ...suite.arguments, ...options];
-  command.push("--bail=0", "--passWithNoTests", `--reporters=${ours("jest_reporter.cjs")}`);
-  return [{ command, preloads: [...traced(job), "jest_hook.cjs"], after: cache.keep }];
+  command.push("--bail=0", "--passWithNoTests", `--reporters=${ours("jest/reporter.cjs")}`);
+  return [{ command, preloads: [...traced(job), "jest/hook.cjs"], after: cache.keep }];
 }
 
 function mocha(suite, job) {
   const { start, folder, version } = runner("mocha", suite, job);
-  const hook = ours("mocha_hook.cjs");
+  const hook = ours("mocha/hook.cjs");
   // Mocha gives up if it finds no file, before the hook can give it the selected ones.
   const byDefault = !suite.patterns.length && fs.existsSync(path.join(job.root, suite.directory, "test"));
   const options = ["--require", hook, "--reporter", "dot", ...(version[0] >= 8 ? ["--no-parallel", "--no-watch"] : [])];
@@ -83,7 +83,7 @@ function node(suite, job) {
   const isNamed = (file) => globs.some((glob) => new RegExp(`^${glob}$`).test(file));
   const isBelow = (file) => !globs.length || globs.some((glob) => glob === "\\." || new RegExp(`^${glob}/`).test(file));
   const isSelected = selector(job);
-  const hooks = ["--require", ours("node_hook.cjs"), `--test-reporter=${ours("node_reporter.cjs")}`];
+  const hooks = ["--require", ours("node_test/hook.cjs"), `--test-reporter=${ours("node_test/reporter.cjs")}`];
   return listFiles(folder)
     .filter((file) => SCRIPT.test(file) && (isNamed(file) || (isBelow(file) && NODE_TEST.test(file))))
     .map((file) => path.join(suite.directory, file))

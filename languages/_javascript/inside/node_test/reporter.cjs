@@ -1,7 +1,7 @@
 // The reporter for one file of node:test tests. Its events come in the order in which the tests were defined.
 "use strict";
 
-const { job, loadError, namer, result, send } = require("./job.cjs");
+const { job, loadError, namer, result, send } = require("../job.cjs");
 
 function statusOf(passed, { skip, todo, expectFailure, details: { error } }) {
   if ([skip, todo, expectFailure].some((mark) => mark !== undefined && mark !== false)) return "skipped";

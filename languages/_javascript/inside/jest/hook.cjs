@@ -7,10 +7,10 @@ const FRAMEWORK = /^\/.*\/jest-(circus\/(build\/)?runner|jasmine2\/build\/index)
 const load = Module._load;
 
 function wrapped(framework, kind) {
-  const { offerCanary } = require("./canary.cjs");
-  const { advance } = require("./clock.cjs");
-  const { fileId, isSelected, job, sendLines } = require("./job.cjs");
-  const { attach } = require(`./jest_${kind}.cjs`);
+  const { offerCanary } = require("../canary.cjs");
+  const { advance } = require("../clock.cjs");
+  const { fileId, isSelected, job, sendLines } = require("../job.cjs");
+  const { attach } = require(`./${kind}.cjs`);
   // A Jest that a test starts is none of our business.
   process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(`--require ${__filename}`, "");
 

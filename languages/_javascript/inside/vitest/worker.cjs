@@ -2,10 +2,10 @@
 "use strict";
 
 const { join } = require("path");
-const { offerCanary } = require("./canary.cjs");
-const { advance } = require("./clock.cjs");
-const { fileId, isWanted, job, keepCompiled, send, sendLines } = require("./job.cjs");
-const { testsOf } = require("./vitest_tasks.cjs");
+const { offerCanary } = require("../canary.cjs");
+const { advance } = require("../clock.cjs");
+const { fileId, isWanted, job, keepCompiled, send, sendLines } = require("../job.cjs");
+const { testsOf } = require("./tasks.cjs");
 
 function select(file) {
   const tests = testsOf(file);
@@ -23,8 +23,8 @@ function select(file) {
 
 function attach(vitest, scope) {
   if (job.tracing) {
-    require("./tracer.cjs");
-    process.env.NODE_OPTIONS = `--require ${join(__dirname, "trace_process.cjs")} ${process.env.NODE_OPTIONS || ""}`;
+    require("../tracer.cjs");
+    process.env.NODE_OPTIONS = `--require ${join(__dirname, "../trace_process.cjs")} ${process.env.NODE_OPTIONS || ""}`;
   }
   advance(scope, job.daysAhead);
   offerCanary(scope, job.canary, vitest.test);

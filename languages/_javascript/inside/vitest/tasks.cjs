@@ -1,7 +1,7 @@
 // The tests in one of Vitest's file tasks. Its workers and its reporter must name them alike.
 "use strict";
 
-const { fileId, namer } = require("./job.cjs");
+const { fileId, namer } = require("../job.cjs");
 
 /** Each test's task, id, and the file and suites around it. */
 function testsOf(file) {

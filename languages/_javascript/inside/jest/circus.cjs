@@ -1,7 +1,7 @@
 // Select and report one file's tests through the events of jest-circus, the framework since Jest 27.
 "use strict";
 
-const { isWanted, job, namer, result, send } = require("./job.cjs");
+const { isWanted, job, namer, result, send } = require("../job.cjs");
 
 function testsOf(block, titles = []) {
   // Before Jest 26, tests were not among the children.

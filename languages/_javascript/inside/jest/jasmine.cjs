@@ -1,7 +1,7 @@
 // Select and report one file's tests through a reporter for jest-jasmine2, the framework up to Jest 26.
 "use strict";
 
-const { isWanted, job, namer, result, send } = require("./job.cjs");
+const { isWanted, job, namer, result, send } = require("../job.cjs");
 
 const { now } = Date;
 

@@ -4,10 +4,10 @@ import { createRequire } from "module";
 import { join } from "path";
 
 const load = createRequire(import.meta.url);
-const { fileId, finished, isSelected, loadError, result, send } = load("./job.cjs");
-const { testsOf } = load("./vitest_tasks.cjs");
+const { fileId, finished, isSelected, loadError, result, send } = load("../job.cjs");
+const { testsOf } = load("./tasks.cjs");
 
-const WORKER = JSON.stringify(load.resolve("./vitest_worker.cjs"));
+const WORKER = JSON.stringify(load.resolve("./worker.cjs"));
 const SETUP = `import { createRequire } from "module";
 import { afterAll, beforeAll, beforeEach, test } from "vitest";
 createRequire(${WORKER})(${WORKER}).attach({ afterAll, beforeAll, beforeEach, test }, globalThis);

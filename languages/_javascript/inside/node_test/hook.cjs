@@ -6,9 +6,9 @@
 
 const { createHook } = require("async_hooks");
 const { isMainThread } = require("worker_threads");
-const { offerCanary } = require("./canary.cjs");
-const { advance } = require("./clock.cjs");
-const { isWanted, job, loadError, namer, send } = require("./job.cjs");
+const { offerCanary } = require("../canary.cjs");
+const { advance } = require("../clock.cjs");
+const { isWanted, job, loadError, namer, send } = require("../job.cjs");
 
 // After this many ticks with no test or hook running, only something that a test left open keeps us alive.
 const IDLE_TICKS = 8;

@@ -1,7 +1,7 @@
 // Jest's reporter, for what its frameworks do not see: files that fail to load, and the end of the run.
 "use strict";
 
-const { fileId, finished, isSelected, loadError, send } = require("./job.cjs");
+const { fileId, finished, isSelected, loadError, send } = require("../job.cjs");
 
 module.exports = class Reporter {
   onRunStart() {

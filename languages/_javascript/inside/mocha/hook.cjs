@@ -2,11 +2,11 @@
 "use strict";
 
 const { join, resolve } = require("path");
-const { offerCanary } = require("./canary.cjs");
-const { SCRIPT, declaresTests } = require("./checkout.cjs");
-const { advance } = require("./clock.cjs");
-const { fileId, finished, isSelected, isWanted, job, loadError, namer, result, send, sendLines } = require("./job.cjs");
-const { outputsOf } = require("./selector.cjs");
+const { offerCanary } = require("../canary.cjs");
+const { SCRIPT, declaresTests } = require("../checkout.cjs");
+const { advance } = require("../clock.cjs");
+const { fileId, finished, isSelected, isWanted, job, loadError, namer, result, send, sendLines } = require("../job.cjs");
+const { outputsOf } = require("../selector.cjs");
 
 const exported = require(job.mocha);
 const Mocha = exported.default || exported;
