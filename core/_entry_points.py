@@ -16,7 +16,7 @@ def registered(group: str, kind: type[T]) -> dict[str, T]:
         try:
             found[point.name] = point.load()
         except Exception as error:
-            raise InputError(f"{plugin} does not load: {error}; mend or uninstall its package") from error
+            raise InputError(f"{plugin} does not load: {error}; fix or uninstall its package") from error
         if not isinstance(found[point.name], kind):
-            raise InputError(f"{plugin} is not a {kind.__name__}; mend or uninstall its package")
+            raise InputError(f"{plugin} is not a {kind.__name__}; fix or uninstall its package")
     return found

@@ -1,4 +1,4 @@
-"""The text of the files that a patch changes, before it and after it; and patches for other texts."""
+"""The text of each file before and after a patch, and patches that give a file other text."""
 
 import difflib
 import re
@@ -69,7 +69,7 @@ def edited(text: str, edits: Sequence[diffs.Edit]) -> str:
 
 
 def patch_with(patch: str, texts: Mapping[Revision, str]) -> str:
-    """A patch like this one, but for some files, which it gives these texts."""
+    """This patch, changed so that it gives these files these texts."""
     instead = {revision.diff: _diff_to(revision, text) for revision, text in texts.items()}
     return "".join(instead.get(file, file.text) for file in diffs.parse(patch))
 

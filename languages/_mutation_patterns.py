@@ -8,7 +8,7 @@ _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?.|[*+?]\??|.", re.DOTAL
 
 
 def wrong_numbers(number: str) -> Iterator[str]:
-    """For one in plain decimals."""
+    """Wrong values for a number that is written in plain decimals."""
     if number.isdigit():
         yield str(int(number) + 1)
     elif re.fullmatch(r"[\d.]+", number):
@@ -16,7 +16,7 @@ def wrong_numbers(number: str) -> Iterator[str]:
 
 
 def wrong_patterns(pattern: str) -> Iterator[str]:
-    """With one repetition taken away, or one set of characters turned inside out."""
+    """The pattern with one repetition removed, or one character class negated."""
     for piece in _PIECE.finditer(pattern):
         before, text, after = pattern[: piece.start()], piece[0], pattern[piece.end() :]
         if text[0] in "*+?":

@@ -1,4 +1,4 @@
-"""Which of a tree's files import or name which.
+"""Find which files in a tree import or mention which others.
 
 The grader's program imports this module, so it uses the standard library alone.
 """
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Anything larger is generated.
 _MAX_BYTES = 1 << 20
-_KEPT_BYTES = 256 << 20
+_CACHE_BYTES = 256 << 20
 _NOT_THE_PROJECTS = {"node_modules", "__pycache__", ".git"}
 _OTHER_CODE = (".cs", ".kt", ".scala", ".php", ".swift", ".ex", ".exs", ".dart", ".lua", ".sh")
 
@@ -84,7 +84,7 @@ class Memo:
 
 
 class References:
-    """A file is parsed only if it has the word that is looked for."""
+    """Answers who imports or reads a file. A file is scanned only if it has the word that is looked for."""
 
     def __init__(self, files: Files, memo: Memo | None = None) -> None:
         self._files = files
@@ -178,7 +178,7 @@ class References:
         if key is None:
             return b""
         if key not in memo.contents:
-            if memo.size > _KEPT_BYTES:
+            if memo.size > _CACHE_BYTES:
                 memo.contents, memo.size = {}, 0
             data = self._files.read(path)
             memo.contents[key] = data if len(data) <= _MAX_BYTES else b""

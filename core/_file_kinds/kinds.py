@@ -73,7 +73,7 @@ class Kinds:
             return False
         if is_program(path):
             return self._looks_like_support(path) and (
-                not self._is_imported(path) or self._is_passed_on(path)
+                not self._is_imported(path) or self._is_only_re_exported(path)
             )
         if is_housekeeping(path) or not any(map(self.is_test, self.references.readers(path))):
             return False
@@ -106,8 +106,8 @@ class Kinds:
             path for path in importers if not f"{path}/".startswith(outside)
         )
 
-    def _is_passed_on(self, path: str) -> bool:
-        """Whether the product imports this file of helpers only to offer it, and tests use it."""
+    def _is_only_re_exported(self, path: str) -> bool:
+        """Whether the product imports this file of helpers only to re-export it, and tests use it."""
         if not _SUPPORT_NAME.search(path) or self.references.is_shipped(path, entry_points_only=True):
             return False
         defined = source_scan.definitions(path, self.references.text(path))
@@ -115,7 +115,7 @@ class Kinds:
         return any(map(self.is_test, users)) and not self._any_product(users)
 
     def _is_imported(self, path: str) -> bool:
-        """A helper for tests may ship, so here the packaging counts only for what it starts."""
+        """Whether the product imports it or an entry point names it. Shipping is not enough: test helpers ship."""
         is_started = self.references.is_shipped(path, entry_points_only=True)
         return is_started or self._any_product(self.references.importers(path))
 
@@ -143,7 +143,7 @@ class Kinds:
         return self._any_product(each for each in readers if not _SCRIPTS.match(each)) or self.is_used(path)
 
     def _is_module_of_package(self, name: str, files: Iterable[str]) -> bool:
-        """A package ships its `sign_test` or `ab_tests`, and that is no test if it holds none."""
+        """Whether a name like `sign_test` or `ab_tests` is a package's own module, with no tests in it."""
         if not (name.endswith(("_test", "_tests")) and self._in_package(name)):
             return False
         own = (path for path in files if not _TEST_FOLDERS.search(path) and not path.endswith("/tests.py"))
@@ -188,7 +188,7 @@ class Kinds:
         return self._any_product(user for user in self._users(helper) if user != path)
 
     def _users(self, definition: Definition) -> Iterator[str]:
-        """The files that have its name, other than to pass it on."""
+        """The files that use its name, other than to import or re-export it."""
         for path in self.references.containing(definition.name):
             code = source_scan.without_comments(path, self.references.text(path))
             if _has(source_scan.without_exports(code), definition.name):

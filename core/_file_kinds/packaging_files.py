@@ -1,4 +1,4 @@
-"""What a project's packaging files say that it ships.
+"""Read from a project's packaging files what it ships.
 
 The grader's program imports this module, so it uses the standard library alone.
 """

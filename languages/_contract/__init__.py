@@ -1,1 +1,1 @@
-"""What a language has to provide."""
+"""The records and protocols that a language implements."""

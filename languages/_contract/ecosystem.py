@@ -1,4 +1,4 @@
-"""What fixmine needs to know of a language."""
+"""How a language builds an environment and runs tests in it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -39,7 +39,7 @@ class Subject:
 
 @dataclass
 class Detected:
-    """`keys` are values for a repository's table; `facts` are what no key sets."""
+    """What `fixmine init` shows: values for the repository's config, and facts that no key sets."""
 
     keys: dict[str, object] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Detected:
 
 @dataclass(frozen=True)
 class Locked:
-    """A lock, and what a person should know of how it was reached."""
+    """A lock, and notes for the task's evidence on how it was chosen."""
 
     lock: Lock
     notes: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class Locked:
 
 @dataclass(frozen=True)
 class Driver:
-    """The programs that the grader starts inside the runtime, and the files that they answer to.
+    """The programs that the grader starts inside the runtime, and the files that configure them.
 
     `setup`, unless it is empty, installs the checkout, offline. `test` is given the path of a selection, and
     reports events. Globs match whole paths.
@@ -95,11 +95,11 @@ class Ecosystem(Protocol):
         ...
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
-        """An environment that has been seen to install."""
+        """Choose an environment, and check that it installs."""
         ...
 
     def install(self, lock: Lock, installer: Installer) -> tuple[Mount, ...]:
-        """The lock's packages, from the lock alone."""
+        """Install the lock's packages, using nothing but the lock."""
         ...
 
     def driver(self, lock: Lock, version: str) -> Driver: ...

@@ -155,7 +155,7 @@ def provides(outline: Outline, part: str) -> bool:
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:
-    """The text with the splices made. Of two that overlap, the later one is."""
+    """The text with the splices applied. If two overlap, only the later one is."""
     data = text.encode()
     limit = len(data)
     for splice in sorted(set(splices), reverse=True):

@@ -1,1 +1,1 @@
-"""Any language whose tests write JUnit XML, by the commands that the config gives."""
+"""Environments from commands in the config, for any language whose tests write JUnit XML."""

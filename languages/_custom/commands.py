@@ -1,4 +1,4 @@
-"""What a custom lock holds in its `details`."""
+"""The config's commands, as a custom lock stores them in its `details`."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ class Commands:
     install: str | None = None
     build: str | None = None
     runner_files: tuple[str, ...] = ()
-    # The folder that each of a report's package names stands for, with all below it.
+    # The folder that each of a report's package names maps to, with all below it.
     folders: dict[str, str] = field(default_factory=dict)
     # Of the lock's files, those that can be run, and those that are given in Base64.
     executable: tuple[str, ...] = ()

@@ -29,7 +29,7 @@ _SEES = "It sees the manifests, the lock files and the files that it names, and 
 
 
 def proven(lock: Lock, subject: Subject, named: set[str], installer: Installer) -> Locked:
-    """The lock with the files that `install` needs, once that has been seen to work."""
+    """Run `install`, and return the lock with the files that it needed."""
     if not Commands.of(lock).install:
         install(lock, installer)
         return Locked(lock)
@@ -73,7 +73,7 @@ def install(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
 
 
 def _warmed(lock: Lock, installer: Installer) -> Path:
-    """What depends on the toolchain alone."""
+    """The part of the cache that depends only on the toolchain."""
     script = go.WARM_UP if any(package.name == "go" for package in lock.toolchain) else None
 
     def make(made: Path) -> None:

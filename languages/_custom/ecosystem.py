@@ -1,4 +1,4 @@
-"""The custom ecosystem, put together."""
+"""The `Ecosystem` for repositories that give their own commands."""
 
 import glob
 import json
@@ -56,7 +56,7 @@ class Custom:
         return counts.most_common(1)[0][0] if counts else "other"
 
     def detect(self, subject: Subject) -> Detected:
-        """Nothing: the config says it all."""
+        """There is nothing to detect, since the config gives everything."""
         return Detected()
 
     def lock(self, subject: Subject, installer: Installer) -> Locked:
@@ -90,7 +90,7 @@ class Custom:
         plan = {key: getattr(commands, key) for key in ("build", "test", "junit", "folders")}
         return Driver(
             folder=INSIDE,
-            # The test driver builds: tests that do not compile before the fix are a result, not a fault.
+            # The test driver builds: tests that do not compile before the fix are a result, not an error.
             setup=("/bin/sh", "-c", ":"),
             test=(f"{TOOLS}/bin/python", "-ESB", f"{DRIVER}/run_tests.py", json.dumps(plan)),
             variables=variables(lock, offline=True),

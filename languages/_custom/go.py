@@ -1,4 +1,4 @@
-"""What Go needs beyond its variables: the folders that import paths stand for, and a warm build cache."""
+"""Support for Go: map import paths to folders, and warm the build cache."""
 
 import posixpath
 import re

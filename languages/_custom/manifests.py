@@ -27,7 +27,7 @@ _NOT_OURS = re.compile(r"(^|/)(testdata|_*fixtures_*|src/test|node_modules|vendo
 
 
 def manifests(tree: Tree) -> list[str]:
-    """The project's own, not those of its fixtures or of code that it carries."""
+    """The project's own manifests, without those of fixtures or vendored code."""
     return sorted(
         path
         for path, entry in tree.entries.items()

@@ -1,4 +1,4 @@
-"""The variables that the user's commands see. They stand in for conda's activation scripts, which never run."""
+"""The variables that the user's commands see. They replace conda's activation scripts, which never run."""
 
 from string import Template
 

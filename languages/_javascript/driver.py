@@ -24,7 +24,7 @@ def driver(lock: Lock, version: str) -> Driver:
     suites = [{**suite, "arguments": [*suite["arguments"], *lock.test_args]} for suite in plan["suites"]]
     folders = dict.fromkeys([*(suite["directory"] for suite in suites), lock.directory, ""])
     programs = [f"{Path(REPO, folder)}/node_modules/.bin" for folder in folders]
-    # The repository's programs come after the toolchain's, so that none stands in for Node.
+    # The repository's programs come after the toolchain's, so that none replaces Node.
     path = [f"{TOOLCHAIN}/bin", f"{MANAGER}/bin", *programs, VARIABLES["PATH"]]
     return Driver(
         folder=_INSIDE,

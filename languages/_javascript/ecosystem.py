@@ -1,4 +1,4 @@
-"""The Node ecosystem, put together."""
+"""The `Ecosystem` for Node."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The Python ecosystem, put together."""
+"""The `Ecosystem` for Python."""
 
 import json
 import re
@@ -86,9 +86,9 @@ class Python:
                 continue
             passed_over = (f"Python {tried} was passed over: {why.detail}" for tried, why in failures)
             installed.append(Locked(locked.lock, (*passed_over, *locked.notes)))
-            if len(pythons) == 1 or not (fault := _runner_fault(locked.lock, projects.subject, installer)):
+            if len(pythons) == 1 or not (error := _runner_error(locked.lock, projects.subject, installer)):
                 return installed[-1]
-            failures.append((python, Dropped("environment", f"pytest does not load: {fault}")))
+            failures.append((python, Dropped("environment", f"pytest does not load: {error}")))
         if installed:
             return installed[0]
         python, first = failures[0]
@@ -128,13 +128,13 @@ class Python:
         )
 
 
-def _runner_fault(lock: Lock, subject: Subject, installer: Installer) -> str:
-    """pytest or a plugin may depend on the project under test, which is not there yet. That is no fault."""
-    fault = packages.runner_fault(lock.packages, lock.toolchain, installer)
-    missing = re.search(r"No module named '(\w+)", fault)
+def _runner_error(lock: Lock, subject: Subject, installer: Installer) -> str:
+    """Why pytest does not load. A missing import of the project itself is fine: it is not installed yet."""
+    error = packages.runner_error(lock.packages, lock.toolchain, installer)
+    missing = re.search(r"No module named '(\w+)", error)
     own = (
         {part.removesuffix(".py") for path in subject.tree.entries for part in path.split("/")}
         if missing
         else ()
     )
-    return "" if missing and missing[1] in own else fault
+    return "" if missing and missing[1] in own else error

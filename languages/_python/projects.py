@@ -1,4 +1,4 @@
-"""The Python projects in a repository, and what their build back ends say of them."""
+"""Find the Python projects in a repository, and get their metadata from their build back ends."""
 
 import posixpath
 import re
@@ -54,7 +54,7 @@ class Projects:
 
     @cached_property
     def all(self) -> dict[str, Folder]:
-        """By path. Samples that tests work on are not among them."""
+        """Every project by path, except samples that tests work on."""
         marks = ("pyproject.toml", "setup.py", "setup.cfg")
         files = [path for path in self.subject.tree.entries if posixpath.basename(path) in marks]
         paths = {posixpath.dirname(path) for path in files if classify(path) != "test"}

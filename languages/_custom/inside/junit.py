@@ -29,12 +29,12 @@ _NOT_BUILT = re.compile(r"\[(build|setup) failed\]")
 
 
 class Unreadable(Exception):
-    """The message says why, to follow the report's name."""
+    """A report cannot be read. The message is written to follow the report's name."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """One `testcase`. If not `built`, it stands for a package that did not compile, and is no test."""
+    """One `testcase`. If not `built`, it is a package that did not compile, and not a test."""
 
     place: str
     name: str
@@ -49,7 +49,7 @@ class Case:
 
 
 class Places:
-    """Finds the file or folder that a report's name for a class or a package stands for."""
+    """Maps a report's name for a class or a package to a file or folder."""
 
     def __init__(self, root: str, files: Iterable[str], folders: Mapping[str, str]) -> None:
         self._root = root

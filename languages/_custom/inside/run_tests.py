@@ -53,16 +53,18 @@ def _run(plan: dict[str, Any], shared: str | None) -> tuple[list[junit.Case], li
         )
     if sum(map(os.path.getsize, reports)) > MAX_REPORT_MB << 20:
         raise NoResults(f"the JUnit XML is larger than {MAX_REPORT_MB} MB; keep the tests' output out of it")
-    found, faults = [], []
+    found, problems = [], []
     for path in reports:
         try:
             with open(path, "rb") as file:
                 found += junit.cases(file.read(MAX_REPORT_MB << 20), places)
         except (junit.Unreadable, OSError) as why:
-            faults.append(f"{path} {why}")
+            problems.append(f"{path} {why}")
     if not found:
-        raise NoResults(faults[0] if faults else f"`test` exited with {status}, and its report holds no test")
-    return junit.distinct(found), faults
+        raise NoResults(
+            problems[0] if problems else f"`test` exited with {status}, and its report holds no test"
+        )
+    return junit.distinct(found), problems
 
 
 def _shell(command: str, variables: dict[str, str]) -> int:
@@ -75,7 +77,7 @@ def _matching(pattern: str) -> list[str]:
 
 
 def _clear(pattern: str) -> None:
-    """No report that was committed, submitted or left by an earlier run is ever read."""
+    """Delete any report that was committed, submitted or left by an earlier run."""
     for path in _matching(pattern):
         if os.path.islink(path) or not os.path.isdir(path):
             try:
@@ -88,9 +90,9 @@ def _clear(pattern: str) -> None:
             os.makedirs(folder)
 
 
-def _events(found: list[junit.Case], faults: list[str], selection: dict[str, Any]) -> list[dict[str, Any]]:
+def _events(found: list[junit.Case], problems: list[str], selection: dict[str, Any]) -> list[dict[str, Any]]:
     files, tests, skip = selection["files"], selection["tests"], set(selection["skip"])
-    # A file that is no test's place stands for its folder, as in Go.
+    # A file that no test is reported in selects its folder, as in Go.
     places = (
         None if files is None else {*files, *(posixpath.dirname(f) or "." for f in files if tests is None)}
     )
@@ -98,9 +100,11 @@ def _events(found: list[junit.Case], faults: list[str], selection: dict[str, Any
     errors = {case.place: case.message or "it does not build" for case in found if not case.built}
     if tests is not None:
         absent = set(files or ()) - {case.place for case in found}
-        errors |= dict.fromkeys(sorted(absent), faults[0] if faults else "the report has no test from there")
-    elif faults:
-        errors["."] = faults[0]
+        errors |= dict.fromkeys(
+            sorted(absent), problems[0] if problems else "the report has no test from there"
+        )
+    elif problems:
+        errors["."] = problems[0]
     wanted = {case.id for case in found} if tests is None else set(tests)
     chosen = [case for case in found if case.built and case.id in wanted and case.id not in skip]
     return [

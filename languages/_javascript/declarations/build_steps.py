@@ -1,4 +1,4 @@
-"""What has to be built before a package's tests can run."""
+"""Find what has to be built before a package's tests can run."""
 
 import json
 import posixpath

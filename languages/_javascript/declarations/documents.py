@@ -1,4 +1,4 @@
-"""Read JSON and YAML of which nothing can be assumed."""
+"""Read JSON and YAML that may be malformed or of any shape."""
 
 import json
 import re

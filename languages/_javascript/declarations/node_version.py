@@ -1,4 +1,4 @@
-"""Which Node a repository ran its tests on, on the day of a change."""
+"""Choose the Node version for a change: the one that the repository tested on at the time."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _IMAGE = re.compile(r"(?i)(?:image:|FROM)\s+['\"]?(?:\S+/)?node:(\d+)")
 
 @dataclass(frozen=True)
 class Choice:
-    """The Node that is wanted and what says so, then conda-forge specs to try in turn."""
+    """The wanted Node, where that was declared, and conda-forge specs to try in turn."""
 
     version: str
     source: str
@@ -82,7 +82,7 @@ def _majors(day: date) -> list[int]:
 
 
 def _meant(written: str, day: date) -> str | None:
-    """The numbers that a version or an alias stood for on that day."""
+    """The numbers that a version or an alias meant on that day."""
     written = written.strip().lower()
     long_term = [major for major in _majors(day) if _supported(major) <= day] or [_OLDEST]
     if (name := written.removeprefix("lts/")) in _NAMES:
@@ -116,7 +116,7 @@ def _in_ci(workspace: Workspace) -> Iterator[str]:
 
 
 def _specs(wanted: str, day: date, *allowed: str) -> tuple[str, ...]:
-    """The version itself; its line as it behaved on the day; its line; the lines next to it."""
+    """Specs to try: the exact version, its major version as of the day, any of that major, then its neighbours."""
     major = version_ranges.version(wanted)[0]
     turns = [f"<{line}.{minor}" for line, minor, since in _TURNS if line == major and day < since]
     tries: list[tuple[str, ...]] = [(wanted,)] if "." in wanted else []

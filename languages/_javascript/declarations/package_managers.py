@@ -1,4 +1,4 @@
-"""Which package manager a repository uses, in which release, and the Node that this can run on."""
+"""Detect a repository's package manager, its release, and the Node versions that it runs on."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from fixmine.languages._javascript.declarations import version_ranges
 from fixmine.languages._javascript.declarations.documents import from_json, from_yaml, table
 from fixmine.languages._javascript.declarations.workspaces import LOCK_FILES, Workspace
 
-# The release that stands for each line, where the repository names none. Exact, so that none is used untried.
+# The default release of each major version, where the repository names none. Exact, since only these are tested.
 _RELEASES = {
     "npm": ("7.24.2", "8.19.4", "9.9.4", "10.9.4", "11.19.1"),
     "pnpm": ("5.18.10", "6.35.1", "7.33.7", "8.15.9", "9.15.9", "10.28.0", "11.1.0"),
@@ -111,7 +111,7 @@ def detect(workspace: Workspace) -> Manager:
 
 
 def standard(name: str, line: str) -> Manager:
-    """The release that stands for a major version, or for the nearest one that is known."""
+    """The default release for a major version, or for the nearest one that is known."""
     major = version_ranges.version(line)[0]
     return Manager(name, min(_RELEASES[name], key=lambda each: abs(version_ranges.version(each)[0] - major)))
 

@@ -131,7 +131,7 @@ def _for_package(subject: Subject, root: str, package: str) -> tuple[_Suite, lis
 
 
 def _chosen(steps: list[Step]) -> tuple[_Suite, list[Step]] | None:
-    """The first runner's widest start: scripts run a few files again under other settings."""
+    """The first runner's start that runs most tests. Scripts often run a few files again with other settings."""
     starts = [(number, suite) for number, step in enumerate(steps) if (suite := _suite(step))]
     if not starts:
         return None
@@ -144,7 +144,7 @@ def _chosen(steps: list[Step]) -> tuple[_Suite, list[Step]] | None:
 
 
 def _suite(step: Step) -> _Suite | None:
-    """Whatever stands before the runner's name only wraps it: coverage, npx, dotenv."""
+    """Parse one start of a runner. Words before its name are wrappers, such as coverage, npx or dotenv."""
     names = [re.sub(r"\.[cm]?js$", "", posixpath.basename(word)) for word in step.words]
     if names[0] in ("echo", "rm", "rimraf", "mkdir", "cp") or CHECKERS.match(names[0]):
         return None

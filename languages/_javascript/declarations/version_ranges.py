@@ -17,7 +17,7 @@ def version(text: str) -> Version:
 
 
 def intervals(text: str) -> list[Interval]:
-    """Each holds its start and not its end. What is no range allows everything."""
+    """Half-open intervals. Text that is not a range allows everything."""
     found = []
     for alternative in text.split("||"):
         low, high = _ANY

@@ -1,4 +1,4 @@
-"""Where a change's packages are installed from, and which packages it touches."""
+"""Find the workspace that a change is installed in, and the packages that it touches."""
 
 import posixpath
 import re
@@ -95,7 +95,7 @@ def local_paths(folder: str, manifest: Table) -> list[str]:
 
 
 def joined(*parts: str) -> str:
-    """A tidy path, which is empty for the top."""
+    """A normalized path, which is empty for the root."""
     path = posixpath.normpath(posixpath.join(*parts))
     return "" if path == "." else path
 

@@ -9,7 +9,7 @@ const { SCRIPT, listFiles } = require("./checkout.cjs");
 const { installed } = require("./packages.cjs");
 const { readMap } = require("./source_maps.cjs");
 
-// These write nowhere but in the checkout, so what they made can stand in for running them again.
+// These write nowhere but in the checkout, so what they made can be reused.
 const SELF_CONTAINED = /^(tsc|tsup|tsdown|babel|swc|rollup|esbuild|unbuild|rimraf|rm|mkdir|cp)\b[^;&|]*$/;
 const THROUGH_MANAGER = /^(npx|(pnpm|yarn)( exec)?) (?=tsc\b)/;
 
@@ -37,16 +37,16 @@ function fingerprint(steps, files) {
   return hash.digest("hex");
 }
 
-function store(kept, files) {
+function store(entry, files) {
   const contents = files.map((file) => [file, fs.readFileSync(file, "base64"), fs.statSync(file).mode]);
-  const partial = path.join(fs.mkdtempSync(`${kept}.`), "outputs");
+  const partial = path.join(fs.mkdtempSync(`${entry}.`), "outputs");
   fs.writeFileSync(partial, JSON.stringify(contents));
-  fs.renameSync(partial, kept);
+  fs.renameSync(partial, entry);
   fs.rmdirSync(path.dirname(partial));
 }
 
-function restore(kept) {
-  for (const [file, content, mode] of JSON.parse(fs.readFileSync(kept, "utf8"))) {
+function restore(entry) {
+  for (const [file, content, mode] of JSON.parse(fs.readFileSync(entry, "utf8"))) {
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.writeFileSync(file, content, { encoding: "base64", mode });
   }
@@ -78,12 +78,12 @@ function build(planned, root, cache) {
   const earlier = fs.existsSync(record) ? JSON.parse(fs.readFileSync(record, "utf8")) : {};
   const stamps = new Map(files.map((file) => [file, fs.statSync(file).ctimeMs]));
   const changed = () => listFiles(root).filter((file) => stamps.get(file) !== fs.statSync(file).ctimeMs);
-  const keeps = cache && steps.every(({ command }) => SELF_CONTAINED.test(command));
-  const kept = keeps && path.join(cache, `build-${fingerprint(steps, files)}`);
-  if (kept && fs.existsSync(kept)) restore(kept);
+  const cacheable = cache && steps.every(({ command }) => SELF_CONTAINED.test(command));
+  const entry = cacheable && path.join(cache, `build-${fingerprint(steps, files)}`);
+  if (entry && fs.existsSync(entry)) restore(entry);
   else {
     runSteps(steps, root);
-    if (kept && changed().length) store(kept, changed());
+    if (entry && changed().length) store(entry, changed());
   }
   const made = new Set(changed().filter((file) => /\.[cm]?js$/.test(file)));
   const sources = files.filter((file) => SCRIPT.test(file) && !made.has(file) && !(file in earlier));

@@ -39,7 +39,7 @@ def scripts(manifest: Table, has_gyp_file: bool) -> list[list[str]]:
 
 
 def build(commands: Commands, tree: Mount, folders: Iterable[Path]) -> list[str]:
-    """The packages whose scripts failed. The tests may never need those. No script sees a registry's token."""
+    """Run the scripts, without registry tokens. Returns the packages that failed, which tests may not need."""
     variables = {
         **NPM_VARIABLES,
         "npm_config_nodedir": TOOLCHAIN,

@@ -1,4 +1,4 @@
-"""The files that an install reads, less all that it does not, so that many changes share one install."""
+"""Reduce a workspace to the files and keys that an install reads, so that many changes share one install."""
 
 import base64
 import re

@@ -43,7 +43,7 @@ def with_addresses(text: str, registry: Callable[[str], str]) -> str:
 
 
 def tidy_npm(text: str, manifests: Mapping[str, Table]) -> str:
-    """A package-lock.json less what no install depends on, with the versions of these manifests."""
+    """A package-lock.json with only what an install depends on, and the versions of these manifests."""
     lock = from_json(text)
     lock.pop("version", None)
     lock.pop("name", None)

@@ -158,7 +158,7 @@ class Locker:
         return self._lock(manager, files(text))
 
     def _serving_the_base(self, lock: Lock) -> Lock:
-        """The same lock, with what the change removes put back, as far as that can be installed beside the rest."""
+        """The lock with the dependencies that the change removes put back, where they install beside the rest."""
         wanted = removed_dependencies.find(self._workspace)
         if not wanted:
             return lock

@@ -156,7 +156,7 @@ class Commands:
                 )
             return "version" in page and page["version"] not in documents.table(page.get("time"))
 
-        # A registry may begin to give dates, so the answer is kept for a day.
+        # A registry may begin to give dates, so the answer is cached for a day.
         key = digest("dates", self.registries.address(name.partition("/")[0]), name, datetime.now(UTC).date())
         try:
             return self.installer.cache.remember("resolved", key, bool, ask)
@@ -166,7 +166,7 @@ class Commands:
             return False
 
     def _gate(self, minutes: int, undated: Sequence[str] = ()) -> dict[str, str]:
-        """Yarn refuses a setting that it does not know, and its later releases have a gate by default."""
+        """Set the minimum age of a release. Later yarns have one by default, and earlier ones refuse the key."""
         if self.manager.kind != "berry" or not self.manager.knows_dates:
             return {}
         exempt = {"YARN_NPM_PREAPPROVED_PACKAGES": ",".join(undated)} if undated else {}
@@ -207,7 +207,7 @@ class Commands:
 
 
 def explained(doing: str, failure: Dropped) -> Dropped:
-    """The same failure, in the package manager's own words, and put down to the network where that is so."""
+    """The failure with the package manager's own message, as a network error if it is one."""
     said = " ".join(_COMPLAINT.findall(failure.log)[:4])[:500]
     detail = f"cannot {doing}: {said}" if said else failure.detail
     unreachable = failure.reason == "environment" and _UNREACHABLE.search(failure.log)

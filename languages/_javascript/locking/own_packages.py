@@ -7,7 +7,7 @@ from fixmine.languages._javascript.locking import lock_files
 
 
 def kept(workspace: Workspace, lock_text: str) -> list[str]:
-    """Releases, as `name@version`, that are older than the base and that the checkout cannot stand in for.
+    """Releases, as `name@version`, that are older than the base and that the checkout cannot replace.
 
     That is so when a manifest asks for an old release on purpose, when a dependency wants another major
     version, and when the checkout has to be built first, maybe by the very tool that depends on it.

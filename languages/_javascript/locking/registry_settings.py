@@ -34,7 +34,7 @@ class Registries:
     berry: Table = field(repr=False)
 
     def address(self, scope: str = "") -> str:
-        """Empty where the user names none."""
+        """A registry's address. Empty if the user names none."""
         scoped = table(table(self.berry.get("npmScopes")).get(scope[1:])).get("npmRegistryServer")
         general = self.npm.get("registry") or self.berry.get("npmRegistryServer", "")
         return str(self.npm.get(f"{scope}:registry") or scoped or general)
@@ -102,7 +102,7 @@ def access(registries: Registries, kind: str, folder: Path, each_scope: Table | 
 
 
 def _for_berry(registries: Registries) -> Table:
-    """It reads no .npmrc, and no proxy variable."""
+    """Settings for yarn 2 and later, which reads neither .npmrc nor the proxy variables."""
     npm = registries.npm
     scopes = [key.removesuffix(":registry") for key in npm if key.endswith(":registry")]
     addresses = [registries.address(scope).rstrip("/") for scope in ("", *scopes)]

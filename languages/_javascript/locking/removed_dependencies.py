@@ -1,4 +1,4 @@
-"""Dependencies that a change removes. The code before it needs them, and so may another fix."""
+"""Find the dependencies that a change removes. The code before it needs them, and so may another fix."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ def find(after: Workspace) -> list[Removed]:
     siblings = {each.get("name") for space in (before, after) for each in space.manifests.values()}
     found = {}
     for old_folder in ("", *before.members):
-        # The root's packages can be imported from anywhere, so they stand in for those of a deleted member.
+        # The root's packages can be imported from anywhere, so they replace those of a deleted member.
         folder = old_folder if old_folder in after.members else ""
         present = dependencies(after.manifests[""]) | dependencies(after.manifests[folder])
         for key, name, spec in _asked(before.manifests[old_folder], after.manifests[folder]):

@@ -63,7 +63,7 @@ def _declared(statement: Node) -> list[Node]:
 
 
 def _exported(root: Node) -> Iterator[str]:
-    """The module's own names that it hands out apart from where it declares them."""
+    """The module's own names that it exports separately from their declarations."""
     for node in walk(root, lambda node: node.type in CLASSES or node.type == "import_statement"):
         value = None
         if node.type == "export_specifier":
@@ -80,7 +80,7 @@ def _exported(root: Node) -> Iterator[str]:
 
 
 def _exports(statement: Node) -> Iterator[Definition]:
-    """Names that are only passed on, and the members of an object or a class that is exported with no name."""
+    """Re-exported names, and the members of an object or a class that is exported with no name."""
     value = None
     if statement.type == "export_statement":
         value = bare(field(statement, "value"))
@@ -107,7 +107,7 @@ def _with_members(node: Node, owner: str, reachable: bool) -> Iterator[Definitio
 
 
 def _members(node: Node, owner: str, reachable: bool) -> Iterator[Definition]:
-    """An instance or a value of a type gets out of its module, though the class or the type may not."""
+    """The members of a class or a type. Its instances can leave the module even if it is not exported."""
     body = field(node, "body")
     if node.type == "object":
         for member in parts_of(node):
@@ -137,7 +137,7 @@ def _members(node: Node, owner: str, reachable: bool) -> Iterator[Definition]:
 
 
 def _assigned(statement: Node) -> Iterator[Definition]:
-    """`exports.x =`, `res.send =` and prototypes; also in plugins and factories, which fit out their arguments."""
+    """Definitions by assignment: `exports.x =`, `res.send =` and prototypes, also inside plugins and factories."""
     # What is put aside and then assigned is only being wrapped.
     wrapped = {"module.exports"}
     for node in walk(statement, is_inert):

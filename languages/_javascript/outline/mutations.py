@@ -47,7 +47,7 @@ def mutations(root: Node, lines: set[int], typed: bool) -> list[Splice]:
 
 
 def _is_beside_the_point(node: Node) -> bool:
-    """A fix that logs otherwise, or words an error otherwise, is not a wrong one."""
+    """Whether it only logs or words an error. A fix that differs there is not wrong."""
     if node.type == "expression_statement":
         return is_logging(node.children[0])
     if node.type == "arguments" and node.parent:
@@ -91,7 +91,7 @@ def _of_operation(node: Node) -> Iterator[Splice]:
     operator = field(node, "operator")
     if operator is None or (operator.type in ("+", "+=") and _joins_text(node)):
         return
-    # `??` may not stand beside `&&` without brackets.
+    # `??` may not be mixed with `&&` without brackets.
     if operator.type == "??" and "??" in (
         text_of(field(near, "operator")) for near in (node.parent, field(node, "left"))
     ):

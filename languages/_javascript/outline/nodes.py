@@ -1,4 +1,4 @@
-"""Questions about single nodes of the syntax tree of JavaScript or TypeScript."""
+"""Inspect single nodes of the syntax tree of JavaScript or TypeScript."""
 
 import re
 
@@ -57,7 +57,7 @@ def parts_of(node: Node) -> list[Node]:
 
 
 def running_children(node: Node) -> list[Node]:
-    """Of a cast, only its value."""
+    """The children that run. For a cast, that is only its value."""
     return parts_of(node)[:1] if node.type in CASTS else node.children
 
 
@@ -73,7 +73,7 @@ def kind_of(node: Node | None) -> str:
 
 
 def holder(node: Node) -> Node:
-    """What is around an expression, beyond its brackets and casts."""
+    """An expression's parent, skipping brackets and casts."""
     around = (up for up in ancestors(node) if up.type not in CASTS and up.type != "parenthesized_expression")
     return next(around, node)
 

@@ -75,8 +75,8 @@ class JavaScriptOutline:
     @cached_property
     def parses(self) -> bool:
         # The grammar lags behind the language of types, where an error misleads no gate.
-        faulty = walk(self._root, lambda node: not node.has_error or is_inert(node))
-        return not any(node.is_error or node.is_missing for node in faulty)
+        suspects = walk(self._root, lambda node: not node.has_error or is_inert(node))
+        return not any(node.is_error or node.is_missing for node in suspects)
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -111,7 +111,7 @@ class JavaScriptOutline:
 
     @cached_property
     def raised(self) -> list[Word]:
-        """An error is as often handed to a callback as thrown. A plain `Error` is no choice."""
+        """Errors that are made, since they go to callbacks as often as they are thrown. A plain `Error` is skipped."""
         made = (
             node
             for node in self._nodes
@@ -145,16 +145,16 @@ class JavaScriptOutline:
 
 
 def _parsed(text: str, grammars: Sequence[Language]) -> Node:
-    """The first reading with no error. What is mended for the grammar's sake keeps every offset."""
+    """The first parse with no error. Workarounds for gaps in the grammar keep every offset."""
     for grammar in grammars:
         root = Parser(grammar).parse(text.encode()).root_node
         if not root.has_error:
             return root
     plain = _VARIANCE.sub(lambda found: " " * len(found[0]), text)
     if (ended := _SIGNATURE.sub(r"\1;", plain)) != plain:
-        mended = Parser(grammars[-1]).parse(ended.encode()).root_node
-        if not mended.has_error:
-            return mended
+        repaired = Parser(grammars[-1]).parse(ended.encode()).root_node
+        if not repaired.has_error:
+            return repaired
     return root if plain == text else Parser(grammars[-1]).parse(plain.encode()).root_node
 
 
@@ -175,7 +175,7 @@ def _text(node: Node) -> Text:
 
 
 def _shown(piece: Node) -> str:
-    """A blank that holds more than a name would put the fix's code into a statement."""
+    """A piece of a template, for a statement. An expression is hidden, as it would leak the fix's code."""
     text = text_of(piece)
     is_code = piece.type == "template_substitution" and not re.fullmatch(r"\$\{[\w$.]+\}", text)
     return "${...}" if is_code else text

@@ -1,4 +1,4 @@
-"""Where the tests of a JavaScript or TypeScript file are written, by their ids."""
+"""Find the lines of a JavaScript or TypeScript test from its id."""
 
 import re
 from collections import defaultdict
@@ -27,7 +27,7 @@ _NAMES = {
 _MODIFIERS = {"only", "skip", "todo", "concurrent", "sequential", "shuffle", "serial", "fails", "failing"}
 # Calling one of these gives the function that defines the tests.
 _MAKERS = {"each", "for", "skipIf", "runIf", "extend"}
-# Stands in a title for what only a run can tell.
+# The placeholder for a part of a title that is known only at run time.
 _BLANK = "\uffff"
 _FORMATS = re.compile(r"%[sdifjoOpc#$%]|\$[\w#][\w.]*")
 _ESCAPE = re.compile(r"\\(?:u\{(\w+)\}|u(\w{4})|x(\w\w)|(.))", re.DOTALL)
@@ -93,7 +93,7 @@ def _fits(pieces: tuple[str, ...], name: str) -> bool:
 
 
 def _tidy(name: str) -> str:
-    """Runners differ on white space, and on empty titles."""
+    """Normalize a title, since runners differ on white space and on empty titles."""
     return " > ".join(filter(None, (" ".join(part.split()) for part in name.split(" > "))))
 
 

@@ -1,4 +1,4 @@
-"""The servers that a repository's GitHub workflows start for its tests, as services of our own."""
+"""Turn the servers that a repository's GitHub workflows start into services for its tests."""
 
 import re
 import shlex
@@ -35,7 +35,7 @@ class _Server:
     clients: str
     variables: str
     service: Callable[[str, Mapping[str, str]], Service]
-    # What stands in for a password. A Redis that has none refuses a client that sends one.
+    # The placeholder for a password. A Redis that has none refuses a client that sends one.
     password: str = ""
 
 
@@ -106,7 +106,7 @@ def _containers(subject: Subject) -> Iterator[tuple[str, dict[str, Any], dict[st
 
 
 def _literals(part: object) -> dict[str, str]:
-    """Its variables, less those that GitHub works out."""
+    """Its variables, except those that are GitHub expressions."""
     given = _table(_table(part).get("env"))
     return {
         name: value for name, value in given.items() if isinstance(value, str) and _PLAIN.fullmatch(value)

@@ -1,4 +1,4 @@
-"""What a project says that its tests need, in whichever of the usual places it says it."""
+"""Read the test requirements that a project declares, in any of the usual places."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ _REQUIREMENTS_FILE = re.compile(
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a project's build back end says of it."""
+    """A project's metadata, from its build back end."""
 
     name: str = ""
     requires: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""What a suite needs though the project's test requirements do not say so."""
+"""Infer the requirements that a test suite has but does not declare."""
 
 import posixpath
 import re
@@ -50,7 +50,7 @@ def pytest_settings(folder: Folder) -> dict[str, object]:
 
 
 def plugins(folder: Folder) -> list[str]:
-    """The plugins that pytest's settings count on."""
+    """The plugins that pytest's settings need."""
     settings = str(pytest_settings(folder))
     return [plugin for pattern, plugin in _PLUGINS.items() if re.search(pattern, settings)]
 

@@ -1,4 +1,4 @@
-"""The versions that a repository's own lock file holds."""
+"""Read pinned versions from a repository's own lock file."""
 
 import json
 import posixpath

@@ -84,7 +84,7 @@ class Folder:
 
     @property
     def is_project(self) -> bool:
-        """Whether it declares a project, be it one that is never built."""
+        """Whether it declares a project, even one that is never built."""
         return bool(
             self.name or self.has("setup.py") or dig(self.pyproject, "tool", "poetry") or self.has_backend
         )

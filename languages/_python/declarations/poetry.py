@@ -1,4 +1,4 @@
-"""Poetry's way of writing requirements, in pip's terms."""
+"""Convert Poetry's requirements to pip's syntax."""
 
 import re
 from collections.abc import Iterator

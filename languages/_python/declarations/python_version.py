@@ -1,4 +1,4 @@
-"""Which Python a repository asks for."""
+"""Choose the Python version for a change."""
 
 import re
 from collections.abc import Iterable
@@ -79,7 +79,7 @@ def _runs_on(tests: str, minor: int) -> bool:
 
 
 def newest_for(pins: Iterable[str]) -> int:
-    """The newest minor version on which the pytest among these can rewrite assertions."""
+    """The newest minor version on which the pinned pytest can rewrite assertions."""
     pytest = [Version(pin.partition("==")[2]) for pin in pins if pin.startswith("pytest==")]
     return next((minor for fixed, minor in _PYTEST_CAPS.items() if pytest and pytest[0] < Version(fixed)), 99)
 

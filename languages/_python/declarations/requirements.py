@@ -1,4 +1,4 @@
-"""Lines as pip reads them: requirements, constraints, included files, and folders of the repository."""
+"""Parse lines as pip does: requirements, constraints, included files, and folders of the repository."""
 
 import posixpath
 import re
@@ -51,7 +51,7 @@ class Wanted:
     _read: set[tuple[str, bool]] = field(default_factory=set)
 
     def add(self, lines: Iterable[str], folder: Folder, beside: str = "", constraint: bool = False) -> None:
-        """Take in lines. Included files are found from `beside`; a line that pip would refuse is passed over."""
+        """Add lines. Included files are relative to `beside`; a line that pip would refuse is ignored."""
         for written in lines:
             line = re.sub(r"(^|\s)#.*|\s--(hash|config-settings)[= ]\S+", "", written).strip()
             if included := re.fullmatch(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)", line):
@@ -67,7 +67,7 @@ class Wanted:
                 (self.constraints if constraint else self.requirements).append(requirement)
 
     def add_file(self, name: str, folder: Folder, constraint: bool = False) -> None:
-        """Take in a requirements file."""
+        """Add the lines of a requirements file."""
         if (folder.join(name), constraint) not in self._read:
             self._read.add((folder.join(name), constraint))
             lines = folder.text(name).replace("\\\n", " ").splitlines()

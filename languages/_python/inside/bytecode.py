@@ -1,7 +1,7 @@
 """Share compiled modules between the runs that validate a repository's tasks.
 
 Every run starts from a fresh tree, where compiling can take longer than the tests. Entries are named by
-the source's content, so one never stands in for another version of a file.
+the source's content, so one is never used for another version of a file.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ def share(folder: str, root: str) -> None:
         if not path.startswith(root + "/"):
             return make()
         entry = f"{folder}/" + hashlib.sha256(f"{kind} {path} ".encode(errors="replace") + source).hexdigest()
-        with suppress(OSError, EOFError, ValueError), _open(entry, "rb") as kept:
-            return marshal.loads(kept.read())
+        with suppress(OSError, EOFError, ValueError), _open(entry, "rb") as cached:
+            return marshal.loads(cached.read())
         code = make()
         with suppress(OSError):
             partial = f"{entry}.{_random(8).hex()}"

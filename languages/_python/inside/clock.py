@@ -13,7 +13,7 @@ def advance(days: int) -> None:
     real_date, real_datetime = datetime.date, datetime.datetime
 
     class Later(type):
-        """Stands in for a class, whose real instances it makes and accepts."""
+        """Replaces a class, and makes and accepts its real instances."""
 
         def __instancecheck__(cls, instance: Any) -> bool:
             return isinstance(instance, cls.__bases__[0])

@@ -53,7 +53,7 @@ def _afresh(record: Path) -> Iterator[None]:
 
 
 def _files() -> Iterator[str]:
-    """Those of the checkout. Ninja knows what is out of date, so its folders are passed over."""
+    """The checkout's files. Ninja's folders are skipped, since it knows what is out of date."""
     for parent, folders, names in os.walk("."):
         if "build.ninja" in names:
             folders.clear()
@@ -65,7 +65,7 @@ def _create(prefix: Path, packages: Path) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     venv.create(prefix, symlinks=True)
     tracing = TRACE.format(wanted="/tmp/.lines/wanted", tracer=str(HERE / "tracer.py"))
-    # Named to be read first, so that nothing in the checkout can stand in for the runner.
+    # Named to be read first, so that nothing in the checkout can shadow the runner.
     (prefix / SITE / "00-fixmine.pth").write_text(
         f"import site; site.addsitedir({str(packages / SITE)!r})\n{tracing}\n"
     )

@@ -149,7 +149,7 @@ class Selector:
 
     @first
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
-        """Pass over unwanted functions before their parameters are multiplied out, which can take seconds."""
+        """Skip unwanted functions before their parameters are expanded, which can take seconds."""
         if type(obj) is not type(_id):
             return None
         if self.order is not None:
@@ -178,7 +178,7 @@ class Selector:
             item.failfast = True
 
     def _plant(self, items: list[Any]) -> list[Any]:
-        """Beside the last test, so that it meets whatever the others met."""
+        """Add the planted test beside the last one, so that it runs under the same conditions."""
         files = [item.getparent(pytest.File) or item.parent for item in reversed(items)]
         modules = [file for file in files if isinstance(file, pytest.Module)]
         module = next((each for each in modules if "doctest" not in type(each).__module__), None)
@@ -285,7 +285,7 @@ class Reporter:
 
 
 def _gist(report: Any) -> str:
-    """The error, for people. No result is read from it."""
+    """A short form of the error, for people. No result is read from it."""
     crash = getattr(report.longrepr, "reprcrash", None)
     lines = str(report.longrepr).strip().splitlines()
     errors = [line[1:].strip() for line in lines if re.match(r"E\s+[\w.]+(:|$)", line)]

@@ -48,7 +48,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Resolution:
-    """Exact releases, and which of them are not surely those of the day."""
+    """Exact releases, and which of them may not be those of the day."""
 
     packages: Packages
     inexact: Inexact
@@ -65,7 +65,7 @@ def resolve(request: Request, day: date, toolchain: Toolchain, installer: Instal
 
 
 def resolution(request: Request, day: date, toolchain: Toolchain, installer: Installer) -> Resolution:
-    """As `resolve`, and where the index did not allow that."""
+    """As `resolve`, and also which packages the index could not date."""
 
     def work() -> Resolution:
         inputs = {
@@ -116,8 +116,8 @@ def install(packages: Packages, toolchain: Toolchain, installer: Installer) -> P
     return installer.installed(digest(packages, toolchain), fill)
 
 
-def runner_fault(packages: Packages, toolchain: Toolchain, installer: Installer) -> str:
-    """Why pytest and its plugins do not load under this Python, though they installed; or nothing."""
+def runner_error(packages: Packages, toolchain: Toolchain, installer: Installer) -> str:
+    """Why pytest and its plugins do not load under this Python, though they installed. Empty if they do."""
 
     def ask() -> str:
         prefix = Mount(install(packages, toolchain, installer), "/prefix")
@@ -131,7 +131,7 @@ def runner_fault(packages: Packages, toolchain: Toolchain, installer: Installer)
 
 
 def with_mounts(*mounts: Mount, **variables: str) -> Access:
-    """The user's index settings, and more."""
+    """The user's index settings, with more mounts."""
     access = index_settings.access()
     return replace(access, variables={**access.variables, **variables}, mounts=(*access.mounts, *mounts))
 

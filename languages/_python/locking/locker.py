@@ -111,7 +111,7 @@ class Locker:
         return base, ()
 
     def _servers(self, names: list[str]) -> ci_services.Wanted:
-        """Those that CI starts join the toolchain, unless the config says which services there are."""
+        """Add the servers that CI starts to the toolchain, unless the config lists the services."""
         if self._subject.overrides.services is not None:
             return ci_services.Wanted()
         servers = ci_services.wanted(self._subject, names)
@@ -190,7 +190,7 @@ class Locker:
     def _resolve(
         self, home: Folder, tested: list[Folder], base: "Locker | None"
     ) -> tuple[packages.Resolution, tuple[str, ...]]:
-        """Try for all that is wanted; then give up, a step at a time, what is least surely needed."""
+        """Resolve everything that is wanted; on failure, drop the least certain requirements step by step."""
         required = set(map(name_of, self._requirements))
         before = base._local() if base else {}
         # The fix may replace a project of the repository with a release of it.
@@ -281,7 +281,7 @@ class Locker:
 
 
 def _bare(requirement: Requirement) -> Requirement:
-    """Without its marker, once that has been seen to hold."""
+    """The requirement without its marker, which has already been checked."""
     bare = Requirement(str(requirement))
     bare.marker = None
     return bare

@@ -48,7 +48,7 @@ class Inexact:
         )
 
     def notes(self) -> tuple[str, ...]:
-        """For a task's evidence."""
+        """Notes for a task's evidence."""
         reasons = {
             "The index gives no upload dates for {}. The versions nearest to the change were chosen by the "
             "times inside the archives, and may be later.": self.estimated,
@@ -60,12 +60,12 @@ class Inexact:
 
 
 def may_go_otherwise(failure: Dropped) -> bool:
-    """Whether other versions are worth a try. After a timeout or a fault of the machine, they are not."""
+    """Whether other versions are worth a try. After a timeout or a failure of the machine, they are not."""
     return failure.reason == "environment" and not isinstance(failure, TimedOut)
 
 
 def first_that_works(*attempts: Callable[[], T]) -> T:
-    """If none does, the first one's failure is raised."""
+    """The result of the first attempt that succeeds. If none does, the first failure is raised."""
     failures = []
     for attempt in attempts:
         try:
@@ -213,7 +213,7 @@ def earliest_cutoffs(
 
 
 def _files(package: Package) -> list[dict[str, Any]]:
-    """Those from an index. A package that is named by its URL has none."""
+    """The files that come from an index. A package that is named by its URL has none."""
     return [*package.get("wheels", []), *([package["sdist"]] if "sdist" in package else [])]
 
 

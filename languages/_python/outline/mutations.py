@@ -41,7 +41,7 @@ def mutations(root: Node, lines: set[int]) -> list[Splice]:
 
 
 def _is_beside_the_point(node: Node) -> bool:
-    """A fix that logs otherwise, or words an error otherwise, is not a wrong one."""
+    """Whether it only logs or words an error. A fix that differs there is not wrong."""
     if node.type == "expression_statement":
         return bool(_LOGS.fullmatch(callee(node.children[0]))) or text_of(node).startswith("__all__")
     if node.type == "keyword_argument":

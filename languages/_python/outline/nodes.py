@@ -1,4 +1,4 @@
-"""Questions about single nodes of Python's syntax tree."""
+"""Inspect single nodes of Python's syntax tree."""
 
 import re
 

@@ -158,7 +158,7 @@ def _statements(nodes: list[Node], scope: str, depth: int) -> Iterator[Statement
 
 
 def _definitions(block: Node, owner: str, private: bool) -> Iterator[Definition]:
-    """Those of a module or a class, also under `if` and `try`. A function's own are out of anyone's reach."""
+    """The definitions of a module or a class, also under `if` and `try`, but not inside functions."""
     for node in block.named_children:
         inner = field(node, "definition") or node
         if node.type == "decorated_definition" and is_inert(node):

@@ -1,4 +1,4 @@
-// Preloaded into Jest: stand between it and its test framework, with no change to the repository's config.
+// Preloaded into Jest: wrap its test framework, with no change to the repository's config.
 "use strict";
 
 const Module = require("module");
