@@ -70,14 +70,21 @@ def table(rows: Iterable[Sequence[object]], indent: str = "", *, header: Sequenc
     def plain(cell: object) -> Text:
         return Text(_make_printable(str(cell), sys.stdout))
 
-    listed = list(rows)
+    listed, console = list(rows), _open_console(sys.stdout)
+    columns = list(zip(*([header] if header else listed[:1]), *listed, strict=True))
+    # An id is kept on one line so that it can be copied, unless that would squeeze out another column.
+    longest_words = [max(len(word) for cell in column for word in str(cell).split(" ")) for column in columns]
+    words_fit = len(indent) + sum(longest_words) + 2 * len(columns) <= console.width
     grid = Table(box=None, pad_edge=False, show_header=bool(header))
-    for title, *cells in zip(*([header] if header else listed[:1]), *listed, strict=True):
-        has_numbers = any(isinstance(cell, int) for cell in cells)
-        grid.add_column(plain(title), justify="right" if has_numbers else "left", overflow="fold")
+    for title, *cells in columns:
+        grid.add_column(
+            plain(title),
+            justify="right" if any(isinstance(cell, int) for cell in cells) else "left",
+            overflow="fold",
+            no_wrap=words_fit and not any(" " in str(cell) for cell in (title, *cells)),
+        )
     for row in listed:
         grid.add_row(*map(plain, row))
-    console = _open_console(sys.stdout)
     with console.capture() as captured:
         console.print(Padding.indent(grid, len(indent)))
     for line in captured.get().split("\n")[:-1]:

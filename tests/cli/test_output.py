@@ -53,6 +53,13 @@ def test_a_table_on_a_terminal_wraps_and_loses_nothing(use_terminal):
     assert "".join(lines).count("z") == 200
 
 
+def test_a_narrow_terminal_wraps_words_and_not_ids(use_terminal):
+    terminal = use_terminal("stdout")
+    output.table([("i" * 50, "word " * 30)])
+    assert "i" * 50 in terminal.getvalue()
+    assert terminal.getvalue().count("word") == 30
+
+
 @pytest.mark.parametrize(
     ("interval", "lines"), [(3600, ["3/3 in"]), (0, ["1/3, about", "2/3, about", "3/3 in"])]
 )
