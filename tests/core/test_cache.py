@@ -47,7 +47,9 @@ def test_another_programs_entries_in_a_shared_folder_are_not_ours(cache):
 
 
 def test_every_kind_that_is_written_can_be_pruned():
-    writes = re.compile(r'(?:(?:cache|kept)\.(?:put|add)|\.remember|\._once|\._tested)\(\s*"([\w-]+)"')
+    writes = re.compile(
+        r'(?:\.(?:remember|_cached|_once|_tested)\(|(?:cache|kept)\.(?:put|add)\(|record_inputs\([\w.]+,)\s*"([\w-]+)"'
+    )
     folders = (
         "assets",
         "cli",
@@ -64,5 +66,5 @@ def test_every_kind_that_is_written_can_be_pruned():
     )
     sources = (path for folder in folders for path in (Path(__file__).parents[2] / folder).rglob("*.py"))
     written = {kind for path in sources for kind in writes.findall(path.read_text("utf-8"))}
-    assert {"run", "derived", "forge-commits"} <= written
+    assert {"run", "derived", "drafted", "forge-commits"} <= written
     assert written - KINDS == set()
