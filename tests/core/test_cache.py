@@ -48,7 +48,7 @@ def test_another_programs_entries_in_a_shared_folder_are_not_ours(cache):
 
 def test_every_kind_that_is_written_can_be_pruned():
     writes = re.compile(
-        r'(?:\.(?:remember|_cached|_once|_tested)\(|(?:cache|kept)\.(?:put|add)\(|record_inputs\([\w.]+,)\s*"([\w-]+)"'
+        r'(?:\.(?:remember|_cached|_run_with_grader)\(|(?:cache|kept)\.(?:put|add)\(|record_inputs\([\w.]+,)\s*"([\w-]+)"'
     )
     folders = (
         "assets",
