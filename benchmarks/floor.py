@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from benchmarks.costs import Cost
-from fixmine._text.testid import file_of
+from fixmine._text.testid import files_of
 from fixmine.cache import Cache
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes._base import REPO, TASK, TOOLS, Command, Mount
@@ -60,7 +60,7 @@ def plain_runs(task: Task, installer: Installer, cache: Cache, again: int = 0) -
 
 def _pytest(task: Task, arguments: Sequence[str]) -> list[str]:
     """By file: thousands of ids on its command line would slow pytest, and flatter us."""
-    files = sorted(set(map(file_of, task.FAIL_TO_PASS + task.PASS_TO_PASS)))
+    files = files_of(task.listed_tests)
     dropped = [f"--deselect={each.test}" for each in task.dropped_tests]
     options = ["-q", "--continue-on-collection-errors", *arguments, *dropped]
     return ["python", "-m", "pytest", *options, *(f"{REPO}/{file}" for file in files)]

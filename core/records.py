@@ -97,16 +97,10 @@ def find_reason(code: str | None) -> Reason | None:
     """What a reason code means. None if that is unknown here, as for the gate of a plugin that is not installed."""
     if not code or code in REASONS:
         return REASONS.get(code or "")
-    gate = installed_gates().get(code)
-    return (
-        Reason(
-            "rejected",
-            gate.meaning or f"did not pass the `{code}` gate",
-            gate.remedy or f"`{code}` in [gates]",
-        )
-        if gate
-        else None
-    )
+    if not (gate := installed_gates().get(code)):
+        return None
+    meaning = gate.meaning or f"did not pass the `{code}` gate"
+    return Reason("rejected", meaning, gate.remedy or (f"`{code}` in [gates]" if gate.default else ""))
 
 
 def outcome_of(code: str) -> Outcome:

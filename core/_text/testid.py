@@ -1,6 +1,7 @@
 """The parts of a test's id. The grader's program uses this too, so it needs only the standard library."""
 
 import re
+from collections.abc import Iterable
 
 
 class TestId(str):
@@ -64,3 +65,8 @@ class TestId(str):
 def file_of(test: str) -> str:
     """`TestId(test).file`, for use with `map`."""
     return TestId(test).file
+
+
+def files_of(tests: Iterable[str]) -> tuple[str, ...]:
+    """The files that these tests are in, sorted."""
+    return tuple(sorted(set(map(file_of, tests))))

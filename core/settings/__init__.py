@@ -154,9 +154,10 @@ class Gates(Section):
     @model_validator(mode="after")
     def _check_extra_keys(self) -> Self:
         if extra := self.model_extra:
-            if (key := min(extra.keys() - self.names(), default=None)) is not None:
+            if unknown := sorted(extra.keys() - self.names()):
                 raise ValidationError.from_exception_data(
-                    "Gates", [{"type": "extra_forbidden", "loc": (key,), "input": extra[key]}]
+                    "Gates",
+                    [{"type": "extra_forbidden", "loc": (key,), "input": extra[key]} for key in unknown],
                 )
             extra.update(TypeAdapter(dict[str, GateMode]).validate_python(extra))
         return self

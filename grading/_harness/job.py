@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fixmine._file_kinds.conventions import Conventions, known
-from fixmine._text.testid import file_of
+from fixmine._text.testid import files_of
 
 Lines = dict[str, tuple[int, ...]]
 Status = Literal["passed", "failed", "error", "skipped"]
@@ -34,7 +34,7 @@ class Selection:
 
 def listed(tests: tuple[str, ...], **options: Any) -> Selection:
     """Select exactly these tests."""
-    return Selection(tuple(sorted(set(map(file_of, tests)))), tests, **options)
+    return Selection(files_of(tests), tests, **options)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Find a task's tests by running them before and after the fix."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fixmine import diffs
-from fixmine._text.testid import TestId, file_of
+from fixmine._text.testid import TestId, file_of, files_of
 from fixmine.cache import Cache, digest
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
@@ -129,7 +129,7 @@ class _Deriver:
         if unloaded := compare.absent(new - compare.absent(new, before), base):
             from_fix |= unloaded.intersection(self._at_base(unloaded, fixed=True).collected)
         doubted = from_fix | (new - edited)
-        again = Run(collected=self._collected(_files(doubted)) if doubted else [])
+        again = Run(collected=self._collected(files_of(doubted)) if doubted else [])
         unstable = compare.absent(doubted, again)
         return dict.fromkeys(from_fix, compare.ID_FROM_FIX) | dict.fromkeys(unstable, compare.UNSTABLE_ID)
 
@@ -145,7 +145,7 @@ class _Deriver:
             if file.old_path and file.new_path
         }
         was = {new: old for old, new in moved.items()}
-        files = tuple(sorted({was.get(file, file) for file in _files(tests)}))
+        files = tuple(sorted({was.get(file, file) for file in files_of(tests)}))
         if fixed:
             old_tests = self._grader.of(replace(task, test_patch=""))
             run = old_tests.run(task.patch, Selection(files, days_ahead=_DAYS_AHEAD)).run
@@ -280,7 +280,7 @@ class _Deriver:
         suspects = tuple(filter(_may_hold_today(), task.listed_tests))
         if not suspects or not self._selects:
             return set()
-        later = self._collected(_files(suspects))
+        later = self._collected(files_of(suspects))
         loaded = set(map(file_of, later))
         return {test for test in set(suspects) - set(later) if file_of(test) in loaded}
 
@@ -306,14 +306,10 @@ class _Deriver:
         return why
 
 
-def _files(tests: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(map(file_of, tests))))
-
-
 def _merged(first: Run, rest: Run, need_suite: set[str]) -> Run:
     """Merge two runs. The first one's results win, except for tests that pass only with the rest of the suite."""
     first = compare.excluding(first, need_suite)
-    loaded = _files(need_suite)
+    loaded = files_of(need_suite)
     first.load_errors = {file: error for file, error in first.load_errors.items() if file not in loaded}
     return compare.joined(first, compare.excluding(rest, first.results))
 

@@ -64,10 +64,6 @@ class Section:
     def is_new(self) -> bool:
         return self.names[0] == _NOTHING or self.says("new file mode ")
 
-    @property
-    def is_deleted(self) -> bool:
-        return self.names[1] == _NOTHING or self.says("deleted file mode ")
-
     def says(self, opening: str | tuple[str, ...]) -> bool:
         return any(line.startswith(opening) for line in self.header)
 

@@ -20,7 +20,7 @@ HEADING = "The hidden tests also depend on:"
 
 
 @dataclass(frozen=True)
-class _Dependency:
+class _Breakage:
     """Tests that fail if the fix makes this choice differently."""
 
     choice: Choice
@@ -34,16 +34,16 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
     hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if file_of(test) in files)
     free = choices(change, task.problem_statement)
-    dependencies = [*_dependencies(grader, free, hidden), *_on_reshaped_helpers(task, change)]
+    breakages = [*_breakages(grader, free, hidden), *_on_reshaped_helpers(task, change)]
     if free:
-        accepted = len(free) - sum(dependency.choice in free for dependency in dependencies)
+        accepted = len(free) - sum(breakage.choice in free for breakage in breakages)
         task = with_evidence(
             task, f"The tests accept {accepted} of {len(free)} rewritings of the fix's free choices."
         )
 
     needs, findings = [], []
-    for dependency in dependencies:
-        choice, tests = dependency.choice, dependency.tests
+    for breakage in breakages:
+        choice, tests = breakage.choice, breakage.tests
         who = f"{min(tests)}{f' and {len(tests) - 1} more' if len(tests) > 1 else ''}"
         # If a whole file fails to load, its old tests would go too.
         is_own = tests <= edited_tests(tests, change.tests) | set(grader.task.FAIL_TO_PASS)
@@ -63,7 +63,7 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     return Checked(task, tuple(findings))
 
 
-def _dependencies(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Dependency]:
+def _breakages(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -> Iterator[_Breakage]:
     """Try all the rewrites at once. If tests fail, bisect to find the rewrites that they depend on."""
     if not free:
         return
@@ -78,17 +78,17 @@ def _dependencies(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]
     if failing and len(free) > 1:
         tests = tuple(test for test in tests if test in failing)
         for half in (free[: len(free) // 2], free[len(free) // 2 :]):
-            yield from _dependencies(grader, half, tests)
+            yield from _breakages(grader, half, tests)
     elif failing:
         # A test that depends on earlier tests fails in this smaller run even with the real fix.
         if order_dependent := failing - grader.run(grader.task.patch, listed(tests)).run.passed:
             everything = listed(grader.task.listed_tests, brief=True)
             failing -= order_dependent & grader.run(patch, everything, bounds, resume=True).run.passed
         if failing:
-            yield _Dependency(free[0], frozenset(failing))
+            yield _Breakage(free[0], frozenset(failing))
 
 
-def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Dependency]:
+def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Breakage]:
     """A test that calls or mocks a private helper in its new shape fails any fix that left the shape alone."""
     for file, old, new in change.parsed:
         for name, now in new.definitions.items():
@@ -101,7 +101,7 @@ def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Dependency]
                 need = f"`{now.signature}` in `{file.path}`. {now.summary}".strip()
                 private = not mentions(task.problem_statement, now.name)
                 choice = Choice(f"the new shape of the private `{now.name}`", (), need, private)
-                yield _Dependency(choice, frozenset(tests))
+                yield _Breakage(choice, frozenset(tests))
 
 
 def _using(name: str, tests: Sequence[str], change: ParsedFix) -> Iterator[str]:
