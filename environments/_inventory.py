@@ -9,6 +9,8 @@ _FILE = ".fixmine-inventory"
 
 
 def write(folder: Path) -> None:
+    # A folder that began as a copy of another has that one's.
+    (folder / _FILE).unlink(missing_ok=True)
     (folder / _FILE).write_text(json.dumps(dict(sorted(_sizes(str(folder))))))
 
 

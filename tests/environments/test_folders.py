@@ -1,5 +1,8 @@
 """Folders that are made once, and what happens when they are damaged."""
 
+import shutil
+from functools import partial
+
 import pytest
 
 from fixmine.cache import digest
@@ -47,6 +50,12 @@ def test_an_intact_folder_is_not_made_again(home):
     (folder / "added").touch()
     recheck_folders()
     assert ensure_folder("dependencies", digest("key"), pytest.fail) == folder
+
+
+def test_a_folder_may_begin_as_a_copy_of_another(home):
+    first = install(home)
+    copy = made_once("dependencies", digest("copy"), partial(shutil.copytree, first, dirs_exist_ok=True))
+    assert damaged_among([copy]) == []
 
 
 def test_what_was_lost_is_named(home):
