@@ -165,7 +165,7 @@ def stand_in(tmp_path, monkeypatch, script):
     path = tmp_path / "bwrap"
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
-    monkeypatch.setattr(sandbox, "_bubblewraps", lambda cache: [str(path)])
+    monkeypatch.setattr(sandbox, "_bubblewrap_paths", lambda cache: [str(path)])
 
 
 def test_a_machine_that_allows_no_sandbox_is_told_the_remedy(tmp_path, monkeypatch):
@@ -175,7 +175,7 @@ def test_a_machine_that_allows_no_sandbox_is_told_the_remedy(tmp_path, monkeypat
 
 
 def test_without_overlays_a_copy_is_thrown_away(tmp_path, monkeypatch):
-    real = next(sandbox._bubblewraps(Cache()))
+    real = next(sandbox._bubblewrap_paths(Cache()))
     stand_in(tmp_path, monkeypatch, f'case "$*" in *--tmp-overlay*) exit 1;; esac; exec "{real}" "$@"')
     (tmp_path / "data").mkdir()
     assert (
@@ -188,12 +188,14 @@ def test_without_overlays_a_copy_is_thrown_away(tmp_path, monkeypatch):
 
 
 def test_the_sandbox_works_for_an_ordinary_user(monkeypatch):
-    real = Path(next(sandbox._bubblewraps(Cache())))
+    real = Path(next(sandbox._bubblewrap_paths(Cache())))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copytree(real.parent.parent, folder / "bubblewrap")
         monkeypatch.setenv("FIXMINE_HOME", str(folder / "home"))
-        monkeypatch.setattr(sandbox, "_bubblewraps", lambda cache: [str(folder / "bubblewrap/bin/bwrap")])
+        monkeypatch.setattr(
+            sandbox, "_bubblewrap_paths", lambda cache: [str(folder / "bubblewrap/bin/bwrap")]
+        )
         if os.geteuid() == 0:
             popen = subprocess.Popen
 
