@@ -92,6 +92,11 @@ def test_first_build(builds):
     assert first.err.count("note: tests run in the sandbox") == 1
 
 
+def test_a_built_version_has_its_expectation_results(builds, module_cli):
+    results = module_cli.path / "corpus-store/v1/expectations/results.json"
+    assert '"unsuccessful_expectations": 0' in results.read_text()
+
+
 @pytest.mark.parametrize("which", ["second", "elsewhere"])
 def test_same_build_again_runs_nothing(builds, which):
     again = getattr(builds, which)
