@@ -11,7 +11,7 @@ from fixmine.corpus._publishing import withdrawal
 from fixmine.corpus._publishing.publish import publish
 from fixmine.corpus.manifest import REPORT, SUITE_FILE, SUITE_RESULTS_FILE
 from fixmine.corpus.store import Problem, Store
-from fixmine.exports.parquet import pull
+from fixmine.exports.writer import pull
 from fixmine.validation._data_quality.expectations import EXPECTATIONS, check
 from support.tasks import build, draft_of, make_task, make_tasks, provenance
 
@@ -84,13 +84,13 @@ def test_the_files_are_verified_and_withdrawn_like_any_other(version):
 
 
 def test_a_pulled_split_has_the_files_if_its_reader_may_read_them(version, tmp_path):
-    def pulled_files(name, *arguments):
-        copy = Store(pull(version, tmp_path / name, *arguments).store)
+    def pulled_files(name, **options):
+        copy = Store(pull(version, tmp_path / name, **options).store)
         assert copy.version(version.pin).verify() == []
         return {path.removeprefix("v1/") for path in copy.files.walk("v1/expectations")}
 
-    assert pulled_files("working") == pulled_files("holdout", "holdout") == set(FILES)
-    assert pulled_files("selection", "working", [make_task(Cache(), 0).instance_id]) == set()
+    assert pulled_files("working") == pulled_files("holdout", split="holdout") == set(FILES)
+    assert pulled_files("selection", only=[make_task(Cache(), 0).instance_id]) == set()
     Store(version.store_url).files.clear("v1/expectations")
     assert pulled_files("runner") == set()
 
