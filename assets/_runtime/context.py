@@ -101,9 +101,6 @@ class BuildContext:
         runtime = self.stage_runner.installer.runtime
         return _pool.each(keys, work, self.jobs, runtime, lambda done: self.progress(stage, done, len(keys)))
 
-    # Only until the table of released names has this one's new row.
-    by = run_stage
-
     def new_test_runs(self) -> int:
         """How many test processes have been started since this was last asked."""
         before, self._test_runs = self._test_runs, self.stage_runner.stats.test_runs

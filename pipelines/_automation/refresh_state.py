@@ -128,7 +128,3 @@ def _needs_retry(repo_result: RepoResult) -> bool:
 def _backoff_seconds(failures: int, schedule: Schedule) -> float:
     minutes = min(schedule.watch_minutes or _FIRST_WAIT_MINUTES, _FIRST_WAIT_MINUTES)
     return min(DAY, minutes * 60 * (1 << min(failures - 1, 20)))
-
-
-# Only until the table of released names has this one's new row.
-ended = finish_refresh

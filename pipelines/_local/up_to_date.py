@@ -92,7 +92,3 @@ def _reuse_result(build: BuildContext, last: VersionedRepoResult) -> VersionedRe
     # Tasks that were proven, and that the corpus refused: too old, say, or related to both splits.
     keys = (key for key in last.tasks if due and build.cache.need("task", key, Task).fix_commit in due)
     return replace(found, ledger=ledger, tasks=tuple(keys))
-
-
-# Only until the table of released names has this one's new row.
-note_finished = record_build

@@ -54,8 +54,8 @@ def test_an_intact_folder_is_not_made_again(home):
 
 def test_a_folder_may_begin_as_a_copy_of_another(home):
     first = install(home)
-    copy = made_once("dependencies", digest("copy"), partial(shutil.copytree, first, dirs_exist_ok=True))
-    assert damaged_among([copy]) == []
+    copy = ensure_folder("dependencies", digest("copy"), partial(shutil.copytree, first, dirs_exist_ok=True))
+    assert damaged_files([copy]) == []
 
 
 def test_what_was_lost_is_named(home):
