@@ -15,7 +15,8 @@ def readers() -> dict[str, Callable[[str], Outline]]:
 
 def sibling_suffixes(path: str) -> list[str]:
     """The suffixes of the files in the same language as this one."""
-    return [suffix for each in languages() if path.endswith(tuple(each.outlines)) for suffix in each.outlines]
+    tables = (each.outlines for each in languages() if path.endswith(tuple(each.outlines)))
+    return [*(suffix for table in tables for suffix in table), *filter(path.endswith, readers())]
 
 
 @functools.lru_cache(maxsize=64)

@@ -31,7 +31,7 @@ def definitions(
         asset_checks=[expectation_suite, steady_yield, recent_version],
         jobs=[refresh_corpus, mine_repository, publish_corpus, check_corpus],
         schedules=schedules(schedule),
-        sensors=[configured_repositories, daily_checks, refreshes_sensor(schedule), daily_checks],
+        sensors=[configured_repositories, daily_checks, refreshes_sensor(schedule)],
         resources={"build": build, "io_manager": cached_outputs},
         executor=executor,
     )

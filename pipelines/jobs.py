@@ -1,6 +1,7 @@
 """Dagster jobs: mine one repository, publish, check, and refresh everything."""
 
 import time
+from contextlib import suppress
 
 import dagster as dg
 
@@ -12,7 +13,8 @@ from fixmine.assets.environments import environments
 from fixmine.assets.history import candidates, history
 from fixmine.assets.splits import splits
 from fixmine.assets.tasks import derived_tasks, validated_tasks
-from fixmine.errors import InputError
+from fixmine.cache import digest
+from fixmine.errors import FixmineError, InputError
 from fixmine.pipelines._execution.executors import on_this_machine
 
 BY_REPOSITORY = [history, candidates, environments, derived_tasks, validated_tasks]
@@ -39,7 +41,14 @@ check_corpus = dg.define_asset_job(
 def report_outcome(build: BuildContext, run_id: str, failed: list[str]) -> None:
     """Tell a waiting `refresh_corpus` run which repositories were not published. The first report counts."""
     # Not in a tag, which the run's own heartbeat could overwrite.
-    build.cache.remember("output", build.output_key("refresh_corpus", run_id), list[str], lambda: failed)
+    build.cache.remember("output", digest("refresh_corpus", run_id), list[str], lambda: failed)
+
+
+def reported_outcome(build: BuildContext, run_id: str) -> list[str] | None:
+    """None while there is no report, or the cache does not answer."""
+    with suppress(FixmineError, OSError):
+        return build.cache.get("output", digest("refresh_corpus", run_id), list[str])
+    return None
 
 
 @dg.op
@@ -52,8 +61,7 @@ def request_refresh(context: dg.OpExecutionContext, build: dg.ResourceParam[Buil
         f"Waiting for the sensor `refreshes` to mine every repository ({len(build.names)}) and publish."
     )
     # Only a sensor or a schedule can launch runs through Dagster's public interface, so this op waits for one.
-    key = build.output_key("refresh_corpus", context.run_id)
-    while (failed := build.cache.get("output", key, list[str])) is None:
+    while (failed := reported_outcome(build, context.run_id)) is None:
         time.sleep(_POLL_SECONDS)
     if failed:
         raise dg.Failure(f"The refresh could not mine and publish {', '.join(failed)}. Its own runs say why.")

@@ -13,6 +13,13 @@ class Doctor(doctor.MachineChecker):
     findings = doctor.MachineChecker.run_checks
 
 
+def _has_begun(progress: output.ProgressLine) -> bool:
+    return "_bars" in vars(progress)
+
+
+has_begun = property(_has_begun)
+
+
 def note_runtime(asked: str, opened: str) -> None:
     if (asked, opened) == ("auto", "sandbox"):
         output.say(f"note: {SANDBOX_NOTE}", err=True)

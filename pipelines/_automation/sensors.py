@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -24,6 +25,7 @@ from fixmine.pipelines.jobs import (
     publish_corpus,
     refresh_corpus,
     report_outcome,
+    reported_outcome,
 )
 from fixmine.settings import Schedule
 
@@ -144,7 +146,12 @@ def _start_if_due(
     # A failed request counts too, or a store that is down for a minute on Monday would cost the week its version.
     statuses = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
     asked = dg.RunsFilter(job_name=refresh_corpus.name, statuses=statuses)
-    requested = max((record.storage_id for record in context.instance.get_run_records(asked, 1)), default=0)
+    requested = 0
+    for newest in context.instance.get_run_records(asked, 1):
+        requested, run = newest.storage_id, newest.dagster_run
+        # Storage ids are used again once runs have been deleted.
+        if not run.is_finished and reported_outcome(build, run.run_id) is None:
+            state = replace(state, answered=min(state.answered, requested - 1))
     state = refresh_state.schedule_poll(state, build.names, build.settings.schedule, now)
     if state.unwatched:
         polled = poll_heads([build.repository(name) for name in state.unwatched], _WATCH_SECONDS)

@@ -16,3 +16,12 @@ def test_note_runtime_prints_only_when_auto_chose_the_sandbox(capsys):
     for asked, opened in (("auto", "docker"), ("sandbox", "sandbox"), ("auto", "sandbox")):
         note_runtime(asked, opened)
     assert capsys.readouterr().err.count("note: tests run in the sandbox") == 1
+
+
+def test_progress_says_whether_it_has_begun():
+    from fixmine.cli.output import ProgressLine
+
+    progress = ProgressLine()
+    assert not progress.begun
+    progress("grading", 1, 1)
+    assert progress.begun

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import pickle
+import pkgutil
 import re
 import subprocess
 import sys
@@ -56,7 +57,10 @@ def test_a_name_that_never_was_is_still_an_error():
 def test_the_table_has_only_released_names():
     lines = Path(__file__).parents[2].joinpath("released_names.txt").read_text().splitlines()
     places = {line.split()[0] for line in lines}
-    assert {re.match(r"[\w.]+:\w+", row)[0] for row in RELEASED if ":" in row} <= places
+    # A module may have offered another's name as its own.
+    rows = {re.match(r"[\w.]+:\w+", row)[0] for row in RELEASED if ":" in row}
+    assert rows - places == {"fixmine.corpus.store:Standing", "fixmine.environments.ecosystems:Ecosystem"}
+    assert all(map(pkgutil.resolve_name, rows - places))
 
 
 def test_importing_fixmine_loads_nothing_that_has_moved():

@@ -226,6 +226,13 @@ def test_scheduled_run_waits_for_the_refresh_and_succeeds_only_if_that_does(
     assert [f"publish {named}" in error for error in errors] == ([True] if broken else [])
 
 
+def test_waiting_request_is_answered_though_its_id_was_used_before(daemon):
+    daemon.cursor = json.dumps({**json.loads(daemon.cursor), "answered": 1000})
+    daemon.now = time.time()
+    daemon.ask(Status.STARTED)
+    assert daemon.tick() == ["till", "cart"]
+
+
 def test_request_whose_process_died_is_failed(daemon):
     daemon.ask(Status.STARTED)
     daemon.now = time.time()
