@@ -11,7 +11,8 @@ from fixmine._api.output_paths import check_writable
 from fixmine._text.redact import without_credentials
 from fixmine.config import repository_from_argument, resolve_store
 from fixmine.errors import FixmineError, InputError
-from fixmine.languages._detection import Detected, detect
+from fixmine.languages._contract.ecosystem import Detected
+from fixmine.languages._detection import detect
 from fixmine.mining._git.mirror import Mirror
 from fixmine.settings import Forge, Repository, Section, Settings, is_remote, slug
 

@@ -10,7 +10,8 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.corpus._publishing import unpublished_ledger
 from fixmine.corpus._publishing.draft import Draft, build_ledger
-from fixmine.corpus._publishing.publish import Provenance, publish
+from fixmine.corpus._publishing.provenance import Provenance
+from fixmine.corpus._publishing.publish import publish
 
 _TOOLS = ("fixmine", "dagster", "great-expectations", "pyarrow", "GitPython", "py-rattler")
 

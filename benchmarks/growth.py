@@ -12,7 +12,8 @@ from typing import Any
 from benchmarks.costs import Cost, Line, fixmine, measure
 from fixmine.cache import Cache
 from fixmine.corpus._publishing.draft import assemble
-from fixmine.corpus._publishing.publish import Provenance, publish
+from fixmine.corpus._publishing.provenance import Provenance
+from fixmine.corpus._publishing.publish import publish
 from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError
 from fixmine.records import ChangeType, LedgerRow, RepoResult, Task, instance_id

@@ -62,7 +62,7 @@ class Cache:
 
     def get(self, kind: str, key: str, shape: type[T]) -> T | None:
         """The record under this key, if there is one."""
-        data = self._read(kind, key)
+        data = self.peek(self._touch(kind, key))
         try:
             return None if data is None else from_json(shape, data)
         except ValidationError:
@@ -99,7 +99,7 @@ class Cache:
 
     def blob(self, key: str) -> bytes | None:
         """The bytes with this SHA-256: a snapshot, a lock or a table."""
-        data = self._read("blob", key)
+        data = self.peek(self._touch("blob", key))
         return data if data is not None and hashlib.sha256(data).hexdigest() == key else None
 
     def has_blob(self, key: str) -> bool:
@@ -142,9 +142,6 @@ class Cache:
         if self.folder:
             mark_used(self.folder / path)
         return path
-
-    def _read(self, kind: str, key: str) -> bytes | None:
-        return self.peek(self._touch(kind, key))
 
     def _write(self, kind: str, key: str, data: bytes) -> None:
         try:

@@ -5,12 +5,13 @@ import json
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy as shallow_copy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
 from typing import IO
 
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from fixmine._storage.filesystem import Files
 from fixmine.cache import from_json
@@ -170,14 +171,9 @@ class Version:
 
     def published_tasks(self) -> list[PublishedTask]:
         """The tasks of every split, without their long columns."""
-        columns = ["instance_id", "repo", "fix_commit", "patch_id", "recipe", "review", "dropped_tests"]
-        return [
-            PublishedTask(
-                **{**row, "dropped_tests": tuple(DroppedTest(**test) for test in row["dropped_tests"])}
-            )
-            for split in self._stored_splits
-            for row in self.rows(split, columns)
-        ]
+        columns = [field.name for field in fields(PublishedTask)]
+        rows = [row for split in self._stored_splits for row in self.rows(split, columns)]
+        return TypeAdapter(list[PublishedTask]).validate_python(rows)
 
     def ledger(self) -> list[LedgerRow]:
         """What became of every change that was looked at, up to this version."""

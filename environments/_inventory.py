@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 _FILE = ".fixmine-inventory"
@@ -11,7 +10,7 @@ _FILE = ".fixmine-inventory"
 def write(folder: Path) -> None:
     # A folder that began as a copy of another has that one's.
     (folder / _FILE).unlink(missing_ok=True)
-    (folder / _FILE).write_text(json.dumps(dict(sorted(_sizes(str(folder))))))
+    (folder / _FILE).write_text(json.dumps({path: _size(f"{folder}/{path}") for path in files_in(folder)}))
 
 
 def read(folder: Path) -> dict[str, int] | None:
@@ -43,8 +42,10 @@ def _size(path: str) -> int | None:
         return None
 
 
-def _sizes(root: str) -> Iterator[tuple[str, int | None]]:
-    for parent, folders, names in os.walk(root):
-        links = (name for name in folders if os.path.islink(f"{parent}/{name}"))
-        for path in (f"{parent}/{name}" for name in (*names, *links)):
-            yield path[len(root) + 1 :], _size(path)
+def files_in(folder: Path) -> list[str]:
+    """The relative paths of the files and links under `folder`, sorted."""
+    return sorted(
+        f"{parent}/{name}".removeprefix(f"{folder}/")
+        for parent, folders, files in os.walk(folder)
+        for name in (*files, *(name for name in folders if os.path.islink(f"{parent}/{name}")))
+    )

@@ -68,7 +68,8 @@ def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None])
         ) as writer,
     ):
         start = 0
-        for group in _group_by_size(patches):
+        encoded = (patch if patch is None else escape_surrogates(patch).encode() for patch in patches)
+        for group in parquet.groups(encoded, lambda patch: len(patch or b""), _GROUP_BYTES):
             part = summary.slice(start, len(group)).append_column(_PATCH, pa.array(group, pa.string()))
             writer.write_table(part.select(RESULTS.names).cast(schema))
             start += len(group)
@@ -78,19 +79,6 @@ def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None])
 def escape_surrogates(text: str) -> str:
     r"""Neither Parquet nor the cache can hold half of a surrogate pair, so it is spelled out, as in `\udce9`."""
     return text.encode(errors="backslashreplace").decode()
-
-
-def _group_by_size(patches: Iterable[str | None]) -> Iterator[list[bytes | None]]:
-    group: list[bytes | None] = []
-    size = 0
-    for patch in patches:
-        group.append(patch if patch is None else escape_surrogates(patch).encode())
-        size += len(group[-1] or b"")
-        if size > _GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
 
 
 def _start_or_resume(out: Path, run: Row, saved: Cache) -> None:

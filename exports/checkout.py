@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fixmine import snapshots
 from fixmine.corpus.version import Version
+from fixmine.environments._inventory import files_in
 from fixmine.errors import FixmineError, InputError
 from fixmine.grading._harness.patch.apply import RAW_ATTRIBUTES
 from fixmine.records import Task
@@ -31,15 +32,6 @@ def check_out(version: Version, task: Task, out: Path) -> None:
             entry.rename(out / entry.name)
     finally:
         shutil.rmtree(temporary)
-
-
-def files_in(folder: Path) -> list[str]:
-    """The paths of a folder's files and links."""
-    return sorted(
-        Path(parent, name).relative_to(folder).as_posix()
-        for parent, folders, files in os.walk(folder)
-        for name in (*files, *(name for name in folders if Path(parent, name).is_symlink()))
-    )
 
 
 def start_repository(folder: Path, tracked: Sequence[str], ignored: Sequence[str] = ()) -> None:

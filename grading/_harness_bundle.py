@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 
 from fixmine.cache import digest
-from fixmine.environments.folders import ensure_folder
+from fixmine.environments.folders import ensure_folder, write_files
 from fixmine.environments.runtimes._base import TOOLS, Command, Mount, Runtime
 
 PROGRAM = "/opt/fixmine/grader"
@@ -48,9 +48,7 @@ def program_mount(runtime: Runtime, tools: tuple[Mount, ...]) -> Mount:
     """The program, compiled by the interpreter that is among these tools."""
 
     def write(folder: Path) -> None:
-        for name, text in program_files().items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, "utf-8")
+        write_files(folder, program_files())
         compile_it = (f"{TOOLS}/bin/python", "-ISm", "compileall", "-q", PROGRAM)
         runtime.run(Command(compile_it, (*tools, Mount(folder, PROGRAM, "write"))))
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from fixmine import diffs, snapshots
 from fixmine.cache import digest, from_json
+from fixmine.environments._inventory import files_in
 from fixmine.environments.folders import damaged_files, ensure_folder, recheck_folders, scratch
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
@@ -20,7 +20,6 @@ from fixmine.grading._harness.job import Bounds, Job, Programs, Report
 from fixmine.grading._harness.services import run_with_services
 from fixmine.grading._harness_bundle import PROGRAM, harness_command, program_mount
 from fixmine.grading._stats import BuildStats
-from fixmine.languages._contract.ecosystem import Driver
 from fixmine.languages._registry import ecosystem
 from fixmine.paths import classify
 from fixmine.records import Task
@@ -64,7 +63,7 @@ class Workspace(ExitStack):
         self._cache_policy = validating
         self._repeats: Counter[str] = Counter()
         self._driver = ecosystem(self.lock.ecosystem).driver(self.lock, task.version)
-        self.programs = _programs(self._driver, task, self.lock)
+        self.programs = programs_for(task, self.lock)
         self._installed: bool | None = None
 
     def run_job(self, job: Job) -> Report:
@@ -136,14 +135,7 @@ class Workspace(ExitStack):
     def _needs_compilers(self) -> bool:
         if not (suffixes := self._driver.native_suffixes):
             return False
-        repo = self.tree / "repo"
-        found = (
-            Path(folder, name)
-            for folder, _, names in os.walk(repo)
-            for name in names
-            if name.endswith(suffixes)
-        )
-        paths = [*(path.relative_to(repo).as_posix() for path in found), *diffs.touched(self._task.patch)]
+        paths = [*files_in(self.tree / "repo"), *diffs.touched(self._task.patch)]
         return any(path.endswith(suffixes) and classify(path) == "source" for path in paths)
 
     def _run(self, job: Job, keep: bool = False) -> Report:
@@ -181,10 +173,7 @@ def job_timeout(job: Job) -> float:
 
 def programs_for(task: Task, lock: Lock) -> Programs:
     """What the grader's program starts for this task."""
-    return _programs(ecosystem(lock.ecosystem).driver(lock, task.version), task, lock)
-
-
-def _programs(driver: Driver, task: Task, lock: Lock) -> Programs:
+    driver = ecosystem(lock.ecosystem).driver(lock, task.version)
     shared = {field.name for field in fields(Programs)}
     return Programs(
         **{name: value for name, value in vars(driver).items() if name in shared},

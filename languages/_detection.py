@@ -9,8 +9,6 @@ from fixmine.paths import classify
 from fixmine.settings import Overrides
 from fixmine.snapshots import Tree
 
-__all__ = ["Detected", "detect"]
-
 _NOTHING = "No Python or Node tests. For another language, set `conda`, `test` and `junit`"
 
 

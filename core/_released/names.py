@@ -237,7 +237,7 @@ RELEASED = {
     "fixmine.mining.cleaning": "fixmine.mining._statement.clean",
     "fixmine.mining.comments": "fixmine.mining._filtering.comments",
     "fixmine.mining.comments:docstrings": "fixmine.languages._python.comments:docstrings",
-    "fixmine.mining.comments:is_python": "fixmine.languages._python.comments:is_python",
+    "fixmine.mining.comments:is_python": "fixmine._file_kinds.source_scan:is_python",
     "fixmine.mining.comments:may_be_docstring": "fixmine.languages._python.comments:may_be_docstring",
     "fixmine.mining.comments:parse_python": "fixmine.languages._python.comments:parse_python",
     "fixmine.mining.comments:quote_lines": "fixmine.languages._python.comments:quote_lines",

@@ -1,9 +1,9 @@
 """Read and write Parquet one row group at a time, so that memory does not grow with the table."""
 
 import io
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import UTC
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,13 +12,14 @@ from fixmine.corpus.schema import Row
 
 _GROUP_ROWS = 128
 _GROUP_CHARACTERS = 32 << 20
+T = TypeVar("T")
 
 
 def write(rows: Iterable[Row], schema: pa.Schema) -> bytes:
     """A Parquet file of these rows. The same rows give the same bytes."""
     sink = io.BytesIO()
     with _writer(sink, schema) as writer:
-        for group in _groups(rows):
+        for group in groups(rows, _characters, _GROUP_CHARACTERS, _GROUP_ROWS):
             writer.write_table(pa.Table.from_pylist(group, schema))
     return sink.getvalue()
 
@@ -94,16 +95,21 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return list(column.to_pylist())
 
 
-def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    group: list[Row] = []
+def groups(items: Iterable[T], size_of: Callable[[T], int], room: int, most: int = 0) -> Iterator[list[T]]:
+    """Row groups, each ending once it is larger than `room`, or has `most` items."""
+    group: list[T] = []
     size = 0
-    for row in rows:
-        group.append(row)
-        # A list's entries are mostly test ids, of about a hundred characters.
-        size += sum(len(value) for value in row.values() if isinstance(value, str))
-        size += sum(100 * len(value) for value in row.values() if isinstance(value, tuple | list))
-        if len(group) == _GROUP_ROWS or size > _GROUP_CHARACTERS:
+    for item in items:
+        group.append(item)
+        size += size_of(item)
+        if len(group) == most or size > room:
             yield group
             group, size = [], 0
     if group:
         yield group
+
+
+def _characters(row: Row) -> int:
+    text = sum(len(value) for value in row.values() if isinstance(value, str))
+    # A list's entries are mostly test ids, of about a hundred characters.
+    return text + sum(100 * len(value) for value in row.values() if isinstance(value, tuple | list))

@@ -27,8 +27,6 @@ from fixmine.corpus.store import Store, Version, cause
 from fixmine.errors import FixmineError
 from fixmine.records import SPLITS, SplitName
 
-__all__ = ["Provenance", "Superseded", "attach_expectations", "publish", "stored_objects"]
-
 
 def publish(store: Store, cache: Cache, draft: Draft, provenance: Provenance) -> Version | None:
     """Publish the draft, and return the new version. If no task changed, return the latest version, if any.

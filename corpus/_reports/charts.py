@@ -71,9 +71,7 @@ def timeline(moments: Sequence[datetime]) -> tuple[str, list[Column]]:
     first, last = min(months), max(months)
     years = 12 * math.ceil((last - first + 1) / 12 / (_COLUMNS - 2))
     size = next((size for size in _PERIODS if last // size - first // size < _COLUMNS), years)
-    counts: Counter[int] = Counter()
-    for month, count in months.items():
-        counts[month // size] += count
+    counts = Counter(month // size for month in months.elements())
     named = [(*_named(index * size, size), counts[index]) for index in range(first // size, last // size + 1)]
     return _PERIODS.get(size, f"{size // 12} years"), _columns(named)
 

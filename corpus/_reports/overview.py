@@ -22,9 +22,10 @@ MAX_LINES = 12
 OUTCOMES = ("published", "rejected", "error", "skipped")
 _TITLE, _LINE, _STATEMENT = 160, 300, 600
 _IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
+_COPIED = ("instance_id", "repo", "change_type", "difficulty", "language", "merged_at")
 _LISTED = [
-    *("instance_id", "repo", "problem_statement", "change_type", "difficulty", "language", "merged_at"),
-    *("changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
+    *_COPIED,
+    *("problem_statement", "changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"),
     *("FAIL_TO_PASS", "flags", "tags", "evidence"),
 ]
 
@@ -153,14 +154,9 @@ def _choose_tasks(dated: Sequence[tuple[datetime, str, str]]) -> set[str]:
 def _list_task(row: Row) -> ListedTask:
     title, _, rest = row["problem_statement"].strip().partition("\n")
     return ListedTask(
-        instance_id=row["instance_id"],
-        repo=row["repo"],
+        **{column: row[column] for column in _COPIED},
         title=_cut(title.strip(), _TITLE),
         statement=_cut(rest.strip() if len(title) <= _TITLE else f"{title}\n{rest}".strip(), _STATEMENT),
-        change_type=row["change_type"],
-        difficulty=row["difficulty"],
-        language=row["language"],
-        merged_at=row["merged_at"],
         coverage=row["changed_line_coverage"],
         tried=row["wrong_patches_tried"],
         rejected=row["wrong_patches_rejected"],

@@ -22,12 +22,13 @@ def claim_cores(count: int | None, available: set[int]) -> Iterator[set[int]]:
         raise Dropped(
             "runtime", f"the task's limits ask for {count} cores, and this machine has {len(available)}"
         )
+    claim = _claim_socket if sys.platform == "linux" else _claim_file
     with ExitStack() as claims:
         chosen: set[int] = set()
         for turn, core in ((turn, core) for turn in itertools.count() for core in sorted(available)):
             if len(chosen) == (count or 0):
                 break
-            if core not in chosen and _claim(f"fixmine-core-{core}-{turn}", claims):
+            if core not in chosen and claim(f"fixmine-core-{core}-{turn}", claims):
                 chosen.add(core)
         yield chosen
 
@@ -42,10 +43,6 @@ def pin_to_cores(count: int | None) -> Iterator[None]:
             yield
         finally:
             os.sched_setaffinity(0, available)
-
-
-def _claim(name: str, claims: ExitStack) -> bool:
-    return (_claim_socket if sys.platform == "linux" else _claim_file)(name, claims)
 
 
 def _claim_socket(name: str, claims: ExitStack) -> bool:

@@ -15,7 +15,7 @@ from typing import IO
 from fixmine._storage.home import home
 from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
-from fixmine.environments.folders import ensure_folder, scratch
+from fixmine.environments.folders import ensure_folder, scratch, write_files
 from fixmine.environments.runtimes._base import (
     ENFORCED,
     MAX_STDERR,
@@ -189,7 +189,8 @@ def _system(command: Command) -> Iterator[str]:
     files |= {
         f"/sys/devices/system/cpu/{name}": f"0-{cores - 1}\n" for name in ("online", "possible", "present")
     }
-    written = ensure_folder("sandbox", digest(files), lambda folder: _write(files, folder))
+    by_name = {Path(name).name: text for name, text in files.items()}
+    written = ensure_folder("sandbox", digest(files), lambda folder: write_files(folder, by_name))
     for name in files:
         yield from ("--ro-bind", str(written / Path(name).name), name)
 
@@ -218,11 +219,6 @@ def _system_mounts(private: Path) -> list[str]:
             "/usr/lib/locale",
         ]
     return arguments
-
-
-def _write(files: dict[str, str], folder: Path) -> None:
-    for name, text in files.items():
-        (folder / Path(name).name).write_text(text)
 
 
 def _read_tail(stream: IO[bytes], tail: bytearray, limit: int) -> None:

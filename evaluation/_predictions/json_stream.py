@@ -23,7 +23,7 @@ class JsonStream:
         """Move past the characters that `skip` matches, and return the next one; nothing at the end."""
         while True:
             if skipped := skip.match(self._text, self._position):
-                self._move(skipped.end())
+                self.skip(len(skipped[0]))
             if self._position < len(self._text) or not self._read_more():
                 return self._text[self._position : self._position + 1]
 
@@ -31,7 +31,7 @@ class JsonStream:
         """Move past the next character, which must be one of these."""
         if not (found := self.peek()) or found not in expected:
             raise ValueError(_invalid(f"Expecting {' or '.join(map(repr, expected))}"))
-        self._move(self._position + 1)
+        self.skip(1)
         return found
 
     def look(self) -> tuple[Any, int]:
@@ -50,18 +50,15 @@ class JsonStream:
                 self.skip(offset)
                 raise ValueError(_invalid(message))
 
-    def skip(self, length: int) -> None:
-        self._move(self._position + length)
-
     def value(self) -> Any:
         """The next value, which the cursor moves past."""
         value, length = self.look()
         self.skip(length)
         return value
 
-    def _move(self, position: int) -> None:
-        self.line += self._text.count("\n", self._position, position)
-        self._position = position
+    def skip(self, length: int) -> None:
+        self.line += self._text.count("\n", self._position, self._position + length)
+        self._position += length
 
     def _read_more(self) -> bool:
         """At least double the unread text, so that a long value is not decoded over and over."""

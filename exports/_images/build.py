@@ -12,7 +12,8 @@ from docker.errors import APIError
 
 from fixmine.cache import Cache, digest
 from fixmine.corpus.version import Version
-from fixmine.environments.folders import ensure_folder, remove, scratch
+from fixmine.environments._inventory import files_in
+from fixmine.environments.folders import ensure_folder, remove, scratch, write_files
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes._base import DRIVER, REPO, TASK, VARIABLES, Mount
 from fixmine.environments.runtimes.docker import engine
@@ -76,7 +77,7 @@ class Builder:
                 _driver_as_layer(mount) if mount.target == DRIVER else mount for mount in workspace.mounts
             ]
             sealed = [mount.target for mount in mounts if mount.mode == "throwaway"]
-            tracked = checkout.files_in(workspace.tree / "repo")
+            tracked = files_in(workspace.tree / "repo")
             facts = image.Facts(task.snapshot_id, task.environment_id, workspace.install(bounds_of(task)))
             _make_starting_point(workspace.tree / "repo", tracked, sealed)
             variables = {**VARIABLES, **workspace.programs.variables, "GIT_CONFIG_SYSTEM": _GIT_SETTINGS}
@@ -158,14 +159,8 @@ def sizes(api: docker.APIClient, names: Iterable[str]) -> Sizes:
 def _driver_as_layer(mount: Mount) -> Mount:
     files = driver_files(mount.source)
 
-    def write(folder: Path) -> None:
-        for name, data in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
-
-    return Mount(
-        ensure_folder("drivers", digest({name: data.hex() for name, data in files.items()}), write), DRIVER
-    )
+    key = digest({name: data.hex() for name, data in files.items()})
+    return Mount(ensure_folder("drivers", key, lambda folder: write_files(folder, files)), DRIVER)
 
 
 def _make_starting_point(repo: Path, tracked: Sequence[str], sealed: Sequence[str]) -> None:
@@ -176,7 +171,7 @@ def _make_starting_point(repo: Path, tracked: Sequence[str], sealed: Sequence[st
     for path in (repo.resolve() / each for each in (".git", *inner)):
         if path.parent.resolve() == path.parent:
             remove(path)
-    left = set(checkout.files_in(repo))
+    left = set(files_in(repo))
     checkout.start_repository(repo, [path for path in tracked if path in left], image.LITTER)
     checkout.pack_repository(repo)
 
@@ -191,9 +186,6 @@ def _write_system(folder: Path, facts: image.Facts, variables: Mapping[str, str]
             f"export {name}={shlex.quote(variables[name])}\n" for name in exported
         ),
     }
-    for name, text in files.items():
-        path = folder / "root" / name.lstrip("/")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+    write_files(folder / "root", files)
     (folder / "root/testbed").symlink_to(REPO)
     (folder / "aside").mkdir()

@@ -27,10 +27,6 @@ _TO_TRIPLE = re.compile(rf"""(?>(?:[^#"'\n]+|(?!\"\"\"|''')(?:{_STRINGS}))*)(\"\
 _STATEMENT_END = re.compile(rb"[ \t\r]*(?:#[^\n]*)?(?:\Z|\n(?!\s*[)\],.%+]))")
 
 
-def is_python(path: str) -> bool:
-    return path.endswith(_SUFFIXES)
-
-
 def parse_python(source: bytes) -> "Node":
     import tree_sitter_python
     from tree_sitter import Language, Parser

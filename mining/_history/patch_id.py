@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fixmine._file_kinds.source_scan import is_python
 from fixmine.languages._python import comments as python_comments
 from fixmine.mining._filtering import comments
 from fixmine.mining._filtering.split_patch import Part
@@ -24,7 +25,7 @@ class Identity(NamedTuple):
 def code_lines(part: Part, blobs: Blobs) -> list[str]:
     """The lines that a part removes and adds, with their + or -, without comments, docstrings and blank lines."""
     old, new = part.file
-    if old and new and part.kind == "source" and python_comments.is_python(old.path):
+    if old and new and part.kind == "source" and is_python(old.path):
         blobs.rewind(old, new, part.edits)
     removed = _code(part, old, [(edit.old_start, edit.removed) for edit in part.edits], blobs)
     added = _code(part, new, [(edit.new_start, edit.added) for edit in part.edits], blobs)
@@ -42,7 +43,7 @@ def _code(
     numbers = [number for start, lines in runs for number in range(start, start + len(lines))]
     if not side or not numbers:
         return [[] for _ in runs]
-    scan = part.kind == "source" and python_comments.is_python(side.path)
+    scan = part.kind == "source" and is_python(side.path)
     prose = blobs.docstrings(side, numbers) if scan else set()
     kept = (
         [line for number, line in enumerate(lines, start) if number not in prose] for start, lines in runs

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fixmine._file_kinds.source_scan import is_python
 from fixmine.diffs import Edit, added_lines
-from fixmine.languages._python.comments import is_python
 from fixmine.languages._registry import comments_of
 from fixmine.mining._filtering.split_patch import Part
 from fixmine.mining._git.blobs import Blobs

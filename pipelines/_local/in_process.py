@@ -8,7 +8,7 @@ from fixmine.assets._runtime import publish_guard
 from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES
-from fixmine.corpus._publishing.publish import Superseded
+from fixmine.corpus._publishing.transaction import Superseded
 from fixmine.errors import FixmineError
 from fixmine.pipelines._coordinator import RefreshRun, Status, next_runs, published_repositories
 from fixmine.pipelines._local.instance import open_instance

@@ -1,6 +1,7 @@
 """npm's version ranges, as intervals. A prerelease counts as its release."""
 
 import re
+from itertools import takewhile
 
 Version = tuple[int, int, int]
 Interval = tuple[Version, Version]
@@ -43,11 +44,7 @@ def shared(*texts: str) -> Interval | None:
 
 
 def _clause(operator: str, parts: list[str]) -> Interval:
-    numbers = []
-    for part in parts:
-        if not part.isdigit():
-            break
-        numbers.append(int(part))
+    numbers = [int(part) for part in takewhile(str.isdigit, parts)]
     if not numbers:
         return _ANY
     start, end = _padded(numbers), _after(numbers)

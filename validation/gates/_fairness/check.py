@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from fixmine._text.testid import TestId, file_of
 from fixmine.grading._grader import Grader
@@ -17,14 +17,8 @@ from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 HEADING = "The hidden tests also depend on:"
-
-
-@dataclass(frozen=True)
-class _Breakage:
-    """Tests that fail if the fix makes this choice differently."""
-
-    choice: Choice
-    tests: frozenset[str]
+# A choice, and the tests that fail if the fix makes it differently.
+_Breakage = tuple[Choice, set[str]]
 
 
 def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
@@ -36,14 +30,13 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
     free = choices(change, task.problem_statement)
     breakages = [*_breakages(grader, free, hidden), *_on_reshaped_helpers(task, change)]
     if free:
-        accepted = len(free) - sum(breakage.choice in free for breakage in breakages)
+        accepted = len(free) - sum(choice in free for choice, _ in breakages)
         task = with_evidence(
             task, f"The tests accept {accepted} of {len(free)} rewritings of the fix's free choices."
         )
 
     needs, findings = [], []
-    for breakage in breakages:
-        choice, tests = breakage.choice, breakage.tests
+    for choice, tests in breakages:
         who = f"{min(tests)}{f' and {len(tests) - 1} more' if len(tests) > 1 else ''}"
         # If a whole file fails to load, its old tests would go too.
         is_own = tests <= edited_tests(tests, change.tests) | set(grader.task.FAIL_TO_PASS)
@@ -85,7 +78,7 @@ def _breakages(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -
             everything = listed(grader.task.listed_tests, brief=True)
             failing -= order_dependent & grader.run(patch, everything, bounds, resume=True).run.passed
         if failing:
-            yield _Breakage(free[0], frozenset(failing))
+            yield free[0], failing
 
 
 def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Breakage]:
@@ -101,7 +94,7 @@ def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Breakage]:
                 need = f"`{now.signature}` in `{file.path}`. {now.summary}".strip()
                 private = not mentions(task.problem_statement, now.name)
                 choice = Choice(f"the new shape of the private `{now.name}`", (), need, private)
-                yield _Breakage(choice, frozenset(tests))
+                yield choice, tests
 
 
 def _using(name: str, tests: Sequence[str], change: ParsedFix) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fixmine import diffs, paths
+from fixmine._file_kinds.source_scan import is_python
 from fixmine._text.testid import TestId
 from fixmine.languages._file_versions import Revision, revisions
 from fixmine.languages._python import comments as python_comments
@@ -71,7 +72,7 @@ def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
         documented = set() if is_source else set(numbers)
         if is_source:
             source.append(revision)
-            if numbers and python_comments.is_python(revision.path):
+            if numbers and is_python(revision.path):
                 documented = python_comments.docstrings(revision.after.encode(), numbers)
         for number in numbers:
             line = "".join(lines[number - 1 : number])

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fixmine import diffs, paths
+from fixmine._file_kinds.source_scan import is_python
 from fixmine._text.decoding import decode
 from fixmine.cache import Cache, digest
 from fixmine.languages._file_versions import edited
@@ -157,9 +158,7 @@ def _secrets(task: Task, path: str, origin: str, data: bytes, matches: Sequence[
         if match.form not in forms or detectors.is_allowed_in_place(text, match):
             continue
         line, counted = line + text.count("\n", counted, match.start), match.start
-        if match.form != "quoted" or not (
-            python_comments.is_python(path) and python_comments.docstrings(data, [line])
-        ):
+        if match.form != "quoted" or not (is_python(path) and python_comments.docstrings(data, [line])):
             yield _Secret(path, line, match.kind, origin, text[match.start : match.end])
 
 
