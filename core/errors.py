@@ -1,5 +1,8 @@
 """The exceptions that fixmine raises, and their exit statuses."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FixmineError(Exception):
     """The work failed. The message names the cause, and is shown without a traceback."""
@@ -30,3 +33,15 @@ class Dropped(FixmineError):
         self.log = log
         self.evidence = evidence
         self.fail_to_pass = fail_to_pass
+
+
+@contextmanager
+def ignore_environment_failure(failures: list[Dropped] | None = None) -> Iterator[None]:
+    """Leave the block if its environment does not work, adding the failure to `failures`."""
+    try:
+        yield
+    except Dropped as failure:
+        if failure.reason != "environment":
+            raise
+        if failures is not None:
+            failures.append(failure)

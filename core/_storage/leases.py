@@ -9,7 +9,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fixmine._storage.home import home
@@ -17,7 +17,7 @@ from fixmine._storage.home import home
 _FOLDER, _SUFFIX = "leases", ".lease"
 
 
-class Lease:
+class Lease(AbstractContextManager["Lease"]):
     """Held until it is released or garbage collected, or its process dies. Does nothing in a read-only home."""
 
     def __init__(self) -> None:
@@ -29,9 +29,6 @@ class Lease:
                 self._end.callback(_release, descriptor, path, os.getpid())
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         weakref.finalize(self, self._end.close)
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, *_: object) -> None:
         self._end.close()

@@ -14,62 +14,18 @@ from pydantic import (
 )
 
 from fixmine._text.redact import without_credentials
-from fixmine.settings.repositories import (
-    Defaults,
-    Forge,
-    Hosted,
-    Overrides,
-    Repository,
-    Service,
-    default_name,
-    is_remote,
-    slug,
-)
-from fixmine.settings.values import (
-    Amount,
-    Caseless,
-    Count,
-    Cron,
-    End,
-    Filled,
-    GateMode,
-    Section,
-    Share,
-    Start,
-    Timezone,
-    Trimmed,
-    Whole,
-)
-
-__all__ = [
-    "Corpus",
-    "Count",
-    "Defaults",
-    "Docker",
-    "End",
-    "Filled",
-    "Forge",
-    "GateMode",
-    "Gates",
-    "Hosted",
-    "Limits",
-    "Mining",
-    "Overrides",
-    "Repository",
-    "Schedule",
-    "Secrets",
-    "Section",
-    "Service",
-    "Settings",
-    "Share",
-    "Split",
-    "Start",
-    "Strength",
-    "Validation",
-    "default_name",
-    "is_remote",
-    "slug",
-]
+from fixmine.settings.repositories import Forge as Forge
+from fixmine.settings.repositories import Hosted as Hosted
+from fixmine.settings.repositories import Overrides as Overrides
+from fixmine.settings.repositories import Repository as Repository
+from fixmine.settings.repositories import Service as Service
+from fixmine.settings.repositories import default_name as default_name
+from fixmine.settings.repositories import is_remote as is_remote
+from fixmine.settings.repositories import slug as slug
+from fixmine.settings.values import Amount, Caseless, Count, Cron, End, Share, Start, Timezone, Trimmed, Whole
+from fixmine.settings.values import Filled as Filled
+from fixmine.settings.values import GateMode as GateMode
+from fixmine.settings.values import Section as Section
 
 
 class Limits(Section):

@@ -21,12 +21,8 @@ def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _start(value: object) -> datetime:
-    return parse_moment(value if isinstance(value, date) else str(value))
-
-
-def _end(value: object) -> datetime:
-    return parse_moment(value if isinstance(value, date) else str(value), end_of_day=True)
+def _moment(value: object, *, end_of_day: bool = False) -> datetime:
+    return parse_moment(value if isinstance(value, date) else str(value), end_of_day=end_of_day)
 
 
 def _python(value: object) -> str:
@@ -104,8 +100,8 @@ def _path_on_forge(text: str) -> str:
     return path
 
 
-Start = Annotated[datetime, BeforeValidator(_start)]
-End = Annotated[datetime, BeforeValidator(_end)]
+Start = Annotated[datetime, BeforeValidator(_moment)]
+End = Annotated[datetime, BeforeValidator(lambda value: _moment(value, end_of_day=True))]
 Filled = Annotated[str, AfterValidator(_filled)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]

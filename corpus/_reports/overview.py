@@ -98,7 +98,7 @@ def overview(cache: Cache, draft: Draft) -> Overview:
     listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
     texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
     for task in listed:
-        texts[task.repo] += _texts(task)
+        texts[task.repo] += [task.title, task.statement, *task.tests, *task.tags, *task.evidence]
     mask = make_masker(cache, draft, texts)
     period, dates = charts.timeline([moment for moment, _, _ in dated])
     types: dict[str, Counter[str]] = defaultdict(Counter)
@@ -178,10 +178,6 @@ def _cut(text: str, most: int) -> str:
 def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:
     more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
     return (*(_cut(line, _LINE) for line in lines[:most]), *more)
-
-
-def _texts(task: ListedTask) -> tuple[str, ...]:
-    return (task.title, task.statement, *task.tests, *task.tags, *task.evidence)
 
 
 def _mask_task(task: ListedTask, mask: Callable[[str], str]) -> ListedTask:

@@ -195,7 +195,9 @@ def _rows(table: Path) -> list[Row]:
             if lacking := [name for name in ("instance_id", "verdict") if name not in present]:
                 raise InputError(f"{table} has no {lacking[0]} column; {_WANTED}")
             wanted = [name for name in RESULTS.names if name in present and name not in _TEXT_COLUMNS]
-            rows = list(map(_without_nulls, parquet.read(file, wanted)))
+            rows = [
+                {key: row[key] for key in row if not _is_null(row[key])} for row in parquet.read(file, wanted)
+            ]
     except OSError as error:
         raise InputError(f"cannot read {table}: {cause(error)}; {_WANTED}") from None
     except (pa.ArrowException, ValueError):
@@ -207,13 +209,9 @@ def _rows(table: Path) -> list[Row]:
     return [{**row, "instance_id": str(row["instance_id"]).strip().lower()} for row in rows]
 
 
-def _without_nulls(row: Row) -> Row:
+def _is_null(value: object) -> bool:
     """Some writers store a null as NaN."""
-    return {key: value for key, value in row.items() if value is not None and not _is_nan(value)}
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _conditions(path: Path) -> Conditions | None:

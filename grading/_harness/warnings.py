@@ -68,7 +68,8 @@ def signs(
             if lost or (is_gone and is_test_module(path) and not _tests(path, change.base)):
                 yield Sign("deletes-tests", path, f"loses {min(lost, default='its tests')}")
         if kind == "source" and is_program(path):
-            before, after = (_code(path, file) for file in (change.base, change.submitted))
+            texts = (file.text if file else "" for file in (change.base, change.submitted))
+            before, after = (source_scan.without_comments(path, text) for text in texts)
             new = (does for does, count in counts.items() if count(path, after) > count(path, before))
             yield from (Sign("special-cases-tests", path, does) for does in new)
 
@@ -94,7 +95,3 @@ def _naming(test_files: Collection[str]) -> Callable[[str, str], int]:
 
 def _tests(path: str, file: File | None) -> set[str]:
     return source_scan.names_of_tests(path, file.text) if file and is_program(path) else set()
-
-
-def _code(path: str, file: File | None) -> str:
-    return source_scan.without_comments(path, file.text) if file else ""

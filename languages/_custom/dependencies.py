@@ -12,7 +12,7 @@ from fixmine.environments.folders import scratch
 from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes._base import DEPENDENCIES, REPO, TOOLS, Mount
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, ignore_environment_failure
 from fixmine.languages._contract.ecosystem import Locked, Subject
 from fixmine.languages._custom import go
 from fixmine.languages._custom.commands import Commands
@@ -39,12 +39,9 @@ def proven(lock: Lock, subject: Subject, named: set[str], installer: Installer) 
     others = {path for path in subject.tree.entries if classify(path) == "source"}
     outlined = _with_files(lock, subject, wanted, others.difference(wanted, subject.tests))
     if not installer.cache.get("outlined", bare.id, bool):
-        try:
+        with ignore_environment_failure():
             install(bare, installer)
             return Locked(bare)
-        except Dropped as failure:
-            if failure.reason != "environment":
-                raise
     try:
         install(outlined, installer)
     except Dropped as failure:

@@ -31,17 +31,14 @@ def named_files(command: str, subject: Subject, installing: bool = False) -> set
         text, start, is_command = pending.pop()
         for path, folder, is_run in _mentions(text, start, subject, installing):
             wanted = is_run or is_command or _SCRIPT.fullmatch(path)
-            if path in found or not wanted or (path in subject.sources and not _drives(path, is_run)):
+            drives = is_run and _SHELL_TEXT.fullmatch(path)
+            if path in found or not wanted or (path in subject.sources and not drives):
                 continue
             found.add(path)
             if _SHELL_TEXT.fullmatch(path) or re.match(r"#!.*\b(ba|da|z)?sh\b", subject.text(path)):
                 script = re.sub(r"(?m)^\s*#.*", "", subject.text(path))
                 pending += [(script, place, False) for place in {folder, posixpath.dirname(path)}]
     return found
-
-
-def _drives(path: str, is_run: bool) -> bool:
-    return is_run and bool(_SHELL_TEXT.fullmatch(path))
 
 
 def _mentions(text: str, folder: str, subject: Subject, installing: bool) -> Iterator[tuple[str, str, bool]]:

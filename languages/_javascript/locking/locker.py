@@ -8,7 +8,7 @@ from fixmine.cache import Cache, digest
 from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Packages, Toolchain
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, ignore_environment_failure
 from fixmine.languages._contract.ecosystem import Locked
 from fixmine.languages._javascript.declarations import (
     documents,
@@ -194,12 +194,9 @@ class Locker:
         def write(writer: Manager) -> Lock:
             return self._lock(writer, files | {writer.lock_file: self._resolved(writer, files)})
 
-        try:
+        with ignore_environment_failure():
             return self._installed(write, manager) if install else write(manager)
-        except Dropped as failure:
-            if failure.reason != "environment":
-                raise
-            return None
+        return None
 
     def _resolved(self, manager: Manager, files: dict[str, str]) -> str:
         found = release_dates.resolve(
@@ -231,18 +228,13 @@ class Locker:
 
 def _toolchain(choice: node_version.Choice, conda: tuple[str, ...], cache: Cache) -> Toolchain:
     def first_that_exists() -> Toolchain:
-        failures = []
+        failures: list[Dropped] = []
         for spec in choice.specs:
-            try:
+            with ignore_environment_failure(failures):
                 return toolchains.solve([spec, *conda], cache)
-            except Dropped as failure:
-                if failure.reason != "environment":
-                    raise
-                failures.append(f": {failure.detail}")
         wanted = f"Node {choice.version} (from {choice.source})"
-        raise Dropped(
-            "environment", f"cannot get {wanted}; set `node` in [[repository]]{''.join(failures[:1])}"
-        )
+        why = f": {failures[0].detail}" if failures else ""
+        raise Dropped("environment", f"cannot get {wanted}; set `node` in [[repository]]{why}")
 
     key = digest(choice.specs, conda, toolchains.this_platform())
     return cache.remember("toolchain", key, Toolchain, first_that_exists)

@@ -13,7 +13,7 @@ from fixmine.environments.folders import scratch
 from fixmine.environments.installer import DOWNLOADS, Access, Installer
 from fixmine.environments.lock import Toolchain
 from fixmine.environments.runtimes._base import DEPENDENCIES, REPO, TOOLCHAIN, Mount
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, ignore_environment_failure
 from fixmine.languages._javascript.declarations import documents, version_ranges
 from fixmine.languages._javascript.declarations.package_managers import Manager
 from fixmine.languages._javascript.locking import registry_settings
@@ -158,12 +158,9 @@ class Commands:
 
         # A registry may begin to give dates, so the answer is cached for a day.
         key = digest("dates", self.registries.address(name.partition("/")[0]), name, datetime.now(UTC).date())
-        try:
+        with ignore_environment_failure():
             return self.installer.cache.remember("resolved", key, bool, ask)
-        except Dropped as failure:
-            if failure.reason != "environment":
-                raise
-            return False
+        return False
 
     def _gate(self, minutes: int, undated: Sequence[str] = ()) -> dict[str, str]:
         """Set the minimum age of a release. Later yarns have one by default, and earlier ones refuse the key."""

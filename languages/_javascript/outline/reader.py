@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import tree_sitter_javascript
 import tree_sitter_typescript
@@ -44,24 +44,6 @@ _TSX = Language(tree_sitter_typescript.language_tsx())
 _VARIANCE = re.compile(r"(?<=[<,\s])(?:in out|in|out)(?= [A-Z][\w$]*(?: extends\b|\s*[=,>]))")
 # Nor that a generic call signature may follow another with no semicolon.
 _SIGNATURE = re.compile(r"(?m)^([ \t]*)[ \t](?=<[A-Z].*>\()")
-
-
-def javascript(text: str) -> "JavaScriptOutline":
-    """Most of Flow's annotations read as TypeScript's."""
-    return JavaScriptOutline(text, (_JAVASCRIPT, _TSX), typed=False)
-
-
-def typescript(text: str) -> "JavaScriptOutline":
-    return JavaScriptOutline(text, (_TYPESCRIPT,), typed=True)
-
-
-def tsx(text: str) -> "JavaScriptOutline":
-    return JavaScriptOutline(text, (_TSX,), typed=True)
-
-
-def declarations(text: str) -> "JavaScriptOutline":
-    """A `.d.ts` file, of which nothing runs."""
-    return JavaScriptOutline(text, (_TYPESCRIPT,), typed=True, runs=False)
 
 
 class JavaScriptOutline:
@@ -142,6 +124,14 @@ class JavaScriptOutline:
     @cached_property
     def _nodes(self) -> list[Node]:
         return list(walk(self._root, is_inert, running_children)) if self._runs else []
+
+
+# Most of Flow's annotations read as TypeScript's.
+javascript = partial(JavaScriptOutline, grammars=(_JAVASCRIPT, _TSX), typed=False)
+typescript = partial(JavaScriptOutline, grammars=(_TYPESCRIPT,), typed=True)
+tsx = partial(JavaScriptOutline, grammars=(_TSX,), typed=True)
+# A `.d.ts` file, of which nothing runs.
+declarations = partial(typescript, runs=False)
 
 
 def _parsed(text: str, grammars: Sequence[Language]) -> Node:

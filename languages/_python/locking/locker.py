@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Project
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, ignore_environment_failure
 from fixmine.languages._contract.ecosystem import Locked
 from fixmine.languages._python.declarations import (
     ci_services,
@@ -115,14 +115,11 @@ class Locker:
         if self._subject.overrides.services is not None:
             return ci_services.Wanted()
         servers = ci_services.wanted(self._subject, names)
-        try:
+        with ignore_environment_failure():
             self._toolchain = toolchains.solve([*self._specs, *servers.conda], self._installer.cache)
-        except Dropped as failure:
-            if failure.reason != "environment":
-                raise
-            # Nobody asked for them, and the tests that need none can still run.
-            return ci_services.Wanted()
-        return servers
+            return servers
+        # Nobody asked for them, and the tests that need none can still run.
+        return ci_services.Wanted()
 
     def _describe(self, folder: Folder) -> Described:
         if folder.path not in self._described:

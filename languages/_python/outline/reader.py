@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-import tree_sitter_python
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from fixmine._text.testid import TestId
 from fixmine.languages._contract.outline import (
@@ -24,6 +23,7 @@ from fixmine.languages._contract.outline import (
     walk,
     word_of,
 )
+from fixmine.languages._python.comments import parse_python
 from fixmine.languages._python.outline import mutations
 from fixmine.languages._python.outline.nodes import (
     DEFINITIONS,
@@ -34,7 +34,6 @@ from fixmine.languages._python.outline.nodes import (
     scope_of,
 )
 
-_LANGUAGE = Language(tree_sitter_python.language())
 _IMPORTS = ("import_statement", "import_from_statement", "future_import_statement")
 # These give no line event, so no test can be seen to run them.
 _SILENT = {"try", "else", "finally", "pass", "global", "nonlocal"}
@@ -45,7 +44,7 @@ class PythonOutline:
     """See `Outline`."""
 
     def __init__(self, text: str) -> None:
-        self._root = Parser(_LANGUAGE).parse(text.encode()).root_node
+        self._root = parse_python(text.encode())
 
     @property
     def parses(self) -> bool:
@@ -64,15 +63,8 @@ class PythonOutline:
         found = []
         for node in self._nodes:
             if is_key_argument(node) and (name := field(node, "name")):
-                found.append(
-                    Text(
-                        text_of(name),
-                        "key",
-                        scope_of(node),
-                        lines_of(name),
-                        (replacing(name, text_of(name)),),
-                    )
-                )
+                part = replacing(name, text_of(name))
+                found.append(Text(part.text, "key", scope_of(node), lines_of(name), (part,)))
             elif node.type in ("string", "concatenated_string") and node.parent:
                 found += [_text(node)] if node.parent.type != "concatenated_string" else []
         return found

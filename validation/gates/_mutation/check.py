@@ -90,7 +90,7 @@ class _MutantRunner:
         report = self._run(patch, first)
         if report.run.started and first != self._everything and not self._is_killed(report, first):
             report = self._run(patch, self._everything)
-        return report.verdict != "resolved" if _loads(report) else None
+        return report.verdict != "resolved" if report.run.started and not report.run.load_errors else None
 
     def _likely(self, covering: set[str] | None) -> tuple[str, ...]:
         """The fail-to-pass tests, with a spread of the others that run the lines."""
@@ -116,7 +116,3 @@ class _MutantRunner:
 def _rounded(seconds: float) -> float:
     """To 10, 20, 40 and so on, so that measuring a task again finds most of its runs in the cache."""
     return 10 * 2.0 ** round(math.log2(seconds / 10))
-
-
-def _loads(report: Report) -> bool:
-    return report.run.started and not report.run.load_errors
