@@ -36,15 +36,12 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-@functools.cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def from_json(shape: type[T], data: bytes | str) -> T:
     """Read a record back from JSON."""
-    shaped: Any = shape
-    record: T = _adapter(shaped).validate_json(data)
+    record: T = _adapter(shape).validate_json(data)
     return record
 
 

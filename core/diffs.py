@@ -4,6 +4,7 @@ The grader's program imports this module, so it uses the standard library alone.
 """
 
 import codecs
+import difflib
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -116,3 +117,11 @@ def _edits(hunk: str) -> Iterator[Edit]:
                 side[-1] = side[-1].removesuffix("\n")
         yield Edit(old + context, new + context, tuple(removed), tuple(added))
         old, new = old + context + len(removed), new + context + len(added)
+
+
+def hunks(before: str, after: str) -> str:
+    """The hunks that turn one text into another, as git writes them."""
+    lines = list(difflib.unified_diff(split_lines(before), split_lines(after)))[2:]
+    return "".join(
+        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
+    )

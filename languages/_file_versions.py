@@ -1,6 +1,5 @@
 """The text of each file before and after a patch, and patches that give a file other text."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -77,7 +76,7 @@ def patch_with(patch: str, texts: Mapping[Revision, str]) -> str:
 def difference(revision: Revision, text: str) -> str:
     """A diff from the file as the patch leaves it to this text."""
     names = f"--- a/{revision.path}\n+++ b/{revision.path}\n"
-    return names + _hunks(revision.after, text)
+    return names + diffs.hunks(revision.after, text)
 
 
 def _header(file: diffs.FileDiff) -> str:
@@ -86,15 +85,8 @@ def _header(file: diffs.FileDiff) -> str:
 
 def _diff_to(revision: Revision, text: str) -> str:
     header = re.sub(r"(?m)^index .*\n", "", _header(revision.diff))
-    if hunks := _hunks(revision.before, text):
+    if hunks := diffs.hunks(revision.before, text):
         return header + hunks
     # The content is as it was, though the file may still move or change its mode.
     header = header.partition("\n--- ")[0] + "\n"
     return header if "\nrename " in header or "\nold mode " in header else ""
-
-
-def _hunks(before: str, after: str) -> str:
-    lines = list(difflib.unified_diff(diffs.split_lines(before), diffs.split_lines(after)))[2:]
-    return "".join(
-        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
-    )

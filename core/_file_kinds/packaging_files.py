@@ -58,7 +58,7 @@ def _entry_points(name: str, text: str) -> list[str]:
 def _contents(name: str, text: str) -> list[str]:
     if name == "pyproject.toml":
         table = tomllib.loads(text)
-        listed = _at(table, "tool.setuptools.packages")
+        listed = value_at(table, "tool.setuptools.packages")
         return [*_under(table, _CONTENTS), *_strings(listed if isinstance(listed, list) else None)]
     # These lists have docs and examples too, so only their data counts.
     if name == "package.json":
@@ -74,10 +74,10 @@ def _setup_words(name: str, text: str, keys: str) -> list[str]:
 
 
 def _under(table: Any, keys: Iterable[str]) -> list[str]:
-    return [entry for key in keys for entry in _strings(_at(table, key))]
+    return [entry for key in keys for entry in _strings(value_at(table, key))]
 
 
-def _at(table: Any, key: str) -> Any:
+def value_at(table: Any, key: str) -> Any:
     for part in key.split("."):
         table = table.get(part) if isinstance(table, dict) else None
     return table

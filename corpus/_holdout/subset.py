@@ -1,6 +1,6 @@
 """Read the Parquet file that `--only` names, which selects some tasks of one split."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,18 +64,22 @@ def check_ids(ids: Collection[str], known: Container[str], where: str) -> None:
         )
 
 
-def _read(path: Path) -> list[Row]:
+def read_table(path: Path, required: Sequence[str], columns: Sequence[str], remedy: str) -> list[Row]:
+    """Read those of `columns` that a user's Parquet file has."""
     try:
         with path.open("rb") as file:
             present = parquet.schema_of(file).names
-            if "instance_id" not in present:
-                raise InputError(f"{path} has no instance_id column; {_WANTED}")
-            columns = [name for name in ("instance_id", "split", "task_hash") if name in present]
-            rows = list(parquet.read(file, columns))
+            if lacking := [name for name in required if name not in present]:
+                raise InputError(f"{path} has no {lacking[0]} column; {remedy}")
+            return list(parquet.read(file, [name for name in columns if name in present]))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {cause(error)}; {_WANTED}") from None
+        raise InputError(f"cannot read {path}: {cause(error)}; {remedy}") from None
     except (pa.ArrowException, ValueError):
-        raise InputError(f"{path} is not a Parquet table; {_WANTED}") from None
+        raise InputError(f"{path} is not a Parquet table; {remedy}") from None
+
+
+def _read(path: Path) -> list[Row]:
+    rows = read_table(path, ["instance_id"], ["instance_id", "split", "task_hash"], _WANTED)
     for row in rows:
         for name, value in row.items():
             if not isinstance(value, str) and (value is not None or name == "instance_id"):

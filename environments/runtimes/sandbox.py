@@ -41,6 +41,7 @@ _SYSTEM_PACKAGES = (
     "share/python-wheels",
     "share/doc",
 )
+_LOCALES = "/usr/lib/locale"
 _FILES = {
     "/etc/passwd": "root:x:0:0::/root:/bin/sh\ntester:x:1000:1000::/home/tester:/bin/sh\n",
     "/etc/group": "root:x:0:\ntester:x:1000:\n",
@@ -208,16 +209,8 @@ def _system_mounts(private: Path) -> list[str]:
         if path.is_dir() and any(path.is_relative_to(name) for name in _SYSTEM):
             arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
     # A test that needs another locale would pass only on the hosts that happen to have it.
-    for locale in sorted(map(str, Path("/usr/lib/locale").glob("C.[uU]*8")))[:1]:
-        arguments += [
-            "--tmpfs",
-            "/usr/lib/locale",
-            "--ro-bind",
-            locale,
-            locale,
-            "--remount-ro",
-            "/usr/lib/locale",
-        ]
+    for locale in sorted(map(str, Path(_LOCALES).glob("C.[uU]*8")))[:1]:
+        arguments += ["--tmpfs", _LOCALES, "--ro-bind", locale, locale, "--remount-ro", _LOCALES]
     return arguments
 
 

@@ -1,6 +1,7 @@
 """Read the results that `fixmine grade` wrote, as one run for each model."""
 
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -25,9 +26,9 @@ from pydantic import (
 from fixmine._text.dates import parse_moment
 from fixmine._text.decoding import decode
 from fixmine._text.phrases import counted
-from fixmine.corpus._publishing import parquet
+from fixmine.corpus._holdout.subset import read_table
 from fixmine.corpus.schema import TASKS, Row
-from fixmine.corpus.store import Damaged, Store, Version, cause
+from fixmine.corpus.store import Damaged, Store, Version
 from fixmine.errors import FixmineError, InputError
 from fixmine.settings.values import lowered
 
@@ -187,21 +188,11 @@ def _read(path: Path, store: Callable[[], Store]) -> list[EvaluationRun]:
 
 
 def _rows(table: Path) -> list[Row]:
-    try:
-        if table.exists() and not table.is_file():
-            raise ValueError
-        with table.open("rb") as file:
-            present = parquet.schema_of(file).names
-            if lacking := [name for name in ("instance_id", "verdict") if name not in present]:
-                raise InputError(f"{table} has no {lacking[0]} column; {_WANTED}")
-            wanted = [name for name in RESULTS.names if name in present and name not in _TEXT_COLUMNS]
-            rows = [
-                {key: row[key] for key in row if not _is_null(row[key])} for row in parquet.read(file, wanted)
-            ]
-    except OSError as error:
-        raise InputError(f"cannot read {table}: {cause(error)}; {_WANTED}") from None
-    except (pa.ArrowException, ValueError):
-        raise InputError(f"{table} is not a Parquet table; {_WANTED}") from None
+    if os.path.exists(table) and not table.is_file():
+        raise InputError(f"{table} is not a Parquet table; {_WANTED}")
+    columns = [name for name in RESULTS.names if name not in _TEXT_COLUMNS]
+    found = read_table(table, ["instance_id", "verdict"], columns, _WANTED)
+    rows = [{key: value for key, value in row.items() if not _is_null(value)} for row in found]
     if not rows:
         raise InputError(f"{table} holds no result; grade some predictions first")
     if any("instance_id" not in row for row in rows):

@@ -1,6 +1,6 @@
 """Give a candidate its snapshot and its environment. From here on, no stage needs the repository."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from fixmine import diffs, snapshots
 from fixmine._file_kinds.import_graph import TreeFiles
@@ -52,19 +52,12 @@ def prepare(
     locked = ecosystem.lock(subject, installer)
     services = tuple(Service(each.start, each.ready) for each in repository.services or ())
     lock = replace(locked.lock, services=services or locked.lock.services)
+    shared = {field.name for field in fields(Task)}
     return Task(
+        **{name: value for name, value in vars(candidate).items() if name in shared},
         instance_id=candidate.instance_id,
-        repo=candidate.repo,
-        base_commit=candidate.base_commit,
-        fix_commit=candidate.fix_commit,
-        patch_id=candidate.patch_id,
-        patch=candidate.patch,
-        test_patch=candidate.test_patch,
         problem_statement=candidate.statement,
-        merged_at=candidate.merged_at,
         language=ecosystem.language(subject),
-        change_type=candidate.change_type,
-        difficulty=candidate.difficulty,
         version=version,
         environment_id=installer.cache.add_blob(lock.to_bytes()),
         snapshot_id=snapshot_id,

@@ -1,6 +1,5 @@
 """Find where a hunk goes when git cannot: it has no line numbers, or a line of its context is stale."""
 
-import difflib
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -46,10 +45,7 @@ def exact_hunks(text: str, hunks: Sequence[Hunk]) -> str:
         end = at + len(change.removed)
     edited += lines[end:]
     edited[:-1] = (line if line.endswith("\n") else line + ending for line in edited[:-1])
-    found = list(difflib.unified_diff(lines, edited))[2:]
-    return "".join(
-        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in found
-    )
+    return diffs.hunks(text, "".join(edited))
 
 
 def _changes(hunk: Hunk) -> Iterator[_Change]:

@@ -6,15 +6,14 @@ import re
 import tomllib
 from typing import Any
 
+from fixmine._file_kinds.packaging_files import value_at
+
 
 def value(path: str, text: str, section: str) -> Any:
     """The section's content: None if it is absent, and the text itself if that does not parse."""
     try:
         if path.endswith((".toml", ".json")):
-            table: Any = tomllib.loads(text) if path.endswith(".toml") else _json(text)
-            for key in section.split("."):
-                table = table.get(key) if isinstance(table, dict) else None
-            return table
+            return value_at(tomllib.loads(text) if path.endswith(".toml") else _json(text), section)
         parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
         parser.read_string(text)
         return dict(parser[section]) if parser.has_section(section) else None

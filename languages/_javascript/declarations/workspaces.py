@@ -118,16 +118,13 @@ def _package(subject: Subject, path: str) -> str | None:
     for folder in holders:
         manifest = manifest_of(subject, folder)
         runs_tests = "test" in table(manifest.get("scripts"))
+        has_lock = any(joined(folder, name) in subject.tree.entries for name in LOCK_FILES)
         if classify(joined(folder, "package.json")) == "test":
             if runs_tests and manifest.get("devDependencies") and not re.search(r"(?i)fixture", folder):
                 return folder
-        elif runs_tests or manifest.get("devDependencies") or _has_lock(subject, folder):
+        elif runs_tests or manifest.get("devDependencies") or has_lock:
             return folder
     return holders[-1] if holders else None
-
-
-def _has_lock(subject: Subject, folder: str) -> bool:
-    return any(joined(folder, name) in subject.tree.entries for name in LOCK_FILES)
 
 
 def _root(subject: Subject, folder: str) -> str:

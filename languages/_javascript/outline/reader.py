@@ -106,7 +106,7 @@ class JavaScriptOutline:
 
     @property
     def holds_tests(self) -> bool:
-        return len(self._tests) > 0
+        return bool(self._tests.tests)
 
     def another_exception(self, name: str) -> str:
         return "TypeError" if name == "Error" else "Error"

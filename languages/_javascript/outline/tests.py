@@ -49,12 +49,9 @@ class TestIndex:
     def __init__(self, root: Node) -> None:
         self._exact: dict[str, list[_Test]] = defaultdict(list)
         self._open: list[_Test] = []
-        self._all = list(_tests(root))
-        for test in self._all:
+        self.tests = list(_tests(root))
+        for test in self.tests:
             (self._open if test.pieces[1:] else self._exact[test.pieces[0]]).append(test)
-
-    def __len__(self) -> int:
-        return len(self._all)
 
     def lines(self, name: str) -> frozenset[int] | None:
         """Where the id fits several tests equally well, the lines of them all."""

@@ -10,6 +10,7 @@ import yaml
 
 from fixmine.environments.lock import Service
 from fixmine.languages._contract.ecosystem import Subject
+from fixmine.languages._javascript.declarations.documents import strings, table
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _PLAIN = re.compile(r"[\w.:/@?=&+-]{1,200}")
@@ -74,9 +75,11 @@ def wanted(subject: Subject, packages: Collection[str]) -> Wanted:
         if not any(re.fullmatch(server.clients, name) for name in packages):
             continue
         for host, container, told in _containers(subject):
-            if _words(container.get("image")).partition(":")[0].rpartition("/")[2] != server.image:
+            image = " ".join(strings(container.get("image")))
+            if image.partition(":")[0].rpartition("/")[2] != server.image:
                 continue
-            ports = re.findall(rf"\b(\d{{4,5}}):{server.port}\b", _words(container.get("ports")))
+            published = " ".join(strings(container.get("ports")))
+            ports = re.findall(rf"\b(\d{{4,5}}):{server.port}\b", published)
             service = server.service([*ports, server.port][0], told | _literals(container))
             own = {
                 k: _local(k, v, host, server.password)
@@ -93,21 +96,21 @@ def _containers(subject: Subject) -> Iterator[tuple[str, dict[str, Any], dict[st
     for path in sorted(filter(_WORKFLOW.fullmatch, subject.tree.entries)):
         text = subject.text(path)
         try:
-            workflow = _table(yaml.load(text, yaml.BaseLoader) if "services:" in text else {})
+            workflow = table(yaml.load(text, yaml.BaseLoader) if "services:" in text else {})
         except (yaml.YAMLError, RecursionError):
             continue
-        for job in map(_table, _table(workflow.get("jobs")).values()):
+        for job in map(table, table(workflow.get("jobs")).values()):
             steps = job["steps"] if isinstance(job.get("steps"), list) else []
             # A job may run its tests once for each database, and we start only some kinds.
             parts = [_literals(workflow), _literals(job), *filter(_is_for_ours, map(_literals, steps))]
             told = {name: value for part in parts for name, value in part.items()}
-            for host, container in _table(job.get("services")).items():
-                yield host, _table(container), told
+            for host, container in table(job.get("services")).items():
+                yield host, table(container), told
 
 
 def _literals(part: object) -> dict[str, str]:
     """Its variables, except those that are GitHub expressions."""
-    given = _table(_table(part).get("env"))
+    given = table(table(part).get("env"))
     return {
         name: value for name, value in given.items() if isinstance(value, str) and _PLAIN.fullmatch(value)
     }
@@ -126,12 +129,3 @@ def _local(name: str, value: str, host: str, password: str) -> str:
     value = re.sub(r"(://[^:/@]*):[^/]*@", rf"\1:{password}@", value)
     value = re.sub(r"([?&]password=)[^&]*", rf"\1{password}", value)
     return re.sub(rf"(://(?:[^/]*@)?){re.escape(host)}(?=[:/]|$)", r"\1localhost", value)
-
-
-def _words(value: object) -> str:
-    """A string, or a list's strings. YAML's aliases can make anything deeper too large to write out."""
-    return " ".join(each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

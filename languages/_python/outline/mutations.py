@@ -9,19 +9,9 @@ from fixmine.languages._contract.outline import Splice, ancestors, field, lines_
 from fixmine.languages._mutation_patterns import BOUNDARIES, wrong_numbers, wrong_patterns
 from fixmine.languages._python.outline.nodes import callee, in_cast_type, is_inert, role_of
 
+_NEGATIONS = {"==": "!=", "<": ">=", ">": "<=", "is": "is not", "in": "not in"}
 _OPPOSITES = {
-    "comparison_operator": {
-        "==": "!=",
-        "!=": "==",
-        "<": ">=",
-        ">=": "<",
-        ">": "<=",
-        "<=": ">",
-        "is": "is not",
-        "is not": "is",
-        "in": "not in",
-        "not in": "in",
-    },
+    "comparison_operator": _NEGATIONS | {other: one for one, other in _NEGATIONS.items()},
     "boolean_operator": {"and": "or", "or": "and"},
     "binary_operator": {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "&": "|", "<<": ">>", ">>": "<<"},
     "augmented_assignment": {"+=": "-=", "-=": "+=", "*=": "/=", "/=": "*=", "|=": "&="},
