@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from fixmine.cache import Cache
 from fixmine.corpus._publishing import parquet
@@ -181,12 +182,5 @@ def _lines(lines: Sequence[str], most: int) -> tuple[str, ...]:
 
 
 def _mask_task(task: ListedTask, mask: Callable[[str], str]) -> ListedTask:
-    tests, tags, evidence = (tuple(map(mask, lines)) for lines in (task.tests, task.tags, task.evidence))
-    return replace(
-        task,
-        title=mask(task.title),
-        statement=mask(task.statement),
-        tests=tests,
-        tags=tags,
-        evidence=evidence,
-    )
+    lists: Any = {name: tuple(map(mask, getattr(task, name))) for name in ("tests", "tags", "evidence")}
+    return replace(task, title=mask(task.title), statement=mask(task.statement), **lists)

@@ -64,7 +64,7 @@ def clean(text: str) -> str:
     found = list(sections.with_headings(_without_boilerplate(_CONTROL.sub("", text[:_MAX_CHARACTERS]))))
     cleaned, lead_in = [], ""
     for block in sections.without_fix_sections(found):
-        body = _clean_code(block.text) if block.is_code else _clean_prose(block.text, lead_in)
+        body = re.sub(TRACKER_LINK, "", block.text) if block.is_code else _clean_prose(block.text, lead_in)
         cleaned.append(
             block._replace(text=body.strip("\n") if re.search(r"\w", body) or body == block.text else "")
         )
@@ -137,10 +137,6 @@ def _without_markup(text: str) -> str:
     return kept if kept == text else re.sub(r"(?m)[ \t]+$", "", re.sub(r"\n\s*\n", "\n", kept)).strip("\n")
 
 
-def _clean_code(code: str) -> str:
-    return re.sub(TRACKER_LINK, "", code)
-
-
 def _clean_prose(text: str, lead_in: str = "") -> str:
     code_spans: list[str] = []
     text = _THANKED.sub(rf"\1 {_GAP}", _plain(_CITING_ROLE.sub(_GAP, text), code_spans))
@@ -185,10 +181,10 @@ def _code(span: Span, role: str, is_link: bool, code_spans: list[str]) -> str:
             return labelled[1]
         code = code.lstrip("!.")
         code = code.rpartition(".")[2].lstrip("~") if code.startswith("~") else code
-    if not (code := _clean_code(code)):
+    if not (code := re.sub(TRACKER_LINK, "", code)):
         return _GAP
     if re.fullmatch(r"#\d+|[0-9a-f]+", code):
         return f"`{code}`"
     is_rewritten = role or (span.text.startswith("``") and "`" not in code)
-    code_spans.append(f"`{code}`" if is_rewritten else _clean_code(span.text))
+    code_spans.append(f"`{code}`" if is_rewritten else re.sub(TRACKER_LINK, "", span.text))
     return f"\x02{len(code_spans) - 1}\x03"

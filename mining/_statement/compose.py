@@ -93,7 +93,9 @@ def statement_of(
                 "" if _WORK.match(without_keys(subject)) else clean_title(subject),
                 _without_chores(clean(rest)),
             ]
-    if from_forge := list(_without_repeats(list(_forge_texts(request_text)))) if request_text else []:
+    posts = (*request_text.issues, request_text.request) if request_text else ()
+    posted = [text for post in posts for text in (clean_title(post.title), clean(post.body))]
+    if from_forge := list(_without_repeats(posted)):
         # The commits may be a copy of the request, or of an earlier draft of it.
         so_far = [
             *from_forge,
@@ -106,12 +108,6 @@ def statement_of(
     if len(_stems("\n".join(so_far))) < _FEW_WORDS:
         so_far += _from_pages(documented.pages, "\n".join(so_far))
     return "\n\n".join(so_far)
-
-
-def _forge_texts(request_text: PullRequestText) -> Iterator[str]:
-    for text in (*request_text.issues, request_text.request):
-        yield clean_title(text.title)
-        yield clean(text.body)
 
 
 def _unsquash(body: str, message: str) -> list[str]:

@@ -15,14 +15,12 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
     In a language that we cannot parse, those whose name is new in the test patch. With `marks=False`, a change
     to only a test's decorators does not count.
     """
-    files = {
-        revision.path: (
-            outline,
-            (revision.added_lines | revision.lines_above_removals) - (set() if marks else _marks(outline)),
-        )
-        for revision in changed
-        if (outline := revision.new) and provides(outline, "test_lines")
-    }
+    files: dict[str, tuple[Outline, set[int]]] = {}
+    for revision in changed:
+        if (outline := revision.new) and provides(outline, "test_lines"):
+            decorators = () if marks else (each for each in outline.statements if each.code.startswith("@"))
+            lines = revision.added_lines | revision.lines_above_removals
+            files[revision.path] = outline, lines.difference(*(each.lines for each in decorators))
     # A fixture that names an old test has not edited it.
     unread = [file for file in changed if file.path not in files and is_code(file.path)]
     new_words = {word for file in unread for word in _words(file.after) - _words(file.before)}
@@ -46,10 +44,6 @@ def with_other_cases(tests: Iterable[str], others: Iterable[str], changed: Seque
 
     places = {place(TestId(test)) for test in others} - {None}
     return {test for test in tests if place(TestId(test)) in places}
-
-
-def _marks(outline: Outline) -> set[int]:
-    return {line for each in outline.statements if each.code.startswith("@") for line in each.lines}
 
 
 def _words(text: str) -> set[str]:

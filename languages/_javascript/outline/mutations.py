@@ -72,8 +72,10 @@ def _of(node: Node, cast: str) -> Iterator[Splice]:
         yield from (replacing(node, pattern) for pattern in wrong_patterns(text_of(node)))
     elif kind == "call_expression":
         method = field(field(node, "function"), "property")
-        if method and text_of(method) in _METHODS and _is_built_in(node, text_of(method)):
-            yield replacing(method, _METHODS[text_of(method)])
+        name = text_of(method)
+        is_built_in = name not in ("min", "max", "floor", "ceil") or callee(node).startswith("Math.")
+        if method and name in _METHODS and is_built_in:
+            yield replacing(method, _METHODS[name])
     elif kind in ("if_statement", "while_statement", "ternary_expression"):
         condition = bare(field(node, "condition"))
         operator = text_of(field(condition, "operator"))
@@ -81,10 +83,6 @@ def _of(node: Node, cast: str) -> Iterator[Splice]:
             yield replacing(condition, f"!({text_of(condition)})")
     elif kind.endswith("_statement") or kind in ("variable_declarator", "arrow_function"):
         yield from _of_statement(node, f"undefined{cast}")
-
-
-def _is_built_in(call: Node, method: str) -> bool:
-    return method not in ("min", "max", "floor", "ceil") or callee(call).startswith("Math.")
 
 
 def _of_operation(node: Node) -> Iterator[Splice]:

@@ -75,6 +75,7 @@ def wanted(subject: Subject, packages: Collection[str]) -> Wanted:
         if not any(re.fullmatch(server.clients, name) for name in packages):
             continue
         for host, container, told in _containers(subject):
+            # Only strings: YAML's aliases can make anything deeper too large to write out.
             image = " ".join(strings(container.get("image")))
             if image.partition(":")[0].rpartition("/")[2] != server.image:
                 continue

@@ -98,17 +98,15 @@ class Locker:
             return None, ()
         subject = replace(self._subject, tree=self._subject.base, base=None)
         base = Locker(Projects(subject), self._python, self._installer)
-        try:
+        failures: list[Dropped] = []
+        with ignore_environment_failure(failures):
             base._gather([Folder(subject, folder.path) for folder in tested])
             for path, before in base._described.items():
                 old, new = Folder(subject, path), Folder(self._subject, path)
                 after = self._describe(new) if path in (*self._described, *self._projects.all) else before
                 self._described[path] = for_both(new, after, old, before, self._toolchain, self._installer)
-        except Dropped as failure:
-            if failure.reason != "environment":
-                raise
-            return base, (f"The environment may not serve the tree before the change: {failure.detail}",)
-        return base, ()
+        note = "The environment may not serve the tree before the change"
+        return base, tuple(f"{note}: {failure.detail}" for failure in failures)
 
     def _servers(self, names: list[str]) -> ci_services.Wanted:
         """Add the servers that CI starts to the toolchain, unless the config lists the services."""
