@@ -19,7 +19,7 @@ from fixmine._text.phrases import counted
 from fixmine._text.redact import without_credentials
 from fixmine.cache import Cache
 from fixmine.config import DEFAULT
-from fixmine.corpus._splitting.assign import check_split_settings
+from fixmine.corpus._splitting.assign_holdout import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments import toolchains
 from fixmine.environments.folders import damaged_files, portable_name, scratch

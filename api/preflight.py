@@ -7,7 +7,7 @@ from fixmine._api.arguments import parse_date
 from fixmine._api.output_paths import check_home, check_writable
 from fixmine._waits import waiting_for
 from fixmine.cache import Cache
-from fixmine.corpus._splitting.assign import check_split_settings
+from fixmine.corpus._splitting.assign_holdout import check_split_settings
 from fixmine.corpus.store import Store
 from fixmine.environments.runtimes import check_runtime_name
 from fixmine.errors import FixmineError, InputError

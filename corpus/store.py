@@ -12,7 +12,7 @@ from fixmine._storage.filesystem import Files, NotExclusive
 from fixmine._storage.s3 import S3Files, is_bucket
 from fixmine._text.redact import without_credentials
 from fixmine.corpus._publishing.transaction import check_vacant
-from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus._splitting.assign_holdout import Binding
 from fixmine.corpus.manifest import COPY_MARK, EXPORT_MARK, EXPORT_STORE, MANIFEST, CopyMark
 from fixmine.corpus.version import Damaged, Problem, PublishedTask, Version, Withdrawn
 from fixmine.errors import InputError

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from fixmine._storage.filesystem import Files
 from fixmine.cache import from_json
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus._splitting.assign_holdout import Binding
 from fixmine.corpus.manifest import (
     BINDINGS_FILE,
     COPY_TABLE,

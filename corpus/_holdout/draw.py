@@ -15,8 +15,8 @@ from fixmine._text.phrases import counted, some
 from fixmine.corpus._holdout.retirement import members_of
 from fixmine.corpus._holdout.sampling import Allocation, cluster_of, margin_of_error, sample, stratum_of
 from fixmine.corpus._publishing import parquet
-from fixmine.corpus._splitting import assign
-from fixmine.corpus._splitting.assign import MEMBER_COLUMNS, Member
+from fixmine.corpus._splitting import assign_holdout
+from fixmine.corpus._splitting.assign_holdout import MEMBER_COLUMNS, Member
 from fixmine.corpus.schema import CANARY_KEY, TASKS, Row
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import InputError
@@ -204,7 +204,7 @@ def _apply_filters(filters: Filters, rows: Sequence[Row], version: Version) -> I
             yield _option(name), {row["instance_id"] for row in rows if wanted & set(_values(row, column))}
     if filters.unexposed:
         members = members_of(version)
-        yield "--unexposed", members.keys() - assign.exposed(members.values())
+        yield "--unexposed", members.keys() - assign_holdout.exposed(members.values())
 
 
 def _strata(pool: Sequence[Member], drawn: Iterable[Member]) -> tuple[DrawnStratum, ...]:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from fixmine._text.redact import as_one_line
 from fixmine.cache import from_json
 from fixmine.corpus._holdout import access_log
-from fixmine.corpus._splitting import assign
-from fixmine.corpus._splitting.assign import MEMBER_COLUMNS, Binding, Member
+from fixmine.corpus._splitting import assign_holdout
+from fixmine.corpus._splitting.assign_holdout import MEMBER_COLUMNS, Binding, Member
 from fixmine.corpus.store import Store, Version, cause
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS
@@ -103,7 +103,7 @@ def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = F
     chosen = asked & {binding.instance_id for binding in bindings if binding.split == "holdout"}
     leaving = _with_clusters(chosen, before)
     # A cluster's later tasks expose more of the holdout as they move.
-    while exposed and (more := assign.exposed(_move_to_working(before, leaving))):
+    while exposed and (more := assign_holdout.exposed(_move_to_working(before, leaving))):
         chosen |= more - leaving
         leaving |= _with_clusters(more, before)
     after = _move_to_working(before, leaving)
@@ -113,7 +113,7 @@ def plan(store: Store, version: Version, names: Sequence[str], exposed: bool = F
         already_retired=tuple(sorted(asked & (earlier | pending))),
         already_working=tuple(sorted(asked - chosen - earlier - pending)),
         holdout_left=sum(member.split == "holdout" for member in after),
-        newly_exposed=len(assign.exposed(after) - assign.exposed(before)),
+        newly_exposed=len(assign_holdout.exposed(after) - assign_holdout.exposed(before)),
     )
 
 

@@ -9,7 +9,7 @@ from statistics import NormalDist
 from typing import Literal
 
 from fixmine.cache import digest
-from fixmine.corpus._splitting.assign import Member
+from fixmine.corpus._splitting.assign_holdout import Member
 from fixmine.corpus._splitting.balance import StratumKey
 
 Allocation = Literal["proportional", "equal"]

@@ -10,8 +10,8 @@ from fixmine._text.redact import for_the_store
 from fixmine.cache import Cache, digest
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import membership, parquet, repositories
-from fixmine.corpus._splitting import assign
-from fixmine.corpus._splitting.assign import Binding, Member, check_split_settings
+from fixmine.corpus._splitting import assign_holdout
+from fixmine.corpus._splitting.assign_holdout import Binding, Member, check_split_settings
 from fixmine.corpus._splitting.clusters import Footprint, footprint, relations
 from fixmine.corpus.manifest import MOVES_FILE, RepositoryState, Stratum, table_path
 from fixmine.corpus.schema import (
@@ -93,7 +93,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     )
     related = relations(_footprints(parent, members, new_tasks))
     forks = repositories.find_forks(offered.values(), bindings)
-    assignment = assign.assign_splits(members, related, bindings, settings.split, forks)
+    assignment = assign_holdout.assign_splits(members, related, bindings, settings.split, forks)
     refused |= {name: membership.Exclusion("split-conflict", why) for name, why in assignment.refused.items()}
     placed = {member.instance_id: member for member in assignment.placed}
 
@@ -130,8 +130,8 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
         rows=cache.add_blob(parquet.write((ledger_to_row(final[name]) for name in sorted(final)), LEDGER)),
         tasks=len(placed),
         splits={split: sum(member.split == split for member in placed.values()) for split in SPLITS},
-        strata=assign.strata(assignment.placed),
-        exposed=len(assign.exposed(assignment.placed)),
+        strata=assign_holdout.strata(assignment.placed),
+        exposed=len(assign_holdout.exposed(assignment.placed)),
         added=len(placed.keys() - earlier.keys()),
         replaced=len(replaced - retired),
         removed=len(earlier.keys() - placed.keys()),
@@ -283,11 +283,11 @@ def _merge_rows(
 
 
 def _warnings(
-    parent: Version | None, assignment: assign.SplitAssignment, settings: Settings
+    parent: Version | None, assignment: assign_holdout.SplitAssignment, settings: Settings
 ) -> Iterator[str]:
-    yield from assign.drift(assignment.placed, settings.split)
+    yield from assign_holdout.drift(assignment.placed, settings.split)
     exposed_before = parent.manifest.exposed_holdout_tasks if parent else 0
-    yield from assign.shortfalls(assignment.placed, settings.split, exposed_before)
+    yield from assign_holdout.shortfalls(assignment.placed, settings.split, exposed_before)
     if assignment.straddling:
         yield f"{assignment.straddling} published task(s) are related to the other split, and stay put"
     if parent and not assignment.placed:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from fixmine.corpus._splitting.assign import Binding, Member
+from fixmine.corpus._splitting.assign_holdout import Binding, Member
 from fixmine.records import REASONS, LedgerRow
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pydantic import JsonValue
 
 from fixmine.corpus._publishing.membership import Exclusion
-from fixmine.corpus._splitting.assign import Binding, Member
+from fixmine.corpus._splitting.assign_holdout import Binding, Member
 from fixmine.corpus.manifest import Manifest, RepositoryState
 from fixmine.records import RepoResult, instance_id
 from fixmine.settings import Settings, slug

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from fixmine._storage.filesystem import destination
 from fixmine._text.redact import as_one_line
 from fixmine.corpus._publishing.transaction import JOURNAL, is_bookkeeping, no_publishing
-from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus._splitting.assign_holdout import Binding
 from fixmine.corpus.manifest import BINDINGS_FILE, MANIFEST, object_path
 from fixmine.corpus.store import WITHDRAWN_TASKS, Store, cause
 from fixmine.corpus.version import WITHDRAWAL_MARKS, Damaged, Version, Withdrawal, Withdrawn

@@ -20,7 +20,7 @@ from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import parquet
 from fixmine.corpus._publishing.draft import Draft, read_blob
 from fixmine.corpus._publishing.publish import attach_expectations, stored_objects
-from fixmine.corpus._splitting.assign import Binding
+from fixmine.corpus._splitting.assign_holdout import Binding
 from fixmine.corpus.manifest import SUITE_FILE, SUITE_RESULTS_FILE
 from fixmine.corpus.schema import TASKS, Row, task_from_row
 from fixmine.corpus.store import Store

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from fixmine.languages._documents import table
 from fixmine.languages._javascript.declarations import version_ranges
-from fixmine.languages._javascript.declarations.documents import table
 from fixmine.languages._javascript.declarations.package_managers import Manager
 from fixmine.languages._javascript.declarations.workspaces import Workspace, above, joined, manifest_of
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from fixmine.errors import Dropped
+from fixmine.languages._documents import from_json, from_yaml, table
 from fixmine.languages._javascript.declarations import version_ranges
-from fixmine.languages._javascript.declarations.documents import from_json, from_yaml, table
 from fixmine.languages._javascript.declarations.workspaces import LOCK_FILES, Workspace
 
 # The default release of each major version, where the repository names none. Exact, since only these are tested.

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from fixmine.languages import _documents as documents
 from fixmine.languages._contract.ecosystem import Subject
-from fixmine.languages._javascript.declarations import documents
 from fixmine.languages._javascript.declarations.workspaces import joined, manifest_of
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")

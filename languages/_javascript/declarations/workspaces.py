@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Subject
-from fixmine.languages._javascript.declarations.documents import Table, from_json, from_yaml, strings, table
+from fixmine.languages._documents import Table, from_json, from_yaml, strings, table
 from fixmine.paths import classify
 
 LOCK_FILES = {

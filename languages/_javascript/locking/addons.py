@@ -8,7 +8,7 @@ from pathlib import Path
 from fixmine.environments.installer import Access
 from fixmine.environments.runtimes._base import TOOLCHAIN, Mount
 from fixmine.errors import Dropped
-from fixmine.languages._javascript.declarations.documents import Table, table
+from fixmine.languages._documents import Table, table
 from fixmine.languages._javascript.locking import node_modules
 from fixmine.languages._javascript.locking.manager_commands import NPM, NPM_VARIABLES, Commands
 

@@ -13,8 +13,8 @@ from fixmine.environments.installer import Access, Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes._base import REPO, Mount
 from fixmine.errors import Dropped
-from fixmine.languages._javascript.declarations import documents
-from fixmine.languages._javascript.declarations.documents import Table
+from fixmine.languages import _documents as documents
+from fixmine.languages._documents import Table
 from fixmine.languages._javascript.declarations.package_managers import Manager
 from fixmine.languages._javascript.declarations.workspaces import LOCK_FILES, dependencies, joined
 from fixmine.languages._javascript.locking import addons, lock_files, node_modules

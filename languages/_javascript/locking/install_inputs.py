@@ -4,8 +4,8 @@ import base64
 import re
 
 from fixmine._text.redact import without_credentials
-from fixmine.languages._javascript.declarations import documents
-from fixmine.languages._javascript.declarations.documents import Table, table
+from fixmine.languages import _documents as documents
+from fixmine.languages._documents import Table, table
 from fixmine.languages._javascript.declarations.package_managers import Manager, committed_lock
 from fixmine.languages._javascript.declarations.workspaces import (
     DEPENDENCY_KEYS,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from fixmine._text.redact import without_credentials
-from fixmine.languages._javascript.declarations.documents import Table, from_json, table, to_json
+from fixmine.languages._documents import Table, from_json, table, to_json
 from fixmine.languages._javascript.declarations.workspaces import dependencies
 
 _MARK = "registry:"

@@ -9,9 +9,9 @@ from fixmine.environments import toolchains
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Packages, Toolchain
 from fixmine.errors import Dropped, ignore_environment_failure
+from fixmine.languages import _documents as documents
 from fixmine.languages._contract.ecosystem import Locked
 from fixmine.languages._javascript.declarations import (
-    documents,
     node_version,
     package_managers,
     version_ranges,

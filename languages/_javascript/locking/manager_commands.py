@@ -14,7 +14,8 @@ from fixmine.environments.installer import DOWNLOADS, Access, Installer
 from fixmine.environments.lock import Toolchain
 from fixmine.environments.runtimes._base import DEPENDENCIES, REPO, TOOLCHAIN, Mount
 from fixmine.errors import Dropped, ignore_environment_failure
-from fixmine.languages._javascript.declarations import documents, version_ranges
+from fixmine.languages import _documents as documents
+from fixmine.languages._javascript.declarations import version_ranges
 from fixmine.languages._javascript.declarations.package_managers import Manager
 from fixmine.languages._javascript.locking import registry_settings
 

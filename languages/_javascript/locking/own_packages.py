@@ -1,7 +1,7 @@
 """Decide which published releases of a repository's own packages may stay installed."""
 
+from fixmine.languages._documents import Table, strings
 from fixmine.languages._javascript.declarations import version_ranges
-from fixmine.languages._javascript.declarations.documents import Table, strings
 from fixmine.languages._javascript.declarations.workspaces import Workspace, dependencies, joined
 from fixmine.languages._javascript.locking import lock_files
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from fixmine._text.decoding import decode
 from fixmine.environments.installer import Access
 from fixmine.environments.runtimes._base import VARIABLES, Mount
-from fixmine.languages._javascript.declarations import documents
-from fixmine.languages._javascript.declarations.documents import Table, table
+from fixmine.languages import _documents as documents
+from fixmine.languages._documents import Table, table
 
 _ABOUT_ACCESS = re.compile(
     r"(@.+:)?registry|(//.+:)?(_auth|_authToken|_password|username|always-auth|cafile|certfile|keyfile)"

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from fixmine._text.redact import without_credentials
 from fixmine.errors import Dropped
-from fixmine.languages._javascript.declarations import documents, package_managers, version_ranges, workspaces
-from fixmine.languages._javascript.declarations.documents import Table, table
+from fixmine.languages import _documents as documents
+from fixmine.languages._documents import Table, table
+from fixmine.languages._javascript.declarations import package_managers, version_ranges, workspaces
 from fixmine.languages._javascript.declarations.workspaces import Workspace, dependencies, joined
 from fixmine.languages._javascript.locking import lock_files
 

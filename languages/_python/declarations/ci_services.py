@@ -10,7 +10,7 @@ import yaml
 
 from fixmine.environments.lock import Service
 from fixmine.languages._contract.ecosystem import Subject
-from fixmine.languages._javascript.declarations.documents import strings, table
+from fixmine.languages._documents import strings, table
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _PLAIN = re.compile(r"[\w.:/@?=&+-]{1,200}")

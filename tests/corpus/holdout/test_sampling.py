@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixmine.corpus._holdout.sampling import margin_of_error, sample, stratum_of
-from fixmine.corpus._splitting.assign import Member
+from fixmine.corpus._splitting.assign_holdout import Member
 from support.tasks import START
 
 allocations = st.sampled_from(["proportional", "equal"])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixmine.corpus._splitting.assign import (
+from fixmine.corpus._splitting.assign_holdout import (
     Binding,
     Member,
     assign_splits,
