@@ -10,6 +10,9 @@ from fixmine.settings import Limits, installed_gates, slug
 ChangeType = Literal["bugfix", "feature", "performance", "refactor", "other"]
 Difficulty = Literal["small", "medium", "large"]
 SplitName = Literal["working", "holdout"]
+Trust = Literal["checked", "audited", "reviewed"]
+# What tells a solver of a demand: the base tree, the statement's own text, or an example that it gained.
+Grounding = Literal["base", "statement", "example"]
 Outcome = Literal["candidate", "published", "skipped", "rejected", "error"]
 
 SPLITS: tuple[SplitName, ...] = ("working", "holdout")
@@ -184,6 +187,18 @@ class DroppedTest:
 
 
 @dataclass(frozen=True)
+class Demand:
+    """One thing that the hidden tests ask of a solution, and the sentence that tells a solver so."""
+
+    # The first test that makes it, and how many graded cases do.
+    test: str
+    cases: int
+    what: str
+    grounding: Grounding
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Rules:
     """What the grader asks of a solution besides the tests, and the globs that settle what a test file is."""
 
@@ -234,6 +249,9 @@ class Task:
     # Set by the splits.
     split: SplitName | None = None
     cluster_id: str | None = None
+    # None if the demands were not all traced, or the tests' strength was not shown.
+    trust: Trust | None = "checked"
+    demands: tuple[Demand, ...] = ()
 
     @property
     def listed_tests(self) -> tuple[str, ...]:

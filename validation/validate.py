@@ -27,7 +27,9 @@ def validate(
     task = _with_review(grader.task, review) if review else grader.task
     accepted = review is not None and review.decision == "accept"
     chosen = settings.gates.model_dump(by_alias=True)
-    gates = [(gate, mode) for gate in all_gates() if (mode := chosen.get(gate.name, gate.default)) != "off"]
+    modes = {gate: chosen.get(gate.under or gate.name, gate.default) for gate in all_gates()}
+    gates = [(gate, mode) for gate, mode in modes.items() if mode != "off"]
+    out_of_scope: frozenset[tuple[str, str]] = frozenset()
     fix = ParsedFix(grader.task, grader.snapshot)
     proof = _Proof(grader, settings, stats, fix if any(g.needs == "coverage" for g, _ in gates) else None)
     try:
@@ -36,10 +38,11 @@ def validate(
             if gate.needs != "text":
                 task = proof.ensure(task)
             with stats.timing(gate.name) if mode else nullcontext():
-                checked = gate.check(GateInput(task, fix, grader.of(task), settings, cache, proof.traced))
+                given = GateInput(task, fix, grader.of(task), settings, cache, proof.traced, out_of_scope)
+                checked = gate.check(given)
             if mode != "flag" and not (accepted and gate.overridable):
-                _reject_if_grave(gate.name, checked)
-            task = _with_flags(checked)
+                _reject_if_grave(gate.under or gate.name, checked)
+            task, out_of_scope = _with_flags(checked), out_of_scope | checked.out_of_scope
         return proof.ensure(task)
     except Dropped as why:
         why.evidence, why.fail_to_pass = why.evidence or task.evidence, task.FAIL_TO_PASS

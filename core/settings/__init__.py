@@ -104,7 +104,7 @@ class Gates(Section):
     def names() -> list[str]:
         """The keys that `[gates]` accepts."""
         declared = [field.alias or name for name, field in Gates.model_fields.items()]
-        added = [name for name, gate in installed_gates().items() if gate.default]
+        added = [name for name, gate in installed_gates().items() if gate.default and not gate.under]
         return list(dict.fromkeys(declared + added))
 
     @model_validator(mode="after")

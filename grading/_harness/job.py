@@ -30,6 +30,8 @@ class Selection:
     bytecode: str | None = None
     # Only the results matter, so a test may end at its first failure, and need not explain it.
     brief: bool = False
+    # The test files are instrumented, so the driver must offer its probe.
+    observes: bool = False
 
 
 def listed(tests: tuple[str, ...], **options: Any) -> Selection:
@@ -114,6 +116,25 @@ class Job:
         return Job(**{k: parts[k](**v) if k in parts and v is not None else v for k, v in fields.items()})
 
 
+@dataclass(frozen=True)
+class Observation:
+    """One evaluation of an assertion in an instrumented test file. Values are in the language's own notation."""
+
+    # The assertion's `key` in the test's file, and how often the test had evaluated it before.
+    key: int
+    number: int
+    held: bool
+    # The subject's value, if it has one, or else what it raised, as `Type: message`.
+    value: str | None = None
+    error: str = ""
+    # The assertion's own message, if it did not hold.
+    failure: str = ""
+    # The test's parameters and loop variables.
+    variables: dict[str, str] = field(default_factory=dict)
+    # The traced lines that ran since the test's last assertion, or its start.
+    lines: tuple[tuple[str, int], ...] = ()
+
+
 @dataclass
 class Run:
     """What the test runner reported. A test that is not in `results` did not run."""
@@ -138,6 +159,7 @@ class Run:
     unproved: list[str] = field(default_factory=list)
     # The tests' own files that were written while they ran.
     written: list[str] = field(default_factory=list)
+    observations: dict[str, list[Observation]] = field(default_factory=dict)
 
     @property
     def passed(self) -> set[str]:

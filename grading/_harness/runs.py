@@ -3,8 +3,8 @@
 A driver writes one JSON object a line to the descriptor that the selection names. By `event`:
 `prepared` (files: each test file that it edited, with its ctime in nanoseconds; only as the first event),
 `collected` (tests, planted), `load-error` (file, message), `start` (test), `lines` (test, lines),
-`untraced` (it cannot tell which lines ran), `result` (test, status, seconds, message, output, no_memory)
-and `done`. Console text is never read.
+`untraced` (it cannot tell which lines ran), `result` (test, status, seconds, message, output, no_memory),
+`observed` (test, and the fields of an `Observation`) and `done`. Console text is never read.
 """
 
 import json
@@ -18,7 +18,7 @@ from typing import Any
 from fixmine._text.testid import TestId, file_of
 from fixmine.grading._harness import services
 from fixmine.grading._harness.file_watch import TestFiles
-from fixmine.grading._harness.job import Bounds, Job, Run, Selection, Stop
+from fixmine.grading._harness.job import Bounds, Job, Observation, Run, Selection, Stop
 from fixmine.grading._harness.supervisor import Listener, supervise
 
 _MAX_RESTARTS = 5
@@ -143,6 +143,9 @@ class _Events:
                 run.lines.setdefault(str(event["test"]), []).extend(
                     (str(f), int(n)) for f, n in event["lines"]
                 )
+            case "observed":
+                fields = {name: value for name, value in event.items() if name not in ("event", "test")}
+                run.observations.setdefault(str(event["test"]), []).append(Observation(**fields))
             case "untraced":
                 run.untraced = True
             case "result":

@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 from tree_sitter import Node
 
+from fixmine.languages._contract.assertions import TestCode
+
 Role = Literal["key", "field", "message", "code", "plain"]
 Kind = Literal["function", "class", "type", "value", "attribute", "export"]
 # Where properties are written as names: `{key: 1}`, `{shorthand}` and `object.member`.
@@ -135,6 +137,11 @@ class Outline(Protocol):
     def holds_tests(self) -> bool:
         """Whether the file defines at least one test."""
         return False
+
+    @property
+    def test_code(self) -> TestCode | None:
+        """The file read as tests. The language's driver must then offer the probe that `instrumented` calls."""
+        return None
 
     def another_exception(self, name: str) -> str:
         """A type that needs no import, and that a handler for `name` would not catch."""

@@ -27,6 +27,8 @@ class GateInput:
     cache: Cache
     # For a gate that needs `coverage`: a run with the real fix, with the changed lines that each test ran.
     traced: Run
+    # The functions of the fix, as (path, scope), that the earlier gates took out of what is asked and graded.
+    out_of_scope: frozenset[tuple[str, str]] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Gate:
     # For `explain` and reports: what is wrong, to follow "the change ...", and what a user can do about it.
     meaning: str = ""
     remedy: str = ""
+    # The name of another gate, whose mode and reason this one shares. It then has no key of its own.
+    under: str | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):

@@ -20,6 +20,8 @@ class Checked:
 
     task: Task
     findings: tuple[Finding, ...] = ()
+    # Functions of the fix, as (path, scope), that the task no longer asks for. Later gates leave them alone.
+    out_of_scope: frozenset[tuple[str, str]] = frozenset()
 
 
 def with_evidence(task: Task, *evidence: str) -> Task:

@@ -1,0 +1,115 @@
+"""What the gates need to know of a test file: its assertions, and how to show one as an example."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeVar
+
+# What an assertion asks of its subject: a `value`, an exception, a warning, the value in a `snapshot` file, or
+# only that it `runs` without an error. That last also covers a helper that asserts, and any form that is not known.
+AssertionKind = Literal["value", "raises", "warns", "snapshot", "runs"]
+# The source text of each parameter's value, by name.
+Values = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Assertion:
+    """One assertion in a test's body. `subject`, `expected` and `pattern` are code, as it is written.
+
+    `assert "a" not in log` has the subject `log`, the relation `does not contain`, and expects `"a"`.
+    """
+
+    # The offsets at which it starts, and at which its test does.
+    key: int
+    test: int
+    lines: range
+    kind: AssertionKind
+    subject: str
+    # Words that go before `expected`, or stand alone, as in `a true value`. Empty for equality.
+    relation: str = ""
+    # A value, or the type of an exception or a warning.
+    expected: str = ""
+    # What the message of an exception or a warning must match.
+    pattern: str = ""
+    # What the test's title or doc comment says of it, if anything. Never the name of a function.
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Example:
+    """Code that shows some assertions without their test. `borrowed` names what it uses from the base's tests."""
+
+    code: str
+    borrowed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mock:
+    """Something that a test replaces or spies on. `name` is the last part of its path, or a whole module's name."""
+
+    name: str
+    line: int
+
+
+class TestCode(Protocol):
+    """One parsed file of tests, or of their helpers."""
+
+    @property
+    def fence(self) -> str:
+        """The language's name on a Markdown code block."""
+
+    @property
+    def assertions(self) -> Sequence[Assertion]:
+        """Those in the tests' own bodies, in order. A test's last call counts, as one that must not fail."""
+
+    @property
+    def mocks(self) -> Sequence[Mock]:
+        """Setting a variable of the environment or faking the clock is an input, and not one of these."""
+
+    def reach(self, name: str) -> Collection[int]:
+        """The lines of a test, and of the set-up and the helpers in this file that it uses."""
+
+    def instrumented(self) -> str:
+        """The file, line for line, with each assertion reported to the driver's probe. A failed one ends no test."""
+
+    def filled(self, code: str, values: Values) -> str:
+        """A piece of code with values in place of the parameters."""
+
+    def example(
+        self,
+        notes: Mapping[Assertion, Sequence[str]],
+        values: Values,
+        new_lines: Collection[int],
+        others: "Sequence[tuple[TestCode, Collection[int]]]" = (),
+    ) -> Example:
+        """The subjects of some assertions of one test, each with its notes as comments, after the set-up they need.
+
+        No other assertion, comment or name of a test is in it. A helper is included if it has `new_lines`, which an
+        agent cannot see. `others` are the test patch's other files in this language, with their new lines.
+        """
+
+
+class Step(Protocol):
+    """A statement that runs before an assertion."""
+
+    @property
+    def defines(self) -> Collection[str]: ...
+
+    @property
+    def uses(self) -> Collection[str]: ...
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether it may matter though nothing reads a name that it defines."""
+
+
+S = TypeVar("S", bound=Step)
+
+
+def needed_steps(steps: Sequence[S], names: Iterable[str]) -> tuple[list[S], set[str]]:
+    """The steps that code with these names depends on, in order, and the names that none of them defines."""
+    wanted, kept = set(names), []
+    for step in reversed(steps):
+        if step.has_effect or not wanted.isdisjoint(step.defines):
+            wanted = wanted.difference(step.defines).union(step.uses)
+            kept.append(step)
+    return kept[::-1], wanted
