@@ -1,6 +1,7 @@
 """The Parquet schemas of a corpus, and conversion between rows and records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields
 from datetime import UTC
 from typing import Any
 
@@ -19,6 +20,9 @@ _TEXTS = pa.list_(pa.string())
 _MOMENT = pa.timestamp("us", tz="UTC")
 _LIMITS = pa.struct([(key, pa.int64()) for key in ("memory_mb", "seconds", "cpus", "processes", "output_mb")])
 _RULES = pa.struct([(key, _TEXTS) for key in ("checks", "protected", "tests", "sources")])
+_DEMAND = pa.struct(
+    [("test", _TEXT), ("cases", pa.int64()), ("what", _TEXT), ("grounding", _TEXT), ("sentence", _TEXT)]
+)
 
 TASKS = pa.schema(
     [
@@ -60,6 +64,9 @@ TASKS = pa.schema(
         ("tags", _TEXTS),
         ("review", _TEXT),
         ("evidence", _TEXTS),
+        # A new column goes last, and its field in `Task` has a default: see `with_later_columns`.
+        ("trust", _TEXT),
+        ("demands", pa.list_(_DEMAND)),
     ]
 )
 
@@ -84,6 +91,16 @@ BINDINGS = pa.schema([(name, _TEXT) for name in ("instance_id", "patch_id", "rep
 
 _TASK = TypeAdapter(Task)
 _LEDGER_ROW = TypeAdapter(LedgerRow)
+_DEFAULTS = {field.name: field.default for field in fields(Task) if field.default is not MISSING}
+
+
+def with_later_columns(table: pa.Table, wanted: Sequence[str] | None = None) -> pa.Table:
+    """Tasks, with each column that was added since they were written at its default. Or just the `wanted` ones."""
+    for name in TASKS.names if wanted is None else wanted:
+        if name in _DEFAULTS and name not in table.column_names:
+            column = TASKS.field(name)
+            table = table.append_column(column, pa.array([_DEFAULTS[name]] * len(table), column.type))
+    return table if wanted is None else table.select(wanted)
 
 
 def task_to_row(task: Task) -> Row:

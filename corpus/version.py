@@ -29,7 +29,7 @@ from fixmine.corpus.manifest import (
     object_path,
     table_path,
 )
-from fixmine.corpus.schema import Row, ledger_from_row, task_from_row
+from fixmine.corpus.schema import Row, ledger_from_row, task_from_row, with_later_columns
 from fixmine.errors import FixmineError, InputError
 from fixmine.records import SPLITS, DroppedTest, LedgerRow, SplitName, Task
 
@@ -101,6 +101,10 @@ def withdrawal_of(files: Files, name: str) -> Withdrawal | None:
     return None
 
 
+def _whole_schema(table: IO[bytes]) -> pa.Schema:
+    return with_later_columns(parquet.schema_of(table).empty_table()).schema
+
+
 class Version:
     """A version of the corpus, as `Store.version` gives it."""
 
@@ -139,20 +143,25 @@ class Version:
         granted.manifest = self.manifest.model_copy(update={"files": files})
         return granted
 
+    def schema(self, split: SplitName) -> pa.Schema:
+        """The columns that `table` and `rows` give, with the file's metadata."""
+        with self.open(self._table_path(split)) as file:
+            return _whole_schema(file)
+
     def table(self, split: SplitName, columns: Sequence[str] | None = None) -> pa.Table:
         """A split's table, or some of its columns."""
         with self.open(self._table_path(split)) as file:
-            known = parquet.schema_of(file).names
+            known = _whole_schema(file).names
             if unknown := [name for name in columns or () if name not in known]:
                 raise InputError(f"there is no column {unknown[0]!r}; choose from {', '.join(known)}")
-            return parquet.load(file, columns)
+            return parquet.load(file, columns, with_later_columns)
 
     def rows(
         self, split: SplitName, columns: Sequence[str] | None = None, only: Container[str] | None = None
     ) -> Iterator[Row]:
         """A split's rows, or `only` those with these ids, streamed in order of `instance_id`."""
         with self.open(self._table_path(split)) as file:
-            yield from parquet.read(file, columns, only)
+            yield from parquet.read(file, columns, only, with_later_columns)
 
     def tasks(self, split: SplitName, only: Container[str] | None = None) -> Iterator[Task]:
         """The same rows, as records."""

@@ -17,7 +17,6 @@ from fixmine.cache import digest
 from fixmine.corpus._holdout.access_log import LOG
 from fixmine.corpus._holdout.retirement import RETIRED
 from fixmine.corpus._holdout.subset import check_ids
-from fixmine.corpus._publishing import parquet
 from fixmine.corpus.manifest import (
     CARD,
     COPY_MARK,
@@ -161,8 +160,8 @@ def pull(
 
 def write_rows(export: Export, staging: StagingFolder, path: str) -> None:
     """A table of the chosen tasks, with the columns and metadata of the version's own."""
-    with export.version.open(table_path(export.split)) as file:
-        staging.table(path, parquet.read(file, only=export.only), parquet.schema_of(file))
+    version, split = export.version, export.split
+    staging.table(path, version.rows(split, only=export.only), version.schema(split))
 
 
 def write_card(export: Export, staging: StagingFolder, table: str, sha256: str | None = None) -> None:

@@ -43,6 +43,8 @@ _UNGRADED = {
         "test_scope",
         "dropped_tests",
         "evidence",
+        "trust",
+        "demands",
     ),
 }
 

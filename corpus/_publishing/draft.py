@@ -23,6 +23,7 @@ from fixmine.corpus.schema import (
     ledger_from_row,
     ledger_to_row,
     task_to_row,
+    with_later_columns,
 )
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import FixmineError
@@ -118,7 +119,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     def table(split: SplitName) -> bytes:
         if parent and split not in stale:
             with parent.open(table_path(split)) as file:
-                return parquet.copy(file, schema) if changed else file.read()
+                return parquet.copy(file, schema, with_later_columns) if changed else file.read()
         return parquet.write(_merge_rows(parent, cache, split, fresh, earlier, placed), schema)
 
     return Draft(

@@ -13,6 +13,12 @@ from fixmine.corpus.schema import Row
 _GROUP_ROWS = 128
 _GROUP_CHARACTERS = 32 << 20
 T = TypeVar("T")
+# Takes what a file has of the wanted columns (None for all), and supplies those that it is too old to have.
+Upgrade = Callable[[pa.Table, Sequence[str] | None], pa.Table]
+
+
+def _as_written(table: pa.Table, _columns: Sequence[str] | None) -> pa.Table:
+    return table
 
 
 def write(rows: Iterable[Row], schema: pa.Schema) -> bytes:
@@ -24,17 +30,22 @@ def write(rows: Iterable[Row], schema: pa.Schema) -> bytes:
     return sink.getvalue()
 
 
-def copy(source: bytes | IO[bytes], schema: pa.Schema) -> bytes:
+def copy(source: bytes | IO[bytes], schema: pa.Schema, upgrade: Upgrade = _as_written) -> bytes:
     """A Parquet file's rows under this schema's metadata. No value passes through Python."""
     sink, file = io.BytesIO(), _open(source)
     with _writer(sink, schema) as writer:
         for index in range(file.num_row_groups):
-            writer.write_table(file.read_row_group(index, use_threads=False).cast(schema))
+            writer.write_table(
+                upgrade(file.read_row_group(index, use_threads=False), schema.names).cast(schema)
+            )
     return sink.getvalue()
 
 
 def read(
-    source: bytes | IO[bytes], columns: Sequence[str] | None = None, only: Container[str] | None = None
+    source: bytes | IO[bytes],
+    columns: Sequence[str] | None = None,
+    only: Container[str] | None = None,
+    upgrade: Upgrade = _as_written,
 ) -> Iterator[Row]:
     """The rows of a Parquet file, or `only` those with these instance ids."""
     file = _open(source)
@@ -45,7 +56,7 @@ def read(
             wanted = [position for position, name in enumerate(ids) if name in only]
             if not wanted:
                 continue
-        group = file.read_row_group(index, columns, use_threads=False)
+        group = upgrade(file.read_row_group(index, columns, use_threads=False), columns)
         if wanted is None or len(wanted) == len(group):
             yield from _rows(group)
         else:
@@ -53,9 +64,11 @@ def read(
                 yield from _rows(group.slice(position, 1))
 
 
-def load(source: bytes | IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
+def load(
+    source: bytes | IO[bytes], columns: Sequence[str] | None = None, upgrade: Upgrade = _as_written
+) -> pa.Table:
     """These columns of a Parquet file, whole."""
-    return _open(source).read(columns, use_threads=False)
+    return upgrade(_open(source).read(columns, use_threads=False), columns)
 
 
 def schema_of(source: bytes | IO[bytes]) -> pa.Schema:

@@ -1,8 +1,11 @@
 from dataclasses import fields
 
+import pyarrow as pa
+import pytest
+
 from fixmine.corpus import schema
 from fixmine.corpus._publishing import parquet
-from fixmine.records import DroppedTest, LedgerRow, Rules, Task
+from fixmine.records import Demand, DroppedTest, LedgerRow, Rules, Task
 from fixmine.settings import Limits
 from support.tasks import make_task, row_of
 
@@ -12,6 +15,7 @@ def test_every_field_has_a_column():
     assert {field.name for field in fields(LedgerRow)} <= set(schema.LEDGER.names)
     assert schema.TASKS.field("limits").type.names == list(Limits.model_fields)
     assert schema.TASKS.field("rules").type.names == [field.name for field in fields(Rules)]
+    assert schema.TASKS.field("demands").type.value_type.names == [field.name for field in fields(Demand)]
 
 
 def test_a_task_survives_parquet(cache):
@@ -27,6 +31,8 @@ def test_a_task_survives_parquet(cache):
         surviving_patches=("diff",),
         split="holdout",
         cluster_id="c-1",
+        trust=None,
+        demands=(Demand("t.py::a", 2, "`total([2, 3])` gives 5", "example", ">>> total([2, 3])\n5"),),
     )
     [row] = parquet.read(parquet.write([schema.task_to_row(task)], schema.TASKS))
     assert schema.task_from_row(row) == task
@@ -43,3 +49,14 @@ def test_the_ledger_tells_no_tests_from_none_derived(cache):
 def test_rows_are_picked_across_row_groups():
     data = parquet.write(({"instance_id": str(number)} for number in range(1000)), schema.BINDINGS)
     assert [row["instance_id"] for row in parquet.read(data, only={"3", "999", "x"})] == ["3", "999"]
+
+
+@pytest.mark.parametrize("columns", [None, ["trust"], ["demands", "instance_id"]])
+@pytest.mark.parametrize("count", [0, 200])
+def test_a_table_from_before_a_column_reads_as_if_it_had_the_default(cache, columns, count):
+    rows = [schema.task_to_row(make_task(cache, 1))] * count
+    old = parquet.write(rows, pa.schema(list(schema.TASKS)[: schema.TASKS.names.index("trust")]))
+    new, upgrade = parquet.write(rows, schema.TASKS), schema.with_later_columns
+    assert list(parquet.read(old, columns, upgrade=upgrade)) == list(parquet.read(new, columns))
+    assert parquet.load(old, columns, upgrade).equals(parquet.load(new, columns))
+    assert parquet.load(parquet.copy(old, schema.TASKS, upgrade)).equals(parquet.load(new))

@@ -24,7 +24,7 @@ from fixmine.corpus._splitting.assign_holdout import Binding
 from fixmine.corpus.manifest import SUITE_FILE, SUITE_RESULTS_FILE
 from fixmine.corpus.schema import TASKS, Row, task_from_row
 from fixmine.corpus.store import Store
-from fixmine.records import SPLITS, ChangeType, Difficulty, SplitName, instance_id
+from fixmine.records import SPLITS, ChangeType, Difficulty, Grounding, SplitName, Trust, instance_id
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def _equal(meaning: str, first: str, second: str) -> Rule:
 
 
 _COMMIT = r"^([0-9a-f]{40}|[0-9a-f]{64})$"
+_NULLABLE = ("changed_line_coverage", "trust")
 _PUBLIC_COUNTS = ("element_count", "unexpected_count")
 
 SCHEMA = "schema"
@@ -79,7 +80,7 @@ _SCHEMA_RULE = _equal(
     "both tables have the schema's columns, in its order and with its types", "found", "wanted"
 )
 _ROW_RULES = {
-    "no-nulls": _between("only changed_line_coverage is ever null", "nulls", 0, 0),
+    "no-nulls": _between("only changed_line_coverage and trust are ever null", "nulls", 0, 0),
     "unique-instance-id": _unique("instance_id"),
     "unique-patch-id": _unique("patch_id"),
     "instance-id-format": _equal(
@@ -96,6 +97,8 @@ _ROW_RULES = {
     "known-change-type": _one_of("change_type is a known one", "change_type", get_args(ChangeType)),
     "known-difficulty": _one_of("difficulty is a known one", "difficulty", get_args(Difficulty)),
     "known-test-scope": _one_of("test_scope is a known one", "test_scope", ("suite", "related")),
+    "known-trust": _one_of("trust is a known level, or null", "trust", ("", *get_args(Trust))),
+    "demands-grounded": _true("each demand has a test, a known grounding and its sentence", "grounded"),
     "split-matches-file": _equal("a task is in the file of its split", "split", "file"),
     "cluster-in-one-split": _between("no cluster is in both splits", "cluster_splits", 1, 1),
     "working-never-holdout": _true("no task that was ever in working is in holdout", "unseen_if_held"),
@@ -185,7 +188,7 @@ def _bound_to(split: SplitName, bindings: Iterable[Binding]) -> set[str]:
 def _own_facts(row: Row) -> Row:
     """The facts that need only the row itself. A null becomes empty, because Great Expectations skips nulls."""
     copied = ("instance_id", "patch_id", "base_commit", "fix_commit", "task_hash", "cluster_id")
-    enums = ("split", "change_type", "difficulty", "test_scope")
+    enums = ("split", "change_type", "difficulty", "test_scope", "trust")
     failing, passing = row["FAIL_TO_PASS"] or [], row["PASS_TO_PASS"] or []
     distinct_failing, distinct_passing = set(failing), set(passing)
     coverage = row["changed_line_coverage"]
@@ -195,7 +198,7 @@ def _own_facts(row: Row) -> Row:
         own_hash = "not a task"
     return {
         **{name: row[name] or "" for name in (*copied, *enums)},
-        "nulls": sum(value is None for value in row.values()) - (coverage is None),
+        "nulls": sum(value is None for name, value in row.items() if name not in _NULLABLE),
         "own_id": instance_id(row["repo"] or "", row["fix_commit"] or ""),
         "own_hash": own_hash,
         "patch_length": len((row["patch"] or "").strip()),
@@ -208,7 +211,14 @@ def _own_facts(row: Row) -> Row:
         # To pandas, NaN is null; in the table it is a value, and out of range.
         "coverage": math.nan if coverage is None else math.inf if math.isnan(coverage) else coverage,
         "counts_agree": 0 <= (row["wrong_patches_rejected"] or 0) <= (row["wrong_patches_tried"] or 0),
+        "grounded": all(map(_is_grounded, row["demands"] or ())),
     }
+
+
+def _is_grounded(demand: Row | None) -> bool:
+    return bool(
+        demand and demand["test"] and demand["sentence"] and demand["grounding"] in get_args(Grounding)
+    )
 
 
 def _validate(name: str, rows: list[Row], rules: Mapping[str, Rule]) -> list[Any]:

@@ -98,6 +98,10 @@ BROKEN = {
     "known-change-type": _row(change_type="chore"),
     "known-difficulty": _row(difficulty="huge"),
     "known-test-scope": _row(test_scope="some"),
+    "known-trust": _row(trust="some"),
+    "demands-grounded": _row(
+        demands=[{"test": "t.py::a", "cases": 1, "what": "gives 5", "grounding": "statement", "sentence": ""}]
+    ),
     "split-matches-file": _row(split="holdout"),
     "cluster-in-one-split": _shared("cluster_id"),
     "working-never-holdout:same-id": _moved_to_holdout(patch_id="0" * 40),
