@@ -102,6 +102,21 @@ class Word:
         return self.becomes(f"{key}: {self.name}" if self.use == "shorthand" else key)
 
 
+@dataclass(frozen=True)
+class Shortcut:
+    """A way to do less than some code does. `says` gives its effect, as in "`total` always returns None".
+
+    `names` are what a statement would call the thing that is lost: a function's name, the strings that select
+    a result, the words of a condition, or the item of a collection that is kept and then those that are not.
+    """
+
+    kind: Literal["function", "result", "condition", "loop", "collection"]
+    scope: str
+    splices: tuple[Splice, ...]
+    says: str
+    names: tuple[str, ...] = ()
+
+
 class Outline(Protocol):
     """One parsed file. Comments, documentation and types are in none of its parts.
 
@@ -149,6 +164,10 @@ class Outline(Protocol):
 
     def mutations(self, lines: set[int]) -> list[Splice]:
         """Small changes to these lines, each meant to make the code wrong."""
+        return []
+
+    def shortcuts(self, lines: set[int], known: Collection[str]) -> list[Shortcut]:
+        """Ways to do less than these lines do. An item of a collection stays if it is among the `known` words."""
         return []
 
     def test_lines(self, name: str) -> Collection[int] | None:

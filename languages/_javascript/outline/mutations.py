@@ -1,11 +1,21 @@
 """Ways to make a line of JavaScript or TypeScript wrong."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tree_sitter import Node
 
-from fixmine.languages._contract.outline import Splice, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.languages import _shortcuts
+from fixmine.languages._contract.outline import (
+    Shortcut,
+    Splice,
+    ancestors,
+    field,
+    lines_of,
+    replacing,
+    text_of,
+    walk,
+)
 from fixmine.languages._javascript.outline.nodes import (
     EQUALITIES,
     FUNCTIONS,
@@ -20,6 +30,7 @@ from fixmine.languages._javascript.outline.nodes import (
     parts_of,
     role_of,
     running_children,
+    scope_of,
 )
 from fixmine.languages._mutation_patterns import BOUNDARIES, wrong_numbers, wrong_patterns
 
@@ -32,6 +43,7 @@ _OPPOSITES = (
 _REMOVABLE = ("throw_statement", "expression_statement", "break_statement", "continue_statement")
 _PAIRS = {"min": "max", "some": "every", "startsWith": "endsWith", "toLowerCase": "toUpperCase"}
 _METHODS = _PAIRS | {other: one for one, other in _PAIRS.items()} | {"floor": "ceil", "ceil": "floor"}
+_TESTS = {"!", "in", "instanceof", *EQUALITIES, *BOUNDARIES}
 _CONSTANTS = ("null", "undefined", "true", "false", "number")
 
 
@@ -44,6 +56,34 @@ def mutations(root: Node, lines: set[int], typed: bool) -> list[Splice]:
     cast = " as any" if typed else ""
     found = (splice for node in walk(root, skip, running_children) for splice in _of(node, cast))
     return sorted({splice for splice in found if splice.line in lines})
+
+
+def shortcuts(root: Node, lines: set[int], known: Collection[str], typed: bool) -> list[Shortcut]:
+    cast = " as any" if typed else ""
+    grammar = _shortcuts.Grammar(
+        functions=FUNCTIONS,
+        branches=("if_statement", "ternary_expression"),
+        collections=("array", "object"),
+        looped=_looped,
+        is_test=lambda node: (
+            text_of(field(bare(node), "operator")) in _TESTS or callee(node).endswith(".test")
+        ),
+        is_inert=is_inert,
+        scope_of=scope_of,
+        nothing=f"undefined{cast}",
+        true=f"true{cast}",
+        false=f"false{cast}",
+        empty_body="{}",
+        either="({}) || ({})",
+        first_of="Array.from({}).slice(0, 1)",
+    )
+    return _shortcuts.shortcuts(root, grammar, lines, known)
+
+
+def _looped(node: Node) -> Node | None:
+    if node.type == "for_in_statement" and text_of(field(node, "operator")) == "of":
+        return None if node.children[1].type == "await" else field(node, "right")
+    return field(field(node, "function"), "object") if callee(node).endswith((".forEach", ".map")) else None
 
 
 def _is_beside_the_point(node: Node) -> bool:

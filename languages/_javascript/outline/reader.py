@@ -1,7 +1,7 @@
 """The outline of a JavaScript or TypeScript file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 
 import tree_sitter_javascript
@@ -10,6 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from fixmine.languages._contract.outline import (
     Definition,
+    Shortcut,
     Splice,
     Statement,
     Text,
@@ -113,6 +114,9 @@ class JavaScriptOutline:
 
     def mutations(self, lines: set[int]) -> list[Splice]:
         return mutations.mutations(self._root, lines, self._typed) if self._runs else []
+
+    def shortcuts(self, lines: set[int], known: Collection[str]) -> list[Shortcut]:
+        return mutations.shortcuts(self._root, lines, known, self._typed) if self._runs else []
 
     def test_lines(self, name: str) -> frozenset[int] | None:
         return self._tests.lines(name)

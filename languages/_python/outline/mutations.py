@@ -1,13 +1,30 @@
 """Ways to make a line of Python wrong."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tree_sitter import Node
 
-from fixmine.languages._contract.outline import Splice, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.languages import _shortcuts
+from fixmine.languages._contract.outline import (
+    Shortcut,
+    Splice,
+    ancestors,
+    field,
+    lines_of,
+    replacing,
+    text_of,
+    walk,
+)
 from fixmine.languages._mutation_patterns import BOUNDARIES, wrong_numbers, wrong_patterns
-from fixmine.languages._python.outline.nodes import callee, in_cast_type, is_inert, role_of
+from fixmine.languages._python.outline.nodes import (
+    callee,
+    in_cast_type,
+    is_inert,
+    is_reporting,
+    role_of,
+    scope_of,
+)
 
 _NEGATIONS = {"==": "!=", "<": ">=", ">": "<=", "is": "is not", "in": "not in"}
 _OPPOSITES = {
@@ -19,6 +36,7 @@ _OPPOSITES = {
 _SWAPS = {"true": "False", "false": "True", "break_statement": "continue", "continue_statement": "break"}
 _FUNCTIONS = {"min": "max", "max": "min", "any": "all", "all": "any", "sorted": "list", "reversed": "iter"}
 _METHODS = {"startswith": "endswith", "endswith": "startswith", "lower": "upper", "upper": "lower"}
+_TESTS = ("isinstance", "issubclass", "hasattr", "callable", "bool", "any", "all")
 _LOGS = re.compile(r"(.*\.)?_?(log|logger|logging)\.\w+", re.IGNORECASE)
 
 
@@ -30,12 +48,38 @@ def mutations(root: Node, lines: set[int]) -> list[Splice]:
     return sorted({splice for splice in found if splice.line in lines})
 
 
+def shortcuts(root: Node, lines: set[int], known: Collection[str]) -> list[Shortcut]:
+    grammar = _shortcuts.Grammar(
+        functions=("function_definition",),
+        branches=("if_statement", "elif_clause", "conditional_expression"),
+        collections=("list", "tuple", "set", "dictionary"),
+        looped=lambda node: field(node, "right") if _is_plain_loop(node) else None,
+        is_test=lambda node: node.type in ("comparison_operator", "not_operator") or callee(node) in _TESTS,
+        is_inert=is_inert,
+        scope_of=scope_of,
+        nothing="None",
+        true="True",
+        false="False",
+        empty_body="pass",
+        either="({}) or ({})",
+        first_of="[*({})][:1]",
+    )
+    return _shortcuts.shortcuts(root, grammar, lines, known)
+
+
+def _is_plain_loop(node: Node) -> bool:
+    return node.type in ("for_statement", "for_in_clause") and node.children[0].type != "async"
+
+
 def _is_beside_the_point(node: Node) -> bool:
     """Whether it only logs or words an error. A fix that differs there is not wrong."""
     if node.type == "expression_statement":
         return bool(_LOGS.fullmatch(callee(node.children[0]))) or text_of(node).startswith("__all__")
     if node.type == "keyword_argument":
         return text_of(field(node, "name")) == "stacklevel"
+    if node.type == "argument_list" and node.parent and is_reporting(node.parent):
+        # `log` alone is as often the logarithm.
+        return callee(node.parent) not in ("log", "math.log")
     return node.type == "assert_statement" or (
         node.parent is not None and node.parent.type == "raise_statement"
     )

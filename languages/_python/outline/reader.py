@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from tree_sitter import Node
@@ -10,6 +10,7 @@ from tree_sitter import Node
 from fixmine._text.testid import TestId
 from fixmine.languages._contract.outline import (
     Definition,
+    Shortcut,
     Splice,
     Statement,
     Text,
@@ -97,6 +98,9 @@ class PythonOutline:
 
     def mutations(self, lines: set[int]) -> list[Splice]:
         return mutations.mutations(self._root, lines)
+
+    def shortcuts(self, lines: set[int], known: Collection[str]) -> list[Shortcut]:
+        return mutations.shortcuts(self._root, lines, known)
 
     def test_lines(self, name: str) -> range | None:
         definition = self.definitions.get(".".join(TestId(f"::{name}").parts))
