@@ -19,6 +19,9 @@ from fixmine.validation.gates._table import all_gates
 from fixmine.validation.gates.change import ParsedFix
 from fixmine.validation.gates.finding import Checked, with_evidence
 
+# A task is `checked` only if it passed all of these.
+_TRUST_GATES = ("underspecified", "over-strict", "weak-grader")
+
 
 def validate(
     grader: Grader, settings: Settings, review: Review | None, cache: Cache, stats: BuildStats
@@ -29,6 +32,8 @@ def validate(
     chosen = settings.gates.model_dump(by_alias=True)
     modes = {gate: chosen.get(gate.under or gate.name, gate.default) for gate in all_gates()}
     gates = [(gate, mode) for gate, mode in modes.items() if mode != "off"]
+    if any(modes[gate] == "off" for gate in modes if gate.name in _TRUST_GATES):
+        task = replace(task, trust=None)
     out_of_scope: frozenset[tuple[str, str]] = frozenset()
     fix = ParsedFix(grader.task, grader.snapshot)
     proof = _Proof(grader, settings, stats, fix if any(g.needs == "coverage" for g, _ in gates) else None)
@@ -43,6 +48,8 @@ def validate(
             if mode != "flag" and not (accepted and gate.overridable):
                 _reject_if_grave(gate.under or gate.name, checked)
             task, out_of_scope = _with_flags(checked), out_of_scope | checked.out_of_scope
+            if (gate.under or gate.name) in _TRUST_GATES and any(each.grave for each in checked.findings):
+                task = replace(task, trust=None)
         return proof.ensure(task)
     except Dropped as why:
         why.evidence, why.fail_to_pass = why.evidence or task.evidence, task.FAIL_TO_PASS

@@ -11,6 +11,8 @@ from fixmine.cache import digest
 from fixmine.errors import InputError
 from fixmine.records import REASONS
 from fixmine.validation.gates._contract import Gate
+from fixmine.validation.gates._demands.check import check_demands
+from fixmine.validation.gates._demands.mocks import check_mocks
 from fixmine.validation.gates._fairness.check import check_fairness
 from fixmine.validation.gates._leakage.check import check_leak
 from fixmine.validation.gates._mutation.check import check_strength
@@ -40,7 +42,29 @@ BUILT_IN = (
         # A reviewer cannot let a secret out: `allow` in [secrets] is for what is not one.
         overridable=False,
     ),
-    Gate("over-strict", 50, lambda given: check_fairness(given.grader, given.fix), needs="tests"),
+    Gate(
+        "mocks",
+        44,
+        lambda given: check_mocks(given.task, given.fix, given.grader.snapshot),
+        under="over-strict",
+    ),
+    Gate(
+        "over-strict", 45, lambda given: check_fairness(given.grader, given.fix, private=True), needs="tests"
+    ),
+    Gate(
+        "demands",
+        55,
+        lambda given: check_demands(given.grader, given.fix),
+        needs="tests",
+        under="underspecified",
+    ),
+    Gate(
+        "wording",
+        57,
+        lambda given: check_fairness(given.grader, given.fix, private=False),
+        needs="tests",
+        under="over-strict",
+    ),
     Gate(
         "weak-grader",
         60,

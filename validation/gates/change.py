@@ -13,6 +13,12 @@ from fixmine.languages._outlines import sibling_suffixes
 from fixmine.paths import classify
 from fixmine.records import Task
 
+# A keyword's definition, a function that is assigned, and a method with braces. Parsing every file would be slow.
+_CALLABLE = re.compile(
+    r"\b(?:def|class|function\*?) +([\w$]+)|(?<![\w$])([\w$]+) *[=:] *(?:async +)?(?:function\b|\([^()\n]*\)[^=\n]*=>)"
+    r"|(?m:^)[ \t]+(?:[a-z]+ )*(?!(?:if|for|while|switch|catch)\b)([\w$]+)(?:<.*>)?\(.*\).*\{\r?(?m:$)"
+)
+
 
 class ParsedFix:
     """Shared by all gates. It reads only the task's patches, so it stays valid as gates edit the rest."""
@@ -52,6 +58,15 @@ class ParsedFix:
     def had(self, word: str) -> bool:
         """Whether the repository's source had this word anywhere before the fix."""
         return mentions(self._base, word)
+
+    def defines(self, name: str) -> bool:
+        """Whether the source seems to have a function or a class of this name, before or after the fix."""
+        return name in self._callables
+
+    @cached_property
+    def _callables(self) -> set[str]:
+        texts = (self._base, *(file.after for file in self.sources))
+        return {"".join(found) for text in texts for found in _CALLABLE.findall(text)}
 
     @cached_property
     def _base(self) -> str:

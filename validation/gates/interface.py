@@ -11,7 +11,7 @@ from fixmine.grading._harness.policy import is_dependency_file
 from fixmine.languages._contract.outline import Definition
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
-from fixmine.records import Task
+from fixmine.records import Demand, Task
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import with_evidence
 
@@ -27,8 +27,10 @@ def with_interface(task: Task, change: ParsedFix, lock: Lock) -> Task:
     statement = task.problem_statement
     if lines:
         statement += f"\n\n{HEADING}" + "".join(f"\n- {line}" for line in lines)
+        demands = (Demand(task.FAIL_TO_PASS[0], 1, "a new name", "statement", line) for line in lines)
         task = with_evidence(
-            task, f"The statement gained {len(lines)} lines of interface that the tests use."
+            replace(task, demands=(*task.demands, *demands)),
+            f"The statement gained {len(lines)} lines of interface that the tests use.",
         )
     if added := _dependencies(change, lock):
         statement += f"\n\nNewly installed, and free to use: {', '.join(added)}."

@@ -6,6 +6,7 @@ the grader's program. Ids and paths are from the repository's root.
 
 from __future__ import annotations
 
+import builtins
 import functools
 import gc
 import json
@@ -206,28 +207,31 @@ class Reporter:
         self.events = selection["events"]
         os.set_inheritable(self.events, False)
         # Tests replace these with mocks, and fork.
-        self.write, self.encode, self.getpid, self.pid = (
-            os.write,
-            json.JSONEncoder().encode,
-            os.getpid,
-            os.getpid(),
-        )
+        self.read, self.write, self.encode = os.read, os.write, json.JSONEncoder().encode
+        self.getpid, self.pid = os.getpid, os.getpid()
         self.result: dict[str, Any] = {}
         self.hits = os.open("/tmp/.lines/hits", os.O_RDONLY | os.O_CREAT) if selection["trace"] else None
         self.ids: dict[int, str] = {}
+        self.probe = None
+        if selection["observes"]:
+            self.probe = runpy.run_path(f"{HERE}/probe.py")["Probe"](self.send, self.take_lines)
+            vars(builtins)["_fixmine"] = self.probe
 
     def send(self, event: str, **fields: Any) -> None:
         data = (self.encode({"event": event, **fields}) + "\n").encode()
         while data and self.getpid() == self.pid:
             data = data[self.write(self.events, data) :]
 
+    def take_lines(self) -> list[tuple[str, int]]:
+        """The traced lines that have run since the last call."""
+        hits = self.read(self.hits, 1 << 24).decode().splitlines() if self.hits is not None else []
+        getattr(sys, "fixmine_lines_seen", set()).clear()
+        return [(path[len(ROOT) + 1 :], int(line)) for line, path in (hit.split(" ", 1) for hit in hits)]
+
     def send_lines(self, test: str) -> None:
-        if self.hits is not None:
-            hits = os.read(self.hits, 1 << 24).decode().splitlines()
-            getattr(sys, "fixmine_lines_seen", set()).clear()
-            if hits:
-                lines = [(path[len(ROOT) + 1 :], int(line)) for line, path in (h.split(" ", 1) for h in hits)]
-                self.send("lines", test=test, lines=lines)
+        lines = self.take_lines()
+        if lines:
+            self.send("lines", test=test, lines=lines)
 
     @around
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
@@ -246,6 +250,8 @@ class Reporter:
         test = self.ids.get(id(item)) or _id(item)
         self.result = {"status": "skipped", "seconds": 0.0, "message": "", "output": 0, "no_memory": False}
         self.send("start", test=test)
+        if self.probe:
+            self.probe.start(test, item)
         if (yield).excinfo:
             self.result["status"] = "failed"
         self.send_lines(test)

@@ -26,6 +26,7 @@ from fixmine.languages._contract.outline import (
 )
 from fixmine.languages._python.comments import parse_python
 from fixmine.languages._python.outline import mutations
+from fixmine.languages._python.outline.assertions.reader import PythonTests
 from fixmine.languages._python.outline.nodes import (
     DEFINITIONS,
     cast_value,
@@ -45,6 +46,7 @@ class PythonOutline:
     """See `Outline`."""
 
     def __init__(self, text: str) -> None:
+        self._text = text
         self._root = parse_python(text.encode())
 
     @property
@@ -92,6 +94,10 @@ class PythonOutline:
         return any(
             each.kind == "function" and each.name.startswith("test") for each in self.definitions.values()
         )
+
+    @cached_property
+    def test_code(self) -> PythonTests:
+        return PythonTests(self._text, self._root)
 
     def another_exception(self, name: str) -> str:
         return "ValueError" if name in ("RuntimeError", "NotImplementedError") else "RuntimeError"

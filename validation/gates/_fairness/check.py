@@ -21,14 +21,20 @@ HEADING = "The hidden tests also depend on:"
 _Breakage = tuple[Choice, set[str]]
 
 
-def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
-    """State what the tests depend on. If that is a private name, drop them instead, if others are left."""
+def check_fairness(grader: Grader, change: ParsedFix, private: bool | None = None) -> Checked:
+    """State what the tests depend on. If that is a private name, drop them instead, if others are left.
+
+    `private` limits the check to the choices that are private names, or to the others.
+    """
     task = grader.task
     files = {file.path for file in change.tests}
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
     hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if file_of(test) in files)
-    free = choices(change, task.problem_statement)
-    breakages = [*_breakages(grader, free, hidden), *_on_reshaped_helpers(task, change)]
+    free = [each for each in choices(change, task.problem_statement) if private in (None, each.private)]
+    breakages = [
+        *_breakages(grader, free, hidden),
+        *(_on_reshaped_helpers(task, change) if private is not False else ()),
+    ]
     if free:
         accepted = len(free) - sum(choice in free for choice, _ in breakages)
         task = with_evidence(
@@ -52,7 +58,8 @@ def check_fairness(grader: Grader, change: ParsedFix) -> Checked:
             findings.append(Finding("over-strict", detail))
     if needs:
         listing = "".join(f"\n- {need}" for need in dict.fromkeys(needs))
-        task = replace(task, problem_statement=f"{task.problem_statement}\n\n{HEADING}{listing}")
+        above, _, below = task.problem_statement.partition(f"\n\n{HEADING}")
+        task = replace(task, problem_statement=f"{above}\n\n{HEADING}{listing}{below}")
     return Checked(task, tuple(findings))
 
 

@@ -106,7 +106,10 @@ def _messages(change: ParsedFix, statement: str) -> Iterator[Choice]:
         # Any other string might be a query or a format, which no right fix may reword.
         if asserted or places[0][1].role == "message":
             rewriting = tuple((file, _reworded(part)) for file, text in places for part in text.parts)
-            need = f"The wording `{value}`" + (f", as in `{example}`" if example else "")
+            # Only what the tests ask for: the template is a line of the fix.
+            pieces = [example] if example else asserted.values() or re.split(_PLACEHOLDER, value)
+            quoted = [f"`{piece.strip()}`" for piece in dict.fromkeys(pieces) if re.search(r"\w", piece)]
+            need = f"The wording {' and '.join(quoted)}"
             yield Choice(f"the wording `{value}`", rewriting, need)
 
 

@@ -1,0 +1,1 @@
+"""Read a file of Python tests: its assertions, its mocks, and examples made from them."""

@@ -1,0 +1,199 @@
+"""Cut a Python test down to the code that some of its assertions need."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tree_sitter import Node
+
+from fixmine.languages._contract.assertions import Values, needed_steps
+from fixmine.languages._contract.outline import ancestors, field, lines_of, text_of, walk
+from fixmine.languages._python.outline.assertions.find import Located, with_items
+from fixmine.languages._python.outline.assertions.source import (
+    arguments,
+    bound,
+    indented,
+    names,
+    parameters,
+    parts,
+    source,
+)
+from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, is_inert
+
+_SET_UP = ("setUpClass", "setup_class", "setUpTestData", "setUp", "asyncSetUp", "setup_method", "setup")
+# Decorators that choose or repeat a test, and do not change what it sees.
+_MARKS = re.compile(r"\bmark\.|parametri[sz]e|parameterized|skip|given|^(?:data|example|settings|unpack)$")
+_PATCHES = re.compile(r"(?:\w+\.)*patch(\.object)?")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A statement, under the headers of the blocks around it. See `needed_steps`."""
+
+    code: str
+    defines: frozenset[str] = frozenset()
+    uses: frozenset[str] = frozenset()
+    has_effect: bool = False
+    headers: tuple["Step", ...] = ()
+    # Whether it calls something, so that it may act on what a later assertion looks at.
+    calls: bool = False
+
+
+def sliced(
+    notes: Mapping[Located, Sequence[str]], others: Sequence[Located], values: Values, new: Collection[int]
+) -> tuple[list[Step], set[str]]:
+    """The steps that show these assertions, and the names that they leave undefined. `others` stay hidden."""
+    function = next(iter(notes)).function
+    wrappers = tuple(_wrappers(function))
+    found = {each.statement: each for each in (*others, *notes)}
+    last = max(each.statement.start_byte for each in notes)
+    leaves = [
+        (node, headers)
+        for node, headers in _leaves(field(function, "body"), wrappers, found, list(notes), values)
+        if node.start_byte <= last
+    ]
+    local = set(parameters(function)).union(*(bound(node) for node, _ in leaves))
+    steps: list[Step] = []
+    # What the next shown assertion reads, while no statement has parted it from the assertions above it.
+    reads: set[str] | None = None
+    later, is_parted = set[str](), False
+    for node, headers in reversed(leaves):
+        each = found.get(node)
+        if each and each in notes:
+            step = _shown(each, notes[each], later)
+            reads, is_parted = set(step.uses & local), False
+        elif each:
+            reads = None if is_parted else reads
+            step = _hidden(each, reads, is_act_shown=any(other.calls for other in steps))
+        else:
+            step, is_parted = _plain(node), True
+            acts = step.calls and reads is not None and (not reads or bool(reads & step.uses))
+            step = replace(step, has_effect=step.has_effect or acts)
+        if step.defines.isdisjoint(values):
+            uses = step.uses.union(*(header.uses for header in headers))
+            steps.append(replace(step, headers=headers, uses=uses))
+            later |= uses if each in notes else set()
+    kept, free = needed_steps([*_set_up(function, new), *reversed(steps)], ())
+    return kept, free.difference(*(header.defines for step in kept for header in step.headers))
+
+
+def written(steps: Sequence[Step]) -> str:
+    lines: list[str] = []
+    opened: tuple[Step, ...] = ()
+    for step in steps:
+        for depth, each in enumerate((*step.headers, step)):
+            if each is step or opened[: depth + 1] != step.headers[: depth + 1]:
+                lines.append("    " * depth + indented(each.code, 4 * depth))
+        opened = step.headers
+    return "\n".join(lines)
+
+
+def _leaves(
+    block: Node | None,
+    headers: tuple[Step, ...],
+    found: Collection[Node],
+    shown: Sequence[Located],
+    values: Values,
+) -> Iterator[tuple[Node, tuple[Step, ...]]]:
+    """The statements on the way to the shown assertions. A block that holds no assertion is one statement."""
+    for node in parts(block) if block else ():
+        if node in found or not any(_holds(node, other) for other in found):
+            yield node, headers
+            continue
+        for body in _bodies(node):
+            if node.type == "with_statement" or any(_holds(body, each.statement) for each in shown):
+                yield from _leaves(body, (*headers, *_header(node, values)), found, shown, values)
+
+
+def _holds(outer: Node, inner: Node) -> bool:
+    return outer.start_byte <= inner.start_byte < outer.end_byte
+
+
+def _bodies(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        if child.type == "block":
+            yield child
+        elif child.type.endswith("_clause"):
+            yield from _bodies(child)
+
+
+def _header(node: Node, values: Values) -> Iterator[Step]:
+    """A condition needs none, since the case got past it, and nor does a loop whose values are known."""
+    start = "async " if node.children[0].type == "async" else ""
+    if items := [item for item in with_items(node) if not re.search(r"subTest|subtests\.", text_of(item))]:
+        defines = frozenset().union(*map(bound, items))
+        uses = frozenset().union(*map(names, items)) - defines
+        yield Step(f"{start}with {', '.join(map(source, items))}:", defines, uses)
+    left, right = field(node, "left"), field(node, "right")
+    if left and right and not names(left) <= values.keys():
+        code = f"{start}for {source(left)} in {source(right)}:"
+        yield Step(code, frozenset(names(left)), frozenset(names(right)))
+
+
+def _wrappers(function: Node) -> Iterator[Step]:
+    """Decorators such as a frozen clock, as `with` blocks. Each patch gives its mock to the next parameter."""
+    calls = [call for call in _decorators(function) if callee(call) and not _MARKS.search(callee(call))]
+    unused, found = parameters(function), []
+    for call in reversed(calls):
+        patch, (given, named) = _PATCHES.fullmatch(callee(call)), arguments(call)
+        gives = patch and unused and "new" not in named and len(given) == (2 if patch[1] else 1)
+        name = unused.pop(0) if gives else ""
+        code = f"with {source(call)}{name and f' as {name}'}:"
+        found.append(Step(code, frozenset({name}), frozenset(names(call))))
+    return reversed(found)
+
+
+def _decorators(function: Node) -> list[Node]:
+    around = function.parent.children if function.parent else []
+    return [parts(node)[0] for node in around if node.type == "decorator"]
+
+
+def _shown(each: Located, notes: Sequence[str], later: Collection[str]) -> Step:
+    """What a `with` catches is shown inside it only if a later assertion looks at the catch."""
+    whole = _plain(each.statement)
+    is_whole = not whole.defines.isdisjoint(later) or len(with_items(each.statement)) > 1
+    code = whole.code if is_whole else each.assertion.subject
+    words = set(re.findall(r"(?:self\.)?\w+", "\n".join([code, *notes])))
+    comments = "".join(f"\n# {line}" for note in notes for line in note.split("\n"))
+    return replace(whole, code=code + comments, uses=whole.uses & words, has_effect=True, calls="(" in code)
+
+
+def _hidden(each: Located, reads: set[str] | None, is_act_shown: bool) -> Step:
+    """A hidden assertion is left out, unless its call is the one whose effects are then examined."""
+    step = _plain(each.statement)
+    if each.assertion.kind in ("raises", "warns"):
+        return replace(step, has_effect=reads is not None and not is_act_shown, calls=False)
+    acts = reads == set() and each.examined is not None and each.examined.type == "call"
+    uses = frozenset(names(each.examined or each.statement))
+    return Step(each.assertion.subject, uses=uses, has_effect=acts and not is_act_shown)
+
+
+def _plain(node: Node) -> Step:
+    defines = frozenset(bound(node))
+    inner = list(walk(node, is_inert, lambda each: [] if each.type in DEFINITIONS else each.children))
+    has_effect = any(
+        each.type in ("decorator", "delete_statement")
+        or (each.type == "expression_statement" and not bound(each))
+        for each in inner
+    )
+    right = field(parts(node)[0], "right") if node.type == "expression_statement" else None
+    uses = names(right) if right and defines else names(node) - defines
+    is_import = node.type.startswith("import")
+    calls = any(each.type == "call" for each in inner)
+    return Step(source(node), defines, frozenset(() if is_import else uses), has_effect, calls=calls)
+
+
+def _set_up(function: Node, new: Collection[int]) -> Iterator[Step]:
+    """The statements of the class's set-up methods, where an agent cannot see them or they are one line."""
+    owner = next((node for node in ancestors(function) if node.type == "class_definition"), None)
+    for method in walk(owner, is_inert) if owner else ():
+        is_automatic = any("autouse=True" in text_of(each) for each in _decorators(method))
+        if method.type == "function_definition" and (
+            is_automatic or text_of(field(method, "name")) in _SET_UP
+        ):
+            for node in parts(field(method, "body") or method):
+                if text_of(node).startswith(("yield", "super(")):
+                    continue
+                step, is_new = _plain(node), any(line in new for line in lines_of(node))
+                if is_new or (len(lines_of(node)) == 1 and not step.has_effect):
+                    yield step

@@ -1,0 +1,219 @@
+"""A file of Python tests, as the gates read it."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from tree_sitter import Node
+
+from fixmine._text.testid import TestId
+from fixmine.languages._contract.assertions import Assertion, Example, Mock, TestCode, Values
+from fixmine.languages._contract.outline import Splice, ancestors, field, lines_of, spliced, text_of, walk
+from fixmine.languages._python.outline.assertions import examples
+from fixmine.languages._python.outline.assertions.find import Located, assertions_of
+from fixmine.languages._python.outline.assertions.source import (
+    arguments,
+    bound,
+    filled,
+    names,
+    parameters,
+    parts,
+    source,
+)
+from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, is_inert, scope_of
+
+_MOCKS = re.compile(r"(?:\w+\.)*(?:patch(?:\.object)?|monkeypatch\.(?:set|del)attr|mocker\.spy)")
+_RUNS_FIRST = re.compile(r"autouse=True|def (?:async)?set_?up", re.IGNORECASE)
+_PYTEST_FIXTURES = {"tmp_path", "tmpdir", "monkeypatch", "capsys", "capfd", "caplog", "recwarn", "mocker"}
+# A value is written where it is used if that repeats no more than this many characters.
+_INLINE = 60
+
+
+class PythonTests:
+    """See `TestCode`."""
+
+    fence = "python"
+
+    def __init__(self, text: str, root: Node) -> None:
+        self._text, self._root = text, root
+
+    @cached_property
+    def assertions(self) -> list[Assertion]:
+        return [each.assertion for each in self._located.values()]
+
+    @cached_property
+    def mocks(self) -> list[Mock]:
+        calls = (node for node in walk(self._root, is_inert) if _MOCKS.fullmatch(callee(node)))
+        found = []
+        for call in calls:
+            paths = [text_of(node) for node in arguments(call)[0][:2] if node.type == "string"]
+            found += [
+                Mock(name, call.start_point.row + 1) for name in re.findall(r"(\w+)\W+$", "".join(paths[:1]))
+            ]
+        return found
+
+    def reach(self, name: str) -> set[int]:
+        *owners, function = TestId(f"::{name}").parts
+        scope = ".".join(owners)
+        visible = self._visible(scope)
+        waiting = [node for key, node in visible.items() if key == f"self.{function}" or key == function]
+        waiting += [
+            node for node in visible.values() if _RUNS_FIRST.search(text_of(node).partition(":\n")[0])
+        ]
+        lines = {
+            line
+            for node in waiting
+            for above in ancestors(node)
+            for each in above.children
+            if each.type == "decorator"
+            for line in lines_of(each)
+        }
+        seen: set[Node] = set()
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                used = {spelling for each in names(node) for spelling in (each, f"self.{each}")}
+                waiting += [visible[each] for each in used & visible.keys()]
+        return lines.union(*map(lines_of, seen))
+
+    def instrumented(self) -> str:
+        return spliced(self._text, [splice for each in self._located.values() for splice in _probes(each)])
+
+    def filled(self, code: str, values: Values) -> str:
+        return filled(code, values)
+
+    def example(
+        self,
+        notes: Mapping[Assertion, Sequence[str]],
+        values: Values,
+        new_lines: Collection[int],
+        others: Sequence[tuple[TestCode, Collection[int]]] = (),
+    ) -> Example:
+        shown = {self._located[assertion.key]: lines for assertion, lines in notes.items()}
+        function = next(iter(shown)).function
+        hidden = [each for each in self._located.values() if each.function == function and each not in shown]
+        steps, free = examples.sliced(shown, hidden, values, new_lines)
+        helpers = {
+            name: (node, lines)
+            for file, lines in others
+            if isinstance(file, PythonTests)
+            for name, node in file._visible("").items()
+        } | {name: (node, new_lines) for name, node in self._visible(scope_of(function)).items()}
+        supplied = set(parameters(function)) - _PYTEST_FIXTURES
+        definitions, borrowed = _definitions(free - values.keys(), helpers, supplied)
+        body = examples.written(steps)
+        counts = {name: len(re.findall(rf"(?<![\w.]){name}\b", body)) for name in values if name in free}
+        # A value that the test changes in place must stay one object.
+        inline = {
+            name: values[name]
+            for name, count in counts.items()
+            if count == 1 or (len(values[name]) * count <= _INLINE and values[name][0] not in "[{")
+        }
+        body = filled(body, inline)
+        left = [name for name in counts if re.search(rf"(?<![\w.'\"]){name}\b(?!=[^=])", _code_of(body))]
+        code = "\n".join([*definitions, *(f"{name} = {values[name]}" for name in left), body])
+        own = {name for name in re.findall(r"\bself\.\w+", code) if name in helpers or name not in free}
+        for name in sorted(own & (free | {name for step in steps for name in step.defines}) - borrowed):
+            code = re.sub(rf"\b{re.escape(name)}\b", name.removeprefix("self."), code)
+        return Example(code, tuple(sorted(borrowed)))
+
+    @cached_property
+    def _definitions(self) -> list[Node]:
+        """The statements of the module and of its classes."""
+
+        def children(node: Node) -> list[Node]:
+            return [] if node.type == "function_definition" else node.named_children
+
+        nodes = walk(self._root, is_inert, children)
+        kinds = (*DEFINITIONS, "decorated_definition", "expression_statement")
+        return [n for n in nodes if n.type in kinds and n.parent and n.parent.type in ("module", "block")]
+
+    @cached_property
+    def _located(self) -> dict[int, Located]:
+        functions = [field(node, "definition") or node for node in self._definitions]
+        named = [
+            (text_of(field(node, "name")), node) for node in functions if node.type == "function_definition"
+        ]
+        helpers = {name: node for name, node in named if not name.startswith("test")}
+        tests = (node for name, node in named if name not in helpers)
+        return {each.assertion.key: each for test in tests for each in assertions_of(test, helpers)}
+
+    @cached_property
+    def _by_scope(self) -> dict[str, dict[str, Node]]:
+        found: dict[str, dict[str, Node]] = {"": {}}
+        for node in self._definitions:
+            found.setdefault(scope_of(node), {}).update(dict.fromkeys(bound(node), node))
+        return found
+
+    def _visible(self, scope: str) -> dict[str, Node]:
+        """What a test in this class can name: the module's definitions, and the class's as `self.name`."""
+        own = self._by_scope.get(scope, {}) if scope else {}
+        fixtures = {name: node for name, node in own.items() if _is_fixture(node)}
+        return self._by_scope[""] | fixtures | {f"self.{name}": node for name, node in own.items()}
+
+
+def _code_of(example: str) -> str:
+    return re.sub(r"(?m)^\s*# Now.*", "", example)
+
+
+def _is_fixture(node: Node) -> bool:
+    return any(child.type == "decorator" and "fixture" in text_of(child) for child in node.children)
+
+
+def _definitions(
+    wanted: set[str], helpers: Mapping[str, tuple[Node, Collection[int]]], supplied: set[str]
+) -> tuple[list[str], set[str]]:
+    """The code of the helpers that are new or one line long, and the names of the others."""
+    shown: dict[Node, str] = {}
+    borrowed: set[str] = set()
+
+    def add(name: str) -> None:
+        node, new = helpers.get(name, (None, ()))
+        if node is None:
+            borrowed.update({name} if name in supplied or name.startswith("self.") else ())
+        elif node not in shown:
+            code = _short_form(node)
+            if "\n" in code and not any(line in new for line in lines_of(node)):
+                borrowed.add(name)
+                return
+            shown[node] = ""
+            for used in sorted(names(node) - bound(node)):
+                if used in helpers:
+                    add(used)
+            # After all that it uses.
+            shown[node] = shown.pop(node) + code
+
+    for name in sorted(wanted):
+        add(name)
+    return list(shown.values()), borrowed
+
+
+def _short_form(node: Node) -> str:
+    """A definition's code. A fixture that only returns a value becomes an assignment."""
+    function = field(node, "definition")
+    body = parts(field(function, "body") or node)
+    if _is_fixture(node) and len(body) == 1 and body[0].type == "return_statement" and parts(body[0]):
+        return f"{text_of(field(function, 'name'))} = {source(parts(body[0])[0])}"
+    code = source(node)
+    return (
+        code if (function or node).type == "class_definition" else re.sub(r"\(self(, )?", "(", code, count=1)
+    )
+
+
+def _probes(each: Located) -> Iterator[Splice]:
+    """See `languages/_python/inside/probe.py`."""
+    loops = (field(node, "left") for node in ancestors(each.statement) if node.type == "for_statement")
+    wanted = sorted(set(parameters(each.function)).union(*map(names, filter(None, loops))))
+    check, examined = f"_fixmine.check({each.assertion.key}, {wanted})", each.examined
+    if examined and examined.type == "with_item":
+        yield _insert(examined.start_byte, f"{check}, ")
+        yield _insert(examined.end_byte, ", _fixmine.body()")
+        return
+    yield _insert(each.statement.start_byte, f"with {check}: ")
+    if examined:
+        yield _insert(examined.start_byte, "_fixmine.saw(")
+        yield _insert(examined.end_byte, ")")
+
+
+def _insert(at: int, text: str) -> Splice:
+    return Splice(at, at, text)

@@ -1,0 +1,1 @@
+"""Trace what the hidden tests demand, and make the statement say what it does not yet imply."""

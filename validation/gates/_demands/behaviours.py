@@ -1,0 +1,77 @@
+"""Choose the fewest cases that tell a solver every fact, and tell a second change from the one that is asked for."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from fixmine._text.testid import TestId
+from fixmine.validation.gates._demands.facts import Fact, Need
+from fixmine.validation.gates.change import mentions
+
+# No bug report would have a longer example, or more of them.
+MAX_LINES, MAX_CHARACTERS = 30, 1600
+MAX_EXAMPLES, MAX_TOTAL_CHARACTERS = 14, 6000
+
+
+def is_short(need: Need) -> bool:
+    return need.code.count("\n") < MAX_LINES and len(need.code) <= MAX_CHARACTERS
+
+
+def example_of(need: Need) -> object:
+    """Cases that share this share their set-up, and are shown together."""
+    return need.case.test, tuple(need.case.seen.variables.items())
+
+
+def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
+    """A greedy cover: one case for each behaviour, in the tests' order. Also the facts that no case could show."""
+    untold = {fact for need in needs for fact in need.facts}
+    chosen: list[Need] = []
+    sizes: dict[object, int] = {}
+
+    def fits(need: Need) -> bool:
+        room = len(sizes) < MAX_EXAMPLES and sum(sizes.values()) + len(need.code) <= MAX_TOTAL_CHARACTERS
+        return is_short(need) and (room or example_of(need) in sizes)
+
+    def merit(need: Need) -> tuple[int, bool, bool, int]:
+        return len(need.facts & untold), example_of(need) in sizes, bool(need.case.now), -len(need.code) // 40
+
+    while useful := [need for need in needs if need.facts & untold and fits(need)]:
+        chosen.append(best := max(useful, key=merit))
+        sizes[example_of(best)] = max(sizes.get(example_of(best), 0), len(best.code))
+        untold -= best.facts
+    return [need for need in needs if need in chosen], untold
+
+
+def second_change(needs: Sequence[Need], statement: str) -> list[Need]:
+    """The cases of other work in the same commit.
+
+    They share no test, entry point or changed function with the cases that the statement names, and it has no word
+    of theirs.
+    """
+    groups: list[tuple[set[object], list[Need]]] = []
+    for need in needs:
+        keys: set[object] = {need.case.test, need.entry, *need.functions}
+        touching = [group for group in groups if group[0] & keys]
+        groups = [group for group in groups if not group[0] & keys]
+        groups.append((keys.union(*(g[0] for g in touching)), [*(n for g in touching for n in g[1]), need]))
+    said = _stems(statement)
+    named = [members for _, members in groups if any(mentions(statement, name) for name in _names(members))]
+    others = [members for _, members in groups if members not in named and not said & _subject(members)]
+    return (
+        [need for members in others if all(n.functions for n in members) for need in members] if named else []
+    )
+
+
+def _names(needs: Collection[Need]) -> set[str]:
+    scopes = {scope.rpartition(".")[2] for need in needs for _, scope in need.functions}
+    return {need.entry for need in needs}.union(scopes) - {""}
+
+
+def _subject(needs: Collection[Need]) -> set[str]:
+    """The words of the cases' functions, tests and values."""
+    tests = {TestId(need.case.test).name.replace("test", "") for need in needs}
+    spelled = {fact.value for need in needs for fact in need.facts if fact.kind in ("text", "input")}
+    return _stems(" ".join([*_names(needs), *tests, *spelled]))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5].lower() for word in re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{3,}(?![a-z])", text)}

@@ -1,0 +1,198 @@
+"""Run the change's tests with their assertions observed, to learn what each asks and what the base does instead."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fixmine import diffs, snapshots
+from fixmine._text.testid import TestId, file_of, files_of
+from fixmine.grading._grader import Grader
+from fixmine.grading._harness.job import Lines, Observation, Run, listed
+from fixmine.languages._contract.assertions import Assertion, Example, TestCode, Values
+from fixmine.languages._contract.outline import provides
+from fixmine.languages._file_versions import patch_with
+from fixmine.languages._outlines import outline
+from fixmine.validation.gates._mutation.coverage import wanted_lines
+from fixmine.validation.gates.change import ParsedFix
+
+_NOTHING = {"raises": "no error", "warns": "no such warning"}
+
+
+@dataclass(frozen=True, eq=False)
+class TestFile:
+    """A file of graded tests. `new_lines` are those that an agent cannot see."""
+
+    __test__ = False
+
+    path: str
+    text: str
+    code: TestCode
+    new_lines: Collection[int]
+    is_new: bool
+    # The test patch's other files, which may hold its helpers.
+    others: Sequence[tuple[TestCode, Collection[int]]]
+
+    @cached_property
+    def assertions(self) -> dict[int, Assertion]:
+        return {assertion.key: assertion for assertion in self.code.assertions}
+
+    def example(self, notes: Mapping[Assertion, Sequence[str]], values: Values) -> Example:
+        return self.code.example(notes, values, self.new_lines, self.others)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One evaluation of an assertion, as it went with the real fix."""
+
+    test: str
+    file: TestFile
+    assertion: Assertion
+    seen: Observation
+    # The lines of the fix that led up to it.
+    lines: frozenset[tuple[str, int]]
+    # Whether the base tree meets it already, or its own tests ask for it.
+    is_old: bool
+    # What the base does instead. Empty if that is not known, or varies.
+    now: str
+    # Whether the base gets as far as the assertion.
+    is_reached: bool
+
+    @cached_property
+    def subject(self) -> str:
+        return self._filled(self.assertion.subject)
+
+    @cached_property
+    def expected(self) -> str:
+        """As code. A name that stands for a value gives way to the value."""
+        assertion, value = self.assertion, self.seen.value or ""
+        written = self._filled(assertion.expected)
+        is_named = re.fullmatch(r"(?i)[\w.]*(?:expect|want)\w*", written) and not assertion.relation
+        return (
+            value if assertion.kind == "snapshot" or (is_named and not re.search("[<…]", value)) else written
+        )
+
+    @cached_property
+    def pattern(self) -> str:
+        return self._filled(self.assertion.pattern)
+
+    def _filled(self, code: str) -> str:
+        return self.file.code.filled(code, self.seen.variables) if code else ""
+
+
+def test_files(tests: Collection[str], fix: ParsedFix, snapshot: bytes) -> dict[str, TestFile]:
+    """The files of these tests, less those whose language cannot read them."""
+    changed = {file.path: file for file in fix.tests}
+    unchanged = snapshots.read(snapshot, (set(files_of(tests)) - changed.keys()).__contains__)
+    texts = {path: data.decode(errors="replace") for path, data in unchanged.items()}
+    texts |= {path: file.after for path, file in changed.items()}
+    parsed = {path: outline(path, text) for path, text in texts.items()}
+    code = {path: each.test_code for path, each in parsed.items() if each and provides(each, "test_code")}
+    new = {path: changed[path].added_lines if path in changed else set() for path in code}
+    return {
+        path: TestFile(
+            path,
+            texts[path],
+            own,
+            new[path],
+            path in changed and not changed[path].before,
+            [
+                (other, new[name])
+                for name, other in code.items()
+                if other and name != path and name in changed
+            ],
+        )
+        for path, own in code.items()
+        if own and path in files_of(tests)
+    }
+
+
+def observe(
+    grader: Grader, fix: ParsedFix, files: Mapping[str, TestFile], tests: Sequence[str]
+) -> list[Case]:
+    """The cases of these tests. One that has no assertion we can observe, or fails when observed, gives none."""
+    task = grader.task
+    observer = grader.of(replace(task, test_patch=_instrumented(task.test_patch, fix, files)))
+
+    def run(patch: str, selected: Sequence[str], trace: Lines, patience: float | None = None) -> Run:
+        selection = listed(tuple(selected), trace=trace, observes=True)
+        return observer.run(patch, selection, replace(grader.bounds, patience=patience), resume=True).run
+
+    after = run(task.patch, selected := tests, wanted_lines(fix))
+    if not after.passed.issuperset(set(tests).intersection(task.FAIL_TO_PASS)):
+        # Tracing may break a test, and a test may need the others in its file.
+        selected = [test for test in task.listed_tests if file_of(test) in files]
+        after = run(task.patch, selected, {})
+    patience = 10 + 10 * max(after.seconds.values(), default=0)
+    before = run("", selected, {}, patience)
+    # A second run shows which results hold a time or a random value.
+    again = before if before.stopped or not before.results else run("", selected, {}, patience)
+    return [
+        case
+        for test in tests
+        if test in after.passed
+        for case in _cases(test, files[file_of(test)], after, (before, again), test in task.FAIL_TO_PASS)
+    ]
+
+
+def _instrumented(test_patch: str, fix: ParsedFix, files: Mapping[str, TestFile]) -> str:
+    changed = {file.path: file for file in fix.tests}
+    texts = {path: file.code.instrumented() for path, file in files.items()}
+    patch = patch_with(test_patch, {changed[path]: text for path, text in texts.items() if path in changed})
+    for path, text in texts.items():
+        if path not in changed and (hunks := diffs.hunks(files[path].text, text)):
+            patch += f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n{hunks}"
+    return patch
+
+
+def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_failing: bool) -> Iterator[Case]:
+    observed = [each for each in after.observations.get(test, ()) if each.key in file.assertions]
+    first, second = (_outcomes(test, file, observed, run) for run in befores)
+    has_new = any(line in file.new_lines for each in observed for line in file.assertions[each.key].lines)
+    lines: frozenset[tuple[str, int]] = frozenset()
+    for seen in observed:
+        assertion, place = file.assertions[seen.key], (seen.key, seen.number)
+        # Several assertions may look at the result of one call.
+        lines = frozenset((path, line) for path, line in seen.lines) or lines
+        is_visible = not any(line in file.new_lines for line in assertion.lines)
+        is_unreached_but_old = is_visible and (not is_failing or (has_new and not seen.variables))
+        now = first.get(place, None if is_unreached_but_old else "")
+        if not is_failing and is_visible:
+            now = None
+        steady = now if now and now == second.get(place) else ""
+        yield Case(test, file, assertion, seen, lines, now is None, steady)
+
+
+def _outcomes(
+    test: str, file: TestFile, observed: Sequence[Observation], before: Run
+) -> dict[tuple[int, int], str | None]:
+    """What each evaluation gave without the fix: None if it held. Those that were not reached are absent."""
+    outcomes: dict[tuple[int, int], str | None] = {}
+    has_failed = False
+    for each in before.observations.get(test, ()):
+        # After one failure, an error may only follow from it.
+        is_secondary = has_failed and bool(each.error) and not each.number
+        outcomes[each.key, each.number] = None if each.held else "" if is_secondary else _now(each, file)
+        has_failed = has_failed or (not each.held and file.assertions[each.key].kind == "raises")
+    if test in before.passed or not observed:
+        return outcomes
+    places = [(each.key, each.number) for each in observed]
+    unreached = [place for place in places if place not in outcomes]
+    if unreached or not any(outcomes.values()):
+        error = before.messages.get(test) or before.load_errors.get(file.path, "")
+        own = TestId(test).function
+        ending = "does not finish" if before.stopped.get(test) == "timeout" else _raises(error)
+        outcomes[unreached[0] if unreached else places[-1]] = "" if own and own in ending else ending
+    return outcomes
+
+
+def _now(seen: Observation, file: TestFile) -> str:
+    if seen.error or seen.value is not None:
+        return _raises(seen.error) or seen.value or ""
+    return _NOTHING.get(file.assertions[seen.key].kind) or _raises(seen.failure)
+
+
+def _raises(error: str) -> str:
+    """An error's first line, without the runtime's folders."""
+    line = re.sub(r" \(/[^()]*\)$|/task/repo/", "", error.strip().partition("\n")[0])
+    return line and (f"raises {line}" if re.match(r"[\w.]+(?::|$)", line) else f"fails: {line}")

@@ -1,0 +1,119 @@
+"""Trace each demand of the change's tests to the base tree or the statement. Else say it, or drop its test."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from fixmine._text.phrases import counted
+from fixmine._text.testid import file_of
+from fixmine.grading._grader import Grader
+from fixmine.records import Demand, Grounding, Task
+from fixmine.validation._test_lists import compare
+from fixmine.validation._test_lists.edited_tests import edited_tests
+from fixmine.validation.gates._demands import section
+from fixmine.validation.gates._demands.behaviours import choose, second_change
+from fixmine.validation.gates._demands.cases import Case, observe, test_files
+from fixmine.validation.gates._demands.facts import FactFinder, Need
+from fixmine.validation.gates._demands.grounding import Prose
+from fixmine.validation.gates._secrets.check import without_secrets
+from fixmine.validation.gates.change import ParsedFix
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence
+
+AT_BASE = "The base tree already does this."
+_UNREAD = "what it demands could not be traced"
+_SECOND = "it belongs to another change in the same commit, which the statement does not ask for"
+_UNSAID = "what it demands does not fit in a few short examples"
+# The cases of one assertion that are examined. Working out a case's example takes a few milliseconds.
+_MAX_CASES = 150
+
+
+def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
+    """Examine the fail-to-pass tests, and the pass-to-pass ones that the change adds or edits."""
+    task = grader.task
+    own = edited_tests(task.PASS_TO_PASS, fix.tests).union(task.FAIL_TO_PASS)
+    files = test_files(own, fix, grader.snapshot)
+    if not any(file_of(test) in files for test in task.FAIL_TO_PASS):
+        detail = "its tests are in a language whose assertions cannot be read"
+        return Checked(replace(task, trust=None), (Finding("untraced", detail, grave=False),))
+    tests = [test for test in task.listed_tests if test in own and file_of(test) in files]
+    cases = sorted(observe(grader, fix, files, tests), key=lambda case: (case.file.path, case.assertion.test))
+    needs = list(_needs(cases, FactFinder(fix)))
+
+    dropped = dict.fromkeys(set(task.FAIL_TO_PASS) - {need.case.test for need in needs}, _UNREAD)
+    other_work = second_change(needs, task.problem_statement)
+    dropped |= dict.fromkeys((need.case.test for need in other_work), _SECOND)
+    while True:
+        needs = [need for need in needs if need.case.test not in dropped]
+        chosen, untold = choose(needs)
+        if not untold:
+            break
+        dropped |= dict.fromkeys((need.case.test for need in needs if need.facts & untold), _UNSAID)
+    if dropped.keys() >= set(task.FAIL_TO_PASS):
+        first = task.FAIL_TO_PASS[0]
+        detail = f"no fail-to-pass test can be described: for {first}, {dropped[first]}"
+        return Checked(task, (Finding("underspecified", detail),))
+    task = compare.without(task, dropped)
+    for why, count in Counter(dropped.values()).items():
+        task = with_evidence(task, f"Dropped {counted(count, 'test')}; for each, {why}.")
+    graded = [case for case in cases if case.test not in dropped]
+    checked = _said(task, graded, needs, chosen, fix)
+    return replace(checked, out_of_scope=frozenset(each for need in other_work for each in need.functions))
+
+
+def _needs(cases: Sequence[Case], finder: FactFinder) -> Iterator[Need]:
+    counts: Counter[object] = Counter()
+    tests: set[str] = set()
+    for case in (case for case in cases if not case.is_old):
+        counts[case.file, case.assertion] += 1
+        if counts[case.file, case.assertion] <= _MAX_CASES or case.test not in tests:
+            tests.add(case.test)
+            yield finder.need(case)
+
+
+def _said(
+    task: Task, cases: Sequence[Case], needs: Sequence[Need], chosen: Sequence[Need], fix: ParsedFix
+) -> Checked:
+    """The task with an example of each behaviour that its statement does not give, and with its demands."""
+    prose, behaviours = Prose(task.problem_statement), Counter(need.entry for need in chosen)
+    passages = {need: prose.grounding(need, behaviours[need.entry] == 1) for need in chosen}
+    grounds: dict[Need, tuple[Grounding, str]] = {
+        need: ("statement", text) for need, text in passages.items()
+    }
+    if shown := [need for need in chosen if not passages[need]]:
+        hidden = [need for need in needs if need not in passages]
+        text, examples = section.write(shown, hidden, fix, task.problem_statement)
+        grounds |= {need: ("example", code) for need, code in examples.items()}
+        task = replace(task, problem_statement=f"{task.problem_statement}\n\n{text}")
+    note = (
+        f"Its own tests make {counted(len(cases), 'demand')}. The base tree meets {sum(c.is_old for c in cases)}; "
+        f"the others come down to {counted(len(chosen), 'behaviour')}, and the statement gained an example of "
+        f"{len(shown)}."
+    )
+    task = with_evidence(replace(task, demands=(*task.demands, *_demands(cases, needs, grounds))), note)
+    visible = {(need.case.subject, need.case.expected, need.code) for need in shown}
+    if all((need.case.subject, need.case.expected, need.code) in visible for need in needs):
+        detail = "every case that the base fails is an example in the statement"
+        return Checked(task, (Finding("all-cases-shown", detail, grave=False),))
+    return Checked(task)
+
+
+def _demands(
+    cases: Sequence[Case], needs: Sequence[Need], grounds: Mapping[Need, tuple[Grounding, str]]
+) -> Iterator[Demand]:
+    """One for each assertion and grounding. A hidden case is grounded by the told case that is most like it."""
+    ground_of = {
+        need.case: grounds.get(need)
+        or grounds[max(grounds, key=lambda told: (told.aspect == need.aspect, len(told.facts & need.facts)))]
+        for need in needs
+    }
+    alike: dict[tuple[object, Grounding, str], list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.is_old or case in ground_of:
+            grounding, sentence = ground_of.get(case, ("base", AT_BASE))
+            alike[(case.file, case.assertion), grounding, sentence].append(case)
+    for (_, grounding, sentence), members in alike.items():
+        first = members[0]
+        what = (
+            f"`{' '.join(first.subject.split())[:200]}`: {' '.join(section.expectation(first).split())[:200]}"
+        )
+        yield Demand(first.test, len(members), without_secrets(what), grounding, sentence)
