@@ -59,6 +59,8 @@ def draw(
     unexposed: bool = False,
     force: bool = False,
     config: Config = None,
+    flag: str | Iterable[str] = (),
+    without_flag: str | Iterable[str] = (),
 ) -> DrawResult:
     """Write a seeded sample, stratified by repository and change type, to the Parquet file `out`."""
     arguments.check_counts(size=size)
@@ -73,6 +75,8 @@ def draw(
         difficulty=to_tuple(difficulty),
         tag=to_tuple(tag),
         unexposed=unexposed,
+        flag=to_tuple(flag),
+        without_flag=to_tuple(without_flag),
     )
     settings, out = arguments.resolve_settings(config, store), Path(out)
     source = Store(settings.store)
@@ -142,7 +146,7 @@ def _save(out: Path, data: bytes, force: bool) -> None:
         with out.open("rb") as file:
             if drawing.DRAW_KEY not in metadata_of(file):
                 raise InputError(f"{out} exists, and is not a draw; give --out another path")
-        if not force:
+        if not force and not drawing.is_same_draw(out.read_bytes(), data):
             raise InputError(f"{out} holds another draw; give --out another path, or --force to replace it")
     Files(str(out.resolve().parent)).write(out.resolve().name, data)
 

@@ -95,6 +95,17 @@ REASONS: dict[str, Reason] = {
     ),
 }
 
+# What a gate may note of a task that it lets through. A gate's reason is a flag too, where it does not reject.
+FLAGS = {
+    "trivial": "has a statement that leaves nothing to work out",
+    "all-cases-shown": "has a statement whose examples are all the new cases that are graded",
+    "untraced": "has tests whose demands could not be read",
+    "survivors": "has tests that some wrong patch passes",
+    "unmeasured": "has tests whose strength could not be measured in full",
+    "leak": "has a statement that describes how the fix was made",
+    "secret": "holds a secret, or a coverage service's upload token",
+}
+
 
 def find_reason(code: str | None) -> Reason | None:
     """What a reason code means. None if that is unknown here, as for the gate of a plugin that is not installed."""
@@ -252,6 +263,8 @@ class Task:
     # None if the demands were not all traced, or the tests' strength was not shown.
     trust: Trust | None = "checked"
     demands: tuple[Demand, ...] = ()
+    # It rises with each fixmine that may make a task differently, and is 0 in a row from before it was recorded.
+    code_version: int = 0
 
     @property
     def listed_tests(self) -> tuple[str, ...]:
@@ -291,3 +304,5 @@ class RepoResult:
     test_runs: int = 0
     # The fix commits of published tasks that the mined branch no longer holds, as after a forced push.
     rewritten: tuple[str, ...] = ()
+    # What this build gives its tasks as their `code_version`.
+    code_version: int = 0

@@ -40,6 +40,8 @@ def _filter_option(flag: str, metavar: str, what: str) -> Callable[[Any], Any]:
 @_filter_option("--change-type", "TYPE", "these change types")
 @_filter_option("--difficulty", "LEVEL", "these difficulties")
 @_filter_option("--tag", "TAG", "tasks with one of these tags")
+@_filter_option("--flag", "FLAG", "tasks with one of these flags")
+@_filter_option("--without-flag", "FLAG", "tasks with none of these flags, such as trivial")
 @click.option("--unexposed", is_flag=True, help="Only tasks whose fix is in no working task's snapshot.")
 @click.option("--force", is_flag=True, help="Replace an earlier draw at --out.")
 def draw(call: Invocation, spec: str, size: int, out: Path, **flags: Any) -> None:

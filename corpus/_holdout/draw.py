@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import get_args
 
+import pyarrow as pa
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
@@ -18,10 +19,11 @@ from fixmine.corpus._publishing import parquet
 from fixmine.corpus._splitting import assign_holdout
 from fixmine.corpus._splitting.assign_holdout import MEMBER_COLUMNS, Member
 from fixmine.corpus.schema import CANARY_KEY, TASKS, Row
-from fixmine.corpus.store import Store, Version
+from fixmine.corpus.store import Damaged, Store, Version
 from fixmine.errors import InputError
-from fixmine.records import ChangeType, Difficulty, SplitName
+from fixmine.records import FLAGS, ChangeType, Difficulty, SplitName
 from fixmine.review import Reviews
+from fixmine.settings import Gates
 
 # In a drawn file's metadata.
 DRAW_KEY = "fixmine.draw"
@@ -33,6 +35,8 @@ _COLUMNS = {
     "change_type": "change_type",
     "difficulty": "difficulty",
     "tag": "tags",
+    "flag": "flags",
+    "without_flag": "flags",
 }
 _ALWAYS_KNOWN = {"change_type": get_args(ChangeType), "difficulty": get_args(Difficulty)}
 
@@ -49,6 +53,9 @@ class Filters:
     difficulty: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
     unexposed: bool = False
+    flag: tuple[str, ...] = ()
+    # The one filter that a task passes by having none of its values.
+    without_flag: tuple[str, ...] = ()
 
     def given(self) -> dict[str, JsonValue]:
         """The filters that are set, as JSON."""
@@ -153,6 +160,16 @@ def drawn_file(version: Version, drawn: Draw) -> bytes:
     return parquet.write(version.rows(drawn.split, only=set(drawn.ids)), schema)
 
 
+def is_same_draw(one: bytes, other: bytes) -> bool:
+    """Whether two drawn files have one method and the same tasks. An older fixmine wrote fewer columns."""
+    if parquet.metadata_of(one).get(DRAW_KEY) != parquet.metadata_of(other).get(DRAW_KEY):
+        return False
+    try:
+        return bool(parquet.load(one, ["instance_id"]).equals(parquet.load(other, ["instance_id"])))
+    except (pa.ArrowException, OSError):
+        return False
+
+
 def _check(version: Version, size: int, split: SplitName, filters: Filters) -> None:
     if size < 1:
         raise InputError(f"cannot draw {size} tasks; give a --size of 1 or more")
@@ -175,9 +192,14 @@ def _check(version: Version, size: int, split: SplitName, filters: Filters) -> N
 def _normalize(filters: Filters, rows: Sequence[Row], version: Version, split: SplitName) -> Filters:
     """Respell each filter value as the corpus has it, so that equal draws get equal metadata."""
     for name, column in _COLUMNS.items():
+        if not getattr(filters, name):
+            continue
         known = {value for row in rows for value in _values(row, column)} | set(_ALWAYS_KNOWN.get(name, ()))
         if name == "repo":
             known |= {stratum.repo for stratum in version.manifest.strata}
+        unknown = f"is not in the {split} split of {version.name}"
+        if column == "flags":
+            known, unknown = _known_flags(version), "is not a flag"
         chosen: set[str] = set()
         for text in getattr(filters, name):
             # A tag or a name may itself hold a comma.
@@ -185,12 +207,21 @@ def _normalize(filters: Filters, rows: Sequence[Row], version: Version, split: S
             for word in words or [text]:
                 if not (found := _matching(word, known)):
                     raise InputError(
-                        f"{_option(name)} {word.strip()!r} is not in the {split} split of {version.name}; "
+                        f"{_option(name)} {word.strip()!r} {unknown}; "
                         + (f"choose from {some(known, 40)}" if known else f"no task there has a {name}")
                     )
                 chosen |= found
         filters = replace(filters, **{name: tuple(sorted(chosen))})  # type: ignore[arg-type]
     return filters
+
+
+def _known_flags(version: Version) -> set[str]:
+    """The gates' own, and any others in the splits that can be read, such as those of a plugin that is gone."""
+    known = {*FLAGS, *Gates.names()}
+    for split in version.splits:
+        with suppress(Damaged):
+            known.update(flag for row in version.rows(split, ["flags"]) for flag in row["flags"])
+    return known
 
 
 def _apply_filters(filters: Filters, rows: Sequence[Row], version: Version) -> Iterator[tuple[str, set[str]]]:
@@ -201,7 +232,11 @@ def _apply_filters(filters: Filters, rows: Sequence[Row], version: Version) -> I
         yield "--before", {row["instance_id"] for row in rows if row["merged_at"] < filters.before}
     for name, column in _COLUMNS.items():
         if wanted := set(getattr(filters, name)):
-            yield _option(name), {row["instance_id"] for row in rows if wanted & set(_values(row, column))}
+            having = {row["instance_id"] for row in rows if wanted & set(_values(row, column))}
+            yield (
+                _option(name),
+                {row["instance_id"] for row in rows} - having if name == "without_flag" else having,
+            )
     if filters.unexposed:
         members = members_of(version)
         yield "--unexposed", members.keys() - assign_holdout.exposed(members.values())

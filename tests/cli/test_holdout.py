@@ -9,7 +9,7 @@ from fixmine.cache import Cache
 from fixmine.corpus._holdout import access_log
 from fixmine.corpus._holdout.subset import read_selection
 from fixmine.corpus.store import Store
-from support.tasks import START, build, make_task, make_tasks, withdraw_task
+from support.tasks import START, build, make_task, withdraw_task
 
 pytestmark = pytest.mark.slow
 
@@ -23,9 +23,10 @@ def store(cli):
 def held(store):
     """The holdout of v2. The first two are exposed, and the last two are one cluster."""
     cache = Cache()
-    build(store, cache, [make_task(cache, 3)], split={"holdout": 0})
+    build(store, cache, [make_task(cache, 3, flags=("no-todo",))], split={"holdout": 0})
     tasks = [
-        *make_tasks(cache, [1, 2]),
+        make_task(cache, 1, flags=("trivial", "survivors")),
+        make_task(cache, 2, flags=("untraced",)),
         make_task(cache, 4, change_type="feature", tags=("API", "a,b"), merged_at=START + timedelta(4, 3600)),
         make_task(cache, 5, "Shop", language="javascript", difficulty="large"),
         make_task(cache, 6, "Shop", FAIL_TO_PASS=("shared",)),
@@ -71,6 +72,10 @@ def test_filters(cli, held):
         ("--change-type feature", [2, 5]),
         ("--tag api", [2]),
         ("--tag a,b", [2]),
+        ("--flag Trivial,untraced", [0, 1]),
+        ("--flag trivial,untraced --without-flag survivors", [1]),
+        ("--without-flag trivial --without-flag untraced --repo acme/billing", [2]),
+        ("--without-flag all-cases-shown,weak-grader,no-todo --repo acme/billing", [0, 1, 2]),
         ("--unexposed --repo acme/billing", [2]),
     ]:
         assert draw(cli, len(expected) + 1, *filters.split()).refused(f"with {len(expected)} available")
@@ -79,12 +84,22 @@ def test_filters(cli, held):
         assert set(drawn) == {held[index] for index in expected}, filters
 
 
+def test_filters_on_flags_are_in_the_file_and_the_log(cli, held):
+    filters = {"flag": ["untraced"], "without_flag": ["leak", "trivial"]}
+    ran = draw(cli, 1, "--flag", "UNTRACED", "--without-flag", "trivial,leak", "--json")
+    about = json.loads(pq.read_schema(cli.path / "set.parquet").metadata[b"fixmine.draw"])
+    assert ran.json["filters"] == about["filters"] == filters
+    assert "without_flag leak,trivial" in cli("log").out
+
+
 def test_a_refused_draw_writes_and_logs_nothing(cli, store, held):
     (cli.path / "notes.txt").write_text("mine")
     before = cli.files(".")
     assert draw(cli, 6).refused("has 6 tasks", "one from each cluster leaves 5", "--size 5 or less")
     assert draw(cli, 1, "--repo", "shop,shed").refused("'shed'", "choose from Shop, acme/billing")
     assert draw(cli, 1, "--change-type", "fix").refused("bugfix, feature, other")
+    assert draw(cli, 1, "--without-flag", "trivia").refused("'trivia' is not a flag", "no-todo", "trivial")
+    assert draw(cli, 1, "--flag", "leak").refused("--flag leaves 0")
     assert draw(cli, 1, "--tag", ",").refused("choose from API")
     assert draw(cli, 1, "--after", "1/2/2025").refused("--after", "YYYY-MM-DD")
     assert draw(cli, 1, "--after", "2025-02-01", "--before", "2025-01-01").refused("swap")
