@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fixmine._text.phrases import counted
 from fixmine.cli import output
 from fixmine.cli.options import Invocation, command
 
 if TYPE_CHECKING:
-    from fixmine.records import Task
+    from fixmine.records import Demand, Task
 
 _SHOWN = 15
 # These are too long to print. `fixmine.load` gives them.
@@ -67,13 +68,39 @@ def explain(call: Invocation, change: str) -> None:
 def _show_task(task: "Task") -> None:
     scope = "the whole suite" if task.test_scope == "suite" else "the tests related to the change"
     output.say(f"  {task.split}, {task.difficulty}; pass-to-pass is {scope}")
+    output.say(f"  trust: {_describe_trust(task)}")
     _show_section("Statement", task.problem_statement.splitlines(), 200)
+    demands = [_describe_demand(each) for each in task.demands]
+    _show_section("What the tests demand, and what says so", demands, len(demands))
     _show_section("Fail to pass", task.FAIL_TO_PASS)
     _show_section("Dropped tests", [f"{each.test}: {each.why}" for each in task.dropped_tests])
     _show_section("Evidence", task.evidence, 60)
     _show_section("Flags", task.flags)
     _show_section("Tags", task.tags)
     _show_section("Wrong patches that the tests let pass", task.surviving_patches)
+
+
+def _describe_trust(task: "Task") -> str:
+    if task.trust is None:
+        return (
+            "none, as it was published without passing every check; see its flags, and [gates] in the config"
+        )
+    if not task.demands:
+        return f"{task.trust}, but its demands have not been traced; a build restates it"
+    return task.trust
+
+
+def _describe_demand(demand: "Demand") -> str:
+    more = f" and {counted(demand.cases - 1, 'more case')}" if demand.cases > 1 else ""
+    lines = []
+    for label, text in (
+        ("", demand.what),
+        ("  test", demand.test + more),
+        (f"  {demand.grounding}", demand.sentence),
+    ):
+        lead = f"{label + ':':<13}" if label else ""
+        lines.append(lead + text.replace("\n", "\n" + " " * len(lead)))
+    return "\n".join(lines)
 
 
 def _show_section(title: str, lines: Sequence[str], most: int = _SHOWN) -> None:

@@ -3,7 +3,7 @@
 import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from fixmine.corpus._reports import charts
 from fixmine.corpus._reports.charts import Bar, Column
 from fixmine.corpus._reports.masking import make_masker
 from fixmine.corpus.schema import Row
-from fixmine.records import SPLITS, find_reason
+from fixmine.records import FLAGS, SPLITS, find_reason
 
 MAX_BARS = 500
 MAX_TASKS = 2000
@@ -23,6 +23,12 @@ MAX_LINES = 12
 OUTCOMES = ("published", "rejected", "error", "skipped")
 _TITLE, _LINE, _STATEMENT = 160, 300, 600
 _IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
+_NO_TRUST, _NOT_TRACED = "none", "checked, not traced"
+_TRUST_NOTES = {
+    "checked": "Each demand of the tests is traced to the statement or the base tree.",
+    _NOT_TRACED: "An older fixmine made the task. A build restates it.",
+    _NO_TRUST: "The task was published without passing every check.",
+}
 _COPIED = ("instance_id", "repo", "change_type", "difficulty", "language", "merged_at")
 _LISTED = [
     *_COPIED,
@@ -65,7 +71,7 @@ class ListedTask:
 
 @dataclass(frozen=True)
 class Overview:
-    """The figures and rows of the report. Dates, strength and `tasks` are of the working split."""
+    """The figures and rows of the report. Dates, strength, trust, flags and `tasks` are of the working split."""
 
     repositories: int
     outcomes: Counter[str]
@@ -79,6 +85,8 @@ class Overview:
     rejected: list[Column]
     tasks: list[ListedTask]
     warnings: tuple[str, ...]
+    trust: list[Bar] = field(default_factory=list)
+    flags: list[Bar] = field(default_factory=list)
 
 
 def overview(cache: Cache, draft: Draft) -> Overview:
@@ -95,6 +103,7 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         dated.append((row["merged_at"], row["instance_id"], row["repo"]))
         coverage.append(covered)
         rejected.append(refused / tried if tried else None)
+    trust, flags = _count_trust_and_flags(working)
     listed = [_list_task(row) for row in parquet.read(working, _LISTED, _choose_tasks(dated))]
     listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
     texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
@@ -122,7 +131,25 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         rejected=charts.shares(rejected),
         tasks=[_mask_task(task, partial(mask, task.repo)) for task in listed],
         warnings=tuple(mask("", warning) for warning in draft.warnings),
+        trust=charts.bars(trust, ("working",), MAX_BARS, _TRUST_NOTES),
+        flags=charts.bars(flags, ("working",), MAX_BARS, {flag: _flag_note(flag) for flag in flags}),
     )
+
+
+def _count_trust_and_flags(working: bytes) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
+    trust: dict[str, Counter[str]] = defaultdict(Counter)
+    flags: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in parquet.read(working, ["trust", "demands", "flags"]):
+        level = row["trust"] or _NO_TRUST
+        trust[_NOT_TRACED if level == "checked" and not row["demands"] else level]["working"] += 1
+        for flag in row["flags"]:
+            flags[flag]["working"] += 1
+    return trust, flags
+
+
+def _flag_note(flag: str) -> str:
+    meaning = FLAGS.get(flag) or (known.meaning if (known := find_reason(flag)) else "")
+    return meaning and f"The task {meaning}."
 
 
 def _outcomes(counts: Mapping[tuple[str, str], int]) -> Counter[str]:

@@ -1,12 +1,15 @@
-"""`explain` after a build that did not finish."""
+"""`explain` of a published task, and after a build that did not finish."""
 
 from datetime import UTC, datetime
 
 import pytest
 
 from fixmine.assets._runtime.journal import Journal
-from fixmine.records import LedgerRow, RepoResult
+from fixmine.cache import Cache
+from fixmine.corpus.store import Store
+from fixmine.records import Demand, LedgerRow, RepoResult
 from fixmine.validation._stages.runner import CachedRejection, StageResult
+from support.tasks import build, make_task
 
 
 @pytest.fixture
@@ -37,3 +40,26 @@ def test_finished_stages_are_reported_despite_a_truncated_line(cli, journal):
         ("error", "no such release", "interrupted"),
         ("candidate", "", "interrupted"),
     ]
+
+
+def test_each_demand_is_beside_its_sentence(cli):
+    cache = Cache()
+    demands = (
+        Demand("t.py::a", 3, "`total([2, 3])` gives 5", "example", ">>> total([2, 3])\n5"),
+        *[Demand("t.py::b", 1, "`total([])` gives 0", "statement", "No prices make 0.")] * 20,
+    )
+    traced, unchecked = make_task(cache, 1, demands=demands), make_task(cache, 2, trust=None)
+    build(Store(cli.path / "corpus-store"), cache, [traced, unchecked])
+    text = cli("explain", traced.instance_id).out
+    assert "  trust: checked\n" in text
+    assert (
+        "  `total([2, 3])` gives 5\n"
+        "    test:      t.py::a and 2 more cases\n"
+        "    example:   >>> total([2, 3])\n"
+        "               5\n"
+    ) in text
+    assert text.count("    test:      t.py::b\n    statement: No prices make 0.\n") == 20
+    document = cli("explain", traced.instance_id, "--json").json
+    assert (document["trust"], document["demands"]) == ("checked", list(map(vars, demands)))
+    assert "trust: none" in cli("explain", unchecked.instance_id).out
+    assert cli("explain", unchecked.instance_id, "--json").json["trust"] is None

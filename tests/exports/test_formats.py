@@ -21,12 +21,14 @@ from fixmine.environments.lock import Lock, Packages
 from fixmine.errors import FixmineError, InputError
 from fixmine.exports import FORMATS, writer
 from fixmine.exports.swebench import harness_id
+from fixmine.records import Demand
 from fixmine.settings import Limits
 from support.tasks import build, make_tasks
 
 REPO = "a..b/\"x\" $(touch y) '''\x7f 😀"
 STATEMENT = '# The canary check\r\nfails on """ and ${HOME} {{ x }} 😀'
 TESTS = {"FAIL_TO_PASS": ("t.py::a[x y]", "t.py::a[x%20y]"), "PASS_TO_PASS": ("END_OF_TESTS", "$(b)\n`c` é")}
+DEMAND = Demand("t.py::a", 1, "`refund(7)` gives 4", "statement", "Halves round up.")
 LOCK = Lock("python", "linux-64", (), Packages()).to_bytes()
 
 
@@ -34,7 +36,7 @@ LOCK = Lock("python", "linux-64", (), Packages()).to_bytes()
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("formats")
     cache = Cache(str(folder / "cache"))
-    fields = {"problem_statement": STATEMENT, "environment_id": cache.add_blob(LOCK)}
+    fields = {"problem_statement": STATEMENT, "environment_id": cache.add_blob(LOCK), "demands": (DEMAND,)}
     tasks = make_tasks(cache, range(6), REPO, limits=Limits(memory_mb=700, cpus=2), **fields)
     [odd] = make_tasks(cache, [6], "odd", **fields, **TESTS)
     build(Store(folder / "store"), cache, [*tasks, odd])
@@ -91,6 +93,14 @@ def test_only_the_chosen_tasks_are_written(version, tmp_path, form):
     assert (copy.store_url, copy.verify()) == (str(pulled.store), [])
     assert list(copy.tasks("holdout")) == list(version.tasks("holdout", chosen))
     assert exported(writer.pull(copy, tmp_path / "again", form, "holdout")) == chosen
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_demands_are_only_in_the_tables_that_hold_the_hidden_tests(version, tmp_path, form):
+    pulled = writer.pull(version, tmp_path / "out", form)
+    files = contents(pulled.folder)
+    assert not [name for name in files if not name.endswith(".parquet") and b"refund(7)" in files[name]]
+    assert pq.read_table(pulled.table)["demands"][0].as_py() == [vars(DEMAND)]
 
 
 @pytest.mark.parametrize("change", [{"form": "inspect"}, {"form": "parquet"}, {"split": "holdout"}, "only"])

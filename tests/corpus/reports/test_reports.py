@@ -11,6 +11,7 @@ from fixmine.corpus._reports import charts, overview, render
 from fixmine.corpus.store import Store
 from fixmine.evaluation._scoring.report import scores_report
 from fixmine.evaluation._scoring.scoreboard import scoreboard
+from fixmine.records import Demand
 from support.browser import chromium
 from support.results import rows_of, runs_in, task_id, write_results
 from support.tasks import START, draft_of, make_task, make_tasks, row_of
@@ -19,6 +20,7 @@ PLANTED = (
     "</pre></script></style><script>window.ran = 1</script>"
     '"><img src="picture.png" onerror="window.ran = 1">{{ 7 * 7 }}' + "W" * 200
 )
+DEMAND = Demand("a.py::test_refund", 1, "`refund(7)` gives 4", "statement", "Halves round up.")
 CUTOFF = {"by": "time", "cutoff": "2025-12-31"}
 
 
@@ -36,8 +38,26 @@ def test_the_holdout_changes_nothing_but_counts(store, cache):
         "wrong_patches_tried": 7,
         "flags": ("leak",),
         "difficulty": "large",
+        "trust": None,
+        "demands": (DEMAND,),
     }
     assert page([400, 401]) == page([900, 990], **other)
+
+
+def test_trust_and_flags_are_counted_and_no_demand_is_shown(store, cache):
+    tasks = [
+        *make_tasks(cache, range(3), demands=(DEMAND,), flags=("trivial",)),
+        *make_tasks(cache, [3, 4], trust=None, flags=("untraced", "weak-grader")),
+        make_task(cache, 5, flags=("no-todo",)),
+    ]
+    page = render.report("v1", cache, draft_of(store, cache, tasks, split=CUTOFF))
+    bars = re.findall(r"<bdi>([^<·]*)</bdi> <span[^>]*><span[^>]*>(\d) working", page)
+    assert bars == [
+        *(("checked", "3"), ("none", "2"), ("checked, not traced", "1")),
+        *(("trivial", "3"), ("untraced", "2"), ("weak-grader", "2"), ("no-todo", "1")),
+    ]
+    assert "leaves nothing to work out" in page
+    assert "refund" not in page
 
 
 def test_a_working_task_that_cites_a_commit_does_not_give_it_away(store, cache):
