@@ -67,6 +67,7 @@ TASKS = pa.schema(
         # A new column goes last, and its field in `Task` has a default: see `with_later_columns`.
         ("trust", _TEXT),
         ("demands", pa.list_(_DEMAND)),
+        ("code_version", pa.int64()),
     ]
 )
 

@@ -48,6 +48,7 @@ class PublishedTask:
     recipe: str
     review: str
     dropped_tests: tuple[DroppedTest, ...]
+    code_version: int = 0
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def withdrawal_of(files: Files, name: str) -> Withdrawal | None:
 
 
 def _whole_schema(table: IO[bytes]) -> pa.Schema:
-    return with_later_columns(parquet.schema_of(table).empty_table()).schema
+    # `Schema.empty_table` would import pandas.
+    return with_later_columns(pa.Table.from_batches([], parquet.schema_of(table))).schema
 
 
 class Version:

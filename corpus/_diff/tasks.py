@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from fixmine.cache import digest
+from fixmine.corpus._diff import edits
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import membership, parquet
 from fixmine.corpus._publishing.draft import moves_in
@@ -18,7 +19,7 @@ from fixmine.records import SplitName, find_reason
 
 T = TypeVar("T")
 
-# What `task_hash` covers, so the long columns here are read only where that differs.
+# What `task_hash` covers. These columns are long, so they are read only for the tasks that differ.
 _GRADED = {
     "statement": ("problem_statement",),
     "tests": ("test_patch", "FAIL_TO_PASS", "PASS_TO_PASS"),
@@ -46,6 +47,7 @@ _UNGRADED = {
         "trust",
         "demands",
     ),
+    "upgrade": ("code_version",),
 }
 
 
@@ -138,12 +140,20 @@ def changes(
         yield TaskDiff("added", name, after[name].repo, after[name].split, reason, detail)
 
     kept = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
-    regraded = {name for name in kept if before[name].task_hash != after[name].task_hash}
-    was, now = _hash_graded_columns(older, before, regraded), _hash_graded_columns(newer, after, regraded)
+    compared = {
+        was["instance_id"]: (
+            _differing(_GRADED, _hash_groups(was, _GRADED), _hash_groups(now, _GRADED)),
+            edits.describe(was, now),
+        )
+        for was, now in _pair_rows(
+            older, newer, {name: (before[name].split, after[name].split) for name in kept}
+        )
+    }
     for name in kept:
-        graded = _differing(_GRADED, was[name], now[name]) if name in regraded else ()
+        graded, edited = compared[name]
         parts = (*graded, *_differing(_UNGRADED, before[name].marks, after[name].marks))
-        reason, detail = ", ".join(parts), "its scores do not carry over" if graded else ""
+        reason = ", ".join(parts)
+        detail = "; ".join(filter(None, (edited, "its scores do not carry over" if graded else "")))
         if "split" in parts:
             reason, detail = membership.RETIRED, retired(name)
         yield TaskDiff("changed", name, after[name].repo, after[name].split, reason, detail, parts)
@@ -157,15 +167,17 @@ def _differing(groups: Collection[str], one: tuple[int, ...], other: tuple[int, 
     return tuple(name for name, a, b in zip(groups, one, other, strict=True) if a != b)
 
 
-def _hash_graded_columns(
-    version: Version, tasks: Mapping[str, TaskSummary], names: Collection[str]
-) -> dict[str, tuple[int, ...]]:
-    columns = ["instance_id", *(column for group in _GRADED.values() for column in group)]
-    by_split: dict[SplitName, set[str]] = defaultdict(set)
-    for name in names:
-        by_split[tasks[name].split].add(name)
-    rows = (row for split, only in by_split.items() for row in version.rows(split, columns, only))
-    return {row["instance_id"]: _hash_groups(row, _GRADED) for row in rows}
+def _pair_rows(
+    older: Version, newer: Version, splits: Mapping[str, tuple[SplitName, SplitName]]
+) -> Iterator[tuple[Row, Row]]:
+    """Stream these tasks' rows from both versions, given the split that each has in both."""
+    graded = (column for group in _GRADED.values() for column in group)
+    columns = list(dict.fromkeys(["instance_id", *graded, *edits.COLUMNS]))
+    by_splits: dict[tuple[SplitName, SplitName], set[str]] = defaultdict(set)
+    for name, pair in splits.items():
+        by_splits[pair].add(name)
+    for (was, now), only in by_splits.items():
+        yield from zip(older.rows(was, columns, only), newer.rows(now, columns, only), strict=True)
 
 
 def _ledger_reasons(version: Version, names: Collection[str]) -> dict[str, tuple[str, str]]:

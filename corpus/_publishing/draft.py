@@ -142,6 +142,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
             *_warnings(parent, assignment, settings),
             *repositories.warnings(manifest, states, settings),
             *_retirement_notice(retired, named),
+            *_upgrade_notice(parent, succeeded, placed.keys() - keys.keys()),
         ),
         canary=canary,
         retired=len(retired),
@@ -300,3 +301,15 @@ def _retirement_notice(retired: set[str], named: Collection[str]) -> Iterator[st
         others = len(retired.difference(named))
         also = f", {others} of them for being related to one that was named" if others else ""
         yield f"{len(retired)} retired task(s) move from holdout to working with their clusters{also}, for good"
+
+
+def _upgrade_notice(
+    parent: Version | None, repo_results: Sequence[RepoResult], carried: set[str]
+) -> Iterator[str]:
+    current = max((result.code_version for result in repo_results), default=0)
+    rows = _parent_rows(parent, ["code_version"], carried if current else set())
+    if outdated := sum(row["code_version"] < current for row in rows):
+        yield (
+            f"{outdated} task(s) stay as an older fixmine made them; to restate them, build their repositories "
+            "with no --commit or --limit, and with --retry-errors if any ended in an error"
+        )

@@ -26,7 +26,7 @@ from fixmine.validation._stages.prepare import prepare, rules
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.derive import derive
 from fixmine.validation._test_lists.flakiness import known_to_vary
-from fixmine.validation.gates._secrets.check import without_secrets
+from fixmine.validation.gates._secrets.check import redact_demands, without_secrets
 from fixmine.validation.gates._table import plugin_fingerprints
 from fixmine.validation.validate import validate
 
@@ -97,11 +97,14 @@ class StageRunner:
     def recipe(self, candidate: Candidate, repository: Repository) -> str:
         """A hash of all that a task's row is made from."""
         gates = self._gate_settings(candidate.repo, candidate.fix_commit)
-        # A change to mining matters only if it changes the candidate.
-        versions = {kind: version for kind, version in CACHE_VERSIONS.items() if kind != "mined"}
         return digest(
-            versions, candidate, repository.overrides, rules(repository), self.settings.limits, gates
+            _task_versions(), candidate, repository.overrides, rules(repository), self.settings.limits, gates
         )
+
+    @property
+    def code_version(self) -> int:
+        """For a task's row. The cache versions only ever rise, so their sum orders the releases."""
+        return sum(_task_versions().values())
 
     def prepare(self, key: str, repository: Repository, mirror: Mirror) -> StageResult:
         candidate = self.cache.need("candidate", key, Candidate)
@@ -174,7 +177,8 @@ class StageRunner:
             repo_result = apply_results(repo_result, list(results.values()))
         keys, rows = [], {row.fix_commit: row for row in repo_result.ledger}
         for task in tasks:
-            keys.append(self.cache.add("task", replace(task, recipe=repo_result.recipes[task.fix_commit])))
+            made = replace(task, recipe=repo_result.recipes[task.fix_commit], code_version=self.code_version)
+            keys.append(self.cache.add("task", redact_demands(made)))
             rows[task.fix_commit] = replace(
                 rows[task.fix_commit],
                 outcome="published",
@@ -239,6 +243,11 @@ class StageRunner:
             return why.reason not in TRANSIENT and not (self._retry_errors and is_error)
         task = self.cache.get("task", result.task or "", Task)
         return task is not None and all(map(self.cache.has_blob, (task.environment_id, task.snapshot_id)))
+
+
+def _task_versions() -> dict[str, int]:
+    """A change to mining matters to a task only if it changes the candidate."""
+    return {kind: version for kind, version in CACHE_VERSIONS.items() if kind != "mined"}
 
 
 def code_version(*kinds: str) -> str:

@@ -21,7 +21,10 @@ def pending_candidates(
     published_tasks: Sequence[PublishedTask],
     stage_runner: StageRunner,
 ) -> RepoResult:
-    """The window's candidates, and any that the review file names or named, less those published as they are."""
+    """The window's candidates, less those published as they are.
+
+    Outside the window, a change counts too if the review file names or named it, or an older fixmine made its task.
+    """
     published = [Published(task.fix_commit, task.patch_id) for task in published_tasks]
     made_from = {task.fix_commit: task.recipe for task in published_tasks}
 
@@ -45,12 +48,14 @@ def pending_candidates(
         )
 
     mined = [mine_window(window)]
-    reviewed = {
+    due = {
         *stage_runner.reviews.commits(repository.name),
         *(task.fix_commit for task in published_tasks if task.review),
     }
+    if window.limit is None:
+        due |= {task.fix_commit for task in published_tasks if task.code_version < stage_runner.code_version}
     seen = {row.fix_commit for row in mined[0].ledger}
-    if not window.commits and (outside := set(filter(None, map(mirror.resolve, reviewed))) - seen):
+    if not window.commits and (outside := set(filter(None, map(mirror.resolve, due - seen))) - seen):
         mined.append(mine_window(Window(commits=tuple(sorted(outside)))))
 
     rows = {row.fix_commit: row for part in reversed(mined) for row in part.ledger}
@@ -77,4 +82,5 @@ def pending_candidates(
         ),
         recipes=recipes,
         rewritten=mined[0].rewritten,
+        code_version=stage_runner.code_version,
     )

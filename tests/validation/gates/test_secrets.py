@@ -11,10 +11,11 @@ import pytest
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
 from fixmine.cache import Cache
+from fixmine.records import Demand
 from fixmine.snapshots import pack
 from fixmine.validation.gates._secrets import check as secrets
 from fixmine.validation.gates._secrets import detectors
-from fixmine.validation.gates._secrets.check import check_secrets, without_secrets
+from fixmine.validation.gates._secrets.check import check_secrets, redact_demands, without_secrets
 from support.repos import Repo
 from support.tasks import Files, diff, make_task
 
@@ -67,6 +68,13 @@ def test_a_token_is_caught_anywhere_and_never_shown(found, path, token):
     assert f"{path}:2 (" in detail
     assert token[-16:] not in detail and VALUE not in detail
     assert re.fullmatch(r"Use \S*<secret>\S* é now", without_secrets(f"Use {token} é now"))
+
+
+def test_a_token_that_a_test_uses_stays_out_of_the_demands():
+    demand = Demand("t.py::a", 1, f"`header()` gives '{TOKENS[0]}'", "example", f"header() == '{TOKENS[0]}'")
+    [kept] = redact_demands(make_task(Cache(), 1, demands=(demand,))).demands
+    assert TOKENS[0][-16:] not in repr(kept)
+    assert kept.what.startswith("`header()` gives")
 
 
 TELEGRAM = f"{noise(10, string.digits)}:AA{noise(33)}"

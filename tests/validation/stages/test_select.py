@@ -9,7 +9,7 @@ from fixmine.corpus.version import PublishedTask
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Candidate, Window
 from fixmine.settings import Repository, Settings
-from fixmine.validation._stages.runner import StageRunner
+from fixmine.validation._stages.runner import CACHE_VERSIONS, StageRunner
 from fixmine.validation._stages.select import pending_candidates
 from support.repos import Repo
 from support.single_fix import BASE, FIX, MESSAGE
@@ -38,11 +38,11 @@ class History:
         keys = self.repo_result(*given, **options).tasks
         return {Cache().need("candidate", key, Candidate).fix_commit for key in keys}
 
-    def published(self, review=""):
-        recipes = self.repo_result().recipes
+    def published(self, review="", window=None):
+        found = self.repo_result(window=window)
         return [
-            PublishedTask(commit, "shop", commit, commit, recipe, review, ())
-            for commit, recipe in recipes.items()
+            PublishedTask(commit, "shop", commit, commit, recipe, review, (), found.code_version)
+            for commit, recipe in found.recipes.items()
         ]
 
 
@@ -65,6 +65,15 @@ def test_a_review_reaches_outside_the_window_and_so_does_its_removal(history):
     assert history.work(published_tasks) == set()
     history.review.unlink()
     assert history.work(published_tasks) == {history.old}
+
+
+def test_an_upgrade_reaches_outside_the_window_unless_the_build_is_limited(history, monkeypatch):
+    published_tasks = history.published(window=Window(commits=(history.old, history.new)))
+    assert history.work(published_tasks, limits={"seconds": 9}) == {history.new}
+    monkeypatch.setitem(CACHE_VERSIONS, "validated", CACHE_VERSIONS["validated"] + 1)
+    assert history.work(published_tasks) == {history.old, history.new}
+    assert history.work(published_tasks, Window(limit=1)) == {history.new}
+    assert history.work(published_tasks, Window(commits=(history.new,))) == {history.new}
 
 
 def test_a_token_in_a_title_stays_out_of_the_ledger(history):

@@ -183,3 +183,12 @@ def _fingerprint(value: str) -> str:
 def redact_title(row: LedgerRow) -> LedgerRow:
     """The ledger row without credentials in its title: people paste tokens into commit titles too."""
     return replace(row, title=without_secrets(row.title))
+
+
+def redact_demands(task: Task) -> Task:
+    """The task without credentials in its demands, which quote the values that its tests were seen to use."""
+    demands = (
+        replace(each, what=without_secrets(each.what), sentence=without_secrets(each.sentence))
+        for each in task.demands
+    )
+    return replace(task, demands=tuple(demands))
