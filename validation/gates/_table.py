@@ -10,7 +10,7 @@ from fixmine._entry_points import registered
 from fixmine.cache import digest
 from fixmine.errors import InputError
 from fixmine.records import REASONS
-from fixmine.validation.gates._contract import Gate
+from fixmine.validation.gates._contract import Gate, GateInput
 from fixmine.validation.gates._demands.check import check_demands
 from fixmine.validation.gates._demands.mocks import check_mocks
 from fixmine.validation.gates._fairness.check import check_fairness
@@ -23,16 +23,17 @@ from fixmine.validation.gates.interface import with_interface
 
 GROUP = "fixmine.gates"
 
+
+def _interface(given: GateInput) -> Checked:
+    gets_examples = given.settings.gates.underspecified != "off"
+    return Checked(with_interface(given.task, given.fix, given.grader.workspace.lock, gets_examples))
+
+
 # Gates that repair the task come first, so that the tests' strength is measured on the final row.
 BUILT_IN = (
     Gate("leak", 10, lambda given: check_leak(given.task, given.grader.snapshot)),
     Gate("underspecified", 20, lambda given: check_content(given.task)),
-    Gate(
-        "interface",
-        30,
-        lambda given: Checked(with_interface(given.task, given.fix, given.grader.workspace.lock)),
-        default=None,
-    ),
+    Gate("interface", 30, _interface, default=None),
     Gate(
         "secret",
         40,

@@ -1,8 +1,12 @@
 """What a gate returns."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from fixmine._text.phrases import counted
 from fixmine.records import Task
+from fixmine.validation._test_lists import compare
 
 
 @dataclass(frozen=True)
@@ -27,3 +31,10 @@ class Checked:
 def with_evidence(task: Task, *evidence: str) -> Task:
     """The task with more lines of evidence. Each is a sentence that `explain` shows."""
     return replace(task, evidence=(*task.evidence, *evidence))
+
+
+def without_tests(task: Task, dropped: Mapping[str, str]) -> Task:
+    """The task without these tests, and with a line of evidence for each cause."""
+    causes = Counter(dropped.values()).items()
+    notes = (f"Dropped {counted(count, 'test')}; for each, {why}." for why, count in causes)
+    return with_evidence(compare.without(task, dropped), *notes)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fixmine import diffs
 from fixmine.environments.lock import Lock
 from fixmine.grading._harness.policy import is_dependency_file
-from fixmine.languages._contract.outline import Definition
+from fixmine.languages._contract.outline import Definition, provides
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Demand, Task
@@ -22,8 +22,11 @@ _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
 _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
 
-def with_interface(task: Task, change: ParsedFix, lock: Lock) -> Task:
-    lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *_values(task, change)]))
+def with_interface(task: Task, change: ParsedFix, lock: Lock, gets_examples: bool = False) -> Task:
+    """If the statement `gets_examples`, those show the new options and modes, wherever the tests can be read."""
+    is_shown = gets_examples and any(file.new and provides(file.new, "test_code") for file in change.tests)
+    values = () if is_shown else _values(task, change)
+    lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *values]))
     statement = task.problem_statement
     if lines:
         statement += f"\n\n{HEADING}" + "".join(f"\n- {line}" for line in lines)
@@ -81,15 +84,18 @@ def _module(path: str) -> str:
 
 
 def _parameters(change: ParsedFix) -> Iterator[str]:
-    """A new parameter counts if the tests name it, or call its function: they may pass it by position."""
-    for file, old, new in change.parsed:
-        for name, now in new.definitions.items():
-            was = old.definitions.get(name)
-            if was is None or now.private or not (added := set(now.parameters) - set(was.parameters)):
-                continue
-            called = name.split(".")[-2] if now.name in _CONSTRUCTORS and "." in name else now.name
-            if called in change.test_words or added & change.test_words:
-                yield _described(file, now)
+    """A new parameter counts if the tests call its function, or name it to one that passes it on."""
+    grown = [
+        (file, now, added, name.split(".")[-2] if now.name in _CONSTRUCTORS and "." in name else now.name)
+        for file, old, new in change.parsed
+        for name, now in new.definitions.items()
+        if (was := old.definitions.get(name)) and not now.private
+        if (added := set(now.parameters) - set(was.parameters))
+    ]
+    direct = {name for _, _, added, called in grown if called in change.test_words for name in added}
+    for file, now, added, called in grown:
+        if called in change.test_words or (added - direct) & change.test_words:
+            yield _described(file, now)
 
 
 def _values(task: Task, change: ParsedFix) -> Iterator[str]:

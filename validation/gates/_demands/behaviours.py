@@ -31,8 +31,13 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
         room = len(sizes) < MAX_EXAMPLES and sum(sizes.values()) + len(need.code) <= MAX_TOTAL_CHARACTERS
         return is_short(need) and (room or example_of(need) in sizes)
 
-    def merit(need: Need) -> tuple[int, bool, bool, int]:
-        return len(need.facts & untold), example_of(need) in sizes, bool(need.case.now), -len(need.code) // 40
+    def merit(need: Need) -> tuple[int, ...]:
+        new = need.facts & untold
+        behaviours = sum(fact.kind != "input" for fact in new)
+        # One more input is only a line under an example that is shown already.
+        is_variant = not behaviours and any(need.case.assertion == each.case.assertion for each in chosen[:1])
+        is_shared = example_of(need) in sizes
+        return behaviours, is_shared, len(new), is_variant, bool(need.case.now), -len(need.code) // 40
 
     while useful := [need for need in needs if need.facts & untold and fits(need)]:
         chosen.append(best := max(useful, key=merit))

@@ -16,6 +16,7 @@ from fixmine.languages._outlines import outline
 from fixmine.validation.gates._mutation.coverage import wanted_lines
 from fixmine.validation.gates.change import ParsedFix
 
+_LITERAL = re.compile(r"""[\[{("'\d-]|(?:None|null|undefined|[Tt]rue|[Ff]alse)$""")
 _NOTHING = {"raises": "no error", "warns": "no such warning"}
 
 
@@ -68,9 +69,8 @@ class Case:
         assertion, value = self.assertion, self.seen.value or ""
         written = self._filled(assertion.expected)
         is_named = re.fullmatch(r"(?i)[\w.]*(?:expect|want)\w*", written) and not assertion.relation
-        return (
-            value if assertion.kind == "snapshot" or (is_named and not re.search("[<…]", value)) else written
-        )
+        is_literal = _LITERAL.match(value) and not re.search("[<…]", value)
+        return value if assertion.kind == "snapshot" or (is_named and is_literal) else written
 
     @cached_property
     def pattern(self) -> str:
@@ -149,18 +149,18 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
     observed = [each for each in after.observations.get(test, ()) if each.key in file.assertions]
     first, second = (_outcomes(test, file, observed, run) for run in befores)
     has_new = any(line in file.new_lines for each in observed for line in file.assertions[each.key].lines)
+    reached = {(each.key, each.number) for each in befores[0].observations.get(test, ())}
     lines: frozenset[tuple[str, int]] = frozenset()
     for seen in observed:
         assertion, place = file.assertions[seen.key], (seen.key, seen.number)
         # Several assertions may look at the result of one call.
         lines = frozenset((path, line) for path, line in seen.lines) or lines
         is_visible = not any(line in file.new_lines for line in assertion.lines)
-        is_unreached_but_old = is_visible and (not is_failing or (has_new and not seen.variables))
-        now = first.get(place, None if is_unreached_but_old else "")
-        if not is_failing and is_visible:
-            now = None
-        steady = now if now and now == second.get(place) else ""
-        yield Case(test, file, assertion, seen, lines, now is None, steady)
+        is_old_if_unreached = is_visible and has_new and not seen.variables
+        now = None if is_visible and not is_failing else first.get(place, None if is_old_if_unreached else "")
+        # If the subject's value is the same with the fix, it is the other side that differs.
+        steady = now if now and now == second.get(place) and now != seen.value else ""
+        yield Case(test, file, assertion, seen, lines, now is None, steady, place in reached)
 
 
 def _outcomes(

@@ -8,7 +8,6 @@ from fixmine._text.phrases import counted
 from fixmine._text.testid import file_of
 from fixmine.grading._grader import Grader
 from fixmine.records import Demand, Grounding, Task
-from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates._demands import section
 from fixmine.validation.gates._demands.behaviours import choose, second_change
@@ -17,7 +16,7 @@ from fixmine.validation.gates._demands.facts import FactFinder, Need
 from fixmine.validation.gates._demands.grounding import Prose
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix
-from fixmine.validation.gates.finding import Checked, Finding, with_evidence
+from fixmine.validation.gates.finding import Checked, Finding, with_evidence, without_tests
 
 AT_BASE = "The base tree already does this."
 _UNREAD = "what it demands could not be traced"
@@ -52,9 +51,7 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
         first = task.FAIL_TO_PASS[0]
         detail = f"no fail-to-pass test can be described: for {first}, {dropped[first]}"
         return Checked(task, (Finding("underspecified", detail),))
-    task = compare.without(task, dropped)
-    for why, count in Counter(dropped.values()).items():
-        task = with_evidence(task, f"Dropped {counted(count, 'test')}; for each, {why}.")
+    task = without_tests(task, dropped)
     graded = [case for case in cases if case.test not in dropped]
     checked = _said(task, graded, needs, chosen, fix)
     return replace(checked, out_of_scope=frozenset(each for need in other_work for each in need.functions))

@@ -80,6 +80,18 @@ class FactFinder:
         return {text.value for _, text in self._fix.new_texts}
 
     @cached_property
+    def _new_names(self) -> set[str]:
+        """The options and other names that the fix brings into the project, and the tests use."""
+        fix = self._fix
+        names = {word.name for _, word in fix.new_properties} | {
+            found.name for _, found in fix.new_definitions
+        }
+        names |= {
+            name for _, _, new in fix.parsed for each in new.definitions.values() for name in each.parameters
+        }
+        return {name for name in names & fix.test_words if not fix.had(name)}
+
+    @cached_property
     def _words(self) -> set[str]:
         return {word for literal in self._literals for word in _words(literal)}
 
@@ -94,6 +106,8 @@ class FactFinder:
     def _inputs(self, case: Case, code: str) -> Iterator[Fact]:
         parsed = outline(case.file.path, code)
         folded = {literal.casefold() for literal in self._literals}
+        for name in {word.name for word in parsed.words} & self._new_names if parsed else ():
+            yield Fact("input", name)
         for value in {text.value for text in parsed.texts} if parsed else ():
             if value in self._literals and value.strip():
                 yield Fact("input", value)

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from fixmine._text.testid import TestId, file_of
 from fixmine.records import Demand, Task
-from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates._demands.cases import test_files
 from fixmine.validation.gates.change import ParsedFix, mentions
-from fixmine.validation.gates.finding import Checked, Finding, with_evidence
+from fixmine.validation.gates.finding import Checked, Finding, without_tests
 
 
 def check_mocks(task: Task, fix: ParsedFix, snapshot: bytes) -> Checked:
@@ -39,8 +38,7 @@ def check_mocks(task: Task, fix: ParsedFix, snapshot: bytes) -> Checked:
             f"no fail-to-pass test is fair to another fix: for the first, {dropped[task.FAIL_TO_PASS[0]]}"
         )
         return Checked(task, (Finding("over-strict", detail),))
-    notes = (f"Dropped {test}: {why}." for test, why in sorted(dropped.items())[:5])
-    task = with_evidence(compare.without(task, dropped), *notes)
+    task = without_tests(task, dropped)
     kept = (demand for demand in demands if demand.test not in dropped)
     return Checked(replace(task, demands=(*task.demands, *kept)))
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from fixmine.mining._statement.clean import clean
 from fixmine.validation.gates._demands.behaviours import example_of
@@ -22,6 +23,14 @@ _ABOUT_TESTING = re.compile(
 )
 
 
+class _Variant(NamedTuple):
+    """A case that differs from a shown one in one input alone."""
+
+    need: Need
+    old: str
+    new: str
+
+
 def expectation(case: Case) -> str:
     """What should happen, in a few words and the test's own code."""
     assertion = case.assertion
@@ -30,6 +39,9 @@ def expectation(case: Case) -> str:
         return f"{assertion.kind} {case.expected or 'an error'}{message}"
     if assertion.kind == "runs":
         return "passes" if re.search(r"(?i)assert|expect|should|check|valid", case.subject) else "no error"
+    is_boolean = (case.seen.value or "").lower() in ("true", "false")
+    if is_boolean and re.fullmatch(r"a (true|false|truthy|falsy) value", assertion.relation):
+        return case.seen.value or ""
     return f"{assertion.relation} {case.expected}".strip()
 
 
@@ -37,54 +49,87 @@ def write(
     shown: Sequence[Need], hidden: Sequence[Need], fix: ParsedFix, statement: str
 ) -> tuple[str, dict[Need, str]]:
     """The section, and the example of each case in it. The `hidden` cases give their titles, if those add anything."""
-    together: dict[object, list[Need]] = defaultdict(list)
-    for need in shown:
-        together[example_of(need)].append(need)
-    paragraphs, examples, told = [HEADING], {}, statement
+    examples: dict[Need, str] = {}
     borrowed: dict[str, set[str]] = defaultdict(set)
-    fence, last = "", None
-    for needs in together.values():
-        case = needs[0].case
-        example = case.file.example(
-            {each.case.assertion: _notes(each.case) for each in needs}, case.seen.variables
-        )
+    # A caption, the language, and the examples under it.
+    blocks: list[tuple[str, str, list[str]]] = []
+    told = statement
+    for variants in _grouped(shown):
+        case = next(iter(variants)).case
+        notes = {need.case.assertion: _notes(need, others) for need, others in variants.items()}
+        example = case.file.example(notes, case.seen.variables)
         code = without_secrets(example.code)
-        examples |= dict.fromkeys(needs, code)
+        examples |= dict.fromkeys(
+            [*variants, *(each.need for own in variants.values() for each in own)], code
+        )
         borrowed[case.file.path].update(() if case.file.is_new else example.borrowed)
-        caption = " ".join(_sentences([*_summaries(needs, fix), case.assertion.title], told, at_least=1))
+        caption = " ".join(_sentences([*_summaries(code, fix), case.assertion.title], told, fix, at_least=1))
         told += f"\n{caption}"
-        if (
-            last is case.file
-            and not caption
-            and "\n\n" not in code
-            and "```" not in code + paragraphs[-1][3:-3]
-        ):
-            paragraphs[-1] = f"{paragraphs[-1].removesuffix(fence)}\n{code}\n{fence}"
-            continue
-        fence, last = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]), case.file
-        paragraphs += filter(None, [caption, f"{fence}{case.file.code.fence}\n{code}\n{fence}"])
-    titles = list(_sentences((need.case.assertion.title for need in hidden), told, at_least=2))
-    if titles:
-        paragraphs.append("Likewise:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
+        if caption or not blocks or blocks[-1][0] or blocks[-1][1] != case.file.code.fence:
+            blocks.append((caption, case.file.code.fence, []))
+        blocks[-1][2].append(code)
+
+    paragraphs = [HEADING]
+    for caption, language, codes in blocks:
+        code = "\n\n".join(dict.fromkeys(codes))
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+        paragraphs += filter(None, [caption, f"{fence}{language}\n{code}\n{fence}"])
     for path, names in borrowed.items():
         if listing := ", ".join(f"`{name}`" for name in sorted(names)):
-            paragraphs.append(f"{listing}: as in `{path}`.")
+            paragraphs.append(f"For {listing}, see `{path}`.")
+    if titles := list(_sentences((need.case.assertion.title for need in hidden), told, fix, at_least=2)):
+        paragraphs.append("Also:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
     return "\n\n".join(paragraphs), examples
 
 
-def _notes(case: Case) -> list[str]:
-    now = case.now if len(case.now) <= _MAX_NOW else f"{case.now[:_MAX_NOW]}…"
-    return [*([f"Now: {' '.join(now.splitlines())}"] if now else []), f"Expected: {expectation(case)}"]
+def _grouped(shown: Sequence[Need]) -> Iterable[dict[Need, list[_Variant]]]:
+    """The cases of each example, each with its variants."""
+    variants: dict[Need, list[_Variant]] = {}
+    for need in shown:
+        alike = ((first, variant) for first in variants if (variant := _as_variant(need, first.case)))
+        if found := next(alike, None):
+            variants[found[0]].append(found[1])
+        else:
+            variants[need] = []
+    together: dict[object, dict[Need, list[_Variant]]] = defaultdict(dict)
+    for need, others in variants.items():
+        together[example_of(need)][need] = others
+    return together.values()
 
 
-def _summaries(needs: Sequence[Need], fix: ParsedFix) -> Iterator[str]:
+def _as_variant(need: Need, first: Case) -> _Variant | None:
+    case = need.case
+    if (first.file, first.assertion, expectation(first)) != (case.file, case.assertion, expectation(case)):
+        return None
+    pairs = ((old, case.seen.variables.get(name, "")) for name, old in first.seen.variables.items())
+    differing = [(old, new) for old, new in pairs if old != new]
+    is_variant = len(differing) == 1 and len("".join(differing[0])) < _MAX_NOW
+    return _Variant(need, *differing[0]) if is_variant else None
+
+
+def _notes(need: Need, variants: Sequence[_Variant]) -> list[str]:
+    case = need.case
+    now = " ".join((case.now if len(case.now) <= _MAX_NOW else f"{case.now[:_MAX_NOW]}…").splitlines())
+    is_above = (
+        not case.is_reached and not case.subject.isidentifier() and not mentions(case.subject, need.entry)
+    )
+    notes = [f"Now: {'the code above ' if is_above else ''}{now}"] if now else []
+    notes.append(f"Expected: {expectation(case)}")
+    for old in dict.fromkeys(each.old for each in variants):
+        notes.append(
+            f"The same with {', '.join(each.new for each in variants if each.old == old)} in place of {old}"
+        )
+    return notes
+
+
+def _summaries(code: str, fix: ParsedFix) -> Iterator[str]:
     """The first sentence of the doc comment of each new public name that the example calls."""
     for _, found in fix.new_definitions:
-        if found.summary and not found.private and any(mentions(need.code, found.name) for need in needs):
+        if found.summary and not found.private and mentions(code, found.name):
             yield f"`{found.name}`: {found.summary}"
 
 
-def _sentences(texts: Iterable[str], told: str, at_least: int) -> Iterator[str]:
+def _sentences(texts: Iterable[str], told: str, fix: ParsedFix, at_least: int) -> Iterator[str]:
     """Each text's first sentence, if it is about the product and has `at_least` some words that are new."""
     for text in dict.fromkeys(texts):
         sentence = clean(_LEAD_IN.sub("", re.split(r"(?<=[a-z)`]{2}\.) ", text)[0])).rstrip(".:")
@@ -95,5 +140,5 @@ def _sentences(texts: Iterable[str], told: str, at_least: int) -> Iterator[str]:
         )
         if is_sentence and len(fresh) >= at_least and len(sentence) <= 240:
             told += f"\n{sentence}"
-            is_plain = re.match(r"[a-z]+ ", sentence) and not mentions(told, f"{sentence.split()[0]}(")
+            is_plain = re.match(r"[a-z]+ ", sentence) and not fix.defines(sentence.split()[0])
             yield f"{sentence[0].upper() if is_plain else sentence[0]}{sentence[1:]}."

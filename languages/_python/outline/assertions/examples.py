@@ -74,7 +74,7 @@ def sliced(
             steps.append(replace(step, headers=headers, uses=uses))
             later |= uses if each in notes else set()
     kept, free = needed_steps([*_set_up(function, new), *reversed(steps)], ())
-    return kept, free.difference(*(header.defines for step in kept for header in step.headers))
+    return _folded(kept), free.difference(*(header.defines for step in kept for header in step.headers))
 
 
 def written(steps: Sequence[Step]) -> str:
@@ -86,6 +86,19 @@ def written(steps: Sequence[Step]) -> str:
                 lines.append("    " * depth + indented(each.code, 4 * depth))
         opened = step.headers
     return "\n".join(lines)
+
+
+def _folded(steps: list[Step]) -> list[Step]:
+    """`result = f()` and then `result` is just `f()`, if nothing else reads the name."""
+    folded: list[Step] = []
+    for number, step in enumerate(steps):
+        name, _, notes = step.code.partition("\n#")
+        is_read = any(name in other.uses for other in steps[number + 1 :])
+        if notes and folded and not is_read and folded[-1].code.startswith(f"{name} = "):
+            above = folded.pop()
+            step = replace(above, code=above.code.removeprefix(f"{name} = ") + step.code.removeprefix(name))
+        folded.append(step)
+    return folded
 
 
 def _leaves(
