@@ -98,7 +98,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
     "strength": {
         "min_coverage": ("share of the changed lines that the tests must run",),
         "min_rejected": ("share of the wrong patches that the tests must reject",),
-        "wrong_patches": ("the most that are tried",),
+        "wrong_patches": ("how many are tried",),
         "seed": ("chooses among them",),
     },
     "secrets": {"allow": ("path globs, path:line, or fingerprints from `fixmine explain`",)},

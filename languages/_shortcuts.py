@@ -12,6 +12,7 @@ from fixmine.languages._contract.outline import Shortcut, ancestors, field, line
 _MOST_ITEMS = 12
 _ITEM = re.compile(r"""(["'])(?P<text>[^\s"']+)\1|([\w$]+\.)*(?P<name>[A-Z][\w$]*)""")
 _NOTHING = re.compile(r"None|null|undefined|self|this|NotImplemented")
+_NO_EFFECT = re.compile(r"[\w$, ]+(:[^=]+)?[-+*|]?= |[\w$.]*(?i:warn|deprecat|log)")
 _BOOLEAN = re.compile(r"[Tt]rue|[Ff]alse")
 
 
@@ -66,19 +67,24 @@ class _Reader:
         if body is None or (scope := grammar.scope_of(body)) == self._scope_around(function):
             return
         name = scope.rpartition(".")[2]
-        inside = walk(body, lambda node: node != body and node.type in grammar.functions)
+        inside = list(walk(body, lambda node: node.type in grammar.functions or grammar.is_inert(node)))
         returned = [part for node in inside if node.type == "return_statement" for part in self._parts(node)]
         results = returned if body.type.endswith("block") else [body]
         results = [each for each in results if not _NOTHING.fullmatch(text_of(each))]
-        if not results:
-            if self._parts(body) and body.type.endswith("block"):
-                emptied = (replacing(body, grammar.empty_body),)
-                yield Shortcut("function", scope, emptied, f"`{name}` does nothing", (name,))
-            return
         is_predicate = any(grammar.is_test(each) or _BOOLEAN.fullmatch(text_of(each)) for each in results)
-        for value in (grammar.true, grammar.false) if is_predicate else (grammar.nothing,):
-            splices = tuple(replacing(each, value) for each in results)
-            yield Shortcut("function", scope, splices, f"`{name}` always returns {value.split()[0]}", (name,))
+        # Nobody may care what a function returns if it is called for its effects.
+        acts = any(
+            node.type == "expression_statement" and not _NO_EFFECT.match(text_of(node)) for node in inside
+        )
+        if (acts or not results) and self._parts(body) and body.type.endswith("block"):
+            emptied = (replacing(body, grammar.empty_body),)
+            yield Shortcut("function", scope, emptied, f"`{name}` does nothing", (name,))
+        elif results:
+            for value in (grammar.true, grammar.false) if is_predicate else (grammar.nothing,):
+                splices = tuple(replacing(each, value) for each in results)
+                yield Shortcut(
+                    "function", scope, splices, f"`{name}` always returns {value.split()[0]}", (name,)
+                )
         for result in results if len(results) > 1 and not is_predicate else ():
             cases = self._cases(result, function)
             says = f"`{name}` returns {grammar.nothing.split()[0]} in place of `{_short(result)}`"
@@ -93,7 +99,7 @@ class _Reader:
         if self._subjects(condition) & self._subjects(body, within=True):
             return
         scope, says = grammar.scope_of(branch), f"`{_short(condition)}` is taken to be true"
-        names = tuple(text_of(node) for node in walk(condition, grammar.is_inert) if _is_name(node))
+        names = tuple(re.findall(r"[\w$]+", text_of(condition)))
         yield Shortcut("condition", scope, (replacing(condition, grammar.true),), says, names)
         # Forcing the outer of two conditions also loses its `else`, which old tests notice. This loses only it.
         first = next(iter(self._parts(body)), body)
@@ -153,14 +159,10 @@ class _Reader:
 
         def skip(node: Node) -> bool:
             is_inner = not within and node != code and node.parent is not None and is_subject(node.parent)
-            return is_inner or node.type in ("string", "template_string") or self.grammar.is_inert(node)
+            return is_inner or self.grammar.is_inert(node)
 
         found = {text_of(node).replace("?.", ".") for node in walk(code, skip) if is_subject(node)}
         return {each.removesuffix(".length") for each in found} - {"self", "cls"}
-
-
-def _is_name(node: Node) -> bool:
-    return node.type.endswith("identifier") or node.type in ("string_content", "string_fragment")
 
 
 def _label(item: Node) -> str:

@@ -69,7 +69,9 @@ BUILT_IN = (
     Gate(
         "weak-grader",
         60,
-        lambda given: check_strength(given.grader, given.fix, given.traced, given.settings.strength),
+        lambda given: check_strength(
+            given.grader, given.fix, given.traced, given.settings.strength, given.out_of_scope
+        ),
         needs="coverage",
     ),
 )

@@ -245,6 +245,7 @@ def test_a_go_module_becomes_a_task(go):
     assert task.PASS_TO_PASS == (".::TestName", ".::TestName/short", "cart::TestNothing")
     assert task.changed_line_coverage is None
     assert "unmeasured" in task.flags
+    assert task.trust is None
     # Without the hunk that adds Count it does not build, and that counts for nothing.
     assert (task.wrong_patches_tried, task.wrong_patches_rejected) == (1, 1)
 

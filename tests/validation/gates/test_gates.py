@@ -78,14 +78,34 @@ def test_lines_that_run_in_a_child_process_are_covered(tmp_path):
     assert published(gated(tmp_path, tests=tests, strength={"wrong_patches": 1})).changed_line_coverage == 1
 
 
-def test_a_fix_that_cannot_be_measured_is_flagged_and_not_made_up(tmp_path):
+def test_a_fix_that_cannot_be_measured_is_not_taken_for_sound(tmp_path):
     base = BASE | {
         "shop.py": "def shipping(weight):\n    return int(open('data/rate.txt').read())\n",
         "data/rate.txt": "5",
     }
     tests = suite("assert shipping(1) == 6")
-    task = published(gated(tmp_path, base["shop.py"], tests, base=base, more={"data/rate.txt": "6"}))
-    assert (task.changed_line_coverage, task.wrong_patches_tried, task.flags) == (None, 0, ("unmeasured",))
+    given = {"source": base["shop.py"], "tests": tests, "base": base, "more": {"data/rate.txt": "6"}}
+    refusal = gated(tmp_path / "a", **given).refusal
+    assert refusal.reason == "weak-grader"
+    assert "nothing shows that its tests reject a wrong fix" in refusal.detail
+
+    task = published(gated(tmp_path / "b", **given, gates={"weak-grader": "flag"}))
+    assert (task.changed_line_coverage, task.wrong_patches_tried, task.trust) == (None, 0, None)
+    assert {"unmeasured", "weak-grader"} <= set(task.flags)
+
+
+def test_a_call_site_that_can_stay_as_it_was_makes_the_tests_weak(tmp_path):
+    source = "def shipping(weight):\n    return 5 * weight\n\n\ndef tax(weight):\n    return 2 * weight\n"
+    fixed = source.replace("* weight", "* round(weight)")
+    tests = suite("assert (shipping(1.2), shop.tax(3)) == (5, 6)")
+    message = (
+        "Charge by the whole kilogram\n\nEvery charge should use the weight rounded to the nearest kilogram."
+    )
+    refusal = gated(tmp_path, fixed, tests, message, BASE | {"shop.py": source}).refusal
+    assert (refusal.reason, refusal.detail) == (
+        "weak-grader",
+        "its tests pass when `tax` is left as it was at shop.py:6, though they need the same change at shop.py:2",
+    )
 
 
 def test_a_wording_and_an_exception_type_that_the_tests_need_are_stated(tmp_path):

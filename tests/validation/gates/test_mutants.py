@@ -158,3 +158,22 @@ def test_a_module_that_only_moves_is_named_in_the_interface(tmp_path):
     task, change = change_of(tmp_path, {"pkg/util.py": GAP}, after)
     statement = with_interface(task, change, Lock("python", "", (), Packages())).problem_statement
     assert "`pkg/money.py`, which was `pkg/util.py`" in statement
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("v.py", "__version__ = '1.2.0'\n", "__version__ = '1.3.0'\n"),
+        ("v.py", "VERSION = (1, 2)\n", "VERSION = (1, 3)\n"),
+        ("v.py", "__all__ = ['f']\n", "__all__ = ['f', 'g']\n"),
+        ("v.py", "logger.info('a')\n", "logger.debug('a %s', b + 1)\n"),
+        ("v.py", "warn('f is old', Old)\n", "warn('f is old, so use g', Old)\n"),
+        ("v.py", "def g():\n    msg = 'it is bad'\n", "def g():\n    msg = 'it is not ' 'good at all'\n"),
+        ("v.ts", "export const version = '1.2.0'\n", "export const version = '1.3.0'\n"),
+        ("v.js", "console.log(1)\n", "console.warn(2)\n"),
+        ("package.json", '{\n  "version": "1.2.0"\n}\n', '{\n  "version": "1.3.0"\n}\n'),
+    ],
+)
+def test_versions_wording_and_logging_give_no_wrong_patch(tmp_path, path, before, after):
+    change = change_of(tmp_path, {"m.py": "a = 1\n", path: before}, {"m.py": "a = 2\n", path: after})[1]
+    assert {patch.file.path for patch in wrong_patches(change, "0")} == {"m.py"}

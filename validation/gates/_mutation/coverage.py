@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fixmine.grading._harness.job import Lines, Run
 from fixmine.records import Task
+from fixmine.validation.gates._mutation.scope import OutOfScope, is_asked
 from fixmine.validation.gates.change import ParsedFix
 
 # The test id for code that runs at import time, which every test depends on.
@@ -27,7 +28,7 @@ class Coverage:
     tests: dict[tuple[str, Sequence[int]], set[str]]
 
     @staticmethod
-    def of(change: ParsedFix, run: Run, task: Task) -> "Coverage":
+    def of(change: ParsedFix, run: Run, task: Task, out_of_scope: OutOfScope = ()) -> "Coverage":
         # If a code-only fix makes a test pass and none of its lines was seen to run, the tracer failed.
         if run.untraced or (not run.lines and len(change.statements) == len(change.sources)):
             return Coverage({})
@@ -40,6 +41,7 @@ class Coverage:
             (path, statement.lines): {test for line in statement.lines for test in by_line[path, line]}
             for path, statements in change.statements.items()
             for statement in statements
+            if is_asked(path, statement.scope, out_of_scope)
         }
         # A test that tracing cut short or made fail might have gone on to run a line that looks missed.
         is_cut_short = run.stop is not None or not run.passed.issuperset(graded.intersection(run.collected))
