@@ -143,9 +143,12 @@ def test_what_only_has_a_tokens_shape_is_no_secret():
 
 
 @pytest.mark.parametrize("claims", [{"hello": "world"}, {"sub": "billing", "exp": 1_500_000_000}])
-def test_a_web_token_that_opens_nothing_may_be_in_a_test(found, claims):
+def test_a_web_token_that_opens_nothing_may_be_in_a_test_or_in_prose(found, claims):
     line = f"decode('{web_token(**claims)}')"
-    assert found({"tests/test_app.py": line, "docs/use.md": line}) == ""
+    assert (
+        found({"tests/test_app.py": line, "docs/use.md": line, "README.rst": line, "CHANGELOG.md": line})
+        == ""
+    )
     assert "JSON Web Token" in found({"app.py": line})
 
 

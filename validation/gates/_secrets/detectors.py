@@ -229,7 +229,7 @@ def _is_separate_token(value: str, before: str, after: str) -> bool:
 
 def _web_tokens(text: str) -> Iterator[Match]:
     for start, end, is_live in web_tokens(text):
-        yield Match(start, end, "JSON Web Token", "token" if is_live else "key")
+        yield Match(start, end, "JSON Web Token", "token" if is_live else "quoted")
 
 
 def _keys(text: str) -> Iterator[Match]:
