@@ -39,7 +39,8 @@ _TIDYING = tuple(
 # Lines that a tool or a form writes.
 _BOILERPLATE = re.compile(
     r"(?i)[ \t]*(?:(?:[\w-]*(?:ed|off)-by|[\w-]*(?:thanks|related)-to|change-id|reviewed-on|pr-url|git-svn-id"
-    r"|pull[- ]request(?: resolved)?|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with):.*"
+    r"|pull[- ]request(?: resolved)?|differential revision|ghstack-\S+|[\w-]+-revid|bug-url|made-with"
+    r"|[\w-]+-session(?:-id)?):.*"
     r"|(?:cc|author): (?:[^@]*<\S+@\S+>|\S*@.*)|\(?cherry[- ]picked from.*|this reverts commit.*"
     r"|see merge request.*|\W*generated (?:with|by) \[.*|\.\. _[^:]+: +\S+|_No response_\s*)"
 )
@@ -70,7 +71,7 @@ def clean(text: str) -> str:
         )
         if not block.nested:
             lead_in = block.text.rpartition(". ")[2] if block.level or block.text.endswith(":") else ""
-    return _joined(sections.without_empty_sections(cleaned))
+    return sections.joined(cleaned)
 
 
 def clean_title(title: str) -> str:
@@ -87,16 +88,6 @@ def without_addresses(text: str) -> str:
     for start, end in reversed(list(references(text)) if "@" in text else []):
         if "@" in text[start:end] and "/" not in text[start:end]:
             text = text[:start].removesuffix(" ") + text[end:]
-    return text
-
-
-def _joined(blocks: list[Block]) -> str:
-    text = ""
-    for previous, block in zip([None, *blocks], blocks, strict=False):
-        if previous:
-            apart = any(each.level or each.fenced for each in (previous, block))
-            text += "\n\n" if apart or previous.lines.stop < block.lines.start else "\n"
-        text += block.text
     return text
 
 

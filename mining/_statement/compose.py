@@ -2,48 +2,36 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from fixmine.mining._history import merge_messages
-from fixmine.mining._history.tickets import without_keys
 from fixmine.mining._history.walk import Change
-from fixmine.mining._statement import markdown
+from fixmine.mining._statement import chatter, markdown, sections, sentences
 from fixmine.mining._statement.changelog import Entry
 from fixmine.mining._statement.clean import clean, clean_title, without_addresses
-from fixmine.mining._statement.docstrings import Documentation, Note
+from fixmine.mining._statement.docstrings import PARAMETER, Documentation
+from fixmine.mining._statement.repeats import adds_to, is_copied, stems
+from fixmine.mining._statement.specific import has_content
 from fixmine.mining.forges._issue_text import PullRequestText
 
-# Subjects about the work on a branch, not about the problem.
-_CHORE = re.compile(
-    r"(?i)(?:fixup|squash|amend)! |\[pre-commit|merge[d ]|revert \""
-    r"|(?:docs?|tests?|chore|style|ci)(?:\(.*\))?:"
-    r"|(?:\w+ ){0,3}(?:typos?|change ?log|changes\.\w+|changes entry|changeset|news (?:entry|fragment)"
-    r"|release notes?|lint(?:ing|er)?|flake8|ruff|mypy|pyright|pre-commit)\b"
-    r"|(?:address|appl|respond|incorporat|implement|after|per|code|pr)\w* (?:\w+ ){0,3}"
-    r"(?:review|comments?\b|feedback|suggestions?\b)|put changes in|move changes to|update \S+\.\w+$"
-    r"|(?:add|fix|update|improve|more|skip)\w* (?:\w+ ){0,3}(?:tests?|docs|documentation|docstrings?|ci)\b"
-    r"(?:\W*$| for | and | on | to )"
-    r"|\W*(?:wip|fix(?:e[sd])?|fixups?|nits?|oops|clean ?up|(?:fix )?(?:format(?:ting)?|style|comments?)"
-    r"|tests?|docs?|updates?|rebase|refactor|review|feedback|black|(?:minor|small) \w+)?\W*$"
-)
-_WORK = re.compile(
-    r"(?i)(?:document|test(?= (?:`|that|for|the))|(?:redesign|refine)\w* tests|squashed by|demonstrate)\b"
-    r"(?!.*\b(?:fix|is|are|fails?|should)\b)|(?:add|update|improve|move)\w* (?:\w+ ){0,3}(?:tests?|docs|changelog)\b"
-    r"(?! (?:runner|client))|.*\btype[: ]+ignore"
-)
-# A line that is a whole remark, and not part of a wrapped sentence.
-_REMARK = re.compile(r"(?m)^(?:[-*] )?([A-Z].{0,100})(?:\n(?=[A-Z\n*-])|\Z)")
 _PRIVATE = re.compile(r"[`.]_[A-Za-z]")
-_FILLER = frozenset(
-    re.findall(
-        r"\w+",
-        "a an the to of in on for from with and or is are be as it its when now fix add added was parameter",
-    )
-)
-_MAX_DOCSTRING_CHARACTERS, _MAX_PAGE_CHARACTERS = 1500, 800
-# A statement with fewer distinct words than this is filled out from the user docs.
-_FEW_WORDS = 25
+_NOT_FOR_USERS = re.compile(r"(?i)(?:docs?|documentation|tests?|testing|ci|contributors|new contributors)$")
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
+# A statement with fewer distinct words than this is filled out from the documentation.
+_FEW_WORDS = 8
+# With more than this, it has described the problem.
+_ENOUGH_WORDS = 40
+_MAX_OPTIONS, _MAX_EXCERPT_CHARACTERS = 3, 350
+# A summary with no more than this share of new words repeats another.
+_REWORDED = 0.4
+_CAPTION = re.compile(r"\A(?:#+ )?(?:Changes|Summary|Description|Notes?)(?: \w+){0,2}:?\n+")
+
+
+class _Part(NamedTuple):
+    """A `subject` or an `entry` of a changelog sums up the change, and a `description` explains it."""
+
+    text: str
+    kind: Literal["subject", "entry", "description"]
 
 
 class Sources(NamedTuple):
@@ -61,7 +49,7 @@ def title_of(change: Change) -> str:
     if not change.sync and (not own or rebased):
         subjects = [commit.subject for commit in change.work]
         own = next(
-            (subject for subject in subjects if not _CHORE.match(without_keys(subject))),
+            (subject for subject in subjects if not chatter.is_chore(subject)),
             own or "".join(subjects[:1]),
         )
     if change.sync or not own:
@@ -81,33 +69,30 @@ def statement_of(
         title = wrapped[1]
     merged = len(change.commit.parents) > 1 or not change.inner
     own = merge_messages.without_merge_line(change.commit.message).partition("\n")[2] if merged else ""
-    body, *squashed = _unsquash(own, change.commit.message)
-    messages = [commit.message for commit in change.work if change.inner]
-    texts = [clean(body), *(clean(_unwrapped(entry.text)) for entry in entries)]
-    more = []
-    for message in (*squashed, *messages):
-        # A long subject is sometimes wrapped.
-        subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
-        if not _CHORE.match(without_keys(subject)) or subject.startswith(title):
-            more += [
-                "" if _WORK.match(without_keys(subject)) else clean_title(subject),
-                _without_chores(clean(rest)),
-            ]
-    posts = (*request_text.issues, request_text.request) if request_text else ()
-    posted = [text for post in posts for text in (clean_title(post.title), clean(post.body))]
-    if from_forge := list(_without_repeats(posted)):
-        # The commits may be a copy of the request, or of an earlier draft of it.
-        so_far = [
-            *from_forge,
-            *_without_repeats([clean_title(title), *texts], "\n".join(from_forge), loosely=True),
-        ]
-    else:
-        so_far = list(_without_repeats([clean_title(title), *texts]))
-    so_far += _without_repeats(more, "\n".join(so_far), loosely=True)
-    so_far += _from_docstrings(documented.notes, "\n".join(so_far))
-    if len(_stems("\n".join(so_far))) < _FEW_WORDS:
-        so_far += _from_pages(documented.pages, "\n".join(so_far))
-    return "\n\n".join(so_far)
+    body, *messages = _unsquash(own, change.commit.message)
+    messages += [commit.message for commit in change.work if change.inner]
+    reported, parts = "", []
+    if request_text:
+        for issue in request_text.issues:
+            for text in (
+                _headline(issue.title),
+                sections.rewritten(clean(issue.body), chatter.without_credits),
+            ):
+                reported += "" if is_copied(text, reported) else f"\n\n{text}"
+        parts += [_title(request_text.request.title), _description(request_text.request.body, title)]
+    logged = [
+        _Part(text, "entry")
+        for entry in entries
+        if not _NOT_FOR_USERS.match(entry.section)
+        and (text := _description(_unwrapped(entry.text), title).text)
+    ]
+    if not title.startswith("[pre-commit"):
+        parts += [_title(title), _description(body, title)]
+    parts += logged
+    parts += _from_commits(messages, title, "\n".join(part.text for part in parts), is_logged=bool(logged))
+    statement = "\n\n".join([reported, *_without_repeats(_fullest(parts), reported)]).strip("\n")
+    statement = _CAPTION.sub("", statement) or _headline(title)
+    return "\n\n".join(filter(None, [statement, *_from_documentation(documented, statement)]))
 
 
 def _unsquash(body: str, message: str) -> list[str]:
@@ -125,75 +110,151 @@ def _unwrapped(entry: str) -> str:
     return entry.replace(first.text, re.sub(r"\n(?!\s)", " ", first.text), 1)
 
 
-def _without_chores(body: str) -> str:
-    """Remove one-line remarks on the tests, the docs and the branch, such as a squash leaves."""
-    if markdown.has_code(body):
-        return body
-    return _REMARK.sub(lambda line: "" if _WORK.match(line[1]) else line[0], body).strip()
+def _headline(title: str) -> str:
+    return chatter.without_asides(clean_title(title))
 
 
-def _from_docstrings(notes: Sequence[Note], so_far: str) -> Iterator[str]:
-    """What the docstrings add to the statement, up to a limit. Names that it mentions come first."""
-    names = set(re.findall(r"\w+", so_far))
-    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", so_far))))
-    room = _MAX_DOCSTRING_CHARACTERS
-    for note in sorted(notes, key=lambda note: note.name.rpartition(".")[2] not in names):
-        if note.in_private_module and note.name.partition(".")[0] not in quoted:
+def _title(title: str) -> _Part:
+    """Empty if it would fit any change, so that the first sentence that says something takes its place."""
+    text = _headline(title)
+    return _Part(text if has_content(text) or "`" in text or "_" in text.strip("_") else "", "subject")
+
+
+def _description(text: str, title: str) -> _Part:
+    def product_only(sentence: str) -> str:
+        sentence = chatter.without_asides(sentence)
+        return "" if chatter.is_about_work(sentence, title) else sentence
+
+    text = sections.rewritten(clean(text), product_only, with_sequels=True)
+    blocks = list(markdown.blocks(text))
+    if any(block.level for block in blocks):
+        return _Part(text, "description")
+    # A long message turns from the problem to the design, so its later paragraphs must show a symptom.
+    said, kept = "", []
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        is_plain = not any(each and (each.is_code or each.nested) for each in (block, following))
+        if is_plain and len(stems(said)) > _ENOUGH_WORDS and not sentences.SYMPTOM.search(block.text):
+            block = block._replace(text="")
+        said += "" if block.is_code else f"\n{block.text}"
+        kept.append(block)
+    return _Part(text if kept == blocks else sections.joined(kept), "description")
+
+
+def _from_commits(messages: Sequence[str], title: str, said: str, is_logged: bool) -> Iterator[_Part]:
+    """What a branch's commits say of the product. Once enough is said, most of them mend the branch's own work."""
+    for message in messages:
+        # A long subject is sometimes wrapped.
+        subject, _, rest = re.sub(r"\A(.{50,})\n(?=[a-z])", r"\1 ", message).partition("\n")
+        is_main = is_copied(clean_title(subject), title)
+        if not is_main and chatter.is_step(subject, title):
             continue
-        kept = []
-        for paragraph in map(clean, note.paragraphs):
-            if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, so_far):
-                kept.append(paragraph)
-                so_far += f"\n{paragraph}"
-                room -= len(paragraph)
-        if len(kept) == 1:
-            yield f"`{note.name}`: {kept[0]}"
-        elif kept:
-            yield "\n- ".join([f"`{note.name}`:", *kept])
+        headline, description = _title(subject), _description(rest, title)
+        is_main = is_main or not said.strip() or not adds_to(title, headline.text, _REWORDED)
+        is_wanted = chatter.is_wanted(headline.text)
+        # A changelog sums up the subjects better than they do.
+        found = [headline] if is_main or (is_wanted and not is_logged) else []
+        if is_main or (len(stems(said)) <= _ENOUGH_WORDS and (is_wanted or sentences.SYMPTOM.search(rest))):
+            found.append(description)
+        said += "".join(f"\n{part.text}" for part in found)
+        yield from found
 
 
-def _from_pages(pages: Sequence[str], so_far: str) -> Iterator[str]:
-    """The paragraphs that are on the change's subject. A page that it only tidied says nothing of the problem."""
-    room, subject = _MAX_PAGE_CHARACTERS, _stems(so_far)
-    for paragraph in map(clean, pages):
-        if len(subject & _stems(paragraph)) < 2:
-            continue
-        if len(paragraph) <= room and not _PRIVATE.search(paragraph) and _is_new(paragraph, so_far):
-            so_far += f"\n{paragraph}"
-            room -= len(paragraph)
-            yield paragraph
+def _fullest(parts: Sequence[_Part]) -> list[str]:
+    """Where a subject or an entry of one sentence says what another says, the fuller takes the earlier place."""
+    kept = [part for part in parts if part.text]
+    for part in sorted(kept, key=lambda part: len(stems(part.text))):
+        if part.kind != "description" and part in kept and len(sentences.split(part.text)) == 1:
+            index = kept.index(part)
+            others = (n for n, other in enumerate(kept) if n != index and _restates(other, part))
+            if (found := next(others, None)) is not None:
+                if len(stems(kept[found].text)) > len(stems(part.text)):
+                    kept[min(index, found)] = kept[found]
+                del kept[max(index, found)]
+    return [part.text for part in kept]
 
 
-def _words(text: str) -> list[str]:
-    """In lower case, without a conventional prefix."""
-    return re.findall(r"\w+", re.sub(r"^\w+(\(.*?\))?!?: ", "", text).lower())
+def _restates(other: _Part, part: _Part) -> bool:
+    opening = other.text.partition("\n\n")[0]
+    if other.kind != "entry":
+        opening = sentences.split(opening)[0]
+        is_summary = other.kind == "subject" or chatter.CHANGES_BEHAVIOUR.match(opening)
+        # A much longer sentence with the same words is more likely about a detail.
+        if not is_summary or len(stems(opening)) > 2 * len(stems(part.text)) + 1:
+            return False
+    # An account of the edit replaces nothing, since the `leak` gate may remove it.
+    return (
+        len(stems(opening)) >= len(stems(part.text))
+        and not adds_to(part.text, opening, _REWORDED)
+        and (not chatter.EDITS_CODE.match(opening) or bool(chatter.EDITS_CODE.match(part.text)))
+    )
 
 
-def _stems(text: str) -> set[str]:
-    words = (word for word in _words(text) if word not in _FILLER)
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
-
-
-def _is_new(text: str, so_far: str) -> bool:
-    """Whether a text adds to the statement. One new name, figure or negation is enough."""
-    stems = _stems(text)
-    fresh = stems - _stems(so_far)
-    marked = _stems(" ".join(re.findall(r"`[^`]+`|\"[^\"]+\"|\w*[\d_]\w*|\b(?:not?|never)\b", text)))
-    return bool(fresh & marked) or 4 * len(fresh) > len(stems) or len(fresh) > 4
-
-
-def _without_repeats(texts: Sequence[str], so_far: str = "", loosely: bool = False) -> Iterator[str]:
-    """With `loosely`, a paragraph that says the same in nearly the same words is a repeat too."""
+def _without_repeats(texts: Sequence[str], reported: str) -> Iterator[str]:
+    """Each text without the paragraphs that an earlier one has, in the same words or nearly."""
+    said = reported.split("\n\n")
     for text in texts:
         # Code may repeat a line on purpose, so a text that holds some is kept or dropped whole.
-        has_code = markdown.has_code(text)
-        for paragraph in [text] if has_code else text.split("\n\n"):
-            words = " ".join(_words(paragraph))
-            earlier_words = " ".join(re.findall(r"\w+", so_far.lower()))
-            if (
-                words
-                and f" {words} " not in f" {earlier_words} "
-                and (has_code or not loosely or _is_new(paragraph, so_far))
-            ):
-                so_far += f"\n{paragraph}"
-                yield paragraph
+        if markdown.has_code(text):
+            kept = [] if is_copied(text, " ".join(said)) else [text]
+        else:
+            kept = [each for each in text.split("\n\n") if _is_news(each, said)]
+        if kept and (text := sections.joined(list(markdown.blocks("\n\n".join(kept))))):
+            said += text.split("\n\n")
+            yield text
+
+
+def _is_news(paragraph: str, said: Sequence[str]) -> bool:
+    if is_copied(paragraph, " ".join(said)):
+        return False
+    # A heading or a short answer has too few words to compare.
+    return len(stems(paragraph)) < 2 or all(adds_to(paragraph, each) for each in said)
+
+
+def _from_documentation(documented: Documentation, statement: str) -> Iterator[str]:
+    """What each new option means, and then one excerpt on the subject if the statement still says little."""
+    names = set(re.findall(r"\w+", statement))
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", statement))))
+    notes = [
+        note
+        for note in documented.notes
+        if not note.in_private_module or note.name.partition(".")[0] in quoted
+    ]
+    options = [
+        (found[1], f"`{found[1]}` of `{note.name}`: {text[found.end() :]}")
+        for note in notes
+        for text in note.options
+        if (found := PARAMETER.match(text))
+    ]
+    for name, text in list(dict(options[::-1]).items())[::-1][:_MAX_OPTIONS]:
+        if (text := _excerpt(text)) and (
+            name not in names or adds_to(text.partition(": ")[2], statement, 1 / 2)
+        ):
+            statement += f"\n{text}"
+            yield text
+    subject = stems(statement)
+    if len(subject) >= _FEW_WORDS:
+        return
+    candidates = [
+        (stems(note.name.rpartition(".")[2]) <= subject, f"`{note.name}`: ", _excerpt(text))
+        for note in notes
+        for text in note.paragraphs
+        if not PARAMETER.match(text)
+    ]
+    candidates += [(False, "", _excerpt(text)) for text in documented.pages]
+    useful = [
+        (shared, label + text)
+        for is_named, label, text in candidates
+        if (shared := is_named + len(subject & stems(text))) >= 2 and adds_to(text, statement, _REWORDED)
+    ]
+    if useful:
+        yield max(useful, key=lambda each: each[0])[1]
+
+
+def _excerpt(paragraph: str) -> str:
+    """As many of its first sentences as fit, up to one that names something private."""
+    text = ""
+    for sentence in sentences.split(clean(paragraph)):
+        if len(text + sentence) > _MAX_EXCERPT_CHARACTERS or _PRIVATE.search(sentence):
+            break
+        text += sentence
+    return text.rstrip()

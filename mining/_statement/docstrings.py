@@ -11,6 +11,8 @@ from fixmine.mining._filtering.split_patch import Part
 from fixmine.mining._git.blobs import Blobs
 from fixmine.mining._statement import changelog, markdown
 
+# A parameter's paragraph, as a `Note` has it.
+PARAMETER = re.compile(r"`?([a-z_]\w*)`?(?: \([^)]*\))? ?: ")
 _PAGE = re.compile(r"(?i)(?:(?:.*/)?(?:docs?|documentation)/.*|readme)\.(?:mdx?|rst|adoc)")
 _FOR_MAINTAINERS = re.compile(r"(?i)contribut|develop|internal|architect|design|hacking|releas|\badrs?\b")
 _FIELD = re.compile(r"(?::\w[^:`]*:(?!`)|\.\. [\w-]+::|\*{0,2}\w+(?: \(.*\))?: |\w+ : )")
@@ -26,6 +28,8 @@ class Note(NamedTuple):
     name: str
     paragraphs: tuple[str, ...]
     in_private_module: bool
+    # Those of the paragraphs that define a parameter which the change adds to an existing function or class.
+    options: tuple[str, ...] = ()
 
 
 class Documentation(NamedTuple):
@@ -48,14 +52,15 @@ def documentation(parts: Sequence[Part], blobs: Blobs) -> Documentation:
         if part.kind == "source" and (reader := comments_of(new.path)) and reader.documentation:
             # Parsing is slow, and for Python a quick scan can rule it out.
             if not is_python(new.path) or blobs.docstrings(new, added):
-                before = dict(reader.documentation(blobs.read(old) if old else b""))
-                notes += _notes(new.path, before, reader.documentation(blobs.read(new)), removed)
-        elif part.kind == "other" and _is_user_page(new.path):
+                source = blobs.read(old) if old else b""
+                before, after = dict(reader.documentation(source)), reader.documentation(blobs.read(new))
+                notes += _notes(new.path, before, after, removed, source.decode(errors="replace"))
+        elif part.kind == "other" and is_user_page(new.path):
             pages += _paragraphs(new.path, blobs.read(new).decode(errors="replace"), part.edits)
     return Documentation(tuple(notes), tuple(page for page in pages if _words(page) not in removed))
 
 
-def _is_user_page(path: str) -> bool:
+def is_user_page(path: str) -> bool:
     return (
         bool(_PAGE.fullmatch(path)) and not changelog.is_changelog(path) and not _FOR_MAINTAINERS.search(path)
     )
@@ -66,7 +71,7 @@ def _words(text: str) -> str:
 
 
 def _notes(
-    path: str, before: dict[str, str], after: Iterable[tuple[str, str]], removed: str
+    path: str, before: dict[str, str], after: Iterable[tuple[str, str]], removed: str, old_source: str
 ) -> Iterator[Note]:
     private = bool(re.search(r"(?:^|/)_(?!_)", path))
     for name, docstring in after:
@@ -78,8 +83,16 @@ def _notes(
             and all(len(set(words.split()) - each) >= _NEW_WORDS for each in known)
             and (text := _plain(item))
         ]
+        name = name.removesuffix(".__init__")
+        options = [
+            text
+            for text in paragraphs
+            if (parameter := PARAMETER.match(text))
+            and re.search(rf"\b{re.escape(name.rpartition('.')[2])}\b", old_source)
+            and not re.search(rf"\b{parameter[1]}\b ?[:=,)]", old_source)
+        ]
         if paragraphs:
-            yield Note(name.removesuffix(".__init__"), tuple(paragraphs), private)
+            yield Note(name, tuple(paragraphs), private, tuple(options))
 
 
 def _items(docstring: str) -> list[str]:

@@ -1,8 +1,9 @@
-"""Divide a description into sections, and leave out those that tell how the fix was made."""
+"""Take sections and sentences out of a description, and close it up around what went."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from fixmine.mining._statement import markdown, sentences
 from fixmine.mining._statement.markdown import Block
 
 _ABOUT_THE_FIX = re.compile(
@@ -26,6 +27,14 @@ _PROBLEM = re.compile(
 )
 _CAPTION = re.compile(r"\*\*([^*]+?):?\*\*:?\s*|([A-Z][\w' ]{1,40}):\s*")
 _HTML_HEADING = re.compile(r"(?i)\s*<(h[1-6]|summary|b|strong)>(.{1,60}?)</\1>\s*")
+_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?")
+# A sentence that means nothing without the one before it.
+_REFERS_BACK = re.compile(
+    r"(?:Th(?:is|at|ese|ey)|It|Doing (?:so|it|this))\b(?! (?:PR|commit|change|patch)\b)"
+)
+_NEEDS_SEQUEL = re.compile(
+    r"(?i)\b(?:th(?:is|ese)|follow\w+|below|like|so|as|with|to|is|are|be|by|from|in|says?|example|e\.g\.)\W*\Z"
+)
 # Below every level that Markdown has.
 _CAPTION_LEVEL = 7
 
@@ -84,11 +93,57 @@ def without_fix_sections(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block._replace(text="\n".join(lines))
 
 
-def without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
-    """Remove the blocks with no text left, and the headings and lead-ins that had nothing else under them."""
+def rewritten(
+    text: str, sentence: Callable[[str], str], code: Callable[[str], str] = str, with_sequels: bool = False
+) -> str:
+    """The text with each sentence and block of code put through a function, which returns "" to remove it.
+
+    With `with_sequels`, a lead-in that is removed takes with it the list or the code that it introduces.
+    """
+    before = list(markdown.blocks(text))
+    after, orphaned = [], False
+    for block in before:
+        if orphaned and (block.nested or block.is_code):
+            new = ""
+        elif block.is_code:
+            new = code(block.text)
+        else:
+            new = _rewritten_paragraph(block.text, sentence)
+            lost_lead_in = block.text.rstrip().endswith(":") and not new.rstrip().endswith(":")
+            orphaned = with_sequels and lost_lead_in and not block.nested
+        after.append(block._replace(text=new))
+    return text if after == before else joined(after)
+
+
+def joined(blocks: Sequence[Block]) -> str:
+    """The blocks as one text, without the empty ones and whatever only introduced those."""
+    kept, text = _without_empty_sections(blocks), ""
+    for previous, block in zip([None, *kept], kept, strict=False):
+        if previous:
+            apart = any(each.level or each.fenced for each in (previous, block))
+            text += "\n\n" if apart or previous.lines.stop < block.lines.start else "\n"
+        text += block.text
+    return text
+
+
+def _rewritten_paragraph(text: str, change: Callable[[str], str]) -> str:
+    start = len(text) - len(_MARKER.sub("", text, count=1))
+    kept, lost = "", False
+    for piece in sentences.split(text[start:]):
+        sentence = piece.rstrip()
+        is_orphan = lost and _REFERS_BACK.match(sentence) and not sentences.SYMPTOM.search(sentence)
+        new = "" if is_orphan else change(sentence)
+        kept, lost = kept + (new and new + piece[len(sentence) :]), not new
+    return text if kept == text[start:] else kept and text[:start] + kept.rstrip()
+
+
+def _without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
     kept: list[Block] = []
     emptied = False
     for block in reversed(blocks):
+        continues = kept and (not emptied or kept[-1].nested or kept[-1].is_code)
+        if block.kind == "paragraph" and block.text.rstrip().endswith(":") and not continues:
+            block = block._replace(text=_without_lead_in(block.text))
         if not block.text.strip():
             # A list closes up around an item that went.
             if kept and block.nested and kept[-1].lines.start == block.lines.stop:
@@ -100,6 +155,13 @@ def without_empty_sections(blocks: Sequence[Block]) -> list[Block]:
             kept.append(block)
             emptied = False
     return kept[::-1]
+
+
+def _without_lead_in(text: str) -> str:
+    """A paragraph whose last sentence introduces nothing. That sentence stays if it can stand alone."""
+    *rest, last = sentences.split(text.rstrip())
+    stands = len(last.split()) > 3 and not _NEEDS_SEQUEL.search(last)
+    return ("".join(rest) + (f"{last.rstrip(':')}." if stands else "")).rstrip()
 
 
 def _heading(line: str, is_first: bool) -> tuple[str, str, int] | None:

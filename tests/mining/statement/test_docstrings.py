@@ -42,8 +42,17 @@ def statement(repo, before, after, message="Export loses empty rows"):
 
 def test_what_a_public_docstring_gains_is_included_and_nothing_else_in_the_code(repo):
     assert statement(repo, {"src/app.py": OLD}, {"src/app.py": NEW}) == (
-        "Export loses empty rows\n\n`export`:\n- `blank`: Keep rows that have no cells.\n"
-        "- A row that is not a list raises `TypeError`."
+        "Export loses empty rows\n\n`blank` of `export`: Keep rows that have no cells.\n\n"
+        "`export`: A row that is not a list raises `TypeError`."
+    )
+
+
+def test_a_statement_that_says_enough_gains_only_what_a_new_option_means(repo):
+    message = (
+        "Export loses empty rows\n\nA sheet with gaps comes back shorter, so formulas point at other lines."
+    )
+    assert statement(repo, {"src/app.py": OLD}, {"src/app.py": NEW}, message) == (
+        f"{message}\n\n`blank` of `export`: Keep rows that have no cells."
     )
 
 

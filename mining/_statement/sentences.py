@@ -1,0 +1,54 @@
+"""Divide a paragraph into sentences, and find the verb with which one opens."""
+
+import re
+
+# Words with which a sentence says what goes wrong, or what should happen.
+SYMPTOM = re.compile(
+    r"(?i)\b(?:should|must|cannot|no longer|previously|used to|silently|wrong\w*|incorrect\w*|crash\w*|hang(?:s|ing)?"
+    r"|fail\w*|br(?:eak|oke)\w*|los[et]s?|rais\w+|thr[eo]w\w*|return\w*|reject\w*|accept\w*|ignor\w+|allows"
+    r"|produc(?:e[sd]?|ing)|prevent\w*|caus\w+|\w*(?:error|exception|warning)s?)\b"
+)
+_CODE = re.compile(r"(?s)(?<!`)(`+)(?!`).{1,500}?(?<!`)\1(?!`)")
+_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bcf)(?<![.!?\s])(?:(?<!etc)[.!?]\s+(?![\s)])|[.!?][)\"'*]*\s+(?=[A-Z`]))|。\s*"
+    # A line break ends a sentence only between lines that are remarks of their own.
+    r"|\n(?=\s*[-*+] ?\w)|^(?:.{1,49}[^\s,]\n(?=[A-Z][a-z]+ )|.*[^\s,]\n(?=(?:Add|Fix|Also|Update|Remove)\w* ))",
+    re.M,
+)
+_UNFINISHED = re.compile(r"(?i)\b(?:an?|the|of|and|or|as|in|with|to|on|for|by|from|is|when)\s*\Z")
+# A scope, as in "parser: ", and the words that may come before the verb.
+_OPENING = (
+    r"(?i:\W*?(?:[\w.`/, -]{1,40}: )?(?:(?:also|and|so|now|instead|then|just|first|\w+(?<!app)ly|i|we|i've|we've"
+    r"|have|should|let's|(?:this|the) (?:new )?(?:pr|commit|change|patch|fix)|this),?\s+)*)"
+)
+# After these the first word was a noun: "Import fails", "Test names are cut".
+_PREDICATE = (
+    r"(?!(?:\s+(?!(?:that|which|when|if|so|to|and)\b)\S+){0,3}?\s+"
+    r"(?:is|are|was|were|should|fails?|failed|crash(?:es)?|hangs?|raises|throws|returns|do(?:es)?(?:n't)?)\b)"
+)
+
+
+def split(paragraph: str) -> list[str]:
+    """The sentences, each with the white space that follows it. None ends inside code."""
+    masked = _CODE.sub(lambda code: "`" * len(code[0]), paragraph)
+    ends = [
+        end.end()
+        for end in _END.finditer(masked)
+        if not (end[0].endswith("\n") and _UNFINISHED.search(end[0]))
+    ]
+    bounds = zip([0, *ends], [*ends, len(paragraph)], strict=True)
+    return [paragraph[start:end] for start, end in bounds if start < end]
+
+
+def without_code(text: str) -> str:
+    """The text with an empty span in place of each span of code."""
+    return _CODE.sub("``", text)
+
+
+def opening_with(verbs: str) -> re.Pattern[str]:
+    """Matches a sentence that says to do one of these things, or that a change does or did it."""
+    forms = (
+        rf"{verb[:-1]}(?:y|ie[sd])" if verb.endswith("y") else rf"{verb}(?:e?s|{verb[-1]}?e?d)?"
+        for verb in verbs.split()
+    )
+    return re.compile(rf"{_OPENING}(?i:(?P<verb>{'|'.join(forms)})(?![\w(.-]){_PREDICATE})")
