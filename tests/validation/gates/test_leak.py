@@ -104,10 +104,10 @@ def test_a_harmless_statement_is_unchanged(check, extra):
         " Do so by calling max().",
     ],
 )
-def test_narration_is_only_flagged(check, extra):
+def test_an_account_of_the_edit_is_removed(check, extra):
     checked = check(PROBLEM + extra)
-    assert checked.task.problem_statement == PROBLEM + extra
-    assert [(finding.reason, finding.grave) for finding in checked.findings] == [("leak", False)]
+    assert (checked.task.problem_statement, checked.findings) == (PROBLEM, ())
+    assert "an account of the edit" in checked.task.evidence[-1]
 
 
 @pytest.mark.parametrize("statement", ["Use `return sum(prices)`", f"{PROBLEM}\n\nreturn sum(\n\nprices)"])

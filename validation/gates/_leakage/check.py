@@ -1,38 +1,28 @@
-"""Remove from a statement whatever reveals the fix, and flag prose that describes how it was made."""
+"""Remove from a statement whatever reveals the fix: its code, its hash, its tests, and how it was made."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from fixmine.mining._statement import markdown
+from fixmine.mining._statement import markdown, sections
 from fixmine.mining._statement.clean import clean
 from fixmine.mining._statement.references import TRACKER_LINK
+from fixmine.mining._statement.specific import has_content
 from fixmine.records import Task
+from fixmine.validation.gates._leakage.edits import tells_edit, without_edit
 from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, leak_terms, squeeze
-from fixmine.validation.gates.content import has_content
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
-# A sentence runs on over a wrapped line, and never ends inside backticks.
-_SENTENCE = re.compile(
-    r"(?:`[^`\n]*`|[^\n.!?。]|[.!?](?!\s|$)|(?<=e\.g)\.|(?<=i\.e)\.|\n(?=[ \t]*[a-z`(]))+[.!?。]*[ \t]*"
-)
 _CLAUSE = re.compile(r"[;:] | [-–—]{1,2} |, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )")
 _CALL = re.compile(r"[A-Za-z][\w.]*\([^()]*\)")
 _ABOUT_TESTS = re.compile(
     r"(?i)\W*(?:(?:also|i|we|this|it|is|the|a|new) )*(?:add|see|run|cover|test|regression|updat|skip|includ|verif"
     r"|check|extend|renam|mov|pytest|wr[io]te|unit)|.*\b(?:should|must|now|to) pass"
 )
-_NAME = re.compile(r"`+([^`]+)`+|\b(\w+)\(|\b(\w*[a-z]_\w+)")
-_HOW = re.compile(
-    r"(?is)\b(?:replac|swap|switch)\w* .{0,60}[`(_].{0,60}\b(?:with|by|for|to)\b|\bchange[sd]? .{0,40}[`(].* to "
-    r"|\bby (?:calling|using|adding|replacing|wrapping|checking|moving|switching|catching|invoking)\b"
-    r"|\b(?:use[sd]?|call(?:s|ed)?) \S*[`(_]\S* .{0,30}(?:instead of|rather than)|\bto (?:use|call) \S*[`(_]"
-    r"|\b(?:before|after) `?[\w.]+\(\)|\bthe fix (?:is|was|adds|uses|calls)\b"
-)
+_ORDERS_EDIT = re.compile(r"(?i)\W*(?:replace|swap|switch|change|use|call)\b")
 
 
 def check_leak(task: Task, snapshot: bytes) -> Checked:
-    """Remove lines of the fix, links to it and the names of hidden tests from the task's statement."""
+    """Remove lines of the fix, accounts of it, links to it and the names of hidden tests from the task's statement."""
     hidden = leak_terms(task, snapshot)
     remover = _LeakRemover(hidden, task.fix_commit)
     statement = remover.remove_leaks(task.problem_statement)
@@ -49,8 +39,6 @@ def check_leak(task: Task, snapshot: bytes) -> Checked:
         findings.append(
             Finding("leak", f"its statement spells out {left} of the fix's {len(hidden.lines)} lines")
         )
-    if not findings and (how := next(_narration(statement, hidden), None)):
-        findings.append(Finding("leak", f"its statement {how}", grave=False))
     return Checked(task, tuple(findings))
 
 
@@ -59,7 +47,7 @@ class _LeakRemover:
 
     def __init__(self, hidden: LeakTerms, commit: str) -> None:
         self.removed: set[str] = set()
-        self._hidden = hidden
+        self._hidden, self._statement = hidden, ""
         prefixes = "|".join(commit[:length] for length in range(len(commit), 6, -1))
         self._hash = re.compile(rf"(?i)(?:https?://[^\s)>`]*)?`?\b(?:{prefixes})\b(?:\.patch|\.diff)?`?")
         names = "|".join(map(re.escape, sorted(hidden.tests, key=len, reverse=True))) or "(?!)"
@@ -68,15 +56,9 @@ class _LeakRemover:
         )
 
     def remove_leaks(self, statement: str) -> str:
-        pieces: list[str] = []
-        for prose, block in _prose_and_code(statement.replace("\r\n", "\n")):
-            prose, code = _SENTENCE.sub(lambda found: self._sentence(found[0]), prose), self._block(block)
-            if block and not code:
-                prose = _without_lead_in(prose)
-            pieces += [re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)[ \t]+$", "", prose)), code]
-        if not self.removed:
-            return statement
-        return "\n\n".join(piece.strip("\n") for piece in pieces if piece.strip()).rstrip()
+        self._statement = statement.replace("\r\n", "\n")
+        cleaned = sections.rewritten(self._statement, self._sentence, self._block)
+        return cleaned if self.removed else statement
 
     def _block(self, block: str) -> str:
         hidden = self._hidden
@@ -139,13 +121,16 @@ class _LeakRemover:
             self.removed.add("lines of the fix")
             heads = (text[: cut.start()] for cut in reversed(list(_CLAUSE.finditer(text))))
             head = next((head for head in heads if head.count("`") % 2 == 0 and not self._has_code(head)), "")
-            text = f"{head}." if _is_full_sentence(head) and not _HOW.search(head) else ""
+            text = f"{head}." if _is_full_sentence(head) and not _ORDERS_EDIT.match(head) else ""
         if self._test.search(text):
             self.removed.add("names of hidden tests")
             text = self._without_tests(text)
-        if text == sentence or not text:
-            return text
-        return text.rstrip() + sentence[len(sentence.rstrip()) :]
+        if tells_edit(text, self._hidden):
+            self.removed.add("an account of the edit")
+            self._statement = self._statement.replace(sentence, "")
+            text = without_edit(text, self._statement, self._hidden)
+            self._statement += f"\n{text}"
+        return text.rstrip()
 
     def _without_tests(self, text: str) -> str:
         text = re.sub(rf"\s\([^()]*{self._test.pattern}[^()]*\)", "", text)
@@ -160,42 +145,5 @@ class _LeakRemover:
         return self._test.sub(lambda name: "a test" if name.start() else "A test", text)
 
 
-def _prose_and_code(statement: str) -> Iterator[tuple[str, str]]:
-    """Each run of prose, with the block of code after it."""
-    lines, start = statement.split("\n"), 0
-    for block in markdown.blocks(statement):
-        if block.is_code:
-            yield "\n".join(lines[start : block.lines.start]), block.text
-            start = block.lines.stop
-    yield "\n".join(lines[start:]), ""
-
-
 def _is_full_sentence(text: str) -> bool:
     return len(text.split()) >= 3 and has_content(text)
-
-
-def _without_lead_in(prose: str) -> str:
-    """The prose without its last sentence, if that only introduces the code after it."""
-    sentences = list(_SENTENCE.finditer(prose.rstrip()))
-    if not sentences or not sentences[-1][0].endswith(":"):
-        return prose
-    last = sentences[-1]
-    introduces = re.search(r"(?i)\b(?:fix|this|follow|like|should|instead|change|now|use|with|new)", last[0])
-    is_needed = _is_full_sentence(last[0]) and not (introduces and has_content(prose[: last.start()]))
-    return prose[: last.start()] + (f"{last[0].rstrip(':')}." if is_needed else "")
-
-
-def _narration(statement: str, hidden: LeakTerms) -> Iterator[str]:
-    """The ways in which the prose describes the implementation. What the fix's own docs say does not count."""
-    published = re.sub(r":\w+:|\{\w+\}|[\W_]", "", hidden.published)
-    for prose, _ in _prose_and_code(statement):
-        for sentence in _SENTENCE.findall(prose):
-            names = {
-                word for found in _NAME.findall(sentence) for word in re.findall(r"\w+", " ".join(found))
-            }
-            names |= set(re.findall(r"(?<!\w)_\w+", sentence))
-            if inner := sorted(names & hidden.inner_names):
-                yield f"names `{inner[0]}`, which is internal to the fix"
-            how = _HOW.search(sentence)
-            if how and names & hidden.nearby_names and re.sub(r"[\W_]", "", how[0]) not in published:
-                yield "tells how the fix was made"

@@ -12,6 +12,7 @@ from fixmine.languages._file_versions import Revision, revisions
 from fixmine.languages._python import comments as python_comments
 from fixmine.mining._filtering import comments
 from fixmine.records import Task
+from fixmine.validation.gates._leakage.names import FixNames
 
 _TOKEN = re.compile(r"""\w+|"[^"]*"|'[^']*'|[^\w\s]""")
 _STRING = r"""[rbf]{0,2}(?:"[^"]*"|'[^']*')"""
@@ -23,8 +24,6 @@ _INTERFACE = re.compile(
     rf"|\w+=[\w.\"'-]+,?|{_STRING}[,)]*|[\w.]+(?:\(\))?[,:;]?"
     rf"|(?:raise |throw new )?[\w.]*(?:Error|Exception|Warning|warn)\((?:{_STRING})?[^()]*\)?;?(?: from \w+)?"
 )
-_ASSIGNED = re.compile(r"(?m)^\s+(?:(?:const|let|var|for) )?([a-z]\w{2,})(?:: [^=\n]+)?(?: :?= | in )")
-_PRIVATE = re.compile(r"(?<!\w)_[A-Za-z]\w{2,}")
 _TEST_NAME = re.compile(r"test_\w+|[tT]est[A-Z]\w*|[A-Z]\w+Test(?:s|Case)?")
 
 
@@ -40,8 +39,15 @@ class LeakTerms:
     published: str
     # Every word in the fix's hunks.
     nearby_names: frozenset[str]
+    # Names that the fix makes up, and that no user or test needs to know.
     inner_names: frozenset[str]
     tests: frozenset[str]
+    # Names that the fix edits or uses, and that the project only uses inside.
+    places: frozenset[str] = frozenset()
+    # Names, with their dots, that the fix starts or stops using, and that no user or test needs to know.
+    means: frozenset[str] = frozenset()
+    # New names that the tests use.
+    interface: frozenset[str] = frozenset()
 
 
 def squeeze(code: str) -> str:
@@ -89,14 +95,19 @@ def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
     fresh = {squeeze(line) for line in code if is_substantial(line)} - old_lines
     fresh |= {guard for guard in _short_guards(code) if guard not in before}
     names = set(re.findall(r"\w+", new))
+    nearby = set(re.findall(r"\w+", "".join(each.diff.text for each in source)))
+    known = FixNames(task, snapshot, source, added, "".join(prose))
     return LeakTerms(
         lines=frozenset(line.rstrip(":;,{") for line in fresh if line.rstrip(":;,{") not in published),
         before=before,
         after=squeeze(new),
         published=published,
-        nearby_names=frozenset(re.findall(r"\w+", "".join(each.diff.text for each in source))),
-        inner_names=frozenset(_inner_names(source, added, old) - set(re.findall(r"\w+", "".join(prose)))),
+        nearby_names=frozenset(nearby),
+        inner_names=frozenset(known.made_up()),
         tests=frozenset(name for name in _test_names(task) if name not in names),
+        places=frozenset(known.places(nearby)),
+        means=frozenset(known.means()),
+        interface=frozenset(known.interface()),
     )
 
 
@@ -107,25 +118,6 @@ def _short_guards(code: list[str]) -> Iterator[str]:
             map(is_substantial, (first, second))
         ):
             yield squeeze(first + second)
-
-
-def _inner_names(source: list[Revision], added: str, old: str) -> set[str]:
-    """Private names that the fix adds or whose bodies it edits, and its new local variables."""
-    known = set(re.findall(r"\w+", old))
-    names = set(_PRIVATE.findall(added)) - known
-    signatures = " ".join(re.findall(r"(?s)\bdef \w+\(.*?:\n|\bfunction\b[^(\n]*\([^)]*\)", added))
-    names |= set(_ASSIGNED.findall(added)) - known - set(re.findall(r"\w+", signatures))
-    for revision in source:
-        lines = diffs.split_lines(revision.after)
-        for edit in revision.diff.edits:
-            above = (
-                re.match(r"\s*(?:async )?(?:def|function) (\w+)", line)
-                for line in lines[: edit.new_start][::-1]
-            )
-            enclosing = next(filter(None, above), None)
-            if enclosing and _PRIVATE.fullmatch(enclosing[1]):
-                names.add(enclosing[1])
-    return names
 
 
 def _test_names(task: Task) -> Iterator[str]:

@@ -1,0 +1,121 @@
+"""Cut from a sentence the account of how and where the fix was made, and keep what it says of behaviour."""
+
+import re
+
+from fixmine.mining._statement import sentences
+from fixmine.mining._statement.chatter import CHANGES_BEHAVIOUR, EDITS_CODE
+from fixmine.mining._statement.repeats import adds_to
+from fixmine.mining._statement.specific import has_content
+from fixmine.validation.gates._leakage.terms import LeakTerms
+
+_NAME = re.compile(r"[A-Za-z_$][\w$]*(?:\.[A-Za-z_$][\w$]*)*")
+# A name outside backticks is one that no English word looks like.
+_CODE = re.compile(
+    r"`[^`]+`|(?<![\w$])[\w$.]*(?:\w\([^()]*\)|[_$][\w$]+|[a-z][A-Z]\w*|\w\w\.[A-Za-z]\w+)(?:\.\w+)*(?:\(\))?"
+)
+_PLACE = re.compile(
+    rf"\s(?:in|inside|within)\s+(?:the\s+)?({_CODE.pattern})(?:\s+(?:method|function|helper))?"
+)
+_ADDS_OR_REMOVES = sentences.opening_with("add check delete drop remove")
+# A user may be told to call or to set something, in order to see a bug, but not to do these.
+_RESTRUCTURES = sentences.opening_with(
+    "delegate encapsulate extract factor gate guard hoist inline invert move refactor reimplement reorder replace "
+    "reuse rewrite swap wire"
+)
+_REWIRES = re.compile(r"(?i)\W*(?:updat|chang|modif|switch)\w* \S+ to (?:call|use|pass)\b")
+_PARTS_OF_CODE = re.compile(
+    r"(?i)\b(?:(?:except|catch|finally|else|if|try)`?[ -](?:handler|block|clause|branch|statement)|call sites?"
+    r"|early[ -]return|(?:while|for)`?[ -]loop|helper|sentinel|optional chaining|local variable)s?\b"
+)
+_NOW_DOES = re.compile(r"\bnow\s+(?:\w+ly\s+)?(?:call|use|delegate|wrap|invoke|go|goe)s?\b")
+_TELLS_HOW = re.compile(
+    r"(?i)\W*(?:(?:this|it|that) (?:is|was) (?:achieved|done|fixed|solved|implemented|accomplished) (?:by|with|via)"
+    r"|(?:(?:we|i|this) )?(?:fix|solv|resolv|address|restor|do)\w* (?:(?:this|it|that|so|the \w+) )?by \w+ing"
+    r"|(?:the|this|my) (?:fix|solution) (?:is|was) to|to (?:fix|solve) (?:this|it|that))\b"
+)
+_BY_DOING = re.compile(r"\sby\s+(?:\w+ly\s+|first\s+)?\w+ing\s")
+_CLAUSE = re.compile(rf"[;:]\s|\s[-–—]{{1,2}}\s|,\s(?=(?:so|and|which)\s)|(?={_BY_DOING.pattern})")
+_PURPOSE = re.compile(
+    r",?\s(?:so\s+(?!by\b)(?:that\s+)?(?P<result>.+)|(?:because|(?<=,\s)since)\s+(?P<cause>.+)"
+    r"|(?:in order )?to\s+(?P<aim>(?:allow|avoid|ensure|fix|handle|keep|preserve|prevent|stop|support)\s.+))",
+    re.S,
+)
+
+
+def without_edit(sentence: str, rest: str, hidden: LeakTerms) -> str:
+    """What a sentence that tells the edit says besides, if the `rest` of the statement does not say it."""
+    masked = _CODE.sub(lambda code: "x" * len(code[0]), sentence)
+    heads = [sentence[: cut.start()].rstrip(",") + "." for cut in _CLAUSE.finditer(masked)][::-1]
+    # "Strip the mark in `_read`" asks for behaviour, once the place is gone.
+    unplaced = _PLACE.sub(lambda place: "" if _names(place[1]) & hidden.places else place[0], sentence)
+    purpose = _PURPOSE.search(masked)
+    if CHANGES_BEHAVIOUR.match(sentence) and adds_to(unplaced[: purpose.start() if purpose else None], rest):
+        heads.insert(0, unplaced)
+    if purpose and (kind := purpose.lastgroup):
+        clause = sentence[purpose.start(kind) :]
+        heads.append(
+            f"Wanted: {clause}" if kind == "result" else re.sub(r"\A[a-z]+\b(?![.(])", _capital, clause)
+        )
+    standing = (head for head in heads if len(head.split()) > 2 and has_content(head))
+    return next((head for head in standing if not tells_edit(head, hidden) and adds_to(head, rest)), "")
+
+
+def tells_edit(sentence: str, hidden: LeakTerms) -> bool:
+    """Whether a sentence names what the fix made up, or says what to call or where. Asking for behaviour does not."""
+    text = " ".join(sentence.split())
+    if _words(text) & hidden.inner_names or _TELLS_HOW.match(text):
+        return True
+    masked = _CODE.sub(lambda code: "x" * len(code[0]), text)
+    starts = [0, *(cut.end() for cut in _CLAUSE.finditer(masked))]
+    return any(_is_edit(text[start:], hidden) for start in starts)
+
+
+def _is_edit(clause: str, hidden: LeakTerms) -> bool:
+    # What the edit is for may name anything.
+    clause = _PURPOSE.sub("", clause)
+    names = _names(clause)
+    if _words(clause) & hidden.interface:
+        return False
+    is_inside = bool(names & hidden.places)
+    is_technical = is_inside or bool(names & hidden.means)
+    if (
+        EDITS_CODE.match(clause)
+        or _BY_DOING.match(clause)
+        or _NOW_DOES.search(clause)
+        or _REWIRES.match(clause)
+    ):
+        restructures = (_RESTRUCTURES.match(clause) or _REWIRES.match(clause)) and not re.search(
+            rf"{sentences.SYMPTOM.pattern}|against|(?:Error|Exception|Warning)\b", clause
+        )
+        return is_technical or bool(
+            _PARTS_OF_CODE.search(clause) or (restructures and names & hidden.nearby_names)
+        )
+    if verb := _ADDS_OR_REMOVES.match(clause):
+        is_mechanism = re.search(r"\b(?:call|check|guard)s?\b", clause) or _CODE.match(clause, verb.end() + 1)
+        return is_inside or bool(_PARTS_OF_CODE.search(clause) or (is_technical and is_mechanism))
+    if (subject := re.match(rf"(?:The )?({_CODE.pattern}) now ", clause)) and _names(
+        subject[1]
+    ) & hidden.places:
+        return not sentences.SYMPTOM.search(clause)
+    verb = CHANGES_BEHAVIOUR.match(clause)
+    # "Fix a crash in `_read`" says where it hurts, and not what to write there.
+    asks = verb and not verb["verb"].lower().startswith("fix")
+    return bool(asks) and any(_names(place[1]) & hidden.places for place in _PLACE.finditer(clause))
+
+
+def _names(text: str) -> set[str]:
+    """The names in a text's code. A dotted one counts whole, and by its last part or a constructor's class."""
+    dotted = {name for code in _CODE.findall(text) for name in _NAME.findall(code)}
+    return dotted | {
+        name.removesuffix(".__init__").rpartition(".")[2]
+        for name in dotted
+        if name[0].isupper() or "._" in name
+    }
+
+
+def _words(text: str) -> set[str]:
+    return {part for name in _names(text) for part in name.split(".")}
+
+
+def _capital(word: re.Match[str]) -> str:
+    return word[0].capitalize()
