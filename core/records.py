@@ -102,7 +102,7 @@ FLAGS = {
     "untraced": "has tests whose demands could not be read",
     "survivors": "has tests that some wrong patch passes",
     "unmeasured": "has tests whose strength could not be measured in full",
-    "leak": "has a statement that describes how the fix was made",
+    "leak": "has a statement that gives the fix away",
     "secret": "holds a secret, or a coverage service's upload token",
 }
 

@@ -17,6 +17,7 @@ from fixmine.validation.gates._fairness.check import check_fairness
 from fixmine.validation.gates._leakage.check import check_leak
 from fixmine.validation.gates._mutation.check import check_strength
 from fixmine.validation.gates._secrets.check import check_secrets
+from fixmine.validation.gates._trivial import check_trivial
 from fixmine.validation.gates.content import check_content
 from fixmine.validation.gates.finding import Checked
 from fixmine.validation.gates.interface import with_interface
@@ -74,6 +75,7 @@ BUILT_IN = (
         ),
         needs="coverage",
     ),
+    Gate("trivial", 70, lambda given: check_trivial(given.task, given.fix), default=None),
 )
 
 
