@@ -38,7 +38,8 @@ _UPKEEP = re.compile(
     r"|snapshots?|benchmarks?|docs?|documentation|docstrings?|jsdoc|readme|change ?log|changeset|comments?"
     r"|todo|typoo?s?|ci|workflows?|tox|lint\w*|ruff|flake8|black|mypy|pyright|eslint|prettier|pyupgrade|pre-commit"
     r"|pragma|noqa|typing|type[: ]+(?:ignores?|hints?|annotations?|errors|checks?ing)|review(?:ers?)?|feedback"
-    r"|nits?|(?:unused|redundant|dead) \w+|(?:variable|function) names?|merge conflicts?|version(?:added|changed))(?![\w-])"
+    r"|nits?|(?:unused|redundant|dead) \w+|(?:variable|function) names?|merge conflicts?"
+    r"|version(?:added|changed))(?![\w-])"
 )
 _ALSO_UPKEEP = re.compile(
     r"(?i)(?:[;,]? and|[;,+]| -|\.) (?:also )?(?:add|improv|updat|fix)\w* (?:[\w-]+ ){0,3}"
