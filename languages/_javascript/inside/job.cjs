@@ -80,6 +80,7 @@ module.exports = {
   job,
   fileId,
   finished,
+  gist,
   isSelected,
   isWanted,
   keepCompiled,

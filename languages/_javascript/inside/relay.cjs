@@ -16,6 +16,7 @@ class Relay {
     this.byFile = new Map();
     this.heardOf = new Set();
     this.open = null;
+    this.observed = new Map();
     this.trace = { reports: 0, seen: new Set(), blind: false, failed: false };
   }
 
@@ -39,6 +40,7 @@ class Relay {
   }
 
   finish() {
+    this.sendObserved();
     const wanted = Object.keys(this.selection.trace);
     const { reports, seen, blind, failed } = this.trace;
     if (wanted.length && (!reports || failed || (blind && wanted.some((file) => !seen.has(file))))) {
@@ -52,10 +54,12 @@ class Relay {
     if (event.event === "collected") this.collected(event.tests);
     else if (event.event === "result" && this.reports(event.test)) this.result(event);
     else if (event.event === "lines") this.lines(event);
+    else if (event.event === "observed" && this.reports(event.test)) this.observe(event);
     else if (event.event === "load-error") {
       this.heardOf.add(event.file);
       this.send(event);
     } else if (event.event === "start" && this.reports(event.test)) {
+      this.sendObserved(event.test);
       this.open = event.test;
       this.send(event);
     }
@@ -83,6 +87,21 @@ class Relay {
     Object.assign(trace, { reports: trace.reports + 1, blind: trace.blind || blind, failed: trace.failed || failed });
     seen.forEach((source) => trace.seen.add(source));
     for (const test of lines.length ? this.byFile.get(file) || [""] : []) this.send({ event: "lines", test, lines });
+  }
+
+  /** An assertion that ends later is reported twice: when it is reached, and with its outcome if that comes. */
+  observe({ ended, ...event }) {
+    const id = `${event.key} ${event.number} ${event.test}`;
+    if (this.observed.delete(id) || !ended) this.observed.set(id, event);
+  }
+
+  /** All but those of the tests that `next` is a subtest of. */
+  sendObserved(next = "") {
+    for (const [id, event] of this.observed) {
+      if (next.startsWith(`${event.test} > `)) continue;
+      this.observed.delete(id);
+      this.send(event);
+    }
   }
 
   isPlanted(test) {

@@ -66,12 +66,13 @@ async function main() {
     const ours = (file) => within(file, suite.directory) && !below.some((other) => within(file, other));
     const files = selected && (plan.suites.length > 1 ? selected.filter(ours) : selected);
     if (files && !files.length) continue;
-    const { tests, skip, canary, trace, days_ahead: daysAhead } = selection;
-    const job = { root, scratch, files, below, tests, skip, canary, trace, daysAhead, outputs };
+    const { tests, skip, canary, trace, observes, days_ahead: daysAhead } = selection;
+    const job = { root, scratch, files, below, tests, skip, canary, trace, observes, daysAhead, outputs };
     job.tracing = Object.keys(trace).length > 0;
     for (const launch of launches(suite, job, selection.bytecode)) {
       fs.writeFileSync(path.join(scratch, "job.json"), JSON.stringify({ ...job, ...launch.job }));
       const status = await run(launch, path.join(root, suite.directory), environment(suite, launch, job, selection), relay);
+      relay.sendObserved();
       // With a test still open, the grader puts the crash down to it, and may go on without it.
       if (relay.open) process.exit(1);
       if (launch.file) relay.ended(launch.file, status);

@@ -36,6 +36,7 @@ from fixmine.languages._javascript.outline.nodes import (
     running_children,
     scope_of,
 )
+from fixmine.languages._javascript.outline.test_code.reader import JavaScriptTestCode
 from fixmine.languages._javascript.outline.tests import TestIndex
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
@@ -52,6 +53,8 @@ class JavaScriptOutline:
 
     def __init__(self, text: str, grammars: Sequence[Language], typed: bool, runs: bool = True) -> None:
         self._root = _parsed(text, grammars)
+        self._source = text
+        self._parse = partial(_parsed, grammars=grammars)
         self._typed = typed
         self._runs = runs
 
@@ -108,6 +111,10 @@ class JavaScriptOutline:
     @property
     def holds_tests(self) -> bool:
         return bool(self._tests.tests)
+
+    @cached_property
+    def test_code(self) -> JavaScriptTestCode:
+        return JavaScriptTestCode(self._source, self._root, self._tests, self._parse, self._typed)
 
     def another_exception(self, name: str) -> str:
         return "TypeError" if name == "Error" else "Error"

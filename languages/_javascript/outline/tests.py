@@ -36,11 +36,13 @@ _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 @dataclass(frozen=True)
 class _Test:
-    """`pieces` are the known parts of its id, with a blank between each two."""
+    """`pieces` are the known parts of its id, with a blank between each two. Computed `titles` are empty."""
 
     pieces: tuple[str, ...]
     lines: frozenset[int]
     in_loop: bool
+    call: Node
+    titles: tuple[str, ...]
 
 
 class TestIndex:
@@ -49,18 +51,23 @@ class TestIndex:
     def __init__(self, root: Node) -> None:
         self._exact: dict[str, list[_Test]] = defaultdict(list)
         self._open: list[_Test] = []
-        self.tests = list(_tests(root))
+        # Those that define a test or a suite.
+        self.calls: set[Node] = set()
+        self.tests = list(_tests(root, self.calls))
         for test in self.tests:
             (self._open if test.pieces[1:] else self._exact[test.pieces[0]]).append(test)
 
     def lines(self, name: str) -> frozenset[int] | None:
-        """Where the id fits several tests equally well, the lines of them all."""
+        return frozenset().union(*(test.lines for test in self.named(name))) or None
+
+    def named(self, name: str) -> list[_Test]:
+        """Several, where the id fits them equally well."""
         name = _tidy(name)
         repeated = None if name in self._exact else re.fullmatch(r"(.*) #(\d+)", name)
         title, place = (repeated[1], int(repeated[2]) - 1) if repeated else (name, 0)
         found = self._exact.get(title, [])
         if found and 0 <= place < len(found) and not any(test.in_loop for test in found):
-            return found[place].lines
+            return [found[place]]
         found = found + _closest(
             test for test in self._open if _fits(test.pieces, title) or _fits(test.pieces, name)
         )
@@ -68,7 +75,7 @@ class TestIndex:
         parts = title.split(" > ")
         for tail in (" > ".join(parts[start:]) for start in range(1, len(parts))):
             found = found or self._exact.get(tail) or _closest(t for t in self._open if _fits(t.pieces, tail))
-        return frozenset().union(*(test.lines for test in found)) or None
+        return found
 
 
 def _closest(tests: Iterable[_Test]) -> list[_Test]:
@@ -94,7 +101,7 @@ def _tidy(name: str) -> str:
     return " > ".join(filter(None, (" ".join(part.split()) for part in name.split(" > "))))
 
 
-def _tests(root: Node) -> Iterator[_Test]:
+def _tests(root: Node, calls: set[Node]) -> Iterator[_Test]:
     names = dict(_NAMES)
     around: list[tuple[Node, str]] = []
     tables = _Tables()
@@ -119,12 +126,14 @@ def _tests(root: Node) -> Iterator[_Test]:
         if re.search(r"\.\s*(each|for)\b", text_of(function)):
             title = _FORMATS.sub(_BLANK, title)
         around.append((node, title))
+        calls.add(node)
         if kind == "test":
             path = _tidy(" > ".join(title for _, title in around))
-            sources = list(_sources(node))
+            sources = list(sources_of(node))
             lines = frozenset(lines_of(node)).union(*map(tables.lines, sources))
             pieces = re.split(rf"\s*{_BLANK}[\s{_BLANK}]*", path)
-            yield _Test(tuple(pieces), lines, bool(sources))
+            titles = tuple("" if _BLANK in title else _tidy(title) for _, title in around)
+            yield _Test(tuple(pieces), lines, bool(sources), node, titles)
 
 
 def _defines(node: Node | None, names: dict[str, str]) -> str:
@@ -166,7 +175,7 @@ def _read(piece: Node) -> str:
     return chr(code) if code < 0xD800 or 0xE000 <= code <= 0x10FFFF else _BLANK
 
 
-def _sources(test: Node) -> Iterator[Node]:
+def sources_of(test: Node) -> Iterator[Node]:
     """What the loops and the `each` calls around a test go through."""
     for node in (test, *ancestors(test)):
         function = field(node, "function")

@@ -1,5 +1,6 @@
 import difflib
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Bounds, Selection, listed
 from fixmine.languages._contract.ecosystem import Subject
 from fixmine.languages._javascript.declarations.runners import plan, summary
+from fixmine.languages._outlines import outline
 from fixmine.settings import Overrides
 from fixmine.snapshots import Entry
 from support.single_fix import build_fix, published
@@ -170,6 +172,24 @@ ODDITIES = """
 it("leaves a timer", () => { setInterval(() => {}, 1000); });
 it(`is in ${new Date().getFullYear()}`, () => {});
 describe("total", () => { it("adds", () => {}); });
+"""
+OBSERVED = """
+const later = (value, done) => Promise.resolve().then(() => done(value));
+describe("total", () => {
+  for (const row of [{ prices: [2, 3], sum: 5, unused: 0 }, { prices: Array.of(1), sum: 0 }]) {
+    it(`is ${row.sum}`, () => assert.equal(total(row.prices), row.sum));
+  }
+  it("goes on", async () => {
+    const { stringify } = JSON;
+    JSON.stringify = () => "";
+    assert.deepEqual({ a: ["b"], c: new Map([[1, /d/]]) }, await Promise.resolve(1));
+    assert.throws(() => total(null), TypeError);
+    await assert.rejects(Promise.resolve(total([4])));
+    JSON.stringify = stringify;
+    for (let n = 0; n < 300; n++) assert.ok(n < 200);
+  });
+  it("calls back", (DONE) => { later(new Error("late"), done); });
+});
 """
 BROKEN = 'describe("half", () => { it("made", () => {}); JSON.parse("{"); });\n'
 # Reading the declarations of a browser, and of every installed package, would be most of each build.
@@ -352,6 +372,30 @@ def test_a_hang_has_a_name_and_the_other_tests_still_run(project):
     ).run
     assert run.stopped == {tests[1]: "timeout"}
     assert run.passed == {tests[0], tests[2]}
+
+
+@pytest.mark.slow
+def test_each_assertion_of_an_instrumented_file_is_observed(project):
+    text = project.tests(OBSERVED.replace("DONE", "t, done" if project.name == "node" else "done"))
+    instrumented = outline(project.cases, text).test_code.instrumented()
+    task = replace(project.task, test_patch=patch(project.cases, "", instrumented))
+    selection = Selection((project.cases,), trace={project.source: (UNTAKEN, RAN)}, observes=True)
+    run = project.grader.of(task).run(task.patch, selection).run
+    seen = {test.rpartition(" > ")[2]: each for test, each in run.observations.items()}
+
+    ran = ((project.source, RAN),)
+    assert [(one.held, one.value, one.variables, one.lines) for one in seen["is 5"] + seen["is 0"]] == [
+        (True, "5", {"row.prices": "[2, 3]", "row.sum": "5"}, ran),
+        (False, "1", {"row.prices": "Array.of(1)", "row.sum": "0"}, ran),
+    ]
+    unequal, thrown, resolved, *counted = seen["goes on"]
+    assert (unequal.held, unequal.value, unequal.lines) == (False, '{ a: ["b"], c: new Map([[1, /d/]]) }', ())
+    assert (thrown.held, thrown.value, thrown.error[:10]) == (True, None, "TypeError:")
+    assert (resolved.held, resolved.value, resolved.lines) == (False, "4", ran)
+    assert "Missing expected rejection" in resolved.failure
+    assert [one.number for one in counted] == [*range(100), *range(200, 250)]
+    if project.name != "vitest":
+        assert [(one.held, one.error) for one in seen["calls back"]] == [(False, "Error: late")]
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 "use strict";
 
 const { isWanted, job, namer, result, send } = require("../job.cjs");
+const { started } = require("../probe.cjs");
 
 function testsOf(block, titles = []) {
   // Before Jest 26, tests were not among the children.
@@ -22,10 +23,12 @@ function attach(file, environment) {
       for (const { test, titles } of testsOf(state.rootDescribeBlock)) {
         ids.set(test, name(titles));
         if (job.daysAhead || !isWanted(ids.get(test))) test.mode = "skip";
+        // The probe takes an assertion to be of the test that started last.
+        if (job.observes) test.concurrent = false;
       }
       send("collected", { tests: [...ids.values()] });
     },
-    test_start: ({ test }) => send("start", { test: ids.get(test) }),
+    test_start: ({ test }) => started(ids.get(test)),
     test_fn_start: ({ test }) => test.errors.length || begun.add(test),
     test_skip: ({ test }) => result(ids.get(test), "skipped"),
     test_todo: ({ test }) => result(ids.get(test), "skipped"),

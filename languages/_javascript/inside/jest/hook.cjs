@@ -10,6 +10,7 @@ function wrapped(framework, kind) {
   const { offerCanary } = require("../canary.cjs");
   const { advance } = require("../clock.cjs");
   const { fileId, isSelected, job, sendLines } = require("../job.cjs");
+  const { offerProbe } = require("../probe.cjs");
   const { attach } = require(`./${kind}.cjs`);
   // A Jest that a test starts is none of our business.
   process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(`--require ${__filename}`, "");
@@ -24,6 +25,7 @@ function wrapped(framework, kind) {
     };
     advance(scope, job.daysAhead);
     offerCanary(scope, job.canary);
+    offerProbe(scope);
     attach(file, environment, runtime, testPath);
     try {
       return await framework(globalConfig, config, environment, runtime, testPath, ...rest);

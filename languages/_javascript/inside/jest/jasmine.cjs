@@ -2,6 +2,7 @@
 "use strict";
 
 const { isWanted, job, namer, result, send } = require("../job.cjs");
+const { started } = require("../probe.cjs");
 
 const { now } = Date;
 
@@ -20,15 +21,15 @@ function watch(file, jasmine) {
     if (job.daysAhead || !isWanted(ids.get(spec.id))) spec.pend();
   }
   send("collected", { tests: [...ids.values()] });
-  let started;
+  let began;
   jasmine.addReporter({
     specStarted({ id }) {
-      started = now();
-      send("start", { test: ids.get(id) });
+      began = now();
+      started(ids.get(id));
     },
     specDone({ id, status, failedExpectations: [failure] }) {
       const known = status === "passed" || status === "failed";
-      result(ids.get(id), known ? status : "skipped", now() - started, failure && failure.message);
+      result(ids.get(id), known ? status : "skipped", now() - began, failure && failure.message);
     },
   });
 }

@@ -6,6 +6,7 @@ const { offerCanary } = require("../canary.cjs");
 const { SCRIPT, declaresTests } = require("../checkout.cjs");
 const { advance } = require("../clock.cjs");
 const { fileId, finished, isSelected, isWanted, job, loadError, namer, result, send, sendLines } = require("../job.cjs");
+const { offerProbe, started } = require("../probe.cjs");
 const { outputsOf } = require("../selector.cjs");
 
 const exported = require(job.mocha);
@@ -106,7 +107,7 @@ function report(runner, ids) {
   runner.on("test", (test) => {
     enter(test);
     current = own(test);
-    send("start", { test: ids.get(current) || "" });
+    started(ids.get(current) || "");
   });
   runner.on("pass", (test) => end(own(test), "passed"));
   runner.on("pending", (test) => end(test, "skipped"));
@@ -150,3 +151,4 @@ Mocha.Runner.prototype.run = function () {
 
 advance(globalThis, job.daysAhead);
 offerCanary(globalThis, job.canary);
+offerProbe(globalThis);

@@ -9,6 +9,7 @@ const { isMainThread } = require("worker_threads");
 const { offerCanary } = require("../canary.cjs");
 const { advance } = require("../clock.cjs");
 const { isWanted, job, loadError, namer, send } = require("../job.cjs");
+const { offerProbe, started } = require("../probe.cjs");
 
 // After this many ticks with no test or hook running, only something that a test left open keeps us alive.
 const IDLE_TICKS = 8;
@@ -32,17 +33,19 @@ function runs(test, id) {
 function intercept(prototype) {
   const { run } = prototype;
   prototype.run = async function () {
+    let ended = () => {};
     if (this.parent && this.constructor.name === "Test") {
       const id = name(titlesOf(this));
       if (runs(this, id)) {
         send("collected", { tests: [id] });
-        send("start", { test: id });
+        ended = started(id);
       } else Object.assign(this, { fn: () => {}, skipped: true });
     }
     running += 1;
     try {
       return await run.apply(this, arguments);
     } finally {
+      ended();
       running -= 1;
       idle = 0;
     }
@@ -63,5 +66,6 @@ if (isMainThread) {
   process.execArgv = process.execArgv.slice(3);
   advance(globalThis, job.daysAhead);
   offerCanary(globalThis, job.canary, (...given) => require("node:test")(...given));
+  offerProbe(globalThis);
   send("collected", { tests: [] });
 }

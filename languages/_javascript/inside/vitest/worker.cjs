@@ -5,6 +5,7 @@ const { join } = require("path");
 const { offerCanary } = require("../canary.cjs");
 const { advance } = require("../clock.cjs");
 const { fileId, isWanted, job, keepCompiled, send, sendLines } = require("../job.cjs");
+const { offerProbe, started } = require("../probe.cjs");
 const { testsOf } = require("./tasks.cjs");
 
 function select(file) {
@@ -17,6 +18,8 @@ function select(file) {
   }
   for (const each of tests.flatMap(({ task, suites }) => [task, ...suites])) {
     if (!running.has(each)) each.mode = "skip";
+    // The probe takes an assertion to be of the test that started last.
+    if (job.observes) each.concurrent = false;
   }
   return new Map(tests.map(({ task, id }) => [task.id, id]));
 }
@@ -28,6 +31,7 @@ function attach(vitest, scope) {
   }
   advance(scope, job.daysAhead);
   offerCanary(scope, job.canary, vitest.test);
+  offerProbe(scope);
   let file;
   let ids;
   // Vitest reads a hook's named parameters as fixtures, and has moved the suite from the first to the second.
@@ -37,7 +41,7 @@ function attach(vitest, scope) {
   });
   vitest.beforeEach(function () {
     const task = arguments[0] && (arguments[0].task || arguments[0].meta);
-    if (task && ids.has(task.id)) send("start", { test: ids.get(task.id) });
+    if (task && ids.has(task.id)) started(ids.get(task.id));
   });
   vitest.afterAll(() => {
     sendLines(fileId(file.filepath));

@@ -1,0 +1,113 @@
+"""A JavaScript or TypeScript file, read as tests."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, partial
+
+from tree_sitter import Node
+
+from fixmine.languages._contract.assertions import Assertion, Example, Mock, TestCode, Values
+from fixmine.languages._contract.outline import lines_of
+from fixmine.languages._javascript.outline.test_code import cases, examples, instrument, mocks, set_up
+from fixmine.languages._javascript.outline.test_code.body import Body, Step
+from fixmine.languages._javascript.outline.test_code.names import free_names, is_within
+from fixmine.languages._javascript.outline.test_code.printing import finished
+from fixmine.languages._javascript.outline.test_code.sites import Site, Test, sites_of, test_at
+from fixmine.languages._javascript.outline.tests import TestIndex
+
+_CONDITION = re.compile(r"(when|with|without|if|given|unless)\b", re.IGNORECASE)
+
+
+class JavaScriptTestCode:
+    """See `TestCode`."""
+
+    def __init__(self, text: str, root: Node, index: TestIndex, parse: cases.Parse, typed: bool) -> None:
+        self._text, self._root, self._index, self._parse, self._typed = text, root, index, parse, typed
+
+    @property
+    def fence(self) -> str:
+        return "ts" if self._typed else "js"
+
+    @cached_property
+    def assertions(self) -> list[Assertion]:
+        titles = {test.call: _sentence(test.titles) for test in self._index.tests}
+        found = []
+        for test, sites in self._sites.items():
+            for site in sites:
+                subject = finished(Body(test, sites, {site: ()}, partial(self._step, {})).subject(site))
+                asked = site.form.relation, site.form.expected, site.form.pattern
+                place = site.node.start_byte, test.call.start_byte, lines_of(site.node)
+                found.append(Assertion(*place, site.form.kind, subject, *asked, titles[test.call]))
+        return sorted(found, key=lambda assertion: assertion.key)
+
+    @cached_property
+    def mocks(self) -> list[Mock]:
+        return list(mocks.mocks(self._root))
+
+    def reach(self, name: str) -> set[int]:
+        tests = self._index.named(name)
+        reached = (set_up.reached_lines(test.call, self._surroundings(test.call)) for test in tests)
+        return set().union(*reached, *(test.lines for test in tests))
+
+    def instrumented(self) -> str:
+        sites = (site for sites in self._sites.values() for site in sites)
+        variables = {site: cases.variables(site.node, site.test.function, self._is_test) for site in sites}
+        return instrument.instrumented(self._text, self._root, variables, self._typed)
+
+    def filled(self, code: str, values: Values) -> str:
+        return cases.filled(code, values, self._parse)
+
+    def example(
+        self,
+        notes: Mapping[Assertion, Sequence[str]],
+        values: Values,
+        new_lines: Collection[int],
+        others: Sequence[tuple[TestCode, Collection[int]]] = (),
+    ) -> Example:
+        by_key = {site.node.start_byte: site for sites in self._sites.values() for site in sites}
+        shown = {by_key[assertion.key]: lines for assertion, lines in notes.items()}
+        test, make_step = next(iter(shown)).test, partial(self._step, values)
+        before = set_up.in_running_order(self._surroundings(test.call))
+        files = [
+            (code._root, new)
+            for code, new in others
+            if isinstance(code, JavaScriptTestCode) and code is not self
+        ]
+        return examples.example(
+            Body(test, self._sites[test], shown, make_step), before, make_step, new_lines, files
+        )
+
+    @cached_property
+    def _sites(self) -> dict[Test, list[Site]]:
+        tests = filter(None, (test_at(test.call) for test in self._index.tests))
+        return {test: sites_of(test, self._is_test) for test in tests}
+
+    def _is_test(self, node: Node) -> bool:
+        """Whether it is the call that defines a test or a suite."""
+        return node in self._index.calls
+
+    def _surroundings(self, test: Node) -> list[Node]:
+        defining = [*self._index.calls, *(site.node for sites in self._sites.values() for site in sites)]
+        return set_up.surroundings(
+            test, lambda statement: any(is_within(each, statement) for each in defining)
+        )
+
+    def _step(self, values: Values, code: str, defines: Sequence[str], has_effect: bool) -> Step:
+        code = self.filled(code, values)
+        uses = free_names(self._parse(code))
+        # An assignment reads its own name only if that is on its right side too.
+        own = {
+            name
+            for name in defines
+            if re.match(rf"{re.escape(name)} = (?!.*\b{re.escape(name)}\b)", code, re.S)
+        }
+        return Step(code, frozenset(defines), frozenset(uses - own), has_effect)
+
+
+def _sentence(titles: Sequence[str]) -> str:
+    """A test's title, after the conditions that its suites set. Empty if it is computed, or only names something."""
+    *suites, own = titles
+    conditions = []
+    while suites and _CONDITION.match(suites[-1]):
+        conditions.append(suites.pop())
+    return ", ".join([*reversed(conditions), own]) if len(own.split()) > 2 else ""
