@@ -114,7 +114,10 @@ class Body:
         showing = [at for at, each in enumerate(statements) if self._shows(each)]
         is_triggered = any(self._is_deferred(site, statements[at]) for at in showing for site in self._shown)
         watched = min(map(self._watched_from, self._shown), default=0)
-        end = showing[-1] + 1 if showing and not is_triggered else len(statements)
+        is_callback = (
+            body is not None and holder(body).type in FUNCTIONS and holder(body) != self._test.function
+        )
+        end = showing[-1] + 1 if showing and not is_triggered and not is_callback else len(statements)
         # Functions can be called before they are declared.
         kept = [each for each in statements[end:] if each.type in FUNCTIONS] + statements[:end]
         found = (self._step_of(each, is_triggered or each.start_byte > watched) for each in kept)
@@ -170,7 +173,18 @@ class Body:
             used = {name for each in shown for name in free_names(each)}
             again = any(CHECKS.fullmatch(method_of(call)) for each in shown for call in _calls(each, True))
             return is_watched or (not again and text_of(links_of(subject)[0]) in used)
-        is_repeated = text_of(subject) in map(text_of, shown)
+        # Asked twice in a row, it has a state.
+        after = next(
+            (each for each in self._sites.values() if each.node.start_byte > site.node.end_byte), None
+        )
+        is_next = after is not None and holder(site.node).next_named_sibling == holder(after.node)
+        is_repeated = (
+            is_next
+            and after is not None
+            and text_of(after.form.subject) == text_of(subject)
+            and after.form.expected != site.form.expected
+            and text_of(subject) in map(text_of, shown)
+        )
         changes = site.form.kind != "raises" and _CHANGES.fullmatch(names[0])
         return is_watched or is_repeated or bool(changes)
 
