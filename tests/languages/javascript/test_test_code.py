@@ -261,7 +261,7 @@ EXAMPLES = {
           })
         })
         """,
-        'import { join as glue } from \'../src\'\nconst joined = glue("a", "b")\njoined\n// Note',
+        'import { join as glue } from \'../src\'\nglue("a", "b")\n// Note',
     ),
     "a condition stays around its assertion": (
         """
@@ -303,6 +303,13 @@ def test_a_long_helper_is_shown_only_if_it_is_new(new_lines, code, borrowed):
     """
     example = shown(read(text), new_lines)
     assert (example.code, example.borrowed) == (code, borrowed)
+
+
+def test_a_variable_that_a_note_names_is_defined():
+    code = read("it('a', () => { const data = [1]; expect(f()).toEqual(data) })")
+    [assertion] = code.assertions
+    assert code.example({assertion: ["data"]}, {}, ALL).code == "const data = [1];\nf()\n// data"
+    assert code.example({assertion: ["[1]"]}, {}, ALL).code == "f()\n// [1]"
 
 
 def test_a_new_helper_in_another_file_is_shown():

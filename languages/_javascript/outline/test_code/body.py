@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
@@ -85,7 +85,7 @@ class Body:
         self._sites = {site.node: site for site in sites}
 
     def steps(self) -> list[Step]:
-        return self._steps(field(self._test.function, "body"))
+        return _folded(needed_steps(self._steps(field(self._test.function, "body")), ())[0])
 
     def subject(self, site: Site) -> str:
         subject, taken = site.form.subject, site.form.taken
@@ -136,7 +136,11 @@ class Body:
         site = self._sites.get(expression_of(statement) or statement)
         ending = ";" if text_of(statement).endswith(";") and statement.type != "if_statement" else ""
         if site in self._shown:
-            return self._step(self.subject(site) + ending + self._notes(site), [], True)
+            step = self._step(self.subject(site) + ending + self._notes(site), [], True)
+            # What is expected may be a variable too.
+            asked = self._step(f"[{site.form.expected or 0}, {site.form.pattern}]", [], True).uses
+            noted = {name for name in asked if name in re.findall(r"(?:this\.)?[\w$]+", self._notes(site))}
+            return replace(step, uses=step.uses | noted)
         if site and not self._shows(statement):
             return (
                 self._step(self.subject(site) + ending, [], True) if self._matters(site, is_watched) else None
@@ -271,6 +275,21 @@ class Body:
 
     def _asserts(self, node: Node) -> bool:
         return any(is_within(each, node) for each in self._sites)
+
+
+def _folded(steps: list[Step]) -> list[Step]:
+    """`const result = f()` and then `result` is just `f()`, if nothing else reads the name."""
+    folded: list[Step] = []
+    for at, step in enumerate(steps):
+        alone = re.match(r"([\w$]+);?(\n//.*)", step.code, re.DOTALL)
+        above = folded[-1] if alone and folded and folded[-1].defines == {alone[1]} else None
+        value = above and re.match(r"(?:const|let|var) [\w$]+(?::[^=]+)? = (?!\{)(.*)", above.code, re.DOTALL)
+        if alone and above and value and not any(alone[1] in each.uses for each in (above, *steps[at + 1 :])):
+            step = Step(
+                value[1] + alone[2], frozenset(), folded.pop().uses | (step.uses - above.defines), True
+            )
+        folded.append(step)
+    return folded
 
 
 def _calls(node: Node, within_functions: bool = False) -> list[Node]:

@@ -148,7 +148,7 @@ def _read(subject: Node, names: list[str], given: list[Node]) -> Form:
             return Form() if "rejects" in words else replace(form, kind="runs")
         return _raising(form, name, given)
     asked = _asked(name, given)
-    if asked is None:
+    if asked is None or (rejects and is_negated):
         return Form()
     kind: AssertionKind = "raises" if rejects else "snapshot" if asked[0] == "snapshot" else "value"
     relation = "" if asked[0] == "snapshot" else _negated(asked[0]) if is_negated else asked[0]

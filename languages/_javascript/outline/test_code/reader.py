@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from tree_sitter import Node
 
 from fixmine.languages._contract.assertions import Assertion, Example, Mock, TestCode, Values
-from fixmine.languages._contract.outline import lines_of
+from fixmine.languages._contract.outline import ancestors, lines_of
 from fixmine.languages._javascript.outline.test_code import cases, examples, instrument, mocks, set_up
 from fixmine.languages._javascript.outline.test_code.body import Body, Step
-from fixmine.languages._javascript.outline.test_code.names import free_names, is_within
+from fixmine.languages._javascript.outline.test_code.names import free_names
 from fixmine.languages._javascript.outline.test_code.printing import finished
 from fixmine.languages._javascript.outline.test_code.sites import Site, Test, sites_of, test_at
 from fixmine.languages._javascript.outline.tests import TestIndex
@@ -22,7 +22,10 @@ class JavaScriptTestCode:
     """See `TestCode`."""
 
     def __init__(self, text: str, root: Node, index: TestIndex, parse: cases.Parse, typed: bool) -> None:
-        self._text, self._root, self._index, self._parse, self._typed = text, root, index, parse, typed
+        self._text, self._root, self._index, self._typed = text, root, index, typed
+        # Every example of a file is made from much the same set-up.
+        self._parse = cache(parse)
+        self._names_in = cache(lambda code: free_names(self._parse(code)))
 
     @property
     def fence(self) -> str:
@@ -87,14 +90,17 @@ class JavaScriptTestCode:
         return node in self._index.calls
 
     def _surroundings(self, test: Node) -> list[Node]:
-        defining = [*self._index.calls, *(site.node for sites in self._sites.values() for site in sites)]
-        return set_up.surroundings(
-            test, lambda statement: any(is_within(each, statement) for each in defining)
-        )
+        return set_up.surroundings(test, self._testing.__contains__)
+
+    @cached_property
+    def _testing(self) -> set[Node]:
+        """All that holds a test, a suite or an assertion."""
+        found = {*self._index.calls, *(site.node for sites in self._sites.values() for site in sites)}
+        return found.union(*map(ancestors, found))
 
     def _step(self, values: Values, code: str, defines: Sequence[str], has_effect: bool) -> Step:
         code = self.filled(code, values)
-        uses = free_names(self._parse(code))
+        uses = self._names_in(code)
         # An assignment reads its own name only if that is on its right side too.
         own = {
             name
