@@ -94,6 +94,7 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
         "underspecified": ("the statement says too little",),
         "leak": ("the statement gives the fix away",),
         "secret": ("the task holds a credential",),
+        "cosmetic": ("the change is a rename, or mostly style, types or docs",),
     },
     "strength": {
         "min_coverage": ("share of the changed lines that the tests must run",),

@@ -69,6 +69,11 @@ REASONS: dict[str, Reason] = {
         "has a statement that gives the fix away",
         "restate it in the review file, or set `leak` in [gates]",
     ),
+    "cosmetic": Reason(
+        "rejected",
+        "only renames or moves code, or is mostly style, types or docs",
+        "accept it in the review file, or set `cosmetic` in [gates]",
+    ),
     "secret": Reason("rejected", "holds a secret", "list the file in `allow` in [secrets] if it is harmless"),
     "review": Reason("rejected", "was rejected by a person", "remove its entry from the review file"),
     "split-conflict": Reason("rejected", "is related to tasks in both splits"),

@@ -99,6 +99,7 @@ class Gates(Section):
     underspecified: GateMode = "reject"
     leak: GateMode = "reject"
     secret: GateMode = "reject"
+    cosmetic: GateMode = "reject"
 
     @staticmethod
     def names() -> list[str]:

@@ -12,7 +12,7 @@ from fixmine.settings import Repository, Settings
 from fixmine.validation._stages.runner import CachedRejection, StageRunner
 from support.repos import Repo
 
-UNGATED = dict.fromkeys(("weak-grader", "over-strict", "underspecified", "leak", "secret"), "off")
+UNGATED = dict.fromkeys(("weak-grader", "over-strict", "underspecified", "leak", "secret", "cosmetic"), "off")
 
 # A service with nothing to install but pytest: the cheapest repository that there is.
 BASE = {

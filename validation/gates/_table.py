@@ -11,11 +11,13 @@ from fixmine.cache import digest
 from fixmine.errors import InputError
 from fixmine.records import REASONS
 from fixmine.validation.gates._contract import Gate, GateInput
+from fixmine.validation.gates._cosmetic import check_cosmetic
 from fixmine.validation.gates._demands.check import check_demands
 from fixmine.validation.gates._demands.mocks import check_mocks
 from fixmine.validation.gates._fairness.check import check_fairness
 from fixmine.validation.gates._leakage.check import check_leak
 from fixmine.validation.gates._mutation.check import check_strength
+from fixmine.validation.gates._scope.check import check_scope
 from fixmine.validation.gates._secrets.check import check_secrets
 from fixmine.validation.gates._trivial import check_trivial
 from fixmine.validation.gates.content import check_content
@@ -32,6 +34,7 @@ def _interface(given: GateInput) -> Checked:
 
 # Gates that repair the task come first, so that the tests' strength is measured on the final row.
 BUILT_IN = (
+    Gate("cosmetic", 5, lambda given: check_cosmetic(given.task, given.fix)),
     Gate("leak", 10, lambda given: check_leak(given.task, given.grader.snapshot)),
     Gate("underspecified", 20, lambda given: check_content(given.task)),
     Gate("interface", 30, _interface, default=None),
@@ -53,6 +56,7 @@ BUILT_IN = (
     Gate(
         "over-strict", 45, lambda given: check_fairness(given.grader, given.fix, private=True), needs="tests"
     ),
+    Gate("scope", 50, lambda given: check_scope(given.grader, given.fix), needs="tests", under="weak-grader"),
     Gate(
         "demands",
         55,

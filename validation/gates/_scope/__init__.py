@@ -1,0 +1,1 @@
+"""The `scope` gate: do the tests check all that the statement asks?"""
