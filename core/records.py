@@ -66,7 +66,7 @@ REASONS: dict[str, Reason] = {
     ),
     "leak": Reason(
         "rejected",
-        "has a statement that gives the fix away",
+        "has a statement that describes how the fix was made",
         "restate it in the review file, or set `leak` in [gates]",
     ),
     "cosmetic": Reason(

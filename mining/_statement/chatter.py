@@ -39,11 +39,11 @@ _UPKEEP = re.compile(
     r"|todo|typoo?s?|ci|workflows?|tox|lint\w*|ruff|flake8|black|mypy|pyright|eslint|prettier|pyupgrade|pre-commit"
     r"|pragma|noqa|typing|type[: ]+(?:ignores?|hints?|annotations?|errors|checks?ing)|review(?:ers?)?|feedback"
     r"|nits?|(?:unused|redundant|dead) \w+|(?:variable|function) names?|merge conflicts?"
-    r"|version(?:added|changed))(?![\w-])"
+    r"|(?:history|changes|news)(?:\.\w+| entry)|version(?:added|changed))(?![\w-])"
 )
 _ALSO_UPKEEP = re.compile(
     r"(?i)(?:[;,]? and|[;,+]| -|\.) (?:also )?(?:add|improv|updat|fix)\w* (?:[\w-]+ ){0,3}"
-    r"(?:tests?(?: cases?)?|docs|documentation|change ?log)(?=\.?\Z)"
+    r"(?:tests?(?: cases?)?|docs|documentation|change ?log)(?: for (?:it|this|them))?(?=\.?\Z)"
 )
 _ENDS_OBJECT = re.compile(
     r"(?i)\s(?:when|if|that|which|so|because|where|with|from|by|as|being|not|instead)\s|[;:(]"
@@ -59,7 +59,7 @@ _REMARK = re.compile(
     r"|\W*(?:disclosure|bundle(?: size)?|per review|address(?:es|ed)? review\w*(?: feedback)?|squashed by)\b[: ]"
     r"|.{0,60}\b(?:with|by|using)\s+\[?(?:claude|copilot|codex|chatgpt|cursor|gemini)\b"
     r"|.*(?:\b(?:the new test|this branch|previous commit|during development)\b|\s[+-]\d[\d.,]* ?k?B\b)"
-    r"|I (?:used this opportunity|also|thus|think this|hope)\b"
+    r"|While (?:here|at it)\b|I (?:used this opportunity|also|thus|think this|hope)\b"
 )
 # Subjects about the work on a branch, not about the problem.
 _CHORE = re.compile(
@@ -74,7 +74,7 @@ _CHORE = re.compile(
     r"|\W*(?:wip|fix(?:e[sd])?|fixups?|nits?|oops|clean ?up|(?:fix )?(?:format(?:ting)?|style|comments?)"
     r"|tests?|docs?|updates?|rebase|refactor|review|feedback|black|(?:minor|small) \w+)?\W*$"
 )
-_FOR_USERS = re.compile(r"(?i)\b(?:option|param(?:eter)?|argument|flag|support|when)s?\b")
+_FOR_USERS = re.compile(r"(?i)\b(?:option|param(?:eter)?|argument|flag|support|when|should|must)s?\b")
 _NOT_A_CHANGE = re.compile(r"(?i)(?:refacto\w*|build|revert|release|perf)(?:\(.*?\))?!?:")
 
 _PREFIX = re.compile(
@@ -106,8 +106,7 @@ def without_labels(sentence: str) -> str:
         scope, text = tickets.without_keys(found["scope"] or found["bare"] or ""), text[found.end() :]
         if scope.lower() not in text.lower():
             text = f"{text.removesuffix('.')} ({scope})"
-    opening = text != sentence and (CHANGES_BEHAVIOUR.match(text) or EDITS_CODE.match(text))
-    return text[0].upper() + text[1:] if opening and ":" not in opening[0] else text
+    return text if text == sentence else sentences.capitalized(text)
 
 
 def without_credits(sentence: str) -> str:
@@ -159,6 +158,11 @@ def is_wanted(subject: str) -> bool:
     # Most of what a branch adds or fixes is its own earlier commits.
     is_vague = not verb or verb["verb"].lower().startswith(("add", "fix", "impl", "make"))
     return not is_vague or bool(_FOR_USERS.search(subject)) or len(stems(subject)) > 4
+
+
+def tells_behaviour(description: str) -> bool:
+    """Whether a commit's description says what went wrong, or what happens now."""
+    return bool(sentences.SYMPTOM.search(description) or re.search(r"(?i)\b(?:now|when)\b", description))
 
 
 def _upkeep(text: str, title: str) -> set[str]:

@@ -48,7 +48,7 @@ _CHECKBOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)]) +\[[ xX]\].*(?:\n[ \t].*)*\n?")
 _LAYOUT = re.compile(r"(?i)</?(?:details|br)\b|<img\b[^>]*\bsrc=[\"']?https?:")
 _UNFINISHED = re.compile(r"\b(?:an?|the|of|and|or|as|like|with|to|on) \Z")
 _ROLE = re.compile(r"(?::(?:[\w-]+:){1,3}|\{[\w:-]+\})\Z")
-_CITING_ROLE = re.compile(r"[:{](?:gh|(?:gh)?(?:issue|pr|pull|commit|user))[:}]`[^`]*`")
+_CITING_ROLE = re.compile(r"[:{](?:gh|(?:gh)?(?:issue|pr|pull|commit|user))[:}]?`[^`]*`")
 _PAGE = re.compile(r"https?:|mailto:|[#./]|[\w/-]+\.(?:md|rst|html)")
 _THANKED = re.compile(
     r"(?i)\b(thanks|thanks to|cc|(?:reported|found|suggested|contributed) by|by(?= \S+ in http)) @[\w-]+"

@@ -10,12 +10,13 @@ from fixmine.mining._statement import chatter, markdown, sections, sentences
 from fixmine.mining._statement.changelog import Entry
 from fixmine.mining._statement.clean import clean, clean_title, without_addresses
 from fixmine.mining._statement.docstrings import PARAMETER, Documentation
-from fixmine.mining._statement.repeats import adds_to, is_copied, stems
+from fixmine.mining._statement.repeats import adds_to, has_new_fact, has_new_words, is_copied, stems
 from fixmine.mining._statement.specific import has_content
 from fixmine.mining.forges._issue_text import PullRequestText
 
 _PRIVATE = re.compile(r"[`.]_[A-Za-z]")
 _NOT_FOR_USERS = re.compile(r"(?i)(?:docs?|documentation|tests?|testing|ci|contributors|new contributors)$")
+_WORK_PREFIX = re.compile(r"(?i)\A(?:tests?|docs|build|ci|deps)(?:\(.*?\))?!?: ")
 _WRAPPED = re.compile(r'(?i)(?:Revert "Revert |Reapply )"(.*?)"+(?: \(#\d+\))*$')
 # A statement with fewer distinct words than this is filled out from the documentation.
 _FEW_WORDS = 8
@@ -24,7 +25,7 @@ _ENOUGH_WORDS = 40
 _MAX_OPTIONS, _MAX_EXCERPT_CHARACTERS = 3, 350
 # A summary with no more than this share of new words repeats another.
 _REWORDED = 0.4
-_CAPTION = re.compile(r"\A(?:#+ )?(?:Changes|Summary|Description|Notes?)(?: \w+){0,2}:?\n+")
+_CAPTION = re.compile(r"\A(?:#+ )?(?i:changes|summary|description|notes?|breaking)(?: \w+){0,2}:?\n+")
 
 
 class _Part(NamedTuple):
@@ -92,7 +93,7 @@ def statement_of(
     parts += _from_commits(messages, title, "\n".join(part.text for part in parts), is_logged=bool(logged))
     statement = "\n\n".join([reported, *_without_repeats(_fullest(parts), reported)]).strip("\n")
     statement = _CAPTION.sub("", statement) or _headline(title)
-    return "\n\n".join(filter(None, [statement, *_from_documentation(documented, statement)]))
+    return "\n\n".join(filter(None, [statement, *_from_documentation(documented, statement, bool(logged))]))
 
 
 def _unsquash(body: str, message: str) -> list[str]:
@@ -111,7 +112,7 @@ def _unwrapped(entry: str) -> str:
 
 
 def _headline(title: str) -> str:
-    return chatter.without_asides(clean_title(title))
+    return chatter.without_asides(_WORK_PREFIX.sub("", clean_title(title))).strip()
 
 
 def _title(title: str) -> _Part:
@@ -149,11 +150,11 @@ def _from_commits(messages: Sequence[str], title: str, said: str, is_logged: boo
         if not is_main and chatter.is_step(subject, title):
             continue
         headline, description = _title(subject), _description(rest, title)
-        is_main = is_main or not said.strip() or not adds_to(title, headline.text, _REWORDED)
+        is_main = is_main or not said.strip() or not adds_to(_headline(title), headline.text, _REWORDED)
         is_wanted = chatter.is_wanted(headline.text)
         # A changelog sums up the subjects better than they do.
         found = [headline] if is_main or (is_wanted and not is_logged) else []
-        if is_main or (len(stems(said)) <= _ENOUGH_WORDS and (is_wanted or sentences.SYMPTOM.search(rest))):
+        if is_main or (len(stems(said)) <= _ENOUGH_WORDS and (is_wanted or chatter.tells_behaviour(rest))):
             found.append(description)
         said += "".join(f"\n{part.text}" for part in found)
         yield from found
@@ -182,10 +183,16 @@ def _restates(other: _Part, part: _Part) -> bool:
         if not is_summary or len(stems(opening)) > 2 * len(stems(part.text)) + 1:
             return False
     # An account of the edit replaces nothing, since the `leak` gate may remove it.
-    return (
-        len(stems(opening)) >= len(stems(part.text))
-        and not adds_to(part.text, opening, _REWORDED)
-        and (not chatter.EDITS_CODE.match(opening) or bool(chatter.EDITS_CODE.match(part.text)))
+    if len(stems(opening)) < len(stems(part.text)) or (
+        chatter.EDITS_CODE.match(opening) and not chatter.EDITS_CODE.match(part.text)
+    ):
+        return False
+    # A title and an entry describe one change, so on the same subject they differ only in wording.
+    is_same_subject = (part.kind, other.kind) == ("subject", "entry") and len(
+        stems(part.text) & stems(opening)
+    ) > 1
+    return not (
+        has_new_fact(part.text, opening) if is_same_subject else adds_to(part.text, opening, _REWORDED)
     )
 
 
@@ -207,11 +214,13 @@ def _is_news(paragraph: str, said: Sequence[str]) -> bool:
     if is_copied(paragraph, " ".join(said)):
         return False
     # A heading or a short answer has too few words to compare.
-    return len(stems(paragraph)) < 2 or all(adds_to(paragraph, each) for each in said)
+    if len(stems(paragraph)) < 2 or has_new_fact(paragraph, " ".join(said)):
+        return True
+    return all(has_new_words(paragraph, each) for each in said)
 
 
-def _from_documentation(documented: Documentation, statement: str) -> Iterator[str]:
-    """What each new option means, and then one excerpt on the subject if the statement still says little."""
+def _from_documentation(documented: Documentation, statement: str, is_logged: bool) -> Iterator[str]:
+    """What each new option means, and then one excerpt on the subject if only a short title describes the change."""
     names = set(re.findall(r"\w+", statement))
     quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`|\w+\(|\b[A-Z][a-z]+[A-Z]\w*", statement))))
     notes = [
@@ -232,7 +241,7 @@ def _from_documentation(documented: Documentation, statement: str) -> Iterator[s
             statement += f"\n{text}"
             yield text
     subject = stems(statement)
-    if len(subject) >= _FEW_WORDS:
+    if len(subject) >= _FEW_WORDS or (is_logged and has_content(statement)):
         return
     candidates = [
         (stems(note.name.rpartition(".")[2]) <= subject, f"`{note.name}`: ", _excerpt(text))

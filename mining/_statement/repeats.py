@@ -11,7 +11,10 @@ _FILLER = frozenset(
         "have been being which their them they there any functionality",
     )
 )
-_MARKED = re.compile(r"`[^`]+`|\"[^\"]+\"|\b\w*[\d_]\w*|\b(?:not|never|None|True|False|null|undefined)\b")
+_MARKED = re.compile(
+    r"`[^`]+`|\"[^\"]+\"|\b\w*[\d_]\w*|\b\w+Error\b"
+    r"|\b(?:not|never|None|True|False|null|undefined|[Rr]eturns? \w+ \w+)\b"
+)
 
 
 def stems(text: str) -> set[str]:
@@ -25,10 +28,24 @@ def stems(text: str) -> set[str]:
 
 
 def adds_to(text: str, said: str, share: float = 1 / 4) -> bool:
-    """Whether more than this share of a text is new. One new name, figure or negation is enough."""
+    """Whether a text has a new fact, or more than this share of new words."""
+    return has_new_fact(text, said) or has_new_words(text, said, share)
+
+
+def has_new_words(text: str, said: str, share: float = 1 / 4) -> bool:
+    """Whether more than this share of a text's words, or more than four, have not been said."""
     own = stems(text)
-    fresh = own - stems(said)
-    return bool(fresh & stems(" ".join(_MARKED.findall(text)))) or len(fresh) > min(share * len(own), 4)
+    return len(own - stems(said)) > min(share * len(own), 4)
+
+
+def has_new_fact(text: str, said: str) -> bool:
+    """Whether a text has a name, a figure, a negation or a result that has not been said."""
+    marked = " ".join(_MARKED.findall(text))
+    # A name counts even if it is a common word, as `save` is.
+    names = {name.lower() for name in re.findall(r"`(\w+)[`(]", marked)} - set(
+        re.findall(r"\w+", said.lower())
+    )
+    return bool(stems(marked) - stems(said.replace("no longer", "not")) or any(map(is_generic, names)))
 
 
 def is_copied(text: str, said: str) -> bool:

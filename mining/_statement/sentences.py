@@ -45,6 +45,13 @@ def without_code(text: str) -> str:
     return _CODE.sub("``", text)
 
 
+def capitalized(text: str) -> str:
+    """The text with a capital, unless its first word looks like a name or is the subject of a verb."""
+    verbs = "is|are|should|can|now|does|doesn't|fails|crashes|hangs|raises|throws|returns|drops|ignores"
+    is_word = re.match(rf"[a-z']+ (?!(?:{verbs})\b)", text)
+    return text[0].upper() + text[1:] if is_word else text
+
+
 def opening_with(verbs: str) -> re.Pattern[str]:
     """Matches a sentence that says to do one of these things, or that a change does or did it."""
     forms = (

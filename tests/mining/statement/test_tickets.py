@@ -83,6 +83,7 @@ def test_a_commit_about_the_work_adds_nothing(message):
     [
         "Reject sheets with no header",
         "Add a `blank` option",
+        "One cell should stay",
         "Keep totals\n\nThey were lost with the last line.",
     ],
 )
@@ -119,9 +120,28 @@ def test_what_only_looks_like_noise_stays(message):
     assert statement(message) == message
 
 
+def test_a_commit_that_rewords_the_title_gives_its_description():
+    description = "A sheet keeps its own delimiter."
+    message = squash("Use the sheet's delimiter", f"fix: use sheet delimiter (#3)\n\n{description}")
+    assert statement(message) == f"Use the sheet's delimiter\n\n{description}"
+
+
 def test_of_three_ways_to_say_one_thing_the_fullest_stays():
     entry = "Keep the empty rows of a sheet on export, so that totals are no longer short."
     assert statement(squash("fix: keep empty rows", "Fix: keep empty rows on export", "lint"), entry) == entry
+
+
+@pytest.mark.parametrize(
+    ("title", "stays"),
+    [
+        ("Tolerate empty sheets", False),
+        ("Return no rows for empty sheets", True),
+        ("Empty sheets in `save`", True),
+    ],
+)
+def test_a_title_stays_beside_an_entry_only_for_a_fact_of_its_own(title, stays):
+    entry = "Exporting an empty sheet no longer crashes the writer."
+    assert statement(title, entry) == f"{title}\n\n" * stays + entry
 
 
 def test_a_long_message_keeps_only_the_later_paragraphs_that_show_a_symptom():

@@ -54,6 +54,8 @@ def check(tmp_path):
         (PYTHON, "Call `file.close()` to prevent a warning at exit.", "Prevent a warning at exit."),
         (PYTHON, "Accept marked headers by calling `lstrip`.", "Accept marked headers."),
         (SCRIPT, "The text goes through `dropMark` first.", ""),
+        (SCRIPT, "Apply the trimming before scanText() returns.", ""),
+        (SCRIPT, "Trimming the text first fixes it.", ""),
         (SCRIPT, "Move the trimming into scanText().", ""),
         (SCRIPT, "Headers no longer match; use `trimStart()` there.", "Headers no longer match."),
     ],
@@ -85,6 +87,16 @@ def test_a_title_that_leaks_gives_way_to_the_description(check):
     assert check(f"Use `lstrip` in Scanner.__init__\n\n{PROBLEM}", PYTHON).task.problem_statement == PROBLEM
 
 
-def test_with_nothing_else_it_is_a_grave_leak(check):
-    (finding,) = check("Use `lstrip` in Scanner.__init__", PYTHON).findings
-    assert (finding.reason, finding.grave) == ("leak", True)
+@pytest.mark.parametrize(
+    ("title", "statement", "findings"),
+    [
+        ("Use `lstrip` in Scanner.__init__", "", [("leak", True)]),
+        ("Use a sentinel for missing marks", "Use a sentinel for missing marks", [("leak", False)]),
+        ("Convert marks to spaces in `Scanner`", "Convert marks to spaces", []),
+        ("Replace marks with spaces in `load`", "Replace marks with spaces in `load`", []),
+    ],
+)
+def test_a_title_with_nothing_else(check, title, statement, findings):
+    checked = check(title, PYTHON)
+    assert checked.task.problem_statement == statement
+    assert [(finding.reason, finding.grave) for finding in checked.findings] == findings

@@ -39,14 +39,20 @@ def check_leak(task: Task, snapshot: bytes) -> Checked:
         findings.append(
             Finding("leak", f"its statement spells out {left} of the fix's {len(hidden.lines)} lines")
         )
+    if remover.narrates and not findings:
+        findings.append(Finding("leak", "its statement tells how the fix was made", grave=False))
     return Checked(task, tuple(findings))
 
 
 class _LeakRemover:
-    """Cleans one statement, and records in `removed` what kinds of thing it took out."""
+    """Cleans one statement, and records in `removed` what kinds of thing it took out.
+
+    It `narrates` if an account of the edit had to stay.
+    """
 
     def __init__(self, hidden: LeakTerms, commit: str) -> None:
         self.removed: set[str] = set()
+        self.narrates = False
         self._hidden, self._statement = hidden, ""
         prefixes = "|".join(commit[:length] for length in range(len(commit), 6, -1))
         self._hash = re.compile(rf"(?i)(?:https?://[^\s)>`]*)?`?\b(?:{prefixes})\b(?:\.patch|\.diff)?`?")
@@ -126,10 +132,13 @@ class _LeakRemover:
             self.removed.add("names of hidden tests")
             text = self._without_tests(text)
         if tells_edit(text, self._hidden):
-            self.removed.add("an account of the edit")
-            self._statement = self._statement.replace(sentence, "")
-            text = without_edit(text, self._statement, self._hidden)
-            self._statement += f"\n{text}"
+            rest = self._statement.replace(sentence, "")
+            kept = without_edit(text, rest, self._hidden)
+            if kept == text:
+                self.narrates = True
+            else:
+                self.removed.add("an account of the edit")
+            text, self._statement = kept, f"{rest}\n{kept}"
         return text.rstrip()
 
     def _without_tests(self, text: str) -> str:

@@ -17,11 +17,12 @@ _PLACE = re.compile(
     rf"\s(?:in|inside|within)\s+(?:the\s+)?({_CODE.pattern})(?:\s+(?:method|function|helper))?"
 )
 _ADDS_OR_REMOVES = sentences.opening_with("add check delete drop remove")
-# A user may be told to call or to set something, in order to see a bug, but not to do these.
-_RESTRUCTURES = sentences.opening_with(
-    "delegate encapsulate extract factor gate guard hoist inline invert move refactor reimplement reorder replace "
-    "reuse rewrite swap wire"
+# A user may be told to call or to set something, and a program to move or replace it. These are only done to code.
+_RESTRUCTURES = sentences.opening_with("encapsulate gate hoist inline refactor reimplement")
+_ROUTES = sentences.opening_with(
+    "apply build collapse compute detect forward map read record resolve route run"
 )
+_ROUTE = re.compile(rf"\s(?:in|before|after|through|onto|via|with)\s+(?:the\s+)?({_CODE.pattern})")
 _REWIRES = re.compile(r"(?i)\W*(?:updat|chang|modif|switch)\w* \S+ to (?:call|use|pass)\b")
 _PARTS_OF_CODE = re.compile(
     r"(?i)\b(?:(?:except|catch|finally|else|if|try)`?[ -](?:handler|block|clause|branch|statement)|call sites?"
@@ -31,6 +32,7 @@ _NOW_DOES = re.compile(r"\bnow\s+(?:\w+ly\s+)?(?:call|use|delegate|wrap|invoke|g
 _TELLS_HOW = re.compile(
     r"(?i)\W*(?:(?:this|it|that) (?:is|was) (?:achieved|done|fixed|solved|implemented|accomplished) (?:by|with|via)"
     r"|(?:(?:we|i|this) )?(?:fix|solv|resolv|address|restor|do)\w* (?:(?:this|it|that|so|the \w+) )?by \w+ing"
+    r"|(?!(?:no|some|any)thing)\w+ing .{1,80} (?:fixes|solves) (?:it|this|that|the \w+)"
     r"|(?:the|this|my) (?:fix|solution) (?:is|was) to|to (?:fix|solve) (?:this|it|that))\b"
 )
 _BY_DOING = re.compile(r"\sby\s+(?:\w+ly\s+|first\s+)?\w+ing\s")
@@ -51,13 +53,17 @@ def without_edit(sentence: str, rest: str, hidden: LeakTerms) -> str:
     purpose = _PURPOSE.search(masked)
     if CHANGES_BEHAVIOUR.match(sentence) and adds_to(unplaced[: purpose.start() if purpose else None], rest):
         heads.insert(0, unplaced)
+    elif not has_content(rest):
+        heads.append(unplaced)
     if purpose and (kind := purpose.lastgroup):
         clause = sentence[purpose.start(kind) :]
-        heads.append(
-            f"Wanted: {clause}" if kind == "result" else re.sub(r"\A[a-z]+\b(?![.(])", _capital, clause)
-        )
+        heads.append(f"Wanted: {clause}" if kind == "result" else sentences.capitalized(clause))
     standing = (head for head in heads if len(head.split()) > 2 and has_content(head))
-    return next((head for head in standing if not tells_edit(head, hidden) and adds_to(head, rest)), "")
+    if kept := next((head for head in standing if not tells_edit(head, hidden) and adds_to(head, rest)), ""):
+        return kept
+    # Wording alone is too weak a sign to take a task's only description.
+    is_certain = _names(sentence) & (hidden.places | hidden.means | hidden.inner_names)
+    return "" if is_certain or has_content(rest) else sentence
 
 
 def tells_edit(sentence: str, hidden: LeakTerms) -> bool:
@@ -84,12 +90,10 @@ def _is_edit(clause: str, hidden: LeakTerms) -> bool:
         or _NOW_DOES.search(clause)
         or _REWIRES.match(clause)
     ):
-        restructures = (_RESTRUCTURES.match(clause) or _REWIRES.match(clause)) and not re.search(
-            rf"{sentences.SYMPTOM.pattern}|against|(?:Error|Exception|Warning)\b", clause
-        )
-        return is_technical or bool(
-            _PARTS_OF_CODE.search(clause) or (restructures and names & hidden.nearby_names)
-        )
+        restructures = (_RESTRUCTURES.match(clause) or _REWIRES.match(clause)) and names & hidden.nearby_names
+        return is_technical or bool(restructures or _PARTS_OF_CODE.search(clause))
+    if _ROUTES.match(clause):
+        return any(_names(place[1]) & (hidden.places | hidden.means) for place in _ROUTE.finditer(clause))
     if verb := _ADDS_OR_REMOVES.match(clause):
         is_mechanism = re.search(r"\b(?:call|check|guard)s?\b", clause) or _CODE.match(clause, verb.end() + 1)
         return is_inside or bool(_PARTS_OF_CODE.search(clause) or (is_technical and is_mechanism))
@@ -115,7 +119,3 @@ def _names(text: str) -> set[str]:
 
 def _words(text: str) -> set[str]:
     return {part for name in _names(text) for part in name.split(".")}
-
-
-def _capital(word: re.Match[str]) -> str:
-    return word[0].capitalize()

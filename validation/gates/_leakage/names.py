@@ -12,6 +12,7 @@ from fixmine.records import Task
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _DOTTED = re.compile(r"[A-Za-z_$][\w$]*(?:\.[A-Za-z_$][\w$]*)*")
+_STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _ASSIGNED = re.compile(r"(?m)^\s+(?:(?:const|let|var|for) )?([a-z]\w{2,})(?:: [^=\n]+)?(?: :?= | in )")
 _SIGNATURE = re.compile(r"(?s)\bdef \w+\(.*?:\n|\bfunction\b[^(\n]*\([^)]*\)")
 _ENTRY = re.compile(r"(?:.*/)?(?:__init__\.pyi?|index\.[\w.]+|[^/]+\.d\.[cm]?ts)")
@@ -73,7 +74,7 @@ class FixNames:
     def means(self) -> set[str]:
         """What the fix starts or stops calling, if that is no part of the project's interface."""
         removed = "".join(line for each in self._source for edit in each.diff.edits for line in edit.removed)
-        changed = _dotted(self._added) ^ _dotted(removed)
+        changed = _dotted(_STRING.sub("", self._added)) ^ _dotted(_STRING.sub("", removed))
         offered = {
             name
             for found in self._definitions
