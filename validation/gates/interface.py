@@ -48,6 +48,8 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
             continue
         if not found.reachable or (found.kind, found.name) == ("export", "default"):
             continue
+        if found.kind == "attribute" and not _is_accessed(found, file, change):
+            continue
         if found.kind == "export":
             if posixpath.basename(file.path).startswith(("__init__.", "index.")):
                 yield f"`{found.name}`, importable from `{file.path}`"
@@ -70,6 +72,14 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
             and _is_imported(moved.new_path, change)
         ):
             yield f"the module `{moved.new_path}`, which was `{moved.old_path}`"
+
+
+def _is_accessed(attribute: Definition, home: Revision, change: ParsedFix) -> bool:
+    """Whether the tests use this attribute, and not just a key or an argument of the same name."""
+    if attribute.qualified.partition(".")[0] in change.test_words or home.path.endswith(tuple(SCRIPTS)):
+        return True
+    added = (line for file in change.tests for edit in file.diff.edits for line in edit.added)
+    return any(re.search(rf"\.{re.escape(attribute.name)}\b", line) for line in added)
 
 
 def _is_imported(path: str, change: ParsedFix) -> bool:

@@ -47,8 +47,15 @@ def review(tmp_path, built, entry):
 
 @pytest.mark.parametrize("python", ["3.12", "3.11"])
 def test_a_good_task_is_published_as_it_is(tmp_path, python):
-    task = published(gated(tmp_path, base=BASE | {".python-version": python}))
-    assert (task.problem_statement, task.flags, task.dropped_tests) == (STATEMENT, (), ())
+    message = f"{STATEMENT} So `shipping(12)` should be 10."
+    tests = suite("assert shipping(10) == 5", "assert shipping(11) == 9", "assert shipping(20) == 18")
+    task = published(gated(tmp_path, tests=tests, message=message, base=BASE | {".python-version": python}))
+    assert (task.problem_statement, task.flags, task.dropped_tests, task.trust) == (
+        message,
+        (),
+        (),
+        "checked",
+    )
     assert (task.changed_line_coverage, task.wrong_patches_tried, task.wrong_patches_rejected) == (1, 4, 4)
 
 
@@ -113,17 +120,28 @@ def test_a_wording_and_an_exception_type_that_the_tests_need_are_stated(tmp_path
     task = published(
         gated(tmp_path, RAISES, tests, "Refuse parcels of negative weight", **only("over-strict"))
     )
+    assert task.problem_statement.endswith(
+        "# Expected: raises ValueError, with a message that matches 'weigh less than air'\n```"
+    )
+
+
+def test_a_wording_that_no_assertion_shows_is_stated_as_far_as_the_tests_need_it(tmp_path):
+    head = "\n\ndef refused(weight):\n    with pytest.raises(ValueError, match='weigh less'):\n        shipping(weight)\n"
+    gates = {"weak-grader": "off", "underspecified": "off"}
+    task = published(
+        gated(tmp_path, RAISES, suite("refused(-1)", head=head), "Refuse negative weights", gates=gates)
+    )
     needs = task.problem_statement.partition(fairness.HEADING)[2]
-    assert "parcels cannot weigh less than air" in needs
-    assert "`ValueError`, from `shipping`" in needs
+    assert needs == "\n- The wording `weigh less`\n- The exception `ValueError`, from `shipping`."
+    assert task.trust is None
 
 
 def test_a_statement_that_gives_what_the_tests_need_is_left_alone(tmp_path):
-    message = "Raise ValueError for parcels of negative weight"
+    message = "Raise ValueError from `shipping` for parcels of negative weight"
     tests = suite("with pytest.raises(ValueError): shipping(-1)")
-    assert (
-        published(gated(tmp_path, RAISES, tests, message, **only("over-strict"))).problem_statement == message
-    )
+    task = published(gated(tmp_path, RAISES, tests, message, **only("over-strict")))
+    assert task.problem_statement == message
+    assert [(each.grounding, each.sentence) for each in task.demands] == [("statement", message)]
 
 
 def test_a_new_key_is_stated(tmp_path):
@@ -133,7 +151,7 @@ def test_a_new_key_is_stated(tmp_path):
     task = published(
         gated(tmp_path, source, tests, "Put the shipping cost on labels", base, **only("over-strict"))
     )
-    assert 'The key "fee" in `label`' in task.problem_statement
+    assert "shop.label(1)\n# Now: {'kg': 1}\n# Expected: {'kg': 1, 'fee': 5}" in task.problem_statement
 
 
 HELPED = (
@@ -145,7 +163,7 @@ def test_a_test_of_a_new_private_helper_is_dropped(tmp_path):
     built = gated(tmp_path, HELPED, suite(STRONG, "assert shop._is_heavy(11)"), **only("over-strict"))
     assert published(built).FAIL_TO_PASS == ("tests/test_new.py::test_a",)
     assert "_is_heavy" in built.dropped["tests/test_new.py::test_b"]
-    assert built.task.problem_statement == STATEMENT
+    assert "_is_heavy" not in built.task.problem_statement
 
 
 def test_a_task_whose_only_test_needs_an_undescribed_helper_is_over_strict(tmp_path):
@@ -192,7 +210,9 @@ def test_a_statement_with_no_content_is_refused_until_it_is_restated(tmp_path):
         tmp_path, built, 'statement = "Parcels above 10 kg should cost by weight."\ntags = ["incident-7"]'
     )
     task = published(gated(tmp_path / "b", message="wip", **only(None), **entry))
-    assert task.problem_statement == "Parcels above 10 kg should cost by weight."
+    assert task.problem_statement.startswith(
+        "Parcels above 10 kg should cost by weight.\n\nExpected behaviour:"
+    )
     assert (task.tags, task.review) == (("incident-7",), "restated, tagged")
 
 
@@ -201,7 +221,7 @@ def test_a_person_can_accept_or_reject(tmp_path):
     accepted = gated(
         tmp_path / "b", message="wip", **only(None), **review(tmp_path, built, 'decision = "accept"')
     )
-    assert published(accepted).flags == ("underspecified",)
+    assert (published(accepted).flags, accepted.task.trust) == (("all-cases-shown", "underspecified"), None)
     entry = review(tmp_path, built, 'decision = "reject"\nnote = "Too easy."')
     refusal = gated(tmp_path / "c", message="wip", **entry).refusal
     assert (refusal.reason, refusal.detail) == ("review", "Too easy.")

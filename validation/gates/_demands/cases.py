@@ -158,8 +158,7 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
         is_visible = not any(line in file.new_lines for line in assertion.lines)
         is_old_if_unreached = is_visible and has_new and not seen.variables
         now = None if is_visible and not is_failing else first.get(place, None if is_old_if_unreached else "")
-        # If the subject's value is the same with the fix, it is the other side that differs.
-        steady = now if now and now == second.get(place) and now != seen.value else ""
+        steady = now if now and now == second.get(place) else ""
         yield Case(test, file, assertion, seen, lines, now is None, steady, place in reached)
 
 
@@ -168,11 +167,13 @@ def _outcomes(
 ) -> dict[tuple[int, int], str | None]:
     """What each evaluation gave without the fix: None if it held. Those that were not reached are absent."""
     outcomes: dict[tuple[int, int], str | None] = {}
+    values = {(each.key, each.number): each.value for each in observed}
     has_failed = False
     for each in before.observations.get(test, ()):
         # After one failure, an error may only follow from it.
         is_secondary = has_failed and bool(each.error) and not each.number
-        outcomes[each.key, each.number] = None if each.held else "" if is_secondary else _now(each, file)
+        place = each.key, each.number
+        outcomes[place] = None if each.held else "" if is_secondary else _now(each, file, values.get(place))
         has_failed = has_failed or (not each.held and file.assertions[each.key].kind == "raises")
     if test in before.passed or not observed:
         return outcomes
@@ -186,13 +187,17 @@ def _outcomes(
     return outcomes
 
 
-def _now(seen: Observation, file: TestFile) -> str:
-    if seen.error or seen.value is not None:
-        return _raises(seen.error) or seen.value or ""
+def _now(seen: Observation, file: TestFile, with_fix: str | None) -> str:
+    if seen.error:
+        return _raises(seen.error)
+    # If the subject has the same value with the fix, it is the other side that differs.
+    if seen.value not in (None, with_fix):
+        return seen.value or ""
     return _NOTHING.get(file.assertions[seen.key].kind) or _raises(seen.failure)
 
 
 def _raises(error: str) -> str:
     """An error's first line, without the runtime's folders."""
     line = re.sub(r" \(/[^()]*\)$|/task/repo/", "", error.strip().partition("\n")[0])
+    line = re.sub(r"^AssertionError\b[^:]*: ", "", line)
     return line and (f"raises {line}" if re.match(r"[\w.]+(?::|$)", line) else f"fails: {line}")

@@ -76,7 +76,7 @@ def write(
         paragraphs += filter(None, [caption, f"{fence}{language}\n{code}\n{fence}"])
     for path, names in borrowed.items():
         if listing := ", ".join(f"`{name}`" for name in sorted(names)):
-            paragraphs.append(f"For {listing}, see `{path}`.")
+            paragraphs.append(f"For {listing}, see the tests in `{path}`.")
     if titles := list(_sentences((need.case.assertion.title for need in hidden), told, fix, at_least=2)):
         paragraphs.append("Also:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
     return "\n\n".join(paragraphs), examples

@@ -1,0 +1,164 @@
+"""Build tasks whose tests demand more than their statements say, and see what becomes of each demand."""
+
+import textwrap
+
+import pytest
+
+from fixmine.validation.gates._demands.section import HEADING
+from support.single_fix import build_fix, published
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
+
+SHOP = "def shipping(weight):\n    return 5\n\n\ndef label(name):\n    return name\n"
+OLD_TESTS = "from shop import shipping\n\n\ndef test_light():\n    assert shipping(1) == 5\n"
+BASE = {".python-version": "3.12\n", "shop.py": SHOP, "tests/test_old.py": OLD_TESTS}
+HEAVY = SHOP.replace("    return 5", "    if weight > 10:\n        return weight - 2\n    return 5")
+TITLE = "Charge heavy parcels by weight in `shipping`"
+
+
+def built(folder, source, tests, message=TITLE, base=BASE, more=None, **gates):
+    head = "import logging, sys, time, uuid\nfrom unittest import mock\nimport pytest\nimport shop\n"
+    fix = {"shop.py": source, "tests/test_new.py": head + textwrap.dedent(tests), **(more or {})}
+    return build_fix(folder, base, fix, message, gates={"weak-grader": "off", **gates})
+
+
+def examples(task):
+    return task.problem_statement.partition(f"{HEADING}\n\n")[2]
+
+
+def test_one_case_of_each_behaviour_is_shown_and_the_rest_stay_hidden(tmp_path):
+    source = HEAVY.replace(
+        "    if", "    if weight < 0:\n        raise ValueError(f'{weight} is below zero')\n    if"
+    )
+    tests = """
+        @pytest.mark.parametrize(("weight", "cost"), [(10, 5), (11, 9), (20, 18), (30, 28)])
+        def test_heavy(weight, cost):
+            assert shop.shipping(weight) == cost
+
+        def test_negative():
+            for weight in (-1, -7):
+                with pytest.raises(ValueError, match="below zero"):
+                    shop.shipping(weight)
+    """
+    task = published(built(tmp_path, source, tests))
+    assert examples(task) == (
+        "```python\nshop.shipping(11)\n# Now: 5\n# Expected: 9\n\n"
+        "shop.shipping(-1)\n# Now: no error\n"
+        '# Expected: raises ValueError, with a message that matches "below zero"\n```'
+    )
+    assert (len(task.FAIL_TO_PASS), task.flags) == (4, ())
+    assert [(each.what, each.cases, each.grounding) for each in task.demands] == [
+        ("`shop.shipping(10)`: 5", 1, "base"),
+        ("`shop.shipping(11)`: 9", 3, "example"),
+        ('`shop.shipping(-1)`: raises ValueError, with a message that matches "below zero"', 2, "example"),
+    ]
+    assert all(each.sentence in task.problem_statement for each in task.demands[1:])
+
+
+def test_each_value_that_only_the_fix_spells_out_is_given(tmp_path):
+    source = "import logging\n" + SHOP.replace(
+        "    return name",
+        "    if name in ('t', 'y', 'on'):\n        logging.getLogger('shop').warning('label skipped')\n"
+        "        return None\n    return name",
+    )
+    tests = """
+        @pytest.mark.parametrize("name", ["t", "y", "on"])
+        def test_skipped(name):
+            assert shop.label(name) is None
+
+        def test_logged(caplog):
+            shop.label("t")
+            assert [record.levelname for record in caplog.records] == ["WARNING"]
+    """
+    task = published(built(tmp_path, source, tests, "Let `label` skip some names"))
+    assert "# The same with 't', 'y' in place of 'on'" in examples(task)
+    assert '# Now: []\n# Expected: ["WARNING"]' in examples(task)
+    assert "all-cases-shown" in task.flags
+
+
+def test_a_result_that_varies_or_names_the_test_is_not_quoted(tmp_path):
+    base = BASE | {
+        "shop.py": "import uuid\n" + SHOP.replace("return 5", "return 5 if weight == 1 else uuid.uuid4()")
+    }
+    tests = """
+        def test_heavy():
+            assert shop.shipping(11) == 9
+
+        def test_folder(tmp_path):
+            assert shop.label(tmp_path) == "folder"
+    """
+    source = HEAVY.replace("return name", "return 'folder'")
+    task = published(built(tmp_path, source, tests, f"{TITLE}, and `label` folders", base))
+    assert "shop.shipping(11)\n# Expected: 9" in examples(task)
+    assert "# Now: PosixPath('<tmp_path>')" in examples(task)
+
+
+def test_a_new_function_is_described_by_its_doc_comment(tmp_path):
+    source = (
+        SHOP
+        + '\n\ndef insured(value):\n    """Twice the declared value, in euros."""\n    return 2 * value\n'
+    )
+    tests = (
+        "from shop import insured\n\ndef test_a():\n    assert insured(3) == 6\n    assert insured(4) == 8\n"
+    )
+    task = published(built(tmp_path, source, tests, "Offer insurance for parcels"))
+    assert task.problem_statement.count("Twice the declared value") == 1
+    assert "insured(3)\n# Now: raises ImportError: cannot import name 'insured' from 'shop'\n" in examples(
+        task
+    )
+    assert "insured(4)" not in task.problem_statement
+
+
+MOCKED = "import math\n" + HEAVY.replace("weight - 2", "math.floor(weight) - 2")
+MOCKING = """
+    def test_mocked():
+        with mock.patch("math.floor", return_value=12):
+            assert shop.shipping(11) == 10
+"""
+
+
+def test_a_test_that_mocks_what_only_the_fix_uses_is_dropped(tmp_path):
+    fix = built(
+        tmp_path, MOCKED, f"{MOCKING}\n    def test_heavy():\n        assert shop.shipping(11) == 9\n"
+    )
+    assert published(fix).FAIL_TO_PASS == ("tests/test_new.py::test_heavy",)
+    assert fix.dropped == {"tests/test_new.py::test_mocked": "it mocks `floor`, which only the real fix uses"}
+    assert "floor" not in fix.task.problem_statement
+
+
+def test_a_task_with_only_such_tests_is_refused(tmp_path):
+    assert built(tmp_path, MOCKED, MOCKING).refusal.reason == "over-strict"
+
+
+def test_the_tests_of_a_second_change_are_dropped_and_its_code_is_not_measured(tmp_path):
+    tests = """
+        def test_heavy():
+            assert [shop.shipping(10), shop.shipping(11), shop.shipping(20)] == [5, 9, 18]
+
+        def test_upper():
+            assert shop.label("a") == "A"
+    """
+    fix = built(
+        tmp_path, HEAVY.replace("return name", "return name.upper()"), tests, **{"weak-grader": "reject"}
+    )
+    assert published(fix).FAIL_TO_PASS == ("tests/test_new.py::test_heavy",)
+    assert "another change in the same commit" in fix.dropped["tests/test_new.py::test_upper"]
+    assert ("label" in fix.task.problem_statement, fix.task.changed_line_coverage) == (False, 1)
+    assert fix.task.trust == "checked"
+
+
+def test_a_demand_that_no_short_example_can_say_is_refused(tmp_path):
+    steps = "".join(f"    total += {number}\n" for number in range(40))
+    tests = f"def test_long():\n    total = 0\n{steps}    assert shop.shipping(total) == 778\n"
+    refusal = built(tmp_path, HEAVY, tests).refusal
+    assert refusal.reason == "underspecified"
+    assert "does not fit in a few short examples" in refusal.detail
+
+
+def test_an_old_test_that_reads_new_data_gives_the_new_case(tmp_path):
+    reader = """import json\nfrom shop import shipping\n\n\ndef test_rates():
+    for weight, cost in json.load(open("tests/rates.json")):\n        assert shipping(weight) == cost\n"""
+    base = BASE | {"tests/test_rates.py": reader, "tests/rates.json": "[[1, 5]]"}
+    fix = {"shop.py": HEAVY, "tests/rates.json": "[[1, 5], [11, 9], [20, 18]]"}
+    task = published(build_fix(tmp_path, base, fix, TITLE, gates={"weak-grader": "off"}))
+    assert examples(task) == "```python\nshipping(11)\n# Now: 5\n# Expected: 9\n```"
