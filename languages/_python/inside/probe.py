@@ -80,7 +80,8 @@ class Probe:
 
     @contextmanager
     def _checking(self, key: int, variables: dict[str, str]) -> Iterator[None]:
-        self.seen = seen = {"held": True}
+        seen: dict[str, object] = {"held": True}
+        self.seen = seen
         try:
             yield
         except BaseException as error:

@@ -126,7 +126,7 @@ def test_a_wording_and_an_exception_type_that_the_tests_need_are_stated(tmp_path
 
 
 def test_a_wording_that_no_assertion_shows_is_stated_as_far_as_the_tests_need_it(tmp_path):
-    head = "\n\ndef refused(weight):\n    with pytest.raises(ValueError, match='weigh less'):\n        shipping(weight)\n"
+    head = "\n\ndef refused(kg):\n    with pytest.raises(ValueError, match='weigh less'):\n        shipping(kg)\n"
     gates = {"weak-grader": "off", "underspecified": "off"}
     task = published(
         gated(tmp_path, RAISES, suite("refused(-1)", head=head), "Refuse negative weights", gates=gates)

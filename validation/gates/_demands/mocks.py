@@ -24,7 +24,8 @@ def check_mocks(task: Task, fix: ParsedFix, snapshot: bytes) -> Checked:
             }:
                 by_name[name].append(test)
 
-    demands, dropped = [], {}
+    demands = []
+    dropped: dict[str, str] = {}
     for name, tests in sorted(by_name.items()):
         what = f"`{name}` can be mocked"
         if not _only_the_fix_uses(name, fix):

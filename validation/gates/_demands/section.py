@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fixmine.mining._statement.clean import clean
+from fixmine.mining._statement.specific import has_content
 from fixmine.validation.gates._demands.behaviours import example_of
 from fixmine.validation.gates._demands.cases import Case
 from fixmine.validation.gates._demands.facts import Need
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix, mentions
-from fixmine.validation.gates.content import has_content
 
 HEADING = "Expected behaviour:"
 _MAX_NOW, _MAX_SENTENCES = 160, 8

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from fixmine.mining._statement import markdown
 from fixmine.mining._statement.sentences import split
+from fixmine.mining._statement.specific import has_content
 from fixmine.validation.gates._scope.mentions import Names
 from fixmine.validation.gates._scope.shorten import shortened
 from fixmine.validation.gates._scope.subjects import Subject, Use
 from fixmine.validation.gates._upkeep import is_upkeep
-from fixmine.validation.gates.content import has_content
 
 _MARKER = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)]|#+)[ \t]+)?")
 _REFERS_BACK = re.compile(

@@ -135,7 +135,7 @@ class Body:
     def _step_of(self, statement: Node, is_watched: bool) -> Step | None:
         site = self._sites.get(expression_of(statement) or statement)
         ending = ";" if text_of(statement).endswith(";") and statement.type != "if_statement" else ""
-        if site in self._shown:
+        if site and site in self._shown:
             step = self._step(self.subject(site) + ending + self._notes(site), [], True)
             # What is expected may be a variable too.
             asked = self._step(f"[{site.form.expected or 0}, {site.form.pattern}]", [], True).uses

@@ -35,6 +35,8 @@ from fixmine.languages._javascript.outline.test_code.names import (
 # Called for no result, one of these is there to show that it does not throw.
 CHECKS = re.compile(r"(safe)?(parse|validate|verify|decode|check)(Async|Sync)?", re.IGNORECASE)
 _HELPERS = re.compile(r"(assert|expect|verify|should|check)[A-Z_]\w*")
+# Any other parameter of a test is a case, or the runner's context.
+_DONE = re.compile(r"done|cb|callback|next|finish(ed)?")
 _RETRIES = re.compile(r"waitFor|waitUntil|retry|eventually")
 _HOUSEKEEPING = re.compile(
     r"console\.(log|debug)|this\.(timeout|slow|retries)|jest\.setTimeout|expect\.(assertions|hasAssertions)|t\.plan"
@@ -66,15 +68,11 @@ def test_at(call: Node) -> Test | None:
     function = next((each for each in functions if each and each.type in FUNCTIONS), None)
     if function is None:
         return None
-    has_rows = method_of(field(call, "function")) in ("each", "for")
-    last = [field(each, "pattern") or each for each in parameters_of(function)[-1:] if not has_rows]
-    names = {text_of(each) for each in last if each.type == "identifier"}
+    last = [name for parameter in parameters_of(function)[-1:] for name in bound(parameter)]
+    names = {name for name in last if _DONE.fullmatch(name)}
     for node in nodes_in(function) if names else ():
-        if text_of(field(node, "object")) in names and text_of(field(node, "property")) != "fail":
-            # It is the runner's context.
-            return Test(call, function, frozenset())
         value = field(node, "value") if node.type == "variable_declarator" else None
-        if value and not names.isdisjoint(map(text_of, arguments_of(value))):
+        if value and method_of(value) in ("after", "once") and names & set(map(text_of, arguments_of(value))):
             names.add(name_of(node))
     return Test(call, function, frozenset(names))
 
