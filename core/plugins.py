@@ -21,21 +21,30 @@ if TYPE_CHECKING:
     from fixmine.environments.toolchains import solve, this_platform
     from fixmine.errors import Dropped
     from fixmine.exports.writer import Format
+    from fixmine.languages._contract.assertions import Assertion, Example, Mock, TestCode
     from fixmine.languages._contract.comments import Comments
     from fixmine.languages._contract.ecosystem import Detected, Driver, Ecosystem, Locked, Subject
     from fixmine.languages._contract.language import Language, late
-    from fixmine.languages._contract.outline import Definition, Outline, Splice, Statement, Text, Word
+    from fixmine.languages._contract.outline import (
+        Definition,
+        Outline,
+        Shortcut,
+        Splice,
+        Statement,
+        Text,
+        Word,
+    )
     from fixmine.mining.forges._client import Client
     from fixmine.validation.gates._contract import Gate, GateInput
     from fixmine.validation.gates.finding import Checked, Finding
 
 # fmt: off
 __all__ = [
-    "DEPENDENCIES", "DRIVER", "TOOLCHAIN", "TOOLS", "Checked", "Client", "Command", "Comments",
-    "Definition", "Detected", "Driver", "Dropped", "Ecosystem", "Finding", "Format", "Gate", "GateInput",
-    "Hook", "Installer", "Language", "Lock", "Locked", "Mount", "Outline", "Packages", "Paths", "Policy",
-    "Runtime", "Splice", "Statement", "Subject", "Syntax", "TestId", "Text", "Word", "late", "solve",
-    "this_platform",
+    "DEPENDENCIES", "DRIVER", "TOOLCHAIN", "TOOLS", "Assertion", "Checked", "Client", "Command", "Comments",
+    "Definition", "Detected", "Driver", "Dropped", "Ecosystem", "Example", "Finding", "Format", "Gate",
+    "GateInput", "Hook", "Installer", "Language", "Lock", "Locked", "Mock", "Mount", "Outline", "Packages",
+    "Paths", "Policy", "Runtime", "Shortcut", "Splice", "Statement", "Subject", "Syntax", "TestCode", "TestId",
+    "Text", "Word", "late", "solve", "this_platform",
 ]
 # fmt: on
 _MODULES = {
@@ -47,10 +56,11 @@ _MODULES = {
     "environments.toolchains": "solve this_platform",
     "errors": "Dropped",
     "exports.writer": "Format",
+    "languages._contract.assertions": "Assertion Example Mock TestCode",
     "languages._contract.comments": "Comments",
     "languages._contract.ecosystem": "Detected Driver Ecosystem Locked Subject",
     "languages._contract.language": "Language late",
-    "languages._contract.outline": "Definition Outline Splice Statement Text Word",
+    "languages._contract.outline": "Definition Outline Shortcut Splice Statement Text Word",
     "mining.forges._client": "Client",
     "validation.gates._contract": "Gate GateInput",
     "validation.gates.finding": "Checked Finding",
