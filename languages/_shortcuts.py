@@ -12,6 +12,9 @@ from fixmine.languages._contract.outline import Shortcut, ancestors, field, line
 _MOST_ITEMS = 12
 _ITEM = re.compile(r"""(["'])(?P<text>[^\s"']+)\1|([\w$]+\.)*(?P<name>[A-Z][\w$]*)""")
 _NOTHING = re.compile(r"None|null|undefined|self|this|NotImplemented")
+_DOES_NOTHING = re.compile(
+    r"pass|\.\.\.|return( None| null| undefined)?;?|(raise|throw) .*(?i:not ?implemented).*"
+)
 _NO_EFFECT = re.compile(r"[\w$, ]+(:[^=]+)?[-+*|]?= |[\w$.]*(?i:warn|deprecat|log)")
 _BOOLEAN = re.compile(r"[Tt]rue|[Ff]alse")
 
@@ -76,7 +79,8 @@ class _Reader:
         acts = any(
             node.type == "expression_statement" and not _NO_EFFECT.match(text_of(node)) for node in inside
         )
-        if (acts or not results) and self._parts(body) and body.type.endswith("block"):
+        is_stub = all(_DOES_NOTHING.fullmatch(text_of(each)) for each in self._parts(body))
+        if (acts or not results) and not is_stub and body.type.endswith("block"):
             emptied = (replacing(body, grammar.empty_body),)
             yield Shortcut("function", scope, emptied, f"`{name}` does nothing", (name,))
         elif results:

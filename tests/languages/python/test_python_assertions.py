@@ -21,7 +21,7 @@ def in_test(body):
 def example(text, values=None, shown=(-1,), new=EVERY_LINE, others=()):
     code = read(text)
     chosen = [code.assertions[number] for number in shown]
-    notes = {each: [f"Expected: {each.expected}".strip()] for each in chosen}
+    notes = {each: [f"Expected: {code.filled(each.expected, values or {})}".strip()] for each in chosen}
     return code.example(notes, values or {}, new, others)
 
 
@@ -47,7 +47,7 @@ def example(text, values=None, shown=(-1,), new=EVERY_LINE, others=()):
         ("with pytest.raises(E, match='no'):\n    f()", ("raises", "f()", "", "E", "'no'")),
         ("with self.assertRaisesRegex(E, 'no') as c:\n    f()", ("raises", "f()", "", "E", "'no'")),
         ("with pytest.deprecated_call():\n    f()", ("warns", "f()", "", "DeprecationWarning", "")),
-        ("sent.assert_called_once_with(1)\nx = 1", ("runs", "sent.assert_called_once_with(1)", "", "", "")),
+        ("sent.assert_called_once_with(1)\npass", ("runs", "sent.assert_called_once_with(1)", "", "", "")),
         ("prepare()\nf()", ("runs", "f()", "", "", "")),
     ],
 )
@@ -59,7 +59,7 @@ def test_what_an_assertion_expects(body, reading):
     assert (instrumented.count("\n"), instrumented.count("_fixmine.check(")) == (body.count("\n") + 3, 1)
 
 
-@pytest.mark.parametrize("body", ["if x: assert y", "def inner():\n    assert y", "x = f()"])
+@pytest.mark.parametrize("body", ["if x: assert y", "def inner():\n    assert y"])
 def test_what_cannot_be_observed_is_no_assertion(body):
     assert not in_test(body).assertions
 

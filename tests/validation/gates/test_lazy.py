@@ -43,6 +43,9 @@ NESTED = """if mode is UNSET:
         (OLD + functions(total="return sum(a)"), "Add `total`", ["`total` always returns None"]),
         (OLD + functions(total="return sum(a)"), "Sum prices\n\nThe total was wrong.", []),
         (OLD + functions(_total="return sum(a)"), "Add `_total`", []),
+        (OLD + functions(on_save='"""A hook."""\n    return None'), "Add `on_save`", []),
+        (OLD + functions(on_save="raise NotImplementedError"), "Add `on_save`", []),
+        (OLD + functions(is_open="return True"), "Add `is_open`", ["`is_open` always returns False"]),
         (functions(total="return a"), "Rename `old` to `total`", []),
         (OLD + functions(save="a.write()\n    return a.size"), "Add `save`", ["`save` does nothing"]),
         (
