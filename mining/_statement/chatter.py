@@ -94,6 +94,7 @@ _BYLINE = re.compile(
     rf"(?i)\s*\(\s*(?:(?:by|thanks(?: to)?),?\s+{_PERSON}|thanks\b[^()]*|(?:, )?by|per)[\s,]*\)"
     rf"|(?:,?\s+thanks(?: to)?|(?<!ed)(?:\s+-)?\s+by|\s+by(?=\s+\S+\s+in\b))\s+{_PERSON}(?:(?:,|,?\s+and)\s+{_PERSON})*"
     rf"(?:\s+in(?:\s+GHSA-[\w-]+)?)?(?=[.!]?\Z)|\s+\({_PERSON}\)(?=\.?\Z)|,\s+thanks\b[^,.]*(?=[.!]?\Z)"
+    r"|\s+[-–—]\s+by\s+(?!default\b|design\b|\w+ing\b)[\w-]+(?:\s(?-i:[A-Z])[\w-]*)?(?=[.!]?\Z)"
 )
 
 

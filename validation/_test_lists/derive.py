@@ -57,7 +57,9 @@ class _Deriver:
         after, before = self._run_changed_tests(first)
         # A test that fails in this small run may just need what another file imports or sets up.
         retried = compare.failing_files(after) if self._selects else set()
-        may_find_more = retried or (self._selects and self._scope.support)
+        # The tests in a file that yields none may be inherited by classes elsewhere.
+        shared = set(self._scope.files).difference(map(file_of, after.collected))
+        may_find_more = retried or (self._selects and (self._scope.support or shared))
         if not may_find_more and not after.passed - before.passed:
             raise self._why_none(after, before, {})
         in_part = set(map(file_of, first.skip))

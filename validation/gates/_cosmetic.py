@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fixmine import diffs
 from fixmine.languages._contract.outline import Definition, Outline, Statement
+from fixmine.mining._statement.changelog import is_changelog
 from fixmine.records import Task
 from fixmine.validation.gates._graded_code import lines_of_other_tests
 from fixmine.validation.gates._upkeep import is_upkeep
@@ -118,7 +119,7 @@ def _code_lines(fix: ParsedFix, renamed: set[str]) -> int:
 
 
 def _size(task: Task) -> int:
-    edits = (edit for file in diffs.parse(task.patch) for edit in file.edits)
+    edits = (edit for file in diffs.parse(task.patch) if not is_changelog(file.path) for edit in file.edits)
     return sum(bool(line.strip()) for edit in edits for line in (*edit.added, *edit.removed))
 
 

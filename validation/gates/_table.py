@@ -12,7 +12,7 @@ from fixmine.errors import InputError
 from fixmine.records import REASONS
 from fixmine.validation.gates._contract import Gate, GateInput
 from fixmine.validation.gates._cosmetic import check_cosmetic
-from fixmine.validation.gates._demands.check import check_demands
+from fixmine.validation.gates._demands.check import check_demands, has_dropped_tests
 from fixmine.validation.gates._demands.mocks import check_mocks
 from fixmine.validation.gates._fairness.check import check_fairness
 from fixmine.validation.gates._leakage.check import check_leak
@@ -30,6 +30,10 @@ GROUP = "fixmine.gates"
 def _interface(given: GateInput) -> Checked:
     gets_examples = given.settings.gates.underspecified != "off"
     return Checked(with_interface(given.task, given.fix, given.grader.workspace.lock, gets_examples))
+
+
+def _scope_again(given: GateInput) -> Checked:
+    return check_scope(given.grader, given.fix) if has_dropped_tests(given.task) else Checked(given.task)
 
 
 # Gates that repair the task come first, so that the tests' strength is measured on the final row.
@@ -64,6 +68,7 @@ BUILT_IN = (
         needs="tests",
         under="underspecified",
     ),
+    Gate("scope-again", 56, _scope_again, needs="tests", under="weak-grader"),
     Gate(
         "wording",
         57,

@@ -18,6 +18,8 @@ _CALLABLE = re.compile(
     r"\b(?:def|class|function\*?) +([\w$]+)|(?<![\w$])([\w$]+) *[=:] *(?:async +)?(?:function\b|\([^()\n]*\)[^=\n]*=>)"
     r"|(?m:^)[ \t]+(?:[a-z]+ )*(?!(?:if|for|while|switch|catch)\b)([\w$]+)(?:<.*>)?\(.*\).*\{\r?(?m:$)"
 )
+# A string on one line, in code or in prose: its quote, and its content.
+QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 
 
 class ParsedFix:

@@ -12,10 +12,11 @@ from fixmine.languages._contract.outline import Definition, provides
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Demand, Task
+from fixmine.validation.gates import _added
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import with_evidence
 
-HEADING = "Interface that the solution must provide:"
+HEADING = _added.INTERFACE
 _CONSTRUCTORS = ("__init__", "constructor")
 # An option, an environment variable, or one of a few modes.
 _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
@@ -36,7 +37,7 @@ def with_interface(task: Task, change: ParsedFix, lock: Lock, gets_examples: boo
             f"The statement gained {len(lines)} lines of interface that the tests use.",
         )
     if added := _dependencies(change, lock):
-        statement += f"\n\nNewly installed, and free to use: {', '.join(added)}."
+        statement += f"\n\n{_added.INSTALLED} {', '.join(added)}."
     return replace(task, problem_statement=statement)
 
 

@@ -13,8 +13,8 @@ from typing import Any, Callable
 # For each assertion of a test: how many evaluations are reported, and how many more if they fail.
 FIRST, FAILING = 100, 50
 LONGEST = 2000
-# What differs between runs, and a temporary folder that is named after the test.
-ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
+# What differs between runs, or is named after the test.
+ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'|[\w.]*<locals>\.")
 FOLDER = re.compile(r"/[\w/.-]*pytest-of-[^/]+/pytest-\d+/[\w.-]+")
 
 
@@ -58,11 +58,14 @@ class Probe:
         self.evaluations.clear()
         self.failures.clear()
 
-    def check(self, key: int, names: list[str]) -> Any:
-        """Goes around an assertion. If that fails, the test goes on."""
+    def check(self, key: int, names: list[str], catches: Any = None) -> Any:
+        """Goes around an assertion. If that fails, the test goes on. A statement in a `try` is one that `catches`."""
         scope = sys._getframe(1).f_locals
         given = {name: shown(scope[name]) for name in names if name in scope and name not in self.fixtures}
-        return self._checking(key, {name: text for name, text in given.items() if "Mock" not in text[:20]})
+        checking = self._checking(
+            key, {name: text for name, text in given.items() if "Mock" not in text[:20]}
+        )
+        return self._catching(checking, catches) if catches else checking
 
     def saw(self, value: Any) -> Any:
         """Goes around an assertion's subject."""
@@ -77,6 +80,19 @@ class Probe:
         except BaseException as error:
             self.seen["error"] = described(error)
             raise
+
+    @contextmanager
+    def _catching(self, checking: Any, expected: Any) -> Iterator[None]:
+        raised = None
+        with checking:
+            try:
+                yield
+            except expected as error:
+                raised = error
+            else:
+                raise AssertionError
+        if raised is not None:
+            raise raised
 
     @contextmanager
     def _checking(self, key: int, variables: dict[str, str]) -> Iterator[None]:

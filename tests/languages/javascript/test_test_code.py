@@ -178,6 +178,19 @@ def test_an_instrumented_file_parses_and_keeps_its_lines(path):
 
 
 EXAMPLES = {
+    "the other calls of a function that makes tests are left out": (
+        """
+        function check(n) {
+          it('a', function () {
+            if (old) this.skip()
+            expect(f(1)).toBe(SHOWN)
+          })
+        }
+        check(3)
+        check(4)
+        """,
+        "f(1)\n// Note",
+    ),
     "other cases, comments and unused values are left out": (
         """
         import { parse } from '../src'

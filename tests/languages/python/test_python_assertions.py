@@ -48,6 +48,11 @@ def example(text, values=None, shown=(-1,), new=EVERY_LINE, others=()):
         ("with self.assertRaisesRegex(E, 'no') as c:\n    f()", ("raises", "f()", "", "E", "'no'")),
         ("with pytest.deprecated_call():\n    f()", ("warns", "f()", "", "DeprecationWarning", "")),
         ("sent.assert_called_once_with(1)\npass", ("runs", "sent.assert_called_once_with(1)", "", "", "")),
+        ("assert(f(1)) == 2", ("value", "f(1)", "", "2", "")),
+        ("with pytest.raises(expected_exception=E):\n    f()", ("raises", "f()", "", "E", "")),
+        ("pytest.raises(E, f, 1)\npass", ("runs", "pytest.raises(E, f, 1)", "", "", "")),
+        ("try:\n    f()\nexcept E:\n    pass\nelse:\n    self.fail()", ("raises", "f()", "", "E", "")),
+        ("try:\n    f()\nexcept E:\n    pytest.fail('no')", ("runs", "f()", "", "", "")),
         ("prepare()\nf()", ("runs", "f()", "", "", "")),
     ],
 )
@@ -171,3 +176,32 @@ def test_mocks_are_found_in_a_test_and_in_what_it_uses():
     """)
     assert {mock.name for mock in code.mocks if mock.line in code.reach("test_a[1]")} == {"now", "lstat"}
     assert {mock.name for mock in code.mocks if mock.line in code.reach("test_b")} == {"debug"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (
+            "def test_f():\n    try:\n        f(1)\n    except E as e:\n        assert e.code == 2\n",
+            "try:\n    f(1)\nexcept E as e:\n    e.code\n    # Expected: 2",
+        ),
+        (
+            "def test_f():\n    q = Q([1, 2])\n    assert q.pop() == 1\n    assert q.pop() == 2\n",
+            "q = Q([1, 2])\nq.pop()\nq.pop()\n# Expected: 2",
+        ),
+        (
+            "def test_f():\n    r = R()\n    x = r.add(1)\n    n = len(r)\n    assert n == 2\n",
+            "r = R()\nx = r.add(1)\nlen(r)\n# Expected: 2",
+        ),
+        (
+            "from shop import total as t, label\ndef test_f():\n    assert t(1) == 2\n",
+            "from shop import total as t\nt(1)\n# Expected: 2",
+        ),
+        (
+            "@fixture\ndef fast():\n    os.environ['A'] = '1'\ndef test_f(fast):\n    assert f() == 2\n",
+            "@fixture\ndef fast():\n    os.environ['A'] = '1'\n# With the fixture fast\nf()\n# Expected: 2",
+        ),
+    ],
+)
+def test_an_example_keeps_what_its_result_depends_on(text, code):
+    assert example(text).code == code

@@ -55,6 +55,7 @@ def test_a_title_that_says_nothing_gives_way(title):
         ". (#4 by [@ann])",
         ". Reported by Ann Lee <ann@acme.io>.",
         " (thanks, Ann).",
+        " - by [Ann](https://github.com/ann) in [#4](https://github.com/acme/app/pull/4)",
     ],
 )
 def test_credits_go_whole(credit):

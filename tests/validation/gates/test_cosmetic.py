@@ -108,6 +108,11 @@ def test_upkeep_is_refused_if_both_the_title_and_the_lines_say_so(tmp_path, sour
     assert ["style, types or docs" in detail for detail in found] == [True] * is_refused
 
 
+def test_a_changelog_entry_does_not_make_a_small_fix_cosmetic(tmp_path):
+    after = {"shop.py": TOTAL.replace("+ fee", "- fee"), "tests/test_shop.py": TEST.replace("6", "4")}
+    assert not verdict(tmp_path, PYTHON, after | {"CHANGES.md": "- A line.\n" * 9}, "Fix typo in `total`")
+
+
 @pytest.mark.parametrize(
     "sentence",
     [

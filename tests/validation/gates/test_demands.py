@@ -48,11 +48,11 @@ def test_one_case_of_each_behaviour_is_shown_and_the_rest_stay_hidden(tmp_path):
     )
     assert (len(task.FAIL_TO_PASS), task.flags) == (4, ())
     assert [(each.what, each.cases, each.grounding) for each in task.demands] == [
-        ("`shop.shipping(10)`: 5", 1, "base"),
         ("`shop.shipping(11)`: 9", 3, "example"),
+        ("`shop.shipping(10)`: 5", 1, "base"),
         ('`shop.shipping(-1)`: raises ValueError, with a message that matches "below zero"', 2, "example"),
     ]
-    assert all(each.sentence in task.problem_statement for each in task.demands[1:])
+    assert all(each.sentence in task.problem_statement for each in task.demands[::2])
 
 
 def test_each_value_that_only_the_fix_spells_out_is_given(tmp_path):
@@ -67,7 +67,7 @@ def test_each_value_that_only_the_fix_spells_out_is_given(tmp_path):
             assert shop.label(name) is None
 
         def test_logged(caplog):
-            shop.label("t")
+            shop.label("on")
             assert [record.levelname for record in caplog.records] == ["WARNING"]
     """
     task = published(built(tmp_path, source, tests, "Let `label` skip some names"))
@@ -162,3 +162,99 @@ def test_an_old_test_that_reads_new_data_gives_the_new_case(tmp_path):
     fix = {"shop.py": HEAVY, "tests/rates.json": "[[1, 5], [11, 9], [20, 18]]"}
     task = published(build_fix(tmp_path, base, fix, TITLE, gates={"weak-grader": "off"}))
     assert examples(task) == "```python\nshipping(11)\n# Now: 5\n# Expected: 9\n```"
+
+
+def test_prose_that_gives_no_outcome_grounds_nothing(tmp_path):
+    tests = "def test_heavy():\n    assert(shop.shipping(11)) == 9\n"
+    task = published(built(tmp_path, HEAVY, tests, "`shipping(weight)` should charge more for heavy parcels"))
+    assert examples(task) == "```python\nshop.shipping(11)\n# Now: 5\n# Expected: 9\n```"
+
+
+def test_prose_that_gives_the_case_and_its_outcome_gains_no_example(tmp_path):
+    tests = "def test_heavy():\n    assert shop.shipping(11) == 9\n    assert shop.shipping(20) == 18\n"
+    message = "`shipping(11)` should be 9: two less than the weight"
+    task = published(built(tmp_path, HEAVY, tests, message))
+    assert task.problem_statement == message
+    assert {(each.grounding, each.sentence) for each in task.demands} == {("statement", message)}
+
+
+def test_each_number_that_only_the_fix_spells_out_is_given(tmp_path):
+    source = SHOP.replace("return 5", "return (0, 5, 40, 95)[weight]")
+    tests = "def test_rates():\n    assert shop.shipping(2) == 40\n    assert shop.shipping(3) == 95\n"
+    said = examples(published(built(tmp_path, source, tests)))
+    assert "# Expected: 40" in said
+    assert "# Expected: 95" in said
+
+
+def test_a_hidden_data_file_is_quoted_and_a_long_expected_one_costs_its_test(tmp_path):
+    tests = """
+        def test_short():
+            assert shop.label(open("tests/data/in.txt").read()) == open("tests/data/out.txt").read()
+
+        def test_long():
+            assert shop.shipping(11) * "x\\n" * 9 == open("tests/data/long.txt").read()
+    """
+    data = {"tests/data/in.txt": "a\n", "tests/data/out.txt": "A\n", "tests/data/long.txt": "x\n" * 81}
+    source = HEAVY.replace("return name", "return name.upper()")
+    fix = built(tmp_path, source, tests, f"{TITLE}, and `label` in capitals", more=data)
+    assert examples(published(fix)).endswith(
+        "`tests/data/in.txt` holds:\n\n```\na\n```\n\n`tests/data/out.txt` holds:\n\n```\nA\n```"
+    )
+    assert list(fix.dropped) == ["tests/test_new.py::test_long"]
+
+
+def test_the_statement_is_cut_again_when_a_test_is_dropped(tmp_path):
+    steps = "".join(f"    name += '{number}'\n" for number in range(40))
+    tests = (
+        "def test_heavy():\n    assert [shop.shipping(n) for n in (10, 11, 20)] == [5, 9, 18]\n\n"
+        f"def test_long():\n    name = 'a'\n{steps}    assert shop.label(name)[0] == 'A'\n"
+    )
+    source, message = HEAVY.replace("return name", "return name.upper()"), f"{TITLE}\n\nMake `label` shout."
+    task = published(built(tmp_path, source, tests, message, **{"weak-grader": "reject"}))
+    assert "label" not in task.problem_statement
+
+
+def test_try_and_fail_is_an_assertion_and_a_varying_input_keeps_its_code(tmp_path):
+    source = SHOP.replace("    return 5", "    if weight < 0:\n        raise KeyError(weight)\n    return 5")
+    tests = """
+        def test_negative():
+            for weight in (-time.time(),):
+                try:
+                    shop.shipping(weight)
+                    pytest.fail("no error")
+                except KeyError:
+                    pass
+    """
+    assert examples(published(built(tmp_path, source, tests))) == (
+        "```python\nfor weight in (-time.time(),):\n    shop.shipping(weight)\n"
+        "    # Now: no error\n    # Expected: raises KeyError\n```"
+    )
+
+
+def test_an_inherited_test_is_read_where_it_is_written(tmp_path):
+    mixin = "from shop import shipping\n\n\nclass Rates:\n    def test_light(self):\n        assert shipping(1) == 5\n"
+    heavy = "\n    def test_heavy(self):\n        assert shipping(11) == 9\n"
+    user = "from .common import Rates\n\n\nclass TestPost(Rates):\n    pass\n"
+    base = BASE | {"tests/__init__.py": "", "tests/common.py": mixin, "tests/test_post.py": user}
+    fix = {"shop.py": HEAVY, "tests/common.py": mixin + heavy}
+    task = published(build_fix(tmp_path, base, fix, TITLE, gates={"weak-grader": "off"}))
+    assert examples(task) == "```python\nshipping(11)\n# Now: 5\n# Expected: 9\n```"
+
+
+def test_a_failing_test_that_the_agent_can_see_needs_no_example(tmp_path):
+    base = BASE | {
+        "tests/test_label.py": "import shop\n\n\ndef test_a():\n    assert shop.label('a') == 'A'\n"
+    }
+    source = HEAVY.replace("return name", "return name.upper()")
+    tests = "def test_heavy():\n    assert shop.shipping(11) == 9\n"
+    task = published(built(tmp_path, source, tests, base=base))
+    assert "tests/test_label.py::test_a" in task.FAIL_TO_PASS
+    assert "label" not in task.problem_statement
+    assert (task.demands[0].test, task.demands[0].grounding) == ("tests/test_label.py::test_a", "base")
+
+
+def test_a_statement_that_only_tells_the_edit_gives_way_to_the_symptom(tmp_path):
+    tests = "def test_heavy():\n    assert shop.shipping(11) == 9\n"
+    task = published(built(tmp_path, HEAVY, tests, "Use an early return for large parcels"))
+    assert task.problem_statement.startswith(f"Wrong result from `shipping`\n\n{HEADING}")
+    assert "leak" not in task.flags

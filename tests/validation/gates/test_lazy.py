@@ -67,6 +67,7 @@ NESTED = """if mode is UNSET:
                 "`mode is UNSET` is taken to be true whenever `a.own` is, in `old`",
             ],
         ),
+        ("def old(a):\n    if '!' in a:\n        shout()\n    return a\n", "Shout a greeting", []),
         ("def old(a, hook):\n    if hook:\n        a = hook.run(a)\n    return a\n", "Add a hook", []),
         ("def old(a, cached):\n    if not cached:\n        load(a)\n    return a\n", "Add cached", []),
         (

@@ -104,7 +104,7 @@ def test_wrong_patches_are_seeded_and_apply_to_the_base(tmp_path):
             "raise KeyError(f'no such item {a}')",
             "raises(KeyError, 'no such item 3')",
             "",
-            ["as in `no such item 3`", "`KeyError`"],
+            ["The wording `no such item 3`", "`KeyError`"],
         ),
         (
             "raise KeyError(f'no such item {a}')",

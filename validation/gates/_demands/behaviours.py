@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
 from fixmine._text.testid import TestId
 from fixmine.validation.gates._demands.facts import Fact, Need
@@ -12,8 +13,12 @@ MAX_LINES, MAX_CHARACTERS = 30, 1600
 MAX_EXAMPLES, MAX_TOTAL_CHARACTERS = 14, 6000
 
 
-def is_short(need: Need) -> bool:
-    return need.code.count("\n") < MAX_LINES and len(need.code) <= MAX_CHARACTERS
+def can_be_shown(need: Need) -> bool:
+    """Whether its example is short, gives all that is expected, and names no test."""
+    is_short = need.code.count("\n") < MAX_LINES and len(need.code) <= MAX_CHARACTERS
+    expected = [file for file in need.files if PurePosixPath(file.path).stem in need.case.expected]
+    names_test = any(mentions(need.code, name) for name in need.case.file.names if name.startswith("test_"))
+    return is_short and all(file.is_whole for file in expected) and not names_test
 
 
 def example_of(need: Need) -> object:
@@ -28,8 +33,8 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
     sizes: dict[object, int] = {}
 
     def fits(need: Need) -> bool:
-        room = len(sizes) < MAX_EXAMPLES and sum(sizes.values()) + len(need.code) <= MAX_TOTAL_CHARACTERS
-        return is_short(need) and (room or example_of(need) in sizes)
+        room = len(sizes) < MAX_EXAMPLES and sum(sizes.values()) + need.size <= MAX_TOTAL_CHARACTERS
+        return room or example_of(need) in sizes
 
     def merit(need: Need) -> tuple[int, ...]:
         new = need.facts & untold
@@ -37,11 +42,12 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
         # One more input is only a line under an example that is shown already.
         is_variant = not behaviours and any(need.case.assertion == each.case.assertion for each in chosen[:1])
         is_shared = example_of(need) in sizes
-        return behaviours, is_shared, len(new), is_variant, bool(need.case.now), -len(need.code) // 40
+        return behaviours, is_shared, len(new), is_variant, bool(need.case.now), -need.size // 40
 
-    while useful := [need for need in needs if need.facts & untold and fits(need)]:
+    showable = [need for need in needs if can_be_shown(need)]
+    while useful := [need for need in showable if need.facts & untold and fits(need)]:
         chosen.append(best := max(useful, key=merit))
-        sizes[example_of(best)] = max(sizes.get(example_of(best), 0), len(best.code))
+        sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
         untold -= best.facts
     return [need for need in needs if need in chosen], untold
 

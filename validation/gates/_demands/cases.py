@@ -7,10 +7,11 @@ from functools import cached_property
 
 from fixmine import diffs, snapshots
 from fixmine._text.testid import TestId, file_of, files_of
+from fixmine.environments.runtimes._base import REPO
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Lines, Observation, Run, listed
 from fixmine.languages._contract.assertions import Assertion, Example, TestCode, Values
-from fixmine.languages._contract.outline import provides
+from fixmine.languages._contract.outline import Outline, provides
 from fixmine.languages._file_versions import patch_with
 from fixmine.languages._outlines import outline
 from fixmine.validation.gates._mutation.coverage import wanted_lines
@@ -31,12 +32,18 @@ class TestFile:
     code: TestCode
     new_lines: Collection[int]
     is_new: bool
+    # Its functions that are tests.
+    names: frozenset[str]
     # The test patch's other files, which may hold its helpers.
     others: Sequence[tuple[TestCode, Collection[int]]]
 
     @cached_property
     def assertions(self) -> dict[int, Assertion]:
         return {assertion.key: assertion for assertion in self.code.assertions}
+
+    def is_added(self, assertion: Assertion) -> bool:
+        """Whether the change adds the assertion's test."""
+        return self.text.encode().count(b"\n", 0, assertion.test) + 1 in self.new_lines
 
     def example(self, notes: Mapping[Assertion, Sequence[str]], values: Values) -> Example:
         return self.code.example(notes, values, self.new_lines, self.others)
@@ -81,7 +88,7 @@ class Case:
 
 
 def test_files(tests: Collection[str], fix: ParsedFix, snapshot: bytes) -> dict[str, TestFile]:
-    """The files of these tests, less those whose language cannot read them."""
+    """The files of these tests and those that they inherit one from, if their language can read them."""
     changed = {file.path: file for file in fix.tests}
     unchanged = snapshots.read(snapshot, (set(files_of(tests)) - changed.keys()).__contains__)
     texts = {path: data.decode(errors="replace") for path, data in unchanged.items()}
@@ -89,6 +96,8 @@ def test_files(tests: Collection[str], fix: ParsedFix, snapshot: bytes) -> dict[
     parsed = {path: outline(path, text) for path, text in texts.items()}
     code = {path: each.test_code for path, each in parsed.items() if each and provides(each, "test_code")}
     new = {path: changed[path].added_lines if path in changed else set() for path in code}
+    names = {path: _test_names(each) for path, each in parsed.items() if each and path in code}
+    homes = {_home(test, names) for test in tests}
     return {
         path: TestFile(
             path,
@@ -96,6 +105,7 @@ def test_files(tests: Collection[str], fix: ParsedFix, snapshot: bytes) -> dict[
             own,
             new[path],
             path in changed and not changed[path].before,
+            names[path],
             [
                 (other, new[name])
                 for name, other in code.items()
@@ -103,8 +113,26 @@ def test_files(tests: Collection[str], fix: ParsedFix, snapshot: bytes) -> dict[
             ],
         )
         for path, own in code.items()
-        if own and path in files_of(tests)
+        if own and path in homes
     }
+
+
+def home_of(test: str, files: Mapping[str, TestFile]) -> TestFile | None:
+    """The file that has a test's body."""
+    return files.get(_home(test, {path: file.names for path, file in files.items()}))
+
+
+def _home(test: str, names: Mapping[str, Collection[str]]) -> str:
+    own, function = file_of(test), TestId(test).function
+    return next((path for path in (own, *sorted(names)) if function in names.get(path, ())), own)
+
+
+def _test_names(parsed: Outline) -> frozenset[str]:
+    starts = {assertion.lines[0] for assertion in parsed.test_code.assertions} if parsed.test_code else set()
+    functions = (each for each in parsed.definitions.values() if each.kind == "function")
+    return frozenset(
+        f.name for f in functions if f.name.startswith("test") and not starts.isdisjoint(f.lines)
+    )
 
 
 def observe(
@@ -121,7 +149,7 @@ def observe(
     after = run(task.patch, selected := tests, wanted_lines(fix))
     if not after.passed.issuperset(set(tests).intersection(task.FAIL_TO_PASS)):
         # Tracing may break a test, and a test may need the others in its file.
-        selected = [test for test in task.listed_tests if file_of(test) in files]
+        selected = [test for test in task.listed_tests if file_of(test) in files_of(tests)]
         after = run(task.patch, selected, {})
     patience = 10 + 10 * max(after.seconds.values(), default=0)
     before = run("", selected, {}, patience)
@@ -130,8 +158,8 @@ def observe(
     return [
         case
         for test in tests
-        if test in after.passed
-        for case in _cases(test, files[file_of(test)], after, (before, again), test in task.FAIL_TO_PASS)
+        if test in after.passed and (home := home_of(test, files))
+        for case in _cases(test, home, after, (before, again), test in task.FAIL_TO_PASS)
     ]
 
 
@@ -149,7 +177,9 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
     observed = [each for each in after.observations.get(test, ()) if each.key in file.assertions]
     first, second = (_outcomes(test, file, observed, run) for run in befores)
     has_new = any(line in file.new_lines for each in observed for line in file.assertions[each.key].lines)
-    reached = {(each.key, each.number) for each in befores[0].observations.get(test, ())}
+    reached, again = (
+        {(each.key, each.number): each for each in run.observations.get(test, ())} for run in befores
+    )
     lines: frozenset[tuple[str, int]] = frozenset()
     for seen in observed:
         assertion, place = file.assertions[seen.key], (seen.key, seen.number)
@@ -159,7 +189,25 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
         is_old_if_unreached = is_visible and has_new and not seen.variables
         now = None if is_visible and not is_failing else first.get(place, None if is_old_if_unreached else "")
         steady = now if now and now == second.get(place) else ""
-        yield Case(test, file, assertion, seen, lines, now is None, steady, place in reached)
+        seen = _steady(seen, [run[place] for run in (reached, again) if place in run])
+        # A test that catches its own failure does not ask for it.
+        if seen.held:
+            yield Case(test, file, assertion, seen, lines, now is None, _tidy(steady), place in reached)
+
+
+def _steady(seen: Observation, others: Sequence[Observation]) -> Observation:
+    """Without the variables that differ between runs, such as a time. An example then shows how they are made."""
+    variables = {
+        name: _tidy(value)
+        for name, value in seen.variables.items()
+        if all(other.variables.get(name, value) == value for other in others)
+    }
+    return replace(seen, variables=variables, value=seen.value and _tidy(seen.value))
+
+
+def _tidy(text: str) -> str:
+    """Without the runtime's folder, and the names that a bundler gives to imports."""
+    return re.sub(rf"(?:file://)?{REPO}/|__vi\w*_import_\d+__\.", "", text)
 
 
 def _outcomes(
@@ -198,6 +246,6 @@ def _now(seen: Observation, file: TestFile, with_fix: str | None) -> str:
 
 def _raises(error: str) -> str:
     """An error's first line, without the runtime's folders."""
-    line = re.sub(r" \(/[^()]*\)$|/task/repo/", "", error.strip().partition("\n")[0])
+    line = re.sub(r" \(/[^()]*\)$", "", error.strip().partition("\n")[0])
     line = re.sub(r"^AssertionError\b[^:]*: ", "", line)
     return line and (f"raises {line}" if re.match(r"[\w.]+(?::|$)", line) else f"fails: {line}")

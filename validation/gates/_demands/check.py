@@ -5,20 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fixmine._text.phrases import counted
-from fixmine._text.testid import file_of
+from fixmine._text.testid import TestId
 from fixmine.grading._grader import Grader
 from fixmine.records import Demand, Grounding, Task
 from fixmine.validation._test_lists.edited_tests import edited_tests
+from fixmine.validation.gates._added import own_and_added
 from fixmine.validation.gates._demands import section
 from fixmine.validation.gates._demands.behaviours import choose, second_change
-from fixmine.validation.gates._demands.cases import Case, observe, test_files
+from fixmine.validation.gates._demands.cases import Case, TestFile, home_of, observe, test_files
+from fixmine.validation.gates._demands.data import data_files
 from fixmine.validation.gates._demands.facts import FactFinder, Need
 from fixmine.validation.gates._demands.grounding import Prose
+from fixmine.validation.gates._leakage.check import NARRATES
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence, without_tests
 
 AT_BASE = "The base tree already does this."
+_IN_BASE = "The base tree has these tests."
 _UNREAD = "what it demands could not be traced"
 _SECOND = "it belongs to another change in the same commit, which the statement does not ask for"
 _UNSAID = "what it demands does not fit in a few short examples"
@@ -31,14 +35,17 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     task = grader.task
     own = edited_tests(task.PASS_TO_PASS, fix.tests).union(task.FAIL_TO_PASS)
     files = test_files(own, fix, grader.snapshot)
-    if not any(file_of(test) in files for test in task.FAIL_TO_PASS):
+    if not any(home_of(test, files) for test in task.FAIL_TO_PASS):
         detail = "its tests are in a language whose assertions cannot be read"
         return Checked(replace(task, trust=None), (Finding("untraced", detail, grave=False),))
-    tests = [test for test in task.listed_tests if test in own and file_of(test) in files]
+    visible = _visible(task.FAIL_TO_PASS, files, fix)
+    tests = [test for test in task.listed_tests if test in own.difference(visible) and home_of(test, files)]
     cases = sorted(observe(grader, fix, files, tests), key=lambda case: (case.file.path, case.assertion.test))
     needs = list(_needs(cases, FactFinder(fix)))
 
-    dropped = dict.fromkeys(set(task.FAIL_TO_PASS) - {need.case.test for need in needs}, _UNREAD)
+    dropped = dict.fromkeys(
+        sorted(set(task.FAIL_TO_PASS).difference(visible, (n.case.test for n in needs))), _UNREAD
+    )
     other_work = second_change(needs, task.problem_statement)
     dropped |= dict.fromkeys((need.case.test for need in other_work), _SECOND)
     while True:
@@ -52,9 +59,31 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
         detail = f"no fail-to-pass test can be described: for {first}, {dropped[first]}"
         return Checked(task, (Finding("underspecified", detail),))
     task = without_tests(task, dropped)
+    if visible:
+        old = Demand(visible[0], len(visible), "tests that the change does not edit pass", "base", _IN_BASE)
+        task = replace(task, demands=(*task.demands, old))
     graded = [case for case in cases if case.test not in dropped]
     checked = _said(task, graded, needs, chosen, fix)
     return replace(checked, out_of_scope=frozenset(each for need in other_work for each in need.functions))
+
+
+def has_dropped_tests(task: Task) -> bool:
+    return any(each.why in (_UNREAD, _SECOND, _UNSAID) for each in task.dropped_tests)
+
+
+def _visible(tests: Sequence[str], files: Mapping[str, TestFile], fix: ParsedFix) -> list[str]:
+    """The tests that an agent has just as they are graded. None, if that is all: the statement needs an example."""
+    if data_files(fix) or not all(file.new and file.new.holds_tests for file in fix.tests):
+        return []
+    found = [
+        test
+        for test in tests
+        if (file := home_of(test, files))
+        and (lines := file.code.reach(TestId(test).name))
+        and not any(line in file.new_lines for line in lines)
+    ]
+    found = sorted(set(found) - edited_tests(found, fix.tests))
+    return found if len(found) < len(tests) else []
 
 
 def _needs(cases: Sequence[Case], finder: FactFinder) -> Iterator[Need]:
@@ -71,6 +100,7 @@ def _said(
     task: Task, cases: Sequence[Case], needs: Sequence[Need], chosen: Sequence[Need], fix: ParsedFix
 ) -> Checked:
     """The task with an example of each behaviour that its statement does not give, and with its demands."""
+    task = _with_symptom(task, chosen)
     prose, behaviours = Prose(task.problem_statement), Counter(need.entry for need in chosen)
     passages = {need: prose.grounding(need, behaviours[need.entry] == 1) for need in chosen}
     grounds: dict[Need, tuple[Grounding, str]] = {
@@ -88,10 +118,27 @@ def _said(
     )
     task = with_evidence(replace(task, demands=(*task.demands, *_demands(cases, needs, grounds))), note)
     visible = {(need.case.subject, need.case.expected, need.code) for need in shown}
-    if all((need.case.subject, need.case.expected, need.code) in visible for need in needs):
+    if needs and all((need.case.subject, need.case.expected, need.code) in visible for need in needs):
         detail = "every case that the base fails is an example in the statement"
         return Checked(task, (Finding("all-cases-shown", detail, grave=False),))
     return Checked(task)
+
+
+def _with_symptom(task: Task, chosen: Sequence[Need]) -> Task:
+    """With examples to come, a statement that only tells how the fix was made is no longer needed."""
+    evidence = tuple(line for line in task.evidence if NARRATES not in line)
+    if (
+        evidence == task.evidence
+        or "restated" in task.review
+        or not (chosen and all(n.entry for n in chosen))
+    ):
+        return task
+    return replace(
+        task,
+        problem_statement=section.symptom(chosen) + own_and_added(task.problem_statement)[1],
+        flags=tuple(flag for flag in task.flags if flag != "leak"),
+        evidence=(*evidence, "The statement told how the fix was made, and now gives the symptom instead."),
+    )
 
 
 def _demands(

@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 
 from fixmine.languages._outlines import outline
 from fixmine.validation.gates._demands.cases import Case
-from fixmine.validation.gates.change import ParsedFix
+from fixmine.validation.gates._demands.data import DataFile, named_in
+from fixmine.validation.gates.change import QUOTED, ParsedFix
 
-_STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""")
+# Code is full of 0, 1 and 2, whatever it is about.
+_NUMBER = re.compile(r"(?<![\w.])(?![012](?![\d_.]))\d[\d_]*(?:\.\d+)?(?![\w.])")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%\(?\w*\)?[sdrf]\b|\\[a-zA-Z]")
 _FRAGMENTS = ("contains", "matches", "starts with", "ends with")
 
@@ -19,7 +21,7 @@ class Fact(NamedTuple):
     """One thing to know.
 
     An `aspect` is what is looked at after calling an entry point, and the sort of result. A `part` is a statement of
-    the fix that has to run. A `text` is words of a result, and an `input` is a value, that the fix spells out.
+    the fix that has to run. The fix spells out each `text`, which is in a result, and each `input`.
     """
 
     kind: Literal["aspect", "part", "text", "input"]
@@ -36,8 +38,13 @@ class Need:
     facts: frozenset[Fact]
     # The changed functions that it runs, as (path, scope).
     functions: frozenset[tuple[str, str]]
-    # The code that would show it.
+    # The code that would show it, and the hidden files that this names.
     code: str
+    files: tuple[DataFile, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.code) + sum(len(file.text) for file in self.files)
 
 
 class FactFinder:
@@ -58,11 +65,12 @@ class FactFinder:
         aspect = Fact("aspect", f"{entry} {_shape(case, entry)}")
         facts = {aspect, *(Fact("part", f"{path}:{line}") for path, line, _ in ran)}
         facts |= {*self._texts(case), *self._inputs(case, code)}
-        return Need(case, entry, aspect, frozenset(facts), frozenset((p, scope) for p, _, scope in ran), code)
+        functions = frozenset((path, scope) for path, _, scope in ran)
+        return Need(case, entry, aspect, frozenset(facts), functions, code, tuple(named_in(code, self._fix)))
 
     def _entry(self, case: Case, code: str) -> str:
         """The last of the project's own names that the example calls, or else that it reads."""
-        subject, code = (_STRING.sub("", text) for text in (case.subject, code))
+        subject, code = (QUOTED.sub("", text) for text in (case.subject, code))
         calls = [*re.findall(r"([\w$]+)\(", subject), *re.findall(r"([\w$]+)\(", code)[::-1]]
         words = re.findall(r"[A-Za-z_$][\w$]*", subject)[::-1]
         # What the fix changes is a likelier entry point than what the test uses to look at the result.
@@ -78,6 +86,16 @@ class FactFinder:
     @cached_property
     def _literals(self) -> set[str]:
         return {text.value for _, text in self._fix.new_texts}
+
+    @cached_property
+    def _numbers(self) -> set[str]:
+        """Those that the fix brings into a function."""
+        found = set()
+        for file, old, _ in self._fix.parsed:
+            for each in self._fix.statements.get(file.path, ()):
+                had = (other.code for other in old.statements if other.scope == each.scope)
+                found |= _numbers_in(each.code) - _numbers_in("\n".join(had))
+        return found
 
     @cached_property
     def _new_names(self) -> set[str]:
@@ -96,8 +114,9 @@ class FactFinder:
         return {word for literal in self._literals for word in _words(literal)}
 
     def _texts(self, case: Case) -> Iterator[Fact]:
+        yield from (Fact("text", number) for number in _numbers_in(case.expected) & self._numbers)
         for code in (case.expected, case.pattern, case.subject if case.assertion.kind == "runs" else ""):
-            for literal in [found[2] for found in _STRING.finditer(code)] or re.findall(r"^/(.*)/\w*$", code):
+            for literal in [found[2] for found in QUOTED.finditer(code)] or re.findall(r"^/(.*)/\w*$", code):
                 if words := [word for word in _words(literal) if word in self._words]:
                     yield Fact("text", " ".join(words))
                 elif code == case.pattern:
@@ -115,6 +134,10 @@ class FactFinder:
                 yield Fact("input", "another spelling")
 
 
+def _numbers_in(code: str) -> set[str]:
+    return {number.replace("_", "") for number in _NUMBER.findall(QUOTED.sub("", code))}
+
+
 def _words(literal: str) -> list[str]:
     return re.findall(r"[^\W\d]{2,}", _PLACEHOLDER.sub(" ", literal))
 
@@ -124,7 +147,7 @@ def _shape(case: Case, entry: str) -> str:
     assertion = case.assertion
     if assertion.kind in ("raises", "warns"):
         return f"{assertion.kind} {case.expected}"
-    subject = re.sub(r"""(?<!\[)(["'`])(?:\\.|(?!\1).)*\1""", "", case.subject)
+    subject = re.sub(rf"(?<!\[){QUOTED.pattern}", "", case.subject)
     while subject != (flat := re.sub(rf"\((?![^()]*\b{re.escape(entry)}\b)[^()]*\)", "", subject)):
         subject = flat
     # The name of a variable is the test's choice.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from fixmine.mining._statement import markdown
 from fixmine.validation.gates._demands.facts import Fact, Need
-from fixmine.validation.gates.change import mentions
+from fixmine.validation.gates.change import QUOTED, mentions
 
 _WANTS = re.compile(r"(?i)\b(?:should|must|expected|instead of|rather than|ought)\b")
-_LITERAL = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1|(?<![\w.])(-?\d[\d._]*)""")
+_LITERAL = re.compile(rf"{QUOTED.pattern}|(?<![\w.])(-?\d[\d._]*)")
 
 
 class Prose:
@@ -39,7 +39,7 @@ class Prose:
                 outcome = _literals(case.expected) or [case.expected]
                 has_outcome = bool(case.expected) and all(mentions(passage, value) for value in outcome)
                 has_example = re.search(rf"{re.escape(need.entry)}\([^)]", passage) and _WANTS.search(passage)
-                says = kind == "value" and ((has_case and has_outcome) or bool(is_only_one and has_example))
+                says = kind == "value" and has_outcome and (has_case or bool(is_only_one and has_example))
             if says:
                 return passage
         return ""
@@ -53,11 +53,11 @@ def _passages(statement: str) -> Iterator[str]:
 
 
 def _literals(code: str) -> list[str]:
-    return [found[2] or found[3] for found in _LITERAL.finditer(code)]
+    return [text for found in _LITERAL.finditer(code) if (text := found[2] or found[3])]
 
 
 def _quotes(passage: str, fact: Fact) -> bool:
     words = (
         r"\b.*?\b".join(map(re.escape, fact.value.split())) if fact.kind == "text" else re.escape(fact.value)
     )
-    return any(re.search(rf"(?<!\w){words}(?!\w)", found[2] or "") for found in _LITERAL.finditer(passage))
+    return any(re.search(rf"(?<!\w){words}(?!\w)", text) for text in _literals(passage))

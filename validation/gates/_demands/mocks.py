@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from fixmine._text.testid import TestId, file_of
+from fixmine._text.testid import TestId
 from fixmine.records import Demand, Task
 from fixmine.validation._test_lists.edited_tests import edited_tests
-from fixmine.validation.gates._demands.cases import test_files
+from fixmine.validation.gates._demands.cases import home_of, test_files
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import Checked, Finding, without_tests
 
@@ -16,7 +16,7 @@ def check_mocks(task: Task, fix: ParsedFix, snapshot: bytes) -> Checked:
     files = test_files(own, fix, snapshot)
     by_name: dict[str, list[str]] = defaultdict(list)
     for test in sorted(own):
-        if (file := files.get(file_of(test))) and file.code.mocks:
+        if (file := home_of(test, files)) and file.code.mocks:
             lines = file.code.reach(TestId(test).name)
             # A mock that the base's tests have is there for an agent to see.
             for name in {

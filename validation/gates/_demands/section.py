@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from fixmine.mining._statement.clean import clean
 from fixmine.mining._statement.specific import has_content
+from fixmine.validation.gates import _added
 from fixmine.validation.gates._demands.behaviours import example_of
 from fixmine.validation.gates._demands.cases import Case
 from fixmine.validation.gates._demands.facts import Need
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix, mentions
 
-HEADING = "Expected behaviour:"
+HEADING = _added.EXAMPLES
 _MAX_NOW, _MAX_SENTENCES = 160, 8
 _LEAD_IN = re.compile(
     r"(?i)^(?:tests?|checks?|verif(?:y|ies)|ensures?|asserts?|make sure)\b(?: that| for|:)? *"
@@ -38,7 +39,11 @@ def expectation(case: Case) -> str:
         message = case.pattern and f", with a message that matches {case.pattern}"
         return f"{assertion.kind} {case.expected or 'an error'}{message}"
     if assertion.kind == "runs":
-        return "passes" if re.search(r"(?i)assert|expect|should|check|valid", case.subject) else "no error"
+        return (
+            "passes"
+            if re.search(r"(?i)assert|expect|should|check|valid|raises|warns", case.subject)
+            else "no error"
+        )
     is_boolean = (case.seen.value or "").lower() in ("true", "false")
     if is_boolean and re.fullmatch(r"a (true|false|truthy|falsy) value", assertion.relation):
         return case.seen.value or ""
@@ -63,7 +68,7 @@ def write(
             [*variants, *(each.need for own in variants.values() for each in own)], code
         )
         borrowed[case.file.path].update(() if case.file.is_new else example.borrowed)
-        caption = " ".join(_sentences([*_summaries(code, fix), case.assertion.title], told, fix, at_least=1))
+        caption = " ".join(_sentences([*_summaries(code, fix), _title(case)], told, fix, at_least=1))
         told += f"\n{caption}"
         if caption or not blocks or blocks[-1][0] or blocks[-1][1] != case.file.code.fence:
             blocks.append((caption, case.file.code.fence, []))
@@ -71,15 +76,34 @@ def write(
 
     paragraphs = [HEADING]
     for caption, language, codes in blocks:
-        code = "\n\n".join(dict.fromkeys(codes))
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-        paragraphs += filter(None, [caption, f"{fence}{language}\n{code}\n{fence}"])
+        paragraphs += filter(None, [caption, _fenced("\n\n".join(dict.fromkeys(codes)), language)])
+    for file in dict.fromkeys(file for need in shown for file in need.files):
+        paragraphs += [file.caption, _fenced(without_secrets(file.text))]
     for path, names in borrowed.items():
         if listing := ", ".join(f"`{name}`" for name in sorted(names)):
             paragraphs.append(f"For {listing}, see the tests in `{path}`.")
-    if titles := list(_sentences((need.case.assertion.title for need in hidden), told, fix, at_least=2)):
+    if titles := list(_sentences((_title(need.case) for need in hidden), told, fix, at_least=2)):
         paragraphs.append("Also:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
     return "\n\n".join(paragraphs), examples
+
+
+def symptom(needs: Sequence[Need]) -> str:
+    """A title for a statement that has only examples."""
+    names = " and ".join(f"`{name}`" for name in [*dict.fromkeys(need.entry for need in needs)][:3])
+    errors = {need.case.now.partition(":")[0] for need in needs}
+    if len(errors) == 1 and (error := errors.pop()).startswith("raises "):
+        return f"Unexpected {error.removeprefix('raises ')} from {names}"
+    return f"Wrong result from {names}"
+
+
+def _fenced(code: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _title(case: Case) -> str:
+    """An old test's title is about something else than the change."""
+    return case.assertion.title if case.file.is_added(case.assertion) else ""
 
 
 def _grouped(shown: Sequence[Need]) -> Iterable[dict[Need, list[_Variant]]]:
@@ -104,7 +128,8 @@ def _as_variant(need: Need, first: Case) -> _Variant | None:
     pairs = ((old, case.seen.variables.get(name, "")) for name, old in first.seen.variables.items())
     differing = [(old, new) for old, new in pairs if old != new]
     is_variant = len(differing) == 1 and len("".join(differing[0])) < _MAX_NOW
-    return _Variant(need, *differing[0]) if is_variant else None
+    # It would not be clear whether the expected value is replaced too.
+    return _Variant(need, *differing[0]) if is_variant and differing[0][0] not in first.expected else None
 
 
 def _notes(need: Need, variants: Sequence[_Variant]) -> list[str]:

@@ -12,11 +12,12 @@ from fixmine.languages._file_versions import Revision, patch_with
 from fixmine.records import Task
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests
+from fixmine.validation.gates import _added
 from fixmine.validation.gates._fairness.rewrites import Choice, choices
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
-HEADING = "The hidden tests also depend on:"
+HEADING = _added.DEPENDS
 # A choice, and the tests that fail if the fix makes it differently.
 _Breakage = tuple[Choice, set[str]]
 

@@ -12,6 +12,7 @@ from fixmine.validation.gates._leakage.edits import tells_edit, without_edit
 from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, leak_terms, squeeze
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
+NARRATES = "its statement tells how the fix was made"
 _CLAUSE = re.compile(r"[;:] | [-–—]{1,2} |, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )")
 _CALL = re.compile(r"[A-Za-z][\w.]*\([^()]*\)")
 _ABOUT_TESTS = re.compile(
@@ -40,7 +41,7 @@ def check_leak(task: Task, snapshot: bytes) -> Checked:
             Finding("leak", f"its statement spells out {left} of the fix's {len(hidden.lines)} lines")
         )
     if remover.narrates and not findings:
-        findings.append(Finding("leak", "its statement tells how the fix was made", grave=False))
+        findings.append(Finding("leak", NARRATES, grave=False))
     return Checked(task, tuple(findings))
 
 

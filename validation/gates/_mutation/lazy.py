@@ -21,6 +21,7 @@ from fixmine.validation.gates.change import ParsedFix, mentions
 # The most lazy patches that are tried before the other wrong patches.
 MOST_TRIED_FIRST = 8
 _CONSTRUCTORS = ("__init__", "constructor")
+_IS_SET = ("not", "is", "None", "True", "False", "typeof", "undefined", "null", "true", "false")
 _PLURAL = re.compile(r"(?i)\b(multiple|several|more than one|all|each|every)\b")
 # A condition on one of these is often true wherever the tests run, or only saves time.
 _INCIDENTAL = re.compile(
@@ -134,7 +135,11 @@ class LazyPatches:
         ):
             return False
         if shortcut.kind == "collection":
-            return self._is_as_tested(shortcut.names)
+            # Such as `__slots__`, which lists names for Python's sake.
+            is_special = any(
+                each.code.startswith("__") for each in statements_at(new, _lines(file, shortcut))
+            )
+            return not is_special and self._is_as_tested(shortcut.names)
         if shortcut.kind == "condition" and any(map(_INCIDENTAL.search, shortcut.names)):
             return False
         return any(each.code not in self._removed for each in statements_at(new, _lines(file, shortcut)))
@@ -157,7 +162,9 @@ class LazyPatches:
                 return is_run and any(map(self._names, names))
             case "condition":
                 said = (name for name in names if mentions(self._statement, name))
-                options = _parameters(function) if function else set()
+                # Forcing a condition that looks into an argument, as `"\t" in text` does, may change nothing.
+                rest = [name for name in names if name not in _IS_SET and not name.lstrip("_").isupper()]
+                options = _parameters(function) if function and len(rest) == 1 else set()
                 return is_run and any(name in options or self._is_new_word(name) for name in said)
             case "collection":
                 return 2 * sum(map(self._names, names[1:])) >= len(names)

@@ -11,18 +11,13 @@ from fixmine.grading._harness.job import listed
 from fixmine.languages._outlines import outline
 from fixmine.records import Task
 from fixmine.validation.gates import interface
-from fixmine.validation.gates._fairness import check as fairness
+from fixmine.validation.gates._added import own_and_added
 from fixmine.validation.gates._graded_code import lines_of_other_tests
 from fixmine.validation.gates._scope.cut import cut
 from fixmine.validation.gates._scope.mentions import Names
 from fixmine.validation.gates._scope.subjects import Subject, Use, lines_to_trace, spells, subjects_of
 from fixmine.validation.gates.change import ParsedFix
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
-
-# Where the sections start that earlier gates added.
-_ADDED = re.compile(
-    rf"\n\n(?:{re.escape(interface.HEADING)}|{re.escape(fairness.HEADING)}|Newly installed, and free to use: )"
-)
 
 
 def check_scope(grader: Grader, fix: ParsedFix) -> Checked:
@@ -48,13 +43,13 @@ def cut_to_fit(
     if ran is None:
         subjects = [replace(each, use=Use.EXERCISED) for each in subjects]
     names = Names(subjects, {each.name for _, _, new in fix.parsed for each in new.definitions.values()})
-    end = found.start() if (found := _ADDED.search(task.problem_statement)) else len(task.problem_statement)
-    done = cut(task.problem_statement[:end], names)
+    own, added = own_and_added(task.problem_statement)
+    done = cut(own, names)
     if "restated" in task.review:
         asked = (*done.removed, *done.left)
         return Checked(task, (Finding("ungraded", _detail(asked), grave=False),) if asked else ())
 
-    task = replace(task, problem_statement=done.text + task.problem_statement[end:])
+    task = replace(task, problem_statement=done.text + added)
     task = _without_interface(task, done.removed, test_code)
     if done.removed:
         note = f"The statement no longer asks for {_listing(done.removed)}, which no fail-to-pass test exercises."

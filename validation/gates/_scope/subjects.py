@@ -10,7 +10,7 @@ from functools import cached_property
 from fixmine.grading._harness.job import Lines
 from fixmine.languages._contract.outline import Outline, Statement
 from fixmine.languages._file_versions import Revision
-from fixmine.validation.gates.change import ParsedFix
+from fixmine.validation.gates.change import QUOTED, ParsedFix
 
 # Python runs these as it loads a module, so they do not show that anything was called.
 _HEAD = re.compile(r"(?:async )?(?:def|class) ")
@@ -214,7 +214,7 @@ def _most_arguments(code: str, function: str) -> int:
     """The most arguments that a call of the function passes by position."""
     most = 0
     for call in re.finditer(rf"\b{re.escape(function)}\(", code):
-        text = re.sub(r"""("|')(?:\\.|(?!\1).)*\1""", "x", code[call.end() : call.end() + 2000])
+        text = QUOTED.sub("x", code[call.end() : call.end() + 2000])
         depth, arguments = 0, [""]
         for character in text:
             depth += (character in "([{") - (character in ")]}")

@@ -8,9 +8,10 @@ from tree_sitter import Node
 
 from fixmine.languages._contract.assertions import Assertion, Example, Mock, TestCode, Values
 from fixmine.languages._contract.outline import ancestors, lines_of
+from fixmine.languages._javascript.outline.nodes import callee, scope_of
 from fixmine.languages._javascript.outline.test_code import cases, examples, instrument, mocks, set_up
 from fixmine.languages._javascript.outline.test_code.body import Body, Step
-from fixmine.languages._javascript.outline.test_code.names import free_names
+from fixmine.languages._javascript.outline.test_code.names import free_names, nodes_in
 from fixmine.languages._javascript.outline.test_code.printing import finished
 from fixmine.languages._javascript.outline.test_code.sites import Site, Test, sites_of, test_at
 from fixmine.languages._javascript.outline.tests import TestIndex
@@ -96,7 +97,11 @@ class JavaScriptTestCode:
     def _testing(self) -> set[Node]:
         """All that holds a test, a suite or an assertion."""
         found = {*self._index.calls, *(site.node for sites in self._sites.values() for site in sites)}
-        return found.union(*map(ancestors, found))
+        found = found.union(*map(ancestors, found))
+        # Each call of a function that defines a test is one of that test's cases.
+        makers = {name for call in self._index.calls for name in scope_of(call).split(".")} - {""}
+        calls = [node for node in nodes_in(self._root) if callee(node) in makers] if makers else []
+        return found.union(*map(ancestors, calls))
 
     def _step(self, values: Values, code: str, defines: Sequence[str], has_effect: bool) -> Step:
         code = self.filled(code, values)

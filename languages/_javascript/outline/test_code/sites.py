@@ -39,7 +39,7 @@ _HELPERS = re.compile(r"(assert|expect|verify|should|check)[A-Z_]\w*")
 _DONE = re.compile(r"done|cb|callback|next|finish(ed)?")
 _RETRIES = re.compile(r"waitFor|waitUntil|retry|eventually")
 _HOUSEKEEPING = re.compile(
-    r"console\.(log|debug)|this\.(timeout|slow|retries)|jest\.setTimeout|expect\.(assertions|hasAssertions)|t\.plan"
+    r"console\.(log|debug)|this\.(timeout|slow|retries|skip)|jest\.setTimeout|expect\.(assertions|hasAssertions)|t\.plan"
     r"|(.*\.)(\w+AllMocks|mockRestore|restore|useRealTimers)"
 )
 

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from fixmine.languages._contract.assertions import Values, needed_steps
 from fixmine.languages._contract.outline import ancestors, field, lines_of, text_of, walk
-from fixmine.languages._python.outline.assertions.find import Located, with_items
+from fixmine.languages._python.outline.assertions.find import FAILS, Located, with_items
 from fixmine.languages._python.outline.assertions.source import (
     arguments,
     bound,
@@ -23,6 +23,11 @@ from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, is_iner
 _SET_UP = ("setUpClass", "setup_class", "setUpTestData", "setUp", "asyncSetUp", "setup_method", "setup")
 # Decorators that choose or repeat a test, and do not change what it sees.
 _MARKS = re.compile(r"\bmark\.|parametri[sz]e|parameterized|skip|given|^(?:data|example|settings|unpack)$")
+# A call of one of these changes its object, so an assertion that makes it is also a step.
+_CHANGES = re.compile(
+    r"(?:.*\.)?(?:next|pop\w*|push|add|append|extend|insert|remove|discard|delete|set\w*|put|post|patch|update|clear"
+    r"|read\w*|write\w*|seek|send|feed|consume|acquire|release)"
+)
 _PATCHES = re.compile(r"(?:\w+\.)*patch(\.object)?")
 
 
@@ -65,10 +70,15 @@ def sliced(
         elif each:
             reads = None if is_parted else reads
             step = _hidden(each, reads, is_act_shown=any(other.calls for other in steps))
+            changes = each.examined is not None and _CHANGES.fullmatch(callee(each.examined))
+            if changes and step.uses & later & local:
+                step = replace(step, has_effect=True)
         else:
             step, is_parted = _plain(node), True
             acts = step.calls and reads is not None and (not reads or bool(reads & step.uses))
             step = replace(step, has_effect=step.has_effect or acts)
+            if reads and reads & step.defines:
+                reads = (reads - step.defines) | (step.uses & local) or None
         if step.defines.isdisjoint(values):
             uses = step.uses.union(*(header.uses for header in headers))
             steps.append(replace(step, headers=headers, uses=uses))
@@ -115,7 +125,7 @@ def _leaves(
             continue
         for body in _bodies(node):
             if node.type == "with_statement" or any(_holds(body, each.statement) for each in shown):
-                yield from _leaves(body, (*headers, *_header(node, values)), found, shown, values)
+                yield from _leaves(body, (*headers, *_header(node, body, values)), found, shown, values)
 
 
 def _holds(outer: Node, inner: Node) -> bool:
@@ -130,13 +140,19 @@ def _bodies(node: Node) -> Iterator[Node]:
             yield from _bodies(child)
 
 
-def _header(node: Node, values: Values) -> Iterator[Step]:
+def _header(node: Node, body: Node, values: Values) -> Iterator[Step]:
     """A condition needs none, since the case got past it, and nor does a loop whose values are known."""
     start = "async " if node.children[0].type == "async" else ""
     if items := [item for item in with_items(node) if not re.search(r"subTest|subtests\.", text_of(item))]:
         defines = frozenset().union(*map(bound, items))
         uses = frozenset().union(*map(names, items)) - defines
         yield Step(f"{start}with {', '.join(map(source, items))}:", defines, uses)
+    if (clause := body.parent) and clause.type == "except_clause" and (tried := field(node, "body")):
+        kept = [each for each in parts(tried) if not FAILS.match(text_of(each))]
+        code = "".join(f"\n    {indented(source(each), 4)}" for each in kept)
+        caught = "".join(f" {source(each)}" for each in parts(clause)[:-1])
+        defines = frozenset().union(*map(bound, parts(clause)[:-1]))
+        yield Step(f"try:{code}\nexcept{caught}:", defines, frozenset().union(*map(names, kept)))
     left, right = field(node, "left"), field(node, "right")
     if left and right and not names(left) <= values.keys():
         code = f"{start}for {source(left)} in {source(right)}:"
@@ -145,7 +161,7 @@ def _header(node: Node, values: Values) -> Iterator[Step]:
 
 def _wrappers(function: Node) -> Iterator[Step]:
     """Decorators such as a frozen clock, as `with` blocks. Each patch gives its mock to the next parameter."""
-    calls = [call for call in _decorators(function) if callee(call) and not _MARKS.search(callee(call))]
+    calls = [call for call in decorators(function) if callee(call) and not _MARKS.search(callee(call))]
     unused, found = parameters(function), []
     for call in reversed(calls):
         patch, (given, named) = _PATCHES.fullmatch(callee(call)), arguments(call)
@@ -156,7 +172,7 @@ def _wrappers(function: Node) -> Iterator[Step]:
     return reversed(found)
 
 
-def _decorators(function: Node) -> list[Node]:
+def decorators(function: Node) -> list[Node]:
     around = function.parent.children if function.parent else []
     return [parts(node)[0] for node in around if node.type == "decorator"]
 
@@ -200,7 +216,7 @@ def _set_up(function: Node, new: Collection[int]) -> Iterator[Step]:
     """The statements of the class's set-up methods, where an agent cannot see them or they are one line."""
     owner = next((node for node in ancestors(function) if node.type == "class_definition"), None)
     for method in walk(owner, is_inert) if owner else ():
-        is_automatic = any("autouse=True" in text_of(each) for each in _decorators(method))
+        is_automatic = any("autouse=True" in text_of(each) for each in decorators(method))
         if method.type == "function_definition" and (
             is_automatic or text_of(field(method, "name")) in _SET_UP
         ):

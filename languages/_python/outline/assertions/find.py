@@ -37,7 +37,11 @@ _UNARY = ("True", "False", "IsNone", "IsNotNone")
 # The relation when the expected value is written first.
 _REVERSED = {"": "", "anything but": "anything but", "one of": "contains", "none of": "does not contain"}
 _CATCHES = re.compile(r"(?:\w+\.)?(?:(raises|assertRaises\w*)|warns|deprecated_call|assertWarns\w*)")
-_CHECKS = re.compile(r"(?:.*\.)?_?assert\w*|self\._?(?:check|verify|validate|expect)\w*", re.DOTALL)
+_CHECKS = re.compile(
+    r"(?:.*\.)?_?assert\w*|self\._?(?:check|verify|validate|expect)\w*|(?:pytest\.)?(?:raises|warns)",
+    re.DOTALL,
+)
+FAILS = re.compile(r"(?:pytest\.|self\.)?fail\(|assert (?:False|0)\b|raise AssertionError")
 _CONSTANTS = ("none", "true", "false")
 _LITERALS = (*_CONSTANTS, "string", "concatenated_string", "integer", "float", "list", "dictionary", "tuple")
 
@@ -66,8 +70,9 @@ def assertions_of(function: Node, helpers: Mapping[str, Node]) -> Iterator[Locat
     statements = list(_statements(function))
     title = _title(function)
     for statement in statements:
-        reading = _read(statement, helpers)
-        if not reading and statement == statements[-1] and statement.type == "expression_statement":
+        reading = _read(statement, helpers) or _tried(statement)
+        is_last = statement == statements[-1] and not FAILS.match(text_of(statement))
+        if not reading and is_last and statement.type == "expression_statement":
             reading = _Reading("runs", statement)
         # The probe's `with` can only start a line.
         if reading and _starts_line(statement):
@@ -114,8 +119,11 @@ def _read(statement: Node, helpers: Mapping[str, Node]) -> _Reading | None:
         (given, named), name = arguments(call), _CATCHES.fullmatch(callee(call))
         pattern = named.get("match") or next(iter(given[1:]), None)
         kind: AssertionKind = "raises" if name and name[1] else "warns"
-        default = "DeprecationWarning" if "deprecated" in callee(call) else "Warning"
-        return _Reading(kind, body, item, "", source(given[0]) if given else default, source(pattern))
+        caught_type = next(iter(given), named.get("expected_exception") or named.get("expected_warning"))
+        default = (
+            "DeprecationWarning" if "deprecated" in callee(call) else "Warning" if kind == "warns" else ""
+        )
+        return _Reading(kind, body, item, "", source(caught_type) or default, source(pattern))
     value = _bare(parts(statement)[0]) if parts(statement) else None
     if value and statement.type == "assert_statement":
         return _condition(value)
@@ -129,6 +137,30 @@ def _read(statement: Node, helpers: Mapping[str, Node]) -> _Reading | None:
     helper = helpers.get(called.removeprefix("self."))
     asserts = helper is not None and re.search(r"\bassert|\braises\(", text_of(helper))
     return _Reading("runs", statement) if asserts or _CHECKS.fullmatch(called) else None
+
+
+def _tried(statement: Node) -> _Reading | None:
+    """The last statement of a `try`, if the test fails when that raises nothing, or else when it raises."""
+    body = statement.parent
+    if not (body and body.parent and body.parent.type == "try_statement"):
+        return None
+    if [each for each in parts(body) if not FAILS.match(text_of(each))][-1:] != [statement]:
+        return None
+    clauses = parts(body.parent)[1:]
+    handlers = [each for each in clauses if each.type == "except_clause"]
+    if handlers and any(map(_fails, (body, *(each for each in clauses if each.type == "else_clause")))):
+        caught = parts(handlers[0])[0]
+        caught = caught.named_children[0] if caught.type == "as_pattern" else caught
+        return _Reading(
+            "raises", statement, expected="Exception" if caught.type == "block" else source(caught)
+        )
+    return _Reading("runs", statement) if any(map(_fails, handlers)) else None
+
+
+def _fails(node: Node) -> bool:
+    """Whether a block, or a clause's block, ends by failing the test."""
+    block = node if node.type == "block" else parts(node)[-1]
+    return any(FAILS.match(text_of(last)) for last in parts(block)[-1:])
 
 
 def _condition(node: Node) -> _Reading:

@@ -100,7 +100,10 @@ class PythonTests:
             for name, node in file._visible("").items()
         } | {name: (node, new_lines) for name, node in self._visible(scope_of(function)).items()}
         supplied = set(parameters(function)) - _PYTEST_FIXTURES
-        definitions, borrowed = _definitions(free - values.keys(), helpers, supplied)
+        silent = _silent_fixtures(function, helpers) - values.keys()
+        definitions, borrowed = _definitions((free | silent) - values.keys(), helpers, supplied)
+        definitions = [*self._aliases(free), *definitions]
+        definitions += [f"# With the fixture {name}" for name in sorted(silent)]
         body = examples.written(steps)
         counts = {name: len(re.findall(rf"(?<![\w.]){name}\b", body)) for name in values if name in free}
         # A value that the test changes in place must stay one object.
@@ -116,6 +119,12 @@ class PythonTests:
         for name in sorted(own & (free | {name for step in steps for name in step.defines}) - borrowed):
             code = re.sub(rf"\b{re.escape(name)}\b", name.removeprefix("self."), code)
         return Example(code, tuple(sorted(borrowed)))
+
+    def _aliases(self, wanted: Collection[str]) -> Iterator[str]:
+        for node in parts(self._root):
+            for each in parts(node) if node.type == "import_from_statement" else ():
+                if each.type == "aliased_import" and text_of(field(each, "alias")) in wanted:
+                    yield f"from {text_of(field(node, 'module_name'))} import {text_of(each)}"
 
     @cached_property
     def _definitions(self) -> list[Node]:
@@ -158,6 +167,18 @@ def _code_of(example: str) -> str:
 
 def _is_fixture(node: Node) -> bool:
     return any(child.type == "decorator" and "fixture" in text_of(child) for child in node.children)
+
+
+def _silent_fixtures(function: Node, helpers: Mapping[str, tuple[Node, Collection[int]]]) -> set[str]:
+    """Those that a test has only for their effect. One that all tests have counts if an agent cannot see it."""
+    marks = re.findall(r"usefixtures\((.*)\)", "\n".join(map(text_of, examples.decorators(function))))
+    found = set(re.findall(r"\w+", " ".join(marks)))
+    found |= (set(parameters(function)) - names(field(function, "body") or function)) & helpers.keys()
+    for name, (node, new) in helpers.items():
+        is_automatic = _is_fixture(node) and "autouse=True" in text_of(node).partition("def ")[0]
+        if is_automatic and not scope_of(node) and any(line in new for line in lines_of(node)):
+            found.add(name)
+    return found
 
 
 def _definitions(
@@ -204,14 +225,18 @@ def _probes(each: Located) -> Iterator[Splice]:
     """See `languages/_python/inside/probe.py`."""
     loops = (field(node, "left") for node in ancestors(each.statement) if node.type == "for_statement")
     wanted = sorted(set(parameters(each.function)).union(*map(names, filter(None, loops))))
-    check, examined = f"_fixmine.check({each.assertion.key}, {wanted})", each.examined
+    assertion, examined = each.assertion, each.examined
+    catches = (
+        f", {' '.join(assertion.expected.split())}" if assertion.kind == "raises" and not examined else ""
+    )
+    check = f"_fixmine.check({assertion.key}, {wanted}{catches})"
     if examined and examined.type == "with_item":
         yield _insert(examined.start_byte, f"{check}, ")
         yield _insert(examined.end_byte, ", _fixmine.body()")
         return
     yield _insert(each.statement.start_byte, f"with {check}: ")
     if examined:
-        yield _insert(examined.start_byte, "_fixmine.saw(")
+        yield _insert(examined.start_byte, " _fixmine.saw(")
         yield _insert(examined.end_byte, ")")
 
 
