@@ -31,7 +31,7 @@ from fixmine.validation.gates._table import plugin_fingerprints
 from fixmine.validation.validate import validate
 
 # The version of the code behind each stage, and behind each test run. `.ci/cache_versions.py` raises them.
-CACHE_VERSIONS = {"mined": 1, "run": 6, "prepared": 5, "derived": 3, "validated": 2}
+CACHE_VERSIONS = {"mined": 2, "run": 7, "prepared": 5, "derived": 4, "validated": 3}
 # What looks like a bug of ours may be a library's way of reporting an outage, so it gets this many tries.
 _TRIES = 3
 # These come from a name or an argument that we chose. Any other OSError comes from the machine.
