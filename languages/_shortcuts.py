@@ -75,6 +75,10 @@ class _Reader:
         results = returned if body.type.endswith("block") else [body]
         results = [each for each in results if not _NOTHING.fullmatch(text_of(each))]
         is_predicate = any(grammar.is_test(each) or _BOOLEAN.fullmatch(text_of(each)) for each in results)
+        is_predicate = is_predicate or text_of(field(function, "return_type")).lstrip(": ") in (
+            "bool",
+            "boolean",
+        )
         # Nobody may care what a function returns if it is called for its effects.
         acts = any(
             node.type == "expression_statement" and not _NO_EFFECT.match(text_of(node)) for node in inside

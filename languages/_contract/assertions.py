@@ -40,6 +40,8 @@ class Example:
 
     code: str
     borrowed: tuple[str, ...] = ()
+    # The definitions in `code` that hold no state, so that a later example need not repeat them.
+    helpers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

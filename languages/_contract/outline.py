@@ -56,6 +56,8 @@ class Definition:
     # Whether a keyword makes it private, and whether any other module could name it.
     by_keyword: bool = False
     reachable: bool = True
+    # Its whole doc comment, of which `summary` is the first paragraph.
+    doc: str = ""
 
     @property
     def name(self) -> str:

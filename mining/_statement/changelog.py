@@ -19,7 +19,7 @@ _FRAGMENT = re.compile(
 _BULLET = re.compile(r"(\s*)[-*+]\s+")
 _RULE = re.compile(r"([=~^*#+-])\1{2,}\s*")
 _BOILERPLATE = re.compile(
-    r"(?i)\s*(?:\.\. |unreleased\W*$|released? (?:on )?\d|v?(?:ersion )?\d+\.\d+\S*(?: +\W.*)?$)"
+    r"(?i)\s*(?:\.\. |[\W_]*unreleased[\W_]*$|released? (?:on )?\d|v?(?:ersion )?\d+\.\d+\S*(?: +\W.*)?$)"
 )
 
 

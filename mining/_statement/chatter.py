@@ -79,13 +79,14 @@ _NOT_A_CHANGE = re.compile(r"(?i)(?:refacto\w*|build|revert|release|perf)(?:\(.*
 
 _PREFIX = re.compile(
     r"(?i)\A(?:[^\w\s`\[(*_'\"#<>$.@~-]+ *|:\w+: )?(?:(?:bug|hot)-?fix|bug|fix(?:e[sd])?|feat(?:ure)?|perf"
-    r"|refactor|chore|style|enh|maint)!?(?: ?\((?P<scope>[^()\n]{1,60})\)!?:|\((?P<bare>[\w-]+)\) |:(?!:))"
+    r"|refactor|chore|style|enh|maint)!?(?: ?\((?P<scope>[^()\n]{1,60})\)!?:|\((?P<bare>[\w-]+)\) |:(?!:)| - )"
     r" *(?=\S)|\A\[(?:(?:bug ?)?fix|bug|feat(?:ure)?(?: request)?)\]:? *"
 )
 _AGENT_TAG = re.compile(r"(?i) ?\[(?:claude|codex|copilot|cursor|gemini|gpt)[^\]]*\]")
 _PERSON = r"\[?@[\w-]+(?:\[bot\])?\]?"
 _CREDIT = re.compile(
     r"(?i)\W*(?:(?:many|big|special) )?(?:thanks?\b(?! to .*,)|kudos|credits?(?: go(?:es)?)? to|cheers\b|cc\b:? ?@"
+    r"|(?:based on|inspired by|builds? on|continues?) (?:the |an? |earlier )*(?:work|idea|patch|pr|suggestion)\b"
     r"|(?:originally )?(?:patch|pr|(?:report|contribut|suggest|spott|discover|author|review|submitt)ed|found)"
     r"(?: and \w+)? (?:by\b|in\W*$))|\W*(?:(?:by|in|and|(?:GHSA-|CVE-|@)[\w-]+)(?:\W+|$))+$"
 )

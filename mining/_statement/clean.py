@@ -20,9 +20,13 @@ _CLOSING = r"(?:fix(?:es|ing)?|clos(?:es?|ing)|resolv(?:es?|ing)|addresses|refs?
 _TIDYING = tuple(
     (re.compile(pattern, re.I | re.M), replacement)
     for pattern, replacement in (
-        (rf"[ \t]*[(\[]\s*(?:{POINTER}:?\s*)?{_NOUN}{_GAPS}(?: follow-?up)?\s*[)\]]", ""),
+        (
+            rf"(?:\n(?=.*[)\]][.,;:])|[ \t]*)[(\[]\s*(?:{POINTER}:?\s*)?{_NOUN}{_GAPS}(?: follow-?up)?\s*[)\]]",
+            "",
+        ),
         (rf"(?:^[ \t*-]*|(?<=[.!?;,])[ \t]+){POINTER}:?\s*{_NOUN}{_GAPS}[ \t]*(?:[.,;:]|$)", _GAP),
         (rf"[,;]{_GAP}+$", ""),
+        (rf",? (?:relat\w+|referring) to {_NOUN}{_GAPS}", ""),
         (rf"[,;]?(?: and)?(?: \w+ly)?\s{_CLOSING}\s{_NOUN}{_GAPS}(?: for [\w ]+)?(?=\.?$)", ""),
         (rf"\b(when|because|until|before|but|that) {_NOUN}{_GAPS}(?= [a-z])", r"\1 an earlier change"),
         (rf"(?:^|(?<=\. )){_NOUN}{_GAPS}(?= (?:broke|introduced|caused|made)\b)", "An earlier change"),
@@ -44,7 +48,7 @@ _BOILERPLATE = re.compile(
     r"|(?:cc|author): (?:[^@]*<\S+@\S+>|\S*@.*)|\(?cherry[- ]picked from.*|this reverts commit.*"
     r"|see merge request.*|\W*generated (?:with|by) \[.*|\.\. _[^:]+: +\S+|_No response_\s*)"
 )
-_CHECKBOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)]) +\[[ xX]\].*(?:\n[ \t].*)*\n?")
+_CHECKBOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)]) +\[[ xX]\].*(?:\n[ \ta-z].*)*\n?")
 _LAYOUT = re.compile(r"(?i)</?(?:details|br)\b|<img\b[^>]*\bsrc=[\"']?https?:")
 _UNFINISHED = re.compile(r"\b(?:an?|the|of|and|or|as|like|with|to|on) \Z")
 _ROLE = re.compile(r"(?::(?:[\w-]+:){1,3}|\{[\w:-]+\})\Z")
@@ -53,6 +57,8 @@ _PAGE = re.compile(r"https?:|mailto:|[#./]|[\w/-]+\.(?:md|rst|html)")
 _THANKED = re.compile(
     r"(?i)\b(thanks|thanks to|cc|(?:reported|found|suggested|contributed) by|by(?= \S+ in http)) @[\w-]+"
 )
+# A link whose target is defined elsewhere. Without the backticks or a space, it may be indexing: `rows[i][j]`.
+_LABELLED = re.compile(r"(?<![\w\])])\[(`[^`\n]+`|[^\]\n`]+ [^\]\n`]+)\]\[[\w. -]*\]")
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f]")
 _MAX_CHARACTERS = 20_000
 
@@ -130,6 +136,7 @@ def _without_markup(text: str) -> str:
 
 def _clean_prose(text: str, lead_in: str = "") -> str:
     code_spans: list[str] = []
+    text = _LABELLED.sub(r"\1", text)
     text = _THANKED.sub(rf"\1 {_GAP}", _plain(_CITING_ROLE.sub(_GAP, text), code_spans))
     for start, end in reversed(list(references(text, lead_in))):
         text = text[:start] + _GAP + text[end:]

@@ -128,6 +128,9 @@ def _description(text: str, title: str) -> _Part:
 
     text = sections.rewritten(clean(text), product_only, with_sequels=True)
     blocks = list(markdown.blocks(text))
+    if [block.level > 0 for block in blocks] == [True] + [False] * (len(blocks) - 1) and _CAPTION.match(text):
+        # A form's only heading.
+        return _description(_CAPTION.sub("", text), title)
     if any(block.level for block in blocks):
         return _Part(text, "description")
     # A long message turns from the problem to the design, so its later paragraphs must show a symptom.
@@ -152,9 +155,10 @@ def _from_commits(messages: Sequence[str], title: str, said: str, is_logged: boo
         headline, description = _title(subject), _description(rest, title)
         is_main = is_main or not said.strip() or not adds_to(_headline(title), headline.text, _REWORDED)
         is_wanted = chatter.is_wanted(headline.text)
-        # A changelog sums up the subjects better than they do.
+        # A changelog sums up the commits better than they do.
         found = [headline] if is_main or (is_wanted and not is_logged) else []
-        if is_main or (len(stems(said)) <= _ENOUGH_WORDS and (is_wanted or chatter.tells_behaviour(rest))):
+        has_room = not is_logged and len(stems(said)) <= _ENOUGH_WORDS
+        if is_main or (has_room and (is_wanted or chatter.tells_behaviour(rest))):
             found.append(description)
         said += "".join(f"\n{part.text}" for part in found)
         yield from found

@@ -24,7 +24,8 @@ _EXAMPLE = re.compile(
     r"<?https?://(?:[^/\s]*[.@])?(?:example(?:\.\w+)?|localhost|127\.0\.0\.1|test|invalid)(?![\w.-]*\w)"
 )
 _REFERENCE_LIKE = re.compile(
-    rf"(?P<certain><?{TRACKER_LINK}>?|\b(?i:gh|bpo)-\d+\b|\b(?i:PR|MR|pull request) ?[#!]?\d+\b|\b(?i:issue|gh)#\d+)"
+    rf"(?P<certain><?{TRACKER_LINK}>?|\b(?i:gh|bpo|issue)-\d+\b|\b(?i:PR|MR|pull request) ?[#!]?\d+\b"
+    r"|\b(?i:issue|gh)#\d+)"
     r"|(?P<url><?\b(?:https?://|www\.|(?<!@)(?:github|gitlab)\.com/)(?:\([^\s<>`()]*\)|[^\s<>`()])*"
     r"(?:\([^\s<>`()]*\)|[^\s<>`.,;:!?()\]'\"])>?)"
     # The lookbehind keeps a long word from being rescanned at each of its letters.

@@ -9,6 +9,7 @@ from pathlib import Path
 from fixmine._entry_points import registered
 from fixmine.cache import digest
 from fixmine.errors import InputError
+from fixmine.languages._contract.outline import provides
 from fixmine.records import REASONS
 from fixmine.validation.gates._contract import Gate, GateInput
 from fixmine.validation.gates._cosmetic import check_cosmetic
@@ -27,9 +28,13 @@ from fixmine.validation.gates.interface import with_interface
 GROUP = "fixmine.gates"
 
 
+def _gets_examples(given: GateInput) -> bool:
+    is_read = any(file.new and provides(file.new, "test_code") for file in given.fix.tests)
+    return is_read and given.settings.gates.underspecified != "off"
+
+
 def _interface(given: GateInput) -> Checked:
-    gets_examples = given.settings.gates.underspecified != "off"
-    return Checked(with_interface(given.task, given.fix, given.grader.workspace.lock, gets_examples))
+    return Checked(with_interface(given.task, given.fix, given.grader.workspace.lock, _gets_examples(given)))
 
 
 def _scope_again(given: GateInput) -> Checked:
@@ -39,7 +44,7 @@ def _scope_again(given: GateInput) -> Checked:
 # Gates that repair the task come first, so that the tests' strength is measured on the final row.
 BUILT_IN = (
     Gate("cosmetic", 5, lambda given: check_cosmetic(given.task, given.fix)),
-    Gate("leak", 10, lambda given: check_leak(given.task, given.grader.snapshot)),
+    Gate("leak", 10, lambda given: check_leak(given.task, given.grader.snapshot, _gets_examples(given))),
     Gate("underspecified", 20, lambda given: check_content(given.task)),
     Gate("interface", 30, _interface, default=None),
     Gate(

@@ -31,6 +31,9 @@ _UPKEEP = re.compile(
     r"|(?:bump|upgrade|pin) \S+ (?:from \S+ )?to v?\d[\w.]*\W*$"
     r"|(?:bump|upgrade|update) (?:all |the )?(?:dependencies|deps|requirements)\W*$)"
 )
+_DROPS_VERSION = re.compile(
+    r"(?i)(?:drop|remov)\w* support for (?:python|node\S*|[\w-]+(?= [\d.]+,? .*\bEOL\b))\W*\d"
+)
 # One word after "and" only continues a list.
 _CLAUSES = re.compile(rf"(?i); |\. | [-+&] |(?:,? and|,) (?![^\s,;]+(?:$|[,;]| and )|(?:{_TOPIC})\b|and )")
 
@@ -38,6 +41,8 @@ _CLAUSES = re.compile(rf"(?i); |\. | [-+&] |(?:,? and|,) (?![^\s,;]+(?:$|[,;]| a
 def is_upkeep(sentence: str) -> bool:
     """Whether every clause of a sentence is about upkeep."""
     text = " ".join(sentence.split())
+    if _DROPS_VERSION.match(text):
+        return True
     if _FOR_TYPES.search(text) and not _BEHAVIOUR.search(text):
         return True
     if prefix := _PREFIX.match(text):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fixmine import diffs
 from fixmine.environments.lock import Lock
 from fixmine.grading._harness.policy import is_dependency_file
-from fixmine.languages._contract.outline import Definition, provides
+from fixmine.languages._contract.outline import Definition
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Demand, Task
@@ -24,9 +24,8 @@ _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
 
 def with_interface(task: Task, change: ParsedFix, lock: Lock, gets_examples: bool = False) -> Task:
-    """If the statement `gets_examples`, those show the new options and modes, wherever the tests can be read."""
-    is_shown = gets_examples and any(file.new and provides(file.new, "test_code") for file in change.tests)
-    values = () if is_shown else _values(task, change)
+    """If the statement `gets_examples`, those show the new options and modes."""
+    values = () if gets_examples else _values(task, change)
     lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *values]))
     statement = task.problem_statement
     if lines:
@@ -77,7 +76,10 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
 
 def _is_accessed(attribute: Definition, home: Revision, change: ParsedFix) -> bool:
     """Whether the tests use this attribute, and not just a key or an argument of the same name."""
-    if attribute.qualified.partition(".")[0] in change.test_words or home.path.endswith(tuple(SCRIPTS)):
+    owner = attribute.qualified.rpartition(".")[0]
+    constructor = home.new and home.new.definitions.get(f"{owner}.__init__")
+    is_argument = constructor and attribute.name in constructor.parameters
+    if (owner in change.test_words and not is_argument) or home.path.endswith(tuple(SCRIPTS)):
         return True
     added = (line for file in change.tests for edit in file.diff.edits for line in edit.added)
     return any(re.search(rf"\.{re.escape(attribute.name)}\b", line) for line in added)

@@ -203,8 +203,9 @@ def _definition(node: Node, owner: str, name: str) -> Definition:
         signature=_on_one_line(signature),
         parameters=tuple(_parameters(inner)),
         returns="".join(text_of(field(inner, "return_type")).split()),
-        summary=_summary(node),
+        summary=" ".join(re.split(r"\n\s*\n", doc := _doc(node))[0].split()),
         by_keyword=by_keyword,
+        doc=doc,
     )
 
 
@@ -247,8 +248,8 @@ def _parameters(function: Node) -> Iterator[str]:
                 yield name_of(node)
 
 
-def _summary(node: Node) -> str:
-    """The first paragraph of its JSDoc."""
+def _doc(node: Node) -> str:
+    """Its JSDoc, up to the first tag."""
     wrappers = ("export_statement", "expression_statement", *DECLARATIONS)
     while node.parent is not None and node.parent.type in wrappers:
         node = node.parent
@@ -256,4 +257,4 @@ def _summary(node: Node) -> str:
     if not comment.startswith("/**"):
         return ""
     prose = re.sub(r"(?m)^[ \t]*\*", "", comment[3:-2]).strip()
-    return " ".join(re.split(r"\n\s*\n|(?:^|\s)@\w", prose)[0].split())
+    return re.split(r"(?:^|\s)@\w", prose)[0]

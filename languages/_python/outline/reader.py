@@ -221,6 +221,7 @@ def _definition(node: Node, decorated: Node, owner: str, private: bool) -> Defin
         parameters=tuple(found[0] for found in parameters if found and found[0]),
         returns=_returns(node),
         summary=" ".join(inspect.cleandoc(documented).partition("\n\n")[0].split()),
+        doc=inspect.cleandoc(documented),
     )
 
 

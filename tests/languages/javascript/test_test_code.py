@@ -330,3 +330,23 @@ def test_a_new_helper_in_another_file_is_shown():
     helpers = read("export const old = 1\nexport const make = (n) => box(n)")
     example = shown(code, others=[(helpers, [2])])
     assert (example.code, example.borrowed) == ("const make = (n) => box(n)\nmake(old)\n// Note", ("old",))
+
+
+def test_what_a_harness_makes_of_a_row_is_reported_in_place_of_how_it_does():
+    code = read("""
+        function run(rows) {
+          if (!Array.isArray(rows)) {
+            rows = Object.entries(rows)
+          }
+          for (const row of rows) {
+            const expected = row.pop()
+            const given = row
+            it('a', () => {
+              expect(join(...given)).toBe(expected)
+            })
+          }
+        }
+    """)
+    assert '["expected", () => expected], ["given", () => given]' in code.instrumented()
+    values = {"rows": '[["a"]]', "row": '["a"]', "given": '["a"]', "expected": '"b"'}
+    assert code.example({code.assertions[0]: ["Note"]}, values, ALL).code == 'join("a")\n// Note'

@@ -168,3 +168,22 @@ def test_an_issue_keeps_all_but_its_thanks():
 )
 def test_sentences(pieces):
     assert sentences.split("".join(pieces)) == pieces
+
+
+@pytest.mark.parametrize(
+    ("message", "told"),
+    [
+        (f"fix - {TITLE}", TITLE),
+        (f"{TITLE} relating to issue-1834", TITLE),
+        (f"{TITLE}\n\nBased on the work by @ann in #3", TITLE),
+        (f"{TITLE}\n\n## Checklist for 4\n\n- [x] Update [the\nfix](https://acme.io/a)", TITLE),
+        (f"{TITLE}\n\n## Summary\n\nA blank line is lost.", f"{TITLE}\n\nA blank line is lost."),
+        (
+            f"{TITLE}\n\nIt raised KeyError\n(#2). Nothing was saved.",
+            f"{TITLE}\n\nIt raised KeyError. Nothing was saved.",
+        ),
+        ("Keep rows[i][j] in [`csv.export`][csv.export]", "Keep rows[i][j] in `csv.export`"),
+    ],
+)
+def test_nothing_is_left_of_a_form_a_link_or_a_reference(message, told):
+    assert statement(message) == told

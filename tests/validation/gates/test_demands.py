@@ -103,9 +103,7 @@ def test_a_new_function_is_described_by_its_doc_comment(tmp_path):
     )
     task = published(built(tmp_path, source, tests, "Offer insurance for parcels"))
     assert task.problem_statement.count("Twice the declared value") == 1
-    assert "insured(3)\n# Now: raises ImportError: cannot import name 'insured' from 'shop'\n" in examples(
-        task
-    )
+    assert "insured(3)\n# Now: there is no insured\n" in examples(task)
     assert "insured(4)" not in task.problem_statement
 
 
@@ -258,3 +256,41 @@ def test_a_statement_that_only_tells_the_edit_gives_way_to_the_symptom(tmp_path)
     task = published(built(tmp_path, HEAVY, tests, "Use an early return for large parcels"))
     assert task.problem_statement.startswith(f"Wrong result from `shipping`\n\n{HEADING}")
     assert "leak" not in task.flags
+
+
+def test_another_way_to_call_is_shown_and_other_data_is_not(tmp_path):
+    base = BASE | {"shop.py": SHOP.replace("(weight)", "(weight, express=False)")}
+    tests = """
+        def packed(weight):
+            extra = 1
+            return weight + extra
+
+        def test_heavy():
+            assert shop.shipping(packed(10)) == 9
+            assert shop.shipping(packed(19)) == 18
+
+        def test_express():
+            assert shop.shipping(packed(11), express=True) == 10
+    """
+    source = HEAVY.replace("(weight)", "(weight, express=False)")
+    said = examples(published(built(tmp_path, source, tests, base=base)))
+    assert [said.count(text) for text in ("def packed", "packed(10)", "express=True", "packed(19)")] == [
+        1,
+        1,
+        1,
+        0,
+    ]
+
+
+def test_a_result_with_several_items_is_shown_with_the_doc_comment_s_word_on_order(tmp_path):
+    source = (
+        SHOP
+        + '\n\ndef names(text):\n    """Its words.\n\n    They are sorted by length, longest first.\n    """\n'
+    )
+    source += "    return sorted(text.split(), key=len)[::-1]\n"
+    tests = (
+        "def test_a():\n    assert shop.names('a') == ['a']\n    assert shop.names('a bb') == ['bb', 'a']\n"
+    )
+    said = examples(published(built(tmp_path, source, tests, "Add `names`, to split a label")))
+    assert "They are sorted by length, longest first." in said
+    assert "# Expected: ['bb', 'a']" in said

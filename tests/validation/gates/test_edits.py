@@ -25,11 +25,16 @@ SCRIPT = (
     "  return dropMark(file.read())\n}\n"
     "export function load(file, keep_mark) {\n  return scanText(file)\n}",
 )
+BOUND = (
+    "sheets.py",
+    "def fits(size, bits):\n    return not size > 2 ** bits",
+    "def fits(size, bits):\n    return not size >= 2 ** bits",
+)
 
 
 @pytest.fixture
 def check(tmp_path):
-    def run(statement, fix):
+    def run(statement, fix, gets_examples=False):
         path, old, new = fix
         task = replace(
             make_task(Cache(str(tmp_path)), 1),
@@ -37,7 +42,7 @@ def check(tmp_path):
             patch=diff(path, old.split("\n"), new.split("\n")),
             test_patch=diff("tests/test_sheets.py", [], ["load(sheet, keep_mark=True)"]),
         )
-        return check_leak(task, pack(Files({path: f"{old}\n".encode()})))
+        return check_leak(task, pack(Files({path: f"{old}\n".encode()})), gets_examples)
 
     return run
 
@@ -53,6 +58,12 @@ def check(tmp_path):
         (PYTHON, "Use `lstrip` so that headers match their names.", "Wanted: headers match their names."),
         (PYTHON, "Call `file.close()` to prevent a warning at exit.", "Prevent a warning at exit."),
         (PYTHON, "Accept marked headers by calling `lstrip`.", "Accept marked headers."),
+        (PYTHON, "Use lstrip instead. The old path is then never taken.", ""),
+        (PYTHON, "Changing to text.lstrip() mends it.\n\nMarks are common.", "Marks are common."),
+        (PYTHON, "Use `lstrip` so it also trims.", ""),
+        (BOUND, "The guard had 'size > 2 ** bits', which lets one more in.", ""),
+        (BOUND, "Use '>=' there.", ""),
+        (BOUND, "fits() now takes the size in bytes.", ""),
         (SCRIPT, "The text goes through `dropMark` first.", ""),
         (SCRIPT, "Apply the trimming before scanText() returns.", ""),
         (SCRIPT, "Trimming the text first fixes it.", ""),
@@ -100,3 +111,8 @@ def test_a_title_with_nothing_else(check, title, statement, findings):
     checked = check(title, PYTHON)
     assert checked.task.problem_statement == statement
     assert [(finding.reason, finding.grave) for finding in checked.findings] == findings
+
+
+def test_a_title_that_examples_will_replace_costs_no_task(check):
+    [finding] = check("Use `lstrip` in Scanner.__init__", PYTHON, gets_examples=True).findings
+    assert (finding.reason, finding.grave) == ("leak", False)

@@ -53,6 +53,11 @@ NESTED = """if mode is UNSET:
             "Add is_big",
             ["`is_big` always returns True", "`is_big` always returns False"],
         ),
+        (
+            OLD + "def fits(a) -> bool:\n    return match(a)\n",
+            "Add `fits`",
+            ["`fits` always returns True", "`fits` always returns False"],
+        ),
         (OLD + functions(_get=BY_NAME), "Have unit_price", ["`_get` returns None in place of `a.price`"]),
         (
             "def old(a, strict):\n    if strict:\n        check(a)\n    return a\n",

@@ -11,14 +11,18 @@ from fixmine.validation.gates.change import mentions
 # No bug report would have a longer example, or more of them.
 MAX_LINES, MAX_CHARACTERS = 30, 1600
 MAX_EXAMPLES, MAX_TOTAL_CHARACTERS = 14, 6000
+# Examples that add no fact, and only use the code in another way.
+MAX_SCENARIOS = 4
 
 
 def can_be_shown(need: Need) -> bool:
-    """Whether its example is short, gives all that is expected, and names no test."""
+    """Whether its example is short and true, gives all that is expected, and names no test."""
     is_short = need.code.count("\n") < MAX_LINES and len(need.code) <= MAX_CHARACTERS
     expected = [file for file in need.files if PurePosixPath(file.path).stem in need.case.expected]
     names_test = any(mentions(need.code, name) for name in need.case.file.names if name.startswith("test_"))
-    return is_short and all(file.is_whole for file in expected) and not names_test
+    # A case's values are read at the assertion, so one that the test has taken an item from lacks it.
+    is_stale = re.search(r"(?<![\w\])])[\[{].*[\]}]\.(?:pop|shift|splice)\(", need.code)
+    return is_short and all(file.is_whole for file in expected) and not (names_test or is_stale)
 
 
 def example_of(need: Need) -> object:
@@ -49,6 +53,13 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
         chosen.append(best := max(useful, key=merit))
         sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
         untold -= best.facts
+    # The same lines of the fix may serve a case that its author sets up in another way, and a solver's may not.
+    for _ in range(MAX_SCENARIOS):
+        shown = {need.usage for need in chosen}
+        if others := [need for need in showable if need.usage not in shown and fits(need)]:
+            seen = frozenset().union(*shown)
+            chosen.append(best := max(others, key=lambda need: (len(need.usage - seen), -need.size)))
+            sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
     return [need for need in needs if need in chosen], untold
 
 

@@ -15,7 +15,7 @@ from fixmine.languages._contract.outline import Outline, provides
 from fixmine.languages._file_versions import patch_with
 from fixmine.languages._outlines import outline
 from fixmine.validation.gates._mutation.coverage import wanted_lines
-from fixmine.validation.gates.change import ParsedFix
+from fixmine.validation.gates.change import QUOTED, ParsedFix
 
 _LITERAL = re.compile(r"""[\[{("'\d-]|(?:None|null|undefined|[Tt]rue|[Ff]alse)$""")
 _NOTHING = {"raises": "no error", "warns": "no such warning"}
@@ -75,8 +75,10 @@ class Case:
         """As code. A name that stands for a value gives way to the value."""
         assertion, value = self.assertion, self.seen.value or ""
         written = self._filled(assertion.expected)
-        is_named = re.fullmatch(r"(?i)[\w.]*(?:expect|want)\w*", written) and not assertion.relation
-        is_literal = _LITERAL.match(value) and not re.search("[<…]", value)
+        is_named = (
+            re.search(r"(?i)expect|want", QUOTED.sub("", assertion.expected)) and not assertion.relation
+        )
+        is_literal = _LITERAL.match(value) and not re.search(r"<\w+[ .>]|…|\\n.*\\n", value)
         return value if assertion.kind == "snapshot" or (is_named and is_literal) else written
 
     @cached_property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from fixmine.languages._contract.assertions import Example
 from fixmine.languages._outlines import outline
 from fixmine.validation.gates._demands.cases import Case
 from fixmine.validation.gates._demands.data import DataFile, named_in
@@ -41,6 +42,8 @@ class Need:
     # The code that would show it, and the hidden files that this names.
     code: str
     files: tuple[DataFile, ...]
+    # What the example calls, and the options that it passes or sets. Cases that share this differ only in data.
+    usage: frozenset[str]
 
     @property
     def size(self) -> int:
@@ -59,14 +62,32 @@ class FactFinder:
 
     def need(self, case: Case) -> Need:
         note = f"{case.expected} {case.pattern}"
-        code = case.file.example({case.assertion: [note]}, case.seen.variables).code
+        example = case.file.example({case.assertion: [note]}, case.seen.variables)
+        code = example.code
         entry = self._entry(case, code.replace(note, ""))
         ran = {(path, *self._statements[path, line]) for path, line in case.lines & self._statements.keys()}
         aspect = Fact("aspect", f"{entry} {_shape(case, entry)}")
         facts = {aspect, *(Fact("part", f"{path}:{line}") for path, line, _ in ran)}
         facts |= {*self._texts(case), *self._inputs(case, code)}
         functions = frozenset((path, scope) for path, _, scope in ran)
-        return Need(case, entry, aspect, frozenset(facts), functions, code, tuple(named_in(code, self._fix)))
+        usage = self._usage(example, note)
+        return Need(
+            case, entry, aspect, frozenset(facts), functions, code, tuple(named_in(code, self._fix)), usage
+        )
+
+    def _usage(self, example: Example, note: str) -> frozenset[str]:
+        code = example.code.replace(note, "")
+        for helper in example.helpers:
+            code = code.replace(helper, "")
+        code = QUOTED.sub("", code)
+        own = set(re.findall(r"\w+", " ".join([*example.borrowed, *example.helpers])))
+        calls = {name for name in re.findall(r"([\w$]+)\(", code) if self._fix.defines(name) or name in own}
+        options = re.findall(r"(?<=[(,{.])\s*([A-Za-z_$][\w$]*) ?[=:](?![=>])", code)
+        return frozenset(calls.union(filter(self._source_words.__contains__, options)))
+
+    @cached_property
+    def _source_words(self) -> set[str]:
+        return {word.name for _, _, new in self._fix.parsed for word in new.words}
 
     def _entry(self, case: Case, code: str) -> str:
         """The last of the project's own names that the example calls, or else that it reads."""
@@ -154,5 +175,7 @@ def _shape(case: Case, entry: str) -> str:
     looks_at = re.findall(r"""(?<=\.)[\w$]+|(?<=\[["'])[^"']+|^len\b""", subject)
     value = case.seen.value or ""
     sort = re.sub(r"""(?s)^-?\d.*|^(["'\[{(]).{2,}|^(\w+)\(.*|^<.*""", r"\1\2", value).replace("'", '"')
+    # A list of several items has an order.
+    sort += "," * (value[:1] in ("[", "(") and "," in QUOTED.sub("", value).strip(",)"))
     relation = "contains" if assertion.relation in _FRAGMENTS else assertion.relation
     return " ".join([*(name for name in looks_at if name != entry), assertion.kind, relation, sort])

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fixmine.mining._statement.chatter import CHANGES_BEHAVIOUR
 from fixmine.mining._statement.clean import clean
+from fixmine.mining._statement.sentences import SYMPTOM, split
 from fixmine.mining._statement.specific import has_content
 from fixmine.validation.gates import _added
 from fixmine.validation.gates._demands.behaviours import example_of
@@ -19,6 +21,10 @@ _MAX_NOW, _MAX_SENTENCES = 160, 8
 _LEAD_IN = re.compile(
     r"(?i)^(?:tests?|checks?|verif(?:y|ies)|ensures?|asserts?|make sure)\b(?: that| for|:)? *"
 )
+_LACKS = re.compile(
+    r"ImportError|has no attribute|is not (?:a function|a constructor|defined)|does not provide"
+)
+_ORDER = re.compile(r"(?i)\b(?:sorted|ordered|in (?:\w+ )?order|\w+st first)\b")
 _ABOUT_TESTING = re.compile(
     r"(?i)\b(?:tests?|regression|issue|mock\w*|coverage|repro\w*|bug)\b|#\d|(?<!\w)_[a-z]"
 )
@@ -55,20 +61,29 @@ def write(
 ) -> tuple[str, dict[Need, str]]:
     """The section, and the example of each case in it. The `hidden` cases give their titles, if those add anything."""
     examples: dict[Need, str] = {}
-    borrowed: dict[str, set[str]] = defaultdict(set)
+    borrowed: dict[str, str] = {}
     # A caption, the language, and the examples under it.
     blocks: list[tuple[str, str, list[str]]] = []
-    told = statement
+    told, said = statement, set[str]()
     for variants in _grouped(shown):
         case = next(iter(variants)).case
-        notes = {need.case.assertion: _notes(need, others) for need, others in variants.items()}
+        notes = {
+            need.case.assertion: _notes(need, others, _now(need, fix, said))
+            for need, others in variants.items()
+        }
         example = case.file.example(notes, case.seen.variables)
-        code = without_secrets(example.code)
+        code = example.code
+        for helper in said.intersection(example.helpers):
+            code = code.replace(f"{helper}\n", "", 1)
+        said.update(example.helpers)
+        code = without_secrets(code)
         examples |= dict.fromkeys(
             [*variants, *(each.need for own in variants.values() for each in own)], code
         )
-        borrowed[case.file.path].update(() if case.file.is_new else example.borrowed)
-        caption = " ".join(_sentences([*_summaries(code, fix), _title(case)], told, fix, at_least=1))
+        for name in () if case.file.is_new else example.borrowed:
+            borrowed.setdefault(name, case.file.path)
+        summaries = _sentences(_summaries(code, fix), told, fix)
+        caption = " ".join([*summaries, *_sentences([_title(case)], f"{told}\n{code}", fix)])
         told += f"\n{caption}"
         if caption or not blocks or blocks[-1][0] or blocks[-1][1] != case.file.code.fence:
             blocks.append((caption, case.file.code.fence, []))
@@ -79,10 +94,12 @@ def write(
         paragraphs += filter(None, [caption, _fenced("\n\n".join(dict.fromkeys(codes)), language)])
     for file in dict.fromkeys(file for need in shown for file in need.files):
         paragraphs += [file.caption, _fenced(without_secrets(file.text))]
-    for path, names in borrowed.items():
-        if listing := ", ".join(f"`{name}`" for name in sorted(names)):
-            paragraphs.append(f"For {listing}, see the tests in `{path}`.")
-    if titles := list(_sentences((_title(need.case) for need in hidden), told, fix, at_least=2)):
+    for path in dict.fromkeys(borrowed.values()):
+        listing = ", ".join(f"`{name}`" for name in sorted(borrowed) if borrowed[name] == path)
+        paragraphs.append(f"For {listing}, see the tests in `{path}`.")
+    if titles := list(
+        _sentences((_title(need.case) for need in hidden), "\n".join([told, *examples.values()]), fix)
+    ):
         paragraphs.append("Also:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
     return "\n\n".join(paragraphs), examples
 
@@ -102,8 +119,10 @@ def _fenced(code: str, language: str = "") -> str:
 
 
 def _title(case: Case) -> str:
-    """An old test's title is about something else than the change."""
-    return case.assertion.title if case.file.is_added(case.assertion) else ""
+    """A new test's title, if it claims something. An old test's is about something else than the change."""
+    title = re.sub(r"(?i)(^|, )should\b", r"\1it should", _LEAD_IN.sub("", case.assertion.title))
+    is_claim = SYMPTOM.search(title) or CHANGES_BEHAVIOUR.match(title)
+    return title if is_claim and case.file.is_added(case.assertion) else ""
 
 
 def _grouped(shown: Sequence[Need]) -> Iterable[dict[Need, list[_Variant]]]:
@@ -132,13 +151,28 @@ def _as_variant(need: Need, first: Case) -> _Variant | None:
     return _Variant(need, *differing[0]) if is_variant and differing[0][0] not in first.expected else None
 
 
-def _notes(need: Need, variants: Sequence[_Variant]) -> list[str]:
+def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
+    """What the base does, if that is short. That it lacks a new name is `said` once."""
     case = need.case
-    now = " ".join((case.now if len(case.now) <= _MAX_NOW else f"{case.now[:_MAX_NOW]}…").splitlines())
+    now = " ".join(case.now.splitlines())
+    new = (found.name for _, found in fix.new_definitions if not fix.had(found.name))
+    if _LACKS.search(now) and (name := next((name for name in new if mentions(now, name)), "")):
+        is_said = name in said
+        said.add(name)
+        return "" if is_said else f"there is no {name}"
+    if len(now) > _MAX_NOW:
+        now = now.partition(":")[0] if now.startswith("raises ") else ""
+    if now == "raises AssertionError":
+        return ""
     is_above = (
         not case.is_reached and not case.subject.isidentifier() and not mentions(case.subject, need.entry)
     )
-    notes = [f"Now: {'the code above ' if is_above else ''}{now}"] if now else []
+    return f"the code above {now}" if now and is_above else now
+
+
+def _notes(need: Need, variants: Sequence[_Variant], now: str) -> list[str]:
+    case = need.case
+    notes = [f"Now: {now}"] if now else []
     notes.append(f"Expected: {expectation(case)}")
     for old in dict.fromkeys(each.old for each in variants):
         notes.append(
@@ -148,22 +182,26 @@ def _notes(need: Need, variants: Sequence[_Variant]) -> list[str]:
 
 
 def _summaries(code: str, fix: ParsedFix) -> Iterator[str]:
-    """The first sentence of the doc comment of each new public name that the example calls."""
+    """From the doc comment of each new public name that the example calls: the first sentence, and one on order."""
     for _, found in fix.new_definitions:
         if found.summary and not found.private and mentions(code, found.name):
             yield f"`{found.name}`: {found.summary}"
+            later = (
+                each for paragraph in found.doc.split("\n\n") for each in split(" ".join(paragraph.split()))
+            )
+            yield from [each for each in later if _ORDER.search(each) and ">>>" not in each][:1]
 
 
-def _sentences(texts: Iterable[str], told: str, fix: ParsedFix, at_least: int) -> Iterator[str]:
-    """Each text's first sentence, if it is about the product and has `at_least` some words that are new."""
+def _sentences(texts: Iterable[str], told: str, fix: ParsedFix) -> Iterator[str]:
+    """Each text's first sentence, if it is about the product and has much that is new."""
     for text in dict.fromkeys(texts):
-        sentence = clean(_LEAD_IN.sub("", re.split(r"(?<=[a-z)`]{2}\.) ", text)[0])).rstrip(".:")
+        sentence = clean(re.split(r"(?<=[a-z)`]{2}\.) ", text)[0]).rstrip(".: ")
         words = set(re.findall(r"\w{3,}", sentence.lower())) - {"should", "when", "the", "with", "and", "for"}
         fresh = {word for word in words if word[:5] not in told.lower()}
         is_sentence = (
             len(sentence.split()) >= 4 and has_content(sentence) and not _ABOUT_TESTING.search(sentence)
         )
-        if is_sentence and len(fresh) >= at_least and len(sentence) <= 240:
+        if is_sentence and len(fresh) >= max(2, len(words) / 2) and len(sentence) <= 240:
             told += f"\n{sentence}"
             is_plain = re.match(r"[a-z]+ ", sentence) and not fix.defines(sentence.split()[0])
             yield f"{sentence[0].upper() if is_plain else sentence[0]}{sentence[1:]}."

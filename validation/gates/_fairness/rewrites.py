@@ -38,7 +38,9 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
         # A private class's methods are not renamed: they may implement a protocol.
         if not definition.is_internal or change.had(name) or mentions(statement, name):
             continue
-        if not (home.new and provides(home.new, "words")):
+        # If no test spells it, only the fix itself can depend on it, as by a naming convention.
+        is_spelled = name in change.test_words or any(mentions(text, name) for text in change.test_texts)
+        if not (is_spelled and home.new and provides(home.new, "words")):
             continue
         other = f"{name}_alt"
         rewriting = [

@@ -19,13 +19,14 @@ _ABOUT_TESTS = re.compile(
     r"(?i)\W*(?:(?:also|i|we|this|it|is|the|a|new) )*(?:add|see|run|cover|test|regression|updat|skip|includ|verif"
     r"|check|extend|renam|mov|pytest|wr[io]te|unit)|.*\b(?:should|must|now|to) pass"
 )
+_BEFORE = re.compile(r"(?i)\b(?:previously|used to|should|must|before this)\b")
 _ORDERS_EDIT = re.compile(r"(?i)\W*(?:replace|swap|switch|change|use|call)\b")
 
 
-def check_leak(task: Task, snapshot: bytes) -> Checked:
+def check_leak(task: Task, snapshot: bytes, gets_examples: bool = False) -> Checked:
     """Remove lines of the fix, accounts of it, links to it and the names of hidden tests from the task's statement."""
     hidden = leak_terms(task, snapshot)
-    remover = _LeakRemover(hidden, task.fix_commit)
+    remover = _LeakRemover(hidden, task.fix_commit, gets_examples)
     statement = remover.remove_leaks(task.problem_statement)
     findings = []
     if remover.removed:
@@ -51,10 +52,12 @@ class _LeakRemover:
     It `narrates` if an account of the edit had to stay.
     """
 
-    def __init__(self, hidden: LeakTerms, commit: str) -> None:
+    def __init__(self, hidden: LeakTerms, commit: str, gets_examples: bool) -> None:
         self.removed: set[str] = set()
         self.narrates = False
-        self._hidden, self._statement = hidden, ""
+        self._hidden, self._statement, self._gets_examples = hidden, "", gets_examples
+        # The first line, and the rest of each paragraph that has turned to how the fix was made.
+        self._title, self._account = "", ""
         prefixes = "|".join(commit[:length] for length in range(len(commit), 6, -1))
         self._hash = re.compile(rf"(?i)(?:https?://[^\s)>`]*)?`?\b(?:{prefixes})\b(?:\.patch|\.diff)?`?")
         names = "|".join(map(re.escape, sorted(hidden.tests, key=len, reverse=True))) or "(?!)"
@@ -64,6 +67,7 @@ class _LeakRemover:
 
     def remove_leaks(self, statement: str) -> str:
         self._statement = statement.replace("\r\n", "\n")
+        self._title = self._statement.partition("\n")[0]
         cleaned = sections.rewritten(self._statement, self._sentence, self._block)
         return cleaned if self.removed else statement
 
@@ -132,9 +136,15 @@ class _LeakRemover:
         if self._test.search(text):
             self.removed.add("names of hidden tests")
             text = self._without_tests(text)
-        if tells_edit(text, self._hidden):
+        if text and sentence in self._account and not _BEFORE.search(text):
+            self._statement = self._statement.replace(sentence, "")
+            return ""
+        if tells_edit(text, self._hidden, self._title.startswith(sentence[:40])):
             rest = self._statement.replace(sentence, "")
-            kept = without_edit(text, rest, self._hidden)
+            kept = without_edit(text, rest, self._hidden, self._gets_examples)
+            above, _, below = self._statement.partition(sentence)
+            if has_content(above + kept):
+                self._account += re.split(r"\n\s*(?:\n|[-*+] )", below)[0]
             if kept == text:
                 self.narrates = True
             else:

@@ -6,7 +6,9 @@ from fixmine.mining._statement import sentences
 from fixmine.mining._statement.chatter import CHANGES_BEHAVIOUR, EDITS_CODE
 from fixmine.mining._statement.repeats import adds_to
 from fixmine.mining._statement.specific import has_content
-from fixmine.validation.gates._leakage.terms import LeakTerms
+from fixmine.validation.gates._leakage.names import TOKEN
+from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, squeeze
+from fixmine.validation.gates.change import QUOTED
 
 _NAME = re.compile(r"[A-Za-z_$][\w$]*(?:\.[A-Za-z_$][\w$]*)*")
 # A name outside backticks is one that no English word looks like.
@@ -29,6 +31,8 @@ _PARTS_OF_CODE = re.compile(
     r"|early[ -]return|(?:while|for)`?[ -]loop|helper|sentinel|optional chaining|local variable)s?\b"
 )
 _NOW_DOES = re.compile(r"\bnow\s+(?:\w+ly\s+)?(?:call|use|delegate|wrap|invoke|go|goe)s?\b")
+_NOW_TAKES = re.compile(rf"({_CODE.pattern}) now (?:takes|passes|forwards|receives)\b")
+_SUBSTITUTES = re.compile(r"(?i)\W*(?:us(?:e|ing)|(?:chang|switch|replac|swapp?)(?:e|ed|ing)?)\b(.*)", re.S)
 _TELLS_HOW = re.compile(
     r"(?i)\W*(?:(?:this|it|that) (?:is|was) (?:achieved|done|fixed|solved|implemented|accomplished) (?:by|with|via)"
     r"|(?:(?:we|i|this) )?(?:fix|solv|resolv|address|restor|do)\w* (?:(?:this|it|that|so|the \w+) )?by \w+ing"
@@ -44,7 +48,7 @@ _PURPOSE = re.compile(
 )
 
 
-def without_edit(sentence: str, rest: str, hidden: LeakTerms) -> str:
+def without_edit(sentence: str, rest: str, hidden: LeakTerms, gets_examples: bool = False) -> str:
     """What a sentence that tells the edit says besides, if the `rest` of the statement does not say it."""
     masked = _CODE.sub(lambda code: "x" * len(code[0]), sentence)
     heads = [sentence[: cut.start()].rstrip(",") + "." for cut in _CLAUSE.finditer(masked)][::-1]
@@ -57,23 +61,42 @@ def without_edit(sentence: str, rest: str, hidden: LeakTerms) -> str:
         heads.append(unplaced)
     if purpose and (kind := purpose.lastgroup):
         clause = sentence[purpose.start(kind) :]
-        heads.append(f"Wanted: {clause}" if kind == "result" else sentences.capitalized(clause))
+        # Its subject went with the edit.
+        if not re.match(r"(?:it|they|this|that|these|both)\b", clause):
+            heads.append(f"Wanted: {clause}" if kind == "result" else sentences.capitalized(clause))
     standing = (head for head in heads if len(head.split()) > 2 and has_content(head))
     if kept := next((head for head in standing if not tells_edit(head, hidden) and adds_to(head, rest)), ""):
         return kept
-    # Wording alone is too weak a sign to take a task's only description.
+    # Wording alone is too weak a sign to take a task's only description. And examples will take its place.
     is_certain = _names(sentence) & (hidden.places | hidden.means | hidden.inner_names)
-    return "" if is_certain or has_content(rest) else sentence
+    return "" if (is_certain and not gets_examples) or has_content(rest) else sentence
 
 
-def tells_edit(sentence: str, hidden: LeakTerms) -> bool:
+def tells_edit(sentence: str, hidden: LeakTerms, is_title: bool = True) -> bool:
     """Whether a sentence names what the fix made up, or says what to call or where. Asking for behaviour does not."""
     text = " ".join(sentence.split())
-    if _words(text) & hidden.inner_names or _TELLS_HOW.match(text):
+    if _words(text) & hidden.inner_names or _TELLS_HOW.match(text) or _quotes_faulty_code(text, hidden):
         return True
+    if (takes := _NOW_TAKES.match(text)) and _words(takes[1]) & hidden.untested:
+        return True
+    if (order := _SUBSTITUTES.match(text)) and not _words(text) & hidden.interface:
+        # A title may ask for an argument to be used. After the problem is told, the same words are the patch.
+        tokens = set(TOKEN.findall(order[1])[:3]) & hidden.written
+        if tokens & hidden.means or (tokens and not is_title):
+            return True
     masked = _CODE.sub(lambda code: "x" * len(code[0]), text)
     starts = [0, *(cut.end() for cut in _CLAUSE.finditer(masked))]
     return any(_is_edit(text[start:], hidden) for start in starts)
+
+
+def _quotes_faulty_code(text: str, hidden: LeakTerms) -> bool:
+    """Whether it quotes an expression that the fix replaces. A plain call is more likely a way to see the fault."""
+    quoted = (found[2] for found in QUOTED.finditer(re.sub(r"(?<=\w)'(?=\w)", "", text)))
+    return any(
+        is_substantial(code) and re.search(r" [-+*/%<>=!&|]+ ", code) and squeeze(code) in hidden.removed
+        for code in quoted
+        if squeeze(code) not in hidden.after
+    )
 
 
 def _is_edit(clause: str, hidden: LeakTerms) -> bool:

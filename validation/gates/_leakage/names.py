@@ -1,5 +1,6 @@
 """Sort the names in a fix into those that users and tests see, and those that only its author needs."""
 
+import keyword
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from fixmine.mining._statement.docstrings import is_user_page
 from fixmine.records import Task
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
+TOKEN = re.compile(rf"{_WORD.pattern}|[<>=!]==?|[<>]|\?[.?]|&&|\|\||//")
 _DOTTED = re.compile(r"[A-Za-z_$][\w$]*(?:\.[A-Za-z_$][\w$]*)*")
 _STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _ASSIGNED = re.compile(r"(?m)^\s+(?:(?:const|let|var|for) )?([a-z]\w{2,})(?:: [^=\n]+)?(?: :?= | in )")
@@ -27,6 +29,7 @@ class FixNames:
         self, task: Task, snapshot: bytes, source: Sequence[Revision], added: str, published: str
     ) -> None:
         self._source, self._added = source, added
+        self._removed = "".join(line for each in source for edit in each.diff.edits for line in edit.removed)
         tests = "".join(
             line for file in diffs.parse(task.test_patch) for edit in file.edits for line in edit.added
         )
@@ -73,8 +76,7 @@ class FixNames:
 
     def means(self) -> set[str]:
         """What the fix starts or stops calling, if that is no part of the project's interface."""
-        removed = "".join(line for each in self._source for edit in each.diff.edits for line in edit.removed)
-        changed = _dotted(_STRING.sub("", self._added)) ^ _dotted(_STRING.sub("", removed))
+        changed = _dotted(_STRING.sub("", self._added)) ^ _dotted(_STRING.sub("", self._removed))
         offered = {
             name
             for found in self._definitions
@@ -88,6 +90,19 @@ class FixNames:
             for name in changed - _dotted(self._told)
             if not _OUTCOME.fullmatch(name) and name.rpartition(".")[2] not in offered
         }
+
+    def written(self) -> set[str]:
+        """The names and operators that the fix's new lines have, and its old ones do not."""
+        new, old = (set(TOKEN.findall(_STRING.sub("", code))) for code in (self._added, self._removed))
+        return {token for token in new - old if not keyword.iskeyword(token)}
+
+    def untested(self) -> set[str]:
+        """The functions that the fix edits, and that the hidden tests reach only through others."""
+        edited = (
+            (each, found) for each in self._source if each.new for found in each.new.definitions.values()
+        )
+        functions = (found for each, found in edited if not each.added_lines.isdisjoint(found.lines))
+        return {found.name for found in functions if found.kind == "function"} - self._tested
 
     def interface(self) -> set[str]:
         """The new names that the tests use."""

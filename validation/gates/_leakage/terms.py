@@ -48,6 +48,11 @@ class LeakTerms:
     means: frozenset[str] = frozenset()
     # New names that the tests use.
     interface: frozenset[str] = frozenset()
+    # The names and operators that are new on the lines that the fix changes, and those lines as they were.
+    written: frozenset[str] = frozenset()
+    removed: str = ""
+    # Functions that the fix edits, and that the hidden tests never name.
+    untested: frozenset[str] = frozenset()
 
 
 def squeeze(code: str) -> str:
@@ -108,6 +113,11 @@ def leak_terms(task: Task, snapshot: bytes) -> LeakTerms:
         places=frozenset(known.places(nearby)),
         means=frozenset(known.means()),
         interface=frozenset(known.interface()),
+        written=frozenset(known.written()),
+        removed=squeeze(
+            "".join(line for each in source for edit in each.diff.edits for line in edit.removed)
+        ),
+        untested=frozenset(known.untested()),
     )
 
 

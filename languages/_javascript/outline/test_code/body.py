@@ -70,6 +70,9 @@ MakeStep = Callable[[str, Sequence[str], bool], Step]
 
 def assigned(statement: Node) -> list[str]:
     """The names that a statement declares, or gives a new value."""
+    if statement.type == "if_statement" and not field(statement, "alternative"):
+        inner = [assigned(each) for each in statements_of(field(statement, "consequence"))]
+        return [name for names in inner for name in names] if all(inner) else []
     left = field(expression_of(statement), "left")
     is_set = left is not None and holder(left).type == "assignment_expression" and is_name(left)
     return [text_of(left)] if is_set else declared(statement)

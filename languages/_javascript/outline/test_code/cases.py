@@ -22,6 +22,8 @@ from fixmine.languages._javascript.outline.test_code.forms import form_of
 from fixmine.languages._javascript.outline.test_code.names import (
     bound,
     declaration_of,
+    declared,
+    free_names,
     is_within,
     method_of,
     module_of,
@@ -98,7 +100,21 @@ def variables(assertion: Node, function: Node, is_test: Callable[[Node], bool]) 
             name = text_of(node) if node.type in ("identifier", "shorthand_property_identifier") else ""
             if name in names and declaration_of(name, node) == scope == declaration_of(name, assertion):
                 found[text_of(_widest(node))] = None
-    return [code for code in found if "\n" not in code]
+    used = free_names(function)
+    derived = [name for name in _derived(function, set(found)) if name in used]
+    return [code for code in (*found, *derived) if "\n" not in code]
+
+
+def _derived(test: Node, known: set[str]) -> Iterator[str]:
+    """The constants that the code around a test makes from a case's values alone, as in `const [a, b] = row`."""
+    roots = {re.split(r"\W", code)[0] for code in known}
+    for block in reversed([above for above in ancestors(test) if above.type == "statement_block"]):
+        for statement in (each for each in parts_of(block) if each.end_byte < test.start_byte):
+            names = free_names(statement) if statement.type == "lexical_declaration" else set()
+            tables = {name for name in names if _is_table(value_named(name, statement))}
+            if names & roots and names <= roots | tables:
+                roots.update(declared(statement))
+                yield from declared(statement)
 
 
 def cells(assertion: Node) -> Iterator[Node]:

@@ -27,6 +27,7 @@ _HOUSEKEEPING = re.compile(
     r"(\w+AllMocks|mock(Clear|Reset|Restore)|resetModules|setTimeout|timeout|done)\(\w*\);?$"
 )
 _SUPPORT = re.compile(r"(?!.*\b(src|lib|dist)/)\..*\b(utils?|helpers?|support|fixtures?|common|shared)\b.*")
+_FIXED = re.compile(r"(async )?function\b|class |const [\w$]+(: [^=]+)? = (async )?[({\[]")
 _OBVIOUS = re.compile(r"supertest|(.*/)?(\.{0,2}|src|lib|dist|index(\.\w+)?)/?")
 
 
@@ -53,7 +54,12 @@ def example(
             borrowed.add(name)
         elif _is_riddle(name, module, place):
             head.append(printed(place) if place.type == "import_statement" else f"const {printed(place)}")
-    return Example(finished("\n".join([*dict.fromkeys(head), code])), tuple(sorted(borrowed)))
+    shared = [*head, *(step.code for step in before if "\n" in step.code and _FIXED.match(step.code))]
+    return Example(
+        finished("\n".join([*dict.fromkeys(head), code])),
+        tuple(sorted(borrowed)),
+        tuple(map(finished, shared)),
+    )
 
 
 def _needed(

@@ -168,7 +168,9 @@ def _asked(name: str, given: list[Node]) -> tuple[str, str] | None:
     if name in _LISTS:
         return _LISTS[name], _code(given) or "no arguments"
     if name in _RELATIONS and given:
-        return _RELATIONS[name], _code(given[:1])
+        code = _code(given[:1])
+        # A list with no objects in it has to match whole.
+        return "" if name == "match object" and code[0] == "[" and "{" not in code else _RELATIONS[name], code
     return _STATES.get(name)
 
 

@@ -41,6 +41,7 @@ _CHECKS = re.compile(
     r"(?:.*\.)?_?assert\w*|self\._?(?:check|verify|validate|expect)\w*|(?:pytest\.)?(?:raises|warns)",
     re.DOTALL,
 )
+_EQUALS = re.compile(r"assert_equals?|eq_")
 FAILS = re.compile(r"(?:pytest\.|self\.)?fail\(|assert (?:False|0)\b|raise AssertionError")
 _CONSTANTS = ("none", "true", "false")
 _LITERALS = (*_CONSTANTS, "string", "concatenated_string", "integer", "float", "list", "dictionary", "tuple")
@@ -134,6 +135,8 @@ def _read(statement: Node, helpers: Mapping[str, Node]) -> _Reading | None:
     form, given = called.removeprefix("self.assert"), arguments(call)[0] if called else []
     if called.startswith("self.assert") and form in _RELATIONS and len(given) >= (1 if form in _UNARY else 2):
         return _compared(form, given[0], None if form in _UNARY else given[1])
+    if _EQUALS.fullmatch(called) and len(given) == 2 and not arguments(call)[1]:
+        return _compared("Equal", *given)
     helper = helpers.get(called.removeprefix("self."))
     asserts = helper is not None and re.search(r"\bassert|\braises\(", text_of(helper))
     return _Reading("runs", statement) if asserts or _CHECKS.fullmatch(called) else None

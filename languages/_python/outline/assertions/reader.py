@@ -118,7 +118,8 @@ class PythonTests:
         own = {name for name in re.findall(r"\bself\.\w+", code) if name in helpers or name not in free}
         for name in sorted(own & (free | {name for step in steps for name in step.defines}) - borrowed):
             code = re.sub(rf"\b{re.escape(name)}\b", name.removeprefix("self."), code)
-        return Example(code, tuple(sorted(borrowed)))
+        shared = (each for each in definitions if "\n" in each or re.match(r"[A-Z_]+ = |from ", each))
+        return Example(code, tuple(sorted(borrowed)), tuple(shared))
 
     def _aliases(self, wanted: Collection[str]) -> Iterator[str]:
         for node in parts(self._root):
@@ -173,7 +174,9 @@ def _silent_fixtures(function: Node, helpers: Mapping[str, tuple[Node, Collectio
     """Those that a test has only for their effect. One that all tests have counts if an agent cannot see it."""
     marks = re.findall(r"usefixtures\((.*)\)", "\n".join(map(text_of, examples.decorators(function))))
     found = set(re.findall(r"\w+", " ".join(marks)))
-    found |= (set(parameters(function)) - names(field(function, "body") or function)) & helpers.keys()
+    unnamed = (set(parameters(function)) - names(field(function, "body") or function)) & helpers.keys()
+    # One that returns something is there for that, and the test has only forgotten to use it.
+    found |= {name for name in unnamed if not re.search(r"\breturn \w+\s*\Z", text_of(helpers[name][0]))}
     for name, (node, new) in helpers.items():
         is_automatic = _is_fixture(node) and "autouse=True" in text_of(node).partition("def ")[0]
         if is_automatic and not scope_of(node) and any(line in new for line in lines_of(node)):
