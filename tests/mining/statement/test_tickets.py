@@ -179,8 +179,8 @@ def test_sentences(pieces):
         (f"{TITLE}\n\n## Checklist for 4\n\n- [x] Update [the\nfix](https://acme.io/a)", TITLE),
         (f"{TITLE}\n\n## Summary\n\nA blank line is lost.", f"{TITLE}\n\nA blank line is lost."),
         (
-            f"{TITLE}\n\nIt raised KeyError\n(#2). Nothing was saved.",
-            f"{TITLE}\n\nIt raised KeyError. Nothing was saved.",
+            f"{TITLE}\n\nIt raised E\n(#2). Nothing was saved.",
+            f"{TITLE}\n\nIt raised E. Nothing was saved.",
         ),
         ("Keep rows[i][j] in [`csv.export`][csv.export]", "Keep rows[i][j] in `csv.export`"),
     ],

@@ -285,7 +285,7 @@ def test_another_way_to_call_is_shown_and_other_data_is_not(tmp_path):
 def test_a_result_with_several_items_is_shown_with_the_doc_comment_s_word_on_order(tmp_path):
     source = (
         SHOP
-        + '\n\ndef names(text):\n    """Its words.\n\n    They are sorted by length, longest first.\n    """\n'
+        + '\n\ndef names(text):\n    """Words.\n\n    They are sorted by length, longest first.\n    """\n'
     )
     source += "    return sorted(text.split(), key=len)[::-1]\n"
     tests = (
