@@ -178,6 +178,20 @@ def test_an_instrumented_file_parses_and_keeps_its_lines(path):
 
 
 EXAMPLES = {
+    "what may set a watched variable stays": (
+        """
+        it('a', () => {
+          let called = false
+          hooks.start = () => {
+            expect(1).toBe(1)
+            called = true
+          }
+          const app = new App()
+          expect(called).toBe(SHOWN)
+        })
+        """,
+        "let called = false\nhooks.start = () => {\n  called = true\n}\nconst app = new App()\ncalled\n// Note",
+    ),
     "the other calls of a function that makes tests are left out": (
         """
         function check(n) {

@@ -294,3 +294,15 @@ def test_a_result_with_several_items_is_shown_with_the_doc_comment_s_word_on_ord
     said = examples(published(built(tmp_path, source, tests, "Add `names`, to split a label")))
     assert "They are sorted by length, longest first." in said
     assert "# Expected: ['bb', 'a']" in said
+
+
+def test_long_set_up_is_written_out_once(tmp_path):
+    rates = "    rates = dict(\n        a=11,\n        b='x',\n        c=0,\n    )\n"
+    tests = (
+        f"def test_heavy():\n{rates}    assert shop.shipping(rates['a']) == 9\n\n"
+        f"def test_label():\n{rates}    assert shop.label(rates['b']) == 'X'\n"
+    )
+    source = HEAVY.replace("return name", "return name.upper()")
+    said = examples(published(built(tmp_path, source, tests, f"{TITLE}, and `label` in capitals")))
+    assert said.count("a=11") == 1
+    assert "# As above: rates = dict( …\nshop.label(rates['b'])" in said

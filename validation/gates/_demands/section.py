@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fixmine.languages._contract.assertions import Example
 from fixmine.mining._statement.chatter import CHANGES_BEHAVIOUR
 from fixmine.mining._statement.clean import clean
 from fixmine.mining._statement.sentences import SYMPTOM, split
@@ -21,6 +22,8 @@ _MAX_NOW, _MAX_SENTENCES = 160, 8
 _LEAD_IN = re.compile(
     r"(?i)^(?:tests?|checks?|verif(?:y|ies)|ensures?|asserts?|make sure)\b(?: that| for|:)? *"
 )
+# A line at the margin, three or more that are indented, and a closing bracket.
+_LONG_STATEMENT = re.compile(r"(?m)^\S.*(?:\n[ \t].*){3,}\n[)\]}].*")
 _LACKS = re.compile(
     r"ImportError|has no attribute|is not (?:a function|a constructor|defined)|does not provide"
 )
@@ -72,11 +75,7 @@ def write(
             for need, others in variants.items()
         }
         example = case.file.example(notes, case.seen.variables)
-        code = example.code
-        for helper in said.intersection(example.helpers):
-            code = code.replace(f"{helper}\n", "", 1)
-        said.update(example.helpers)
-        code = without_secrets(code)
+        code = without_secrets(_without_repeats(example, said))
         examples |= dict.fromkeys(
             [*variants, *(each.need for own in variants.values() for each in own)], code
         )
@@ -111,6 +110,24 @@ def symptom(needs: Sequence[Need]) -> str:
     if len(errors) == 1 and (error := errors.pop()).startswith("raises "):
         return f"Unexpected {error.removeprefix('raises ')} from {names}"
     return f"Wrong result from {names}"
+
+
+def _without_repeats(example: Example, said: set[str]) -> str:
+    """The code without the helpers that were `said` before, and with one line for each long statement that was."""
+    code = example.code
+    for helper in sorted(said.intersection(example.helpers), key=len, reverse=True):
+        code = code.replace(f"{helper}\n", "", 1)
+    said.update(example.helpers)
+    comment = re.search(r"(\S+) Expected: ", code)
+    for statement in _LONG_STATEMENT.findall(code):
+        if statement in said and comment and comment[0] not in statement and not _is_subject(statement, code):
+            code = code.replace(statement, f"{comment[1]} As above: {statement.splitlines()[0]} …", 1)
+        said.add(statement)
+    return code
+
+
+def _is_subject(statement: str, code: str) -> bool:
+    return bool(re.match(r"\n\S+ (?:Now|Expected): ", code.partition(statement)[2]))
 
 
 def _fenced(code: str, language: str = "") -> str:
@@ -152,7 +169,7 @@ def _as_variant(need: Need, first: Case) -> _Variant | None:
 
 
 def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
-    """What the base does, if that is short. That it lacks a new name is `said` once."""
+    """What the base does, if that is short. A missing name, or an error on the way, is `said` once."""
     case = need.case
     now = " ".join(case.now.splitlines())
     new = (found.name for _, found in fix.new_definitions if not fix.had(found.name))
@@ -167,7 +184,11 @@ def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
     is_above = (
         not case.is_reached and not case.subject.isidentifier() and not mentions(case.subject, need.entry)
     )
-    return f"the code above {now}" if now and is_above else now
+    if not (now and is_above):
+        return now
+    is_said = now in said
+    said.add(now)
+    return "" if is_said else f"the code above {now}"
 
 
 def _notes(need: Need, variants: Sequence[_Variant], now: str) -> list[str]:

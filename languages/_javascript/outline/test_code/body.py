@@ -159,7 +159,8 @@ class Body:
                 self._notes(held) if holder(holder(held.node)) == statement and declared(statement) else ""
             )
         calls = _calls(statement)
-        acts = (is_watched and bool(calls)) or any(_CHANGES.fullmatch(method_of(call)) for call in calls[:1])
+        runs = calls or any(each.type == "new_expression" for each in nodes_in(statement))
+        acts = (is_watched and bool(runs)) or any(_CHANGES.fullmatch(method_of(call)) for call in calls[:1])
         return self._step(code, names, not names or acts or self._shows(statement)) if code else None
 
     def _matters(self, site: Site, is_watched: bool) -> bool:
@@ -230,7 +231,10 @@ class Body:
         if node.type == "call_expression" and callee(node) in self._test.done:
             return "{}" if holder(node).type == "arrow_function" else None
         if node.type == "statement_block" and self._asserts(node):
-            return braced("\n".join(step.code for step in needed_steps(self._steps(node), ())[0]))
+            # It may set what a later assertion looks at.
+            read = {name for site in self._shown for name in free_names(site.form.subject or site.node)}
+            outer = read.difference(*map(declared, parts_of(node)))
+            return braced("\n".join(step.code for step in needed_steps(self._steps(node), outer)[0]))
         if node.type.endswith("_statement") and holder(node).type == "statement_block":
             return "" if is_plumbing(node, self._test) else None
         is_body = node in (field(node.parent, "body"), field(node.parent, "consequence"))
