@@ -32,7 +32,8 @@ _UPKEEP = re.compile(
     r"|(?:bump|upgrade|update) (?:all |the )?(?:dependencies|deps|requirements)\W*$)"
 )
 _DROPS_VERSION = re.compile(
-    r"(?i)(?:drop|remov)\w* support for (?:python|node\S*|[\w-]+(?= [\d.]+,? .*\bEOL\b))\W*\d"
+    r"[\w-]+ ?>= ?[\d.]+ is (?:now )?(?:supported|required)\W*$|"
+    r"(?:[Dd]rop|[Rr]emov)\w* support for (?:[Pp]ython|[Nn]ode\S*|[\w-]+(?= [\d.]+,? .*\bEOL\b))\W*\d"
 )
 # One word after "and" only continues a list.
 _CLAUSES = re.compile(rf"(?i); |\. | [-+&] |(?:,? and|,) (?![^\s,;]+(?:$|[,;]| and )|(?:{_TOPIC})\b|and )")

@@ -125,6 +125,8 @@ def test_a_changelog_entry_does_not_make_a_small_fix_cosmetic(tmp_path):
         "Use `ruff` for linting",
         "Bump requests from 2.1 to 2.32.0",
         "Fix mypy errors",
+        "Drop support for Python 3.8.",
+        "attrs>=24.1 is required.",
     ],
 )
 def test_upkeep(sentence):

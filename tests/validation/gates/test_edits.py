@@ -116,3 +116,9 @@ def test_a_title_with_nothing_else(check, title, statement, findings):
 def test_a_title_that_examples_will_replace_costs_no_task(check):
     [finding] = check("Use `lstrip` in Scanner.__init__", PYTHON, gets_examples=True).findings
     assert (finding.reason, finding.grave) == ("leak", False)
+
+
+@pytest.mark.parametrize("gets_examples", [True, False])
+def test_no_sentence_is_cut_at_a_minus_sign(check, gets_examples):
+    sentence = "The most that fits is 2 ** bits - 1, but the guard had 'size > 2 ** bits'."
+    assert check(f"{PROBLEM}\n\n{sentence}", BOUND, gets_examples).task.problem_statement == PROBLEM

@@ -107,8 +107,7 @@ def _said(
         need: ("statement", text) for need, text in passages.items()
     }
     if shown := [need for need in chosen if not passages[need]]:
-        hidden = [need for need in needs if need not in passages]
-        text, examples = section.write(shown, hidden, fix, task.problem_statement)
+        text, examples = section.write(shown, fix, task.problem_statement)
         grounds |= {need: ("example", code) for need, code in examples.items()}
         task = replace(task, problem_statement=f"{task.problem_statement}\n\n{text}")
     note = (

@@ -18,7 +18,7 @@ from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix, mentions
 
 HEADING = _added.EXAMPLES
-_MAX_NOW, _MAX_SENTENCES = 160, 8
+_MAX_NOW = 160
 _LEAD_IN = re.compile(
     r"(?i)^(?:tests?|checks?|verif(?:y|ies)|ensures?|asserts?|make sure)\b(?: that| for|:)? *"
 )
@@ -59,10 +59,8 @@ def expectation(case: Case) -> str:
     return f"{assertion.relation} {case.expected}".strip()
 
 
-def write(
-    shown: Sequence[Need], hidden: Sequence[Need], fix: ParsedFix, statement: str
-) -> tuple[str, dict[Need, str]]:
-    """The section, and the example of each case in it. The `hidden` cases give their titles, if those add anything."""
+def write(shown: Sequence[Need], fix: ParsedFix, statement: str) -> tuple[str, dict[Need, str]]:
+    """The section, and the example of each case in it."""
     examples: dict[Need, str] = {}
     borrowed: dict[str, str] = {}
     # A caption, the language, and the examples under it.
@@ -96,10 +94,6 @@ def write(
     for path in dict.fromkeys(borrowed.values()):
         listing = ", ".join(f"`{name}`" for name in sorted(borrowed) if borrowed[name] == path)
         paragraphs.append(f"For {listing}, see the tests in `{path}`.")
-    if titles := list(
-        _sentences((_title(need.case) for need in hidden), "\n".join([told, *examples.values()]), fix)
-    ):
-        paragraphs.append("Also:" + "".join(f"\n- {title}" for title in titles[:_MAX_SENTENCES]))
     return "\n\n".join(paragraphs), examples
 
 
@@ -138,7 +132,7 @@ def _fenced(code: str, language: str = "") -> str:
 def _title(case: Case) -> str:
     """A new test's title, if it claims something. An old test's is about something else than the change."""
     title = re.sub(r"(?i)(^|, )should\b", r"\1it should", _LEAD_IN.sub("", case.assertion.title))
-    is_claim = SYMPTOM.search(title) or CHANGES_BEHAVIOUR.match(title)
+    is_claim = len(title.split()) > 5 and (SYMPTOM.search(title) or CHANGES_BEHAVIOUR.match(title))
     return title if is_claim and case.file.is_added(case.assertion) else ""
 
 
@@ -222,7 +216,7 @@ def _sentences(texts: Iterable[str], told: str, fix: ParsedFix) -> Iterator[str]
         is_sentence = (
             len(sentence.split()) >= 4 and has_content(sentence) and not _ABOUT_TESTING.search(sentence)
         )
-        if is_sentence and len(fresh) >= max(2, len(words) / 2) and len(sentence) <= 240:
+        if is_sentence and len(fresh) >= max(3, len(words) / 2) and len(sentence) <= 240:
             told += f"\n{sentence}"
             is_plain = re.match(r"[a-z]+ ", sentence) and not fix.defines(sentence.split()[0])
             yield f"{sentence[0].upper() if is_plain else sentence[0]}{sentence[1:]}."

@@ -13,7 +13,9 @@ from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, l
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
 NARRATES = "its statement tells how the fix was made"
-_CLAUSE = re.compile(r"[;:] | [-–—]{1,2} |, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )")
+_CLAUSE = re.compile(
+    r"[;:] | [-–—]{1,2} (?!\d)|, (?=so |and |as |which |see |use |covered|tested)| (?=by \w+ing )"
+)
 _CALL = re.compile(r"[A-Za-z][\w.]*\([^()]*\)")
 _ABOUT_TESTS = re.compile(
     r"(?i)\W*(?:(?:also|i|we|this|it|is|the|a|new) )*(?:add|see|run|cover|test|regression|updat|skip|includ|verif"

@@ -40,7 +40,7 @@ _TELLS_HOW = re.compile(
     r"|(?:the|this|my) (?:fix|solution) (?:is|was) to|to (?:fix|solve) (?:this|it|that))\b"
 )
 _BY_DOING = re.compile(r"\sby\s+(?:\w+ly\s+|first\s+)?\w+ing\s")
-_CLAUSE = re.compile(rf"[;:]\s|\s[-–—]{{1,2}}\s|,\s(?=(?:so|and|which)\s)|(?={_BY_DOING.pattern})")
+_CLAUSE = re.compile(rf"[;:]\s|\s[-–—]{{1,2}}\s(?!\d)|,\s(?=(?:so|and|which)\s)|(?={_BY_DOING.pattern})")
 _PURPOSE = re.compile(
     r",?\s(?:so\s+(?!by\b)(?:that\s+)?(?P<result>.+)|(?:because|(?<=,\s)since)\s+(?P<cause>.+)"
     r"|(?:in order )?to\s+(?P<aim>(?:allow|avoid|ensure|fix|handle|keep|preserve|prevent|stop|support)\s.+))",
@@ -50,6 +50,9 @@ _PURPOSE = re.compile(
 
 def without_edit(sentence: str, rest: str, hidden: LeakTerms, gets_examples: bool = False) -> str:
     """What a sentence that tells the edit says besides, if the `rest` of the statement does not say it."""
+    # A part of a sentence may be false or broken by itself, and examples will say what is wanted.
+    if gets_examples and has_content(rest):
+        return ""
     masked = _CODE.sub(lambda code: "x" * len(code[0]), sentence)
     heads = [sentence[: cut.start()].rstrip(",") + "." for cut in _CLAUSE.finditer(masked)][::-1]
     # "Strip the mark in `_read`" asks for behaviour, once the place is gone.
@@ -64,7 +67,11 @@ def without_edit(sentence: str, rest: str, hidden: LeakTerms, gets_examples: boo
         # Its subject went with the edit.
         if not re.match(r"(?:it|they|this|that|these|both)\b", clause):
             heads.append(f"Wanted: {clause}" if kind == "result" else sentences.capitalized(clause))
-    standing = (head for head in heads if len(head.split()) > 2 and has_content(head))
+    standing = (
+        head
+        for head in heads
+        if len(head.split()) > 2 and has_content(head) and head.count("(") == head.count(")")
+    )
     if kept := next((head for head in standing if not tells_edit(head, hidden) and adds_to(head, rest)), ""):
         return kept
     # Wording alone is too weak a sign to take a task's only description. And examples will take its place.
