@@ -310,4 +310,4 @@ class RepoResult:
     # The fix commits of published tasks that the mined branch no longer holds, as after a forced push.
     rewritten: tuple[str, ...] = ()
     # What this build gives its tasks as their `code_version`.
-    code_version: int = 0
+    code_version: int = field(default=0, kw_only=True)

@@ -53,7 +53,9 @@ def pending_candidates(
         *(task.fix_commit for task in published_tasks if task.review),
     }
     if window.limit is None:
-        due |= {task.fix_commit for task in published_tasks if task.code_version < stage_runner.code_version}
+        older = (task for task in published_tasks if task.code_version < stage_runner.code_version)
+        # A commit that a forced push took off the branch can no longer be mined as the change that it was.
+        due |= {task.fix_commit for task in older}.difference(mined[0].rewritten)
     seen = {row.fix_commit for row in mined[0].ledger}
     if not window.commits and (outside := set(filter(None, map(mirror.resolve, due - seen))) - seen):
         mined.append(mine_window(Window(commits=tuple(sorted(outside)))))

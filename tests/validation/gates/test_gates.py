@@ -47,7 +47,7 @@ def review(tmp_path, built, entry):
 
 @pytest.mark.parametrize("python", ["3.12", "3.11"])
 def test_a_good_task_is_published_as_it_is(tmp_path, python):
-    message = f"{STATEMENT} So `shipping(12)` should be 10."
+    message = f"{STATEMENT} So `shipping(11)` should be 9."
     tests = suite("assert shipping(10) == 5", "assert shipping(11) == 9", "assert shipping(20) == 18")
     task = published(gated(tmp_path, tests=tests, message=message, base=BASE | {".python-version": python}))
     assert (task.problem_statement, task.flags, task.dropped_tests, task.trust) == (
@@ -75,7 +75,7 @@ def test_tests_that_let_wrong_fixes_pass_are_weak_and_the_survivors_are_shown(tm
     assert any("+        return weight + 2" in line for line in refusal.evidence)
 
     task = published(gated(tmp_path / "b", tests=loose, strength={}, gates={"weak-grader": "flag"}))
-    assert task.flags == ("weak-grader",)
+    assert task.flags == ("all-cases-shown", "weak-grader")
     assert len(task.surviving_patches) == task.wrong_patches_tried - task.wrong_patches_rejected > 2
 
 
