@@ -306,3 +306,15 @@ def test_long_set_up_is_written_out_once(tmp_path):
     said = examples(published(built(tmp_path, source, tests, f"{TITLE}, and `label` in capitals")))
     assert said.count("a=11") == 1
     assert "# As above: rates = dict( …\nshop.label(rates['b'])" in said
+
+
+def test_a_branch_that_only_the_last_row_of_a_long_table_takes_is_shown(tmp_path):
+    source = HEAVY.replace("    if", "    if weight * 2 == 802:\n        return 'no'\n    if")
+    tests = """
+        @pytest.mark.parametrize(("weight", "cost"), [*((n, n - 2) for n in range(11, 400)), (401, "no")])
+        def test_heavy(weight, cost):
+            assert shop.shipping(weight) == cost
+    """
+    task = published(built(tmp_path, source, tests))
+    assert "shop.shipping(401)\n# Now: 5\n# Expected: 'no'" in examples(task)
+    assert len(task.FAIL_TO_PASS) == 390

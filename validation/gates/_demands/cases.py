@@ -142,6 +142,7 @@ def observe(
 ) -> list[Case]:
     """The cases of these tests. One that has no assertion we can observe, or fails when observed, gives none."""
     task = grader.task
+    failing = set(task.FAIL_TO_PASS)
     observer = grader.of(replace(task, test_patch=_instrumented(task.test_patch, fix, files)))
 
     def run(patch: str, selected: Sequence[str], trace: Lines, patience: float | None = None) -> Run:
@@ -149,9 +150,10 @@ def observe(
         return observer.run(patch, selection, replace(grader.bounds, patience=patience), resume=True).run
 
     after = run(task.patch, selected := tests, wanted_lines(fix))
-    if not after.passed.issuperset(set(tests).intersection(task.FAIL_TO_PASS)):
+    if not after.passed.issuperset(failing.intersection(tests)):
         # Tracing may break a test, and a test may need the others in its file.
-        selected = [test for test in task.listed_tests if file_of(test) in files_of(tests)]
+        paths = set(files_of(tests))
+        selected = [test for test in task.listed_tests if file_of(test) in paths]
         after = run(task.patch, selected, {})
     patience = 10 + 10 * max(after.seconds.values(), default=0)
     before = run("", selected, {}, patience)
@@ -160,8 +162,8 @@ def observe(
     return [
         case
         for test in tests
-        if test in after.passed and (home := home_of(test, files))
-        for case in _cases(test, home, after, (before, again), test in task.FAIL_TO_PASS)
+        if after.results.get(test) == "passed" and (home := home_of(test, files))
+        for case in _cases(test, home, after, (before, again), test in failing)
     ]
 
 
@@ -225,7 +227,7 @@ def _outcomes(
         place = each.key, each.number
         outcomes[place] = None if each.held else "" if is_secondary else _now(each, file, values.get(place))
         has_failed = has_failed or (not each.held and file.assertions[each.key].kind == "raises")
-    if test in before.passed or not observed:
+    if before.results.get(test) == "passed" or not observed:
         return outcomes
     places = [(each.key, each.number) for each in observed]
     unreached = [place for place in places if place not in outcomes]

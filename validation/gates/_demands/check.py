@@ -39,21 +39,26 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
         detail = "its tests are in a language whose assertions cannot be read"
         return Checked(replace(task, trust=None), (Finding("untraced", detail, grave=False),))
     visible = _visible(task.FAIL_TO_PASS, files, fix)
-    tests = [test for test in task.listed_tests if test in own.difference(visible) and home_of(test, files)]
+    own -= set(visible)
+    tests = [test for test in task.listed_tests if test in own and home_of(test, files)]
     cases = sorted(observe(grader, fix, files, tests), key=lambda case: (case.file.path, case.assertion.test))
     needs = list(_needs(cases, FactFinder(fix)))
+    examined = {need.case for need in needs}
+    unexamined = [case for case in cases if not case.is_old and case not in examined]
 
     dropped = dict.fromkeys(
-        sorted(set(task.FAIL_TO_PASS).difference(visible, (n.case.test for n in needs))), _UNREAD
+        sorted(set(task.FAIL_TO_PASS).difference(visible, (c.test for c in cases if not c.is_old))), _UNREAD
     )
     other_work = second_change(needs, task.problem_statement)
-    dropped |= dict.fromkeys((need.case.test for need in other_work), _SECOND)
+    dropped |= dict.fromkeys(_tests_of(other_work, unexamined), _SECOND)
     while True:
         needs = [need for need in needs if need.case.test not in dropped]
         chosen, untold = choose(needs)
         if not untold:
             break
-        dropped |= dict.fromkeys((need.case.test for need in needs if need.facts & untold), _UNSAID)
+        dropped |= dict.fromkeys(
+            _tests_of([need for need in needs if need.facts & untold], unexamined), _UNSAID
+        )
     if dropped.keys() >= set(task.FAIL_TO_PASS):
         first = task.FAIL_TO_PASS[0]
         detail = f"no fail-to-pass test can be described: for {first}, {dropped[first]}"
@@ -87,13 +92,23 @@ def _visible(tests: Sequence[str], files: Mapping[str, TestFile], fix: ParsedFix
 
 
 def _needs(cases: Sequence[Case], finder: FactFinder) -> Iterator[Need]:
-    counts: Counter[object] = Counter()
-    tests: set[str] = set()
+    alike: dict[object, list[Case]] = defaultdict(list)
     for case in (case for case in cases if not case.is_old):
-        counts[case.file, case.assertion] += 1
-        if counts[case.file, case.assertion] <= _MAX_CASES or case.test not in tests:
-            tests.add(case.test)
-            yield finder.need(case)
+        alike[case.file, case.assertion].append(case)
+    for members in alike.values():
+        # A spread of a long table, with every set of the fix's lines that its cases run.
+        spread = {
+            *members[:: -(-len(members) // _MAX_CASES)],
+            *{case.lines: case for case in members[::-1]}.values(),
+        }
+        yield from (finder.need(case) for case in members if case in spread)
+
+
+def _tests_of(needs: Sequence[Need], unexamined: Sequence[Case]) -> list[str]:
+    """The cases that were passed over go with the others of their assertion."""
+    assertions = {(need.case.file, need.case.assertion) for need in needs}
+    alike = (case.test for case in unexamined if (case.file, case.assertion) in assertions)
+    return [*(need.case.test for need in needs), *alike]
 
 
 def _said(
