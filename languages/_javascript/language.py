@@ -26,7 +26,8 @@ LANGUAGE = Language(
         test_support=rf"[^/]*\.snap|(setupTests|(jest|vitest)\.setup)\.{_SCRIPT}",
         test_folders=r"(?i:__(tests?|specs?|mocks|snapshots|fixtures|testfixtures)__|cypress)",
         tooling=r"bun\.lockb|npm-shrinkwrap\.json|package\.json|[jt]sconfig[^/]*\.json|pnpm-workspace\.yaml"
-        rf"|(jest|vitest|eslint|prettier|playwright|karma)\.conf(ig)?\.({_SCRIPT}|json)",
+        rf"|(jest|vitest|eslint|prettier|playwright|karma)\.conf(ig)?\.({_SCRIPT}|json)"
+        rf"|[^/]*\.bench(mark)?\.{_SCRIPT}",
         top_tooling=rf"[^/]*\.config\.{_SCRIPT}",
         other_folders="node_modules",
     ),

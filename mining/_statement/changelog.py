@@ -42,10 +42,14 @@ def entries(path: str, content: str, edits: Sequence[Edit]) -> list[Entry]:
     added = set(added_lines(edits))
     removed = _words(" ".join(line for edit in edits for line in edit.removed))
     lines = content.replace("\r", "").split("\n")[: max(added, default=0) + 50]
+    # What an earlier release says too is a part of the form, such as "No breaking changes."
+    old = {_words(line) for number, line in enumerate(content.split("\n"), 1) if number not in added}
     return [
         entry
         for numbers, entry in _items(path, lines)
-        if 2 * len(added.intersection(numbers)) >= len(numbers) and _words(entry.text) not in removed
+        if 2 * len(added.intersection(numbers)) >= len(numbers)
+        and (words := _words(entry.text)) not in removed
+        and words not in old
     ]
 
 
@@ -76,8 +80,10 @@ def _items(path: str, lines: Sequence[str]) -> Iterator[tuple[list[int], Entry]]
         line, start = lines[index], index
         index += 1
         underlined = index < len(lines) and _RULE.fullmatch(lines[index])
-        if line.strip() and (underlined or re.fullmatch(r"#+ .*|\*\*[^*]+\*\*:?\s*|\w[\w ]{,20}:\s*", line)):
-            section = re.sub(r"^\W+|\W+$", "", line)
+        if line.strip() and (
+            underlined or re.fullmatch(r"#+ .*|_?\*\*[^*]+\*\*_?:?\s*|\w[\w ]{,20}:\s*", line)
+        ):
+            section = re.sub(r"^[\W_]+|[\W_]+$", "", line)
             continue
         if not line.strip() or _RULE.fullmatch(line) or _BOILERPLATE.match(line):
             continue

@@ -59,6 +59,7 @@ _REMARK = re.compile(
     r"|\W*(?:disclosure|bundle(?: size)?|per review|address(?:es|ed)? review\w*(?: feedback)?|squashed by)\b[: ]"
     r"|.{0,60}\b(?:with|by|using)\s+\[?(?:claude|copilot|codex|chatgpt|cursor|gemini)\b"
     r"|.*(?:\b(?:the new test|this branch|previous commit|during development)\b|\s[+-]\d[\d.,]* ?k?B\b)"
+    r"|\W*typos? in\b|\W*no breaking changes?\b"
     r"|While (?:here|at it)\b|I (?:used this opportunity|also|thus|think this|hope)\b"
 )
 # Subjects about the work on a branch, not about the problem.

@@ -92,7 +92,8 @@ def statement_of(
     parts += logged
     parts += _from_commits(messages, title, "\n".join(part.text for part in parts), is_logged=bool(logged))
     statement = "\n\n".join([reported, *_without_repeats(_fullest(parts), reported)]).strip("\n")
-    statement = _CAPTION.sub("", statement) or _headline(title)
+    # A list of one item is no title.
+    statement = re.sub(r"\A[-*+] (?=.*(?:\n\n|\Z))", "", _CAPTION.sub("", statement)) or _headline(title)
     return "\n\n".join(filter(None, [statement, *_from_documentation(documented, statement, bool(logged))]))
 
 
@@ -124,7 +125,9 @@ def _title(title: str) -> _Part:
 def _description(text: str, title: str) -> _Part:
     def product_only(sentence: str) -> str:
         sentence = chatter.without_asides(sentence)
-        return "" if chatter.is_about_work(sentence, title) else sentence
+        # Such as "blocks", once the link after it is gone.
+        is_fragment = re.fullmatch(r"[a-z][a-z\s]*", sentence) and not has_content(sentence)
+        return "" if is_fragment or chatter.is_about_work(sentence, title) else sentence
 
     text = sections.rewritten(clean(text), product_only, with_sequels=True)
     blocks = list(markdown.blocks(text))

@@ -19,7 +19,8 @@ src/attestation/keys.py cmd/main.go src/contests/entry.py src/main/java/ABTest.j
 lib/openapi/spec.rb Acme.Contests/Entry.cs src/privacy.ts"""
 OTHER = """README.md CHANGES.rst docs/conf.py docs/api.rst .github/workflows/ci.yml uv.lock package-lock.json
 go.sum pyproject.toml setup.py tox.ini requirements/dev.txt changelog.d/12.bugfix.rst news/12.bugfix LICENSE
-.changeset/red-fox.md examples/demo.py vitest.config.ts Makefile packages/core/package.json mkdocs.yml"""
+.changeset/red-fox.md examples/demo.py src/a.bench.ts
+vitest.config.ts Makefile packages/core/package.json mkdocs.yml"""
 
 
 @pytest.mark.parametrize(

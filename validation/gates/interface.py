@@ -27,6 +27,9 @@ def with_interface(task: Task, change: ParsedFix, lock: Lock, gets_examples: boo
     """If the statement `gets_examples`, those show the new options and modes."""
     values = () if gets_examples else _values(task, change)
     lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *values]))
+    # A definition's line has named its module.
+    homes = {f"the module {line.rpartition(', in ')[2]}" for line in lines if ", in " in line}
+    lines = [line for line in lines if line not in homes]
     statement = task.problem_statement
     if lines:
         statement += f"\n\n{HEADING}" + "".join(f"\n- {line}" for line in lines)

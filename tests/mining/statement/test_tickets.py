@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from fixmine.diffs import Edit
 from fixmine.mining._statement import sentences
-from fixmine.mining._statement.changelog import Entry
+from fixmine.mining._statement.changelog import Entry, entries
 from fixmine.mining._statement.compose import statement_of
 from fixmine.mining._statement.docstrings import Documentation
 
@@ -174,6 +175,8 @@ def test_sentences(pieces):
     ("message", "told"),
     [
         (f"fix - {TITLE}", TITLE),
+        (f"{TITLE}\n\nfixes a regression from #3\nblocks https://github.com/acme/app/pull/3", TITLE),
+        (f"{TITLE}\n\n- {TITLE}\n- fix: typos in `CHANGES.md`", TITLE),
         (f"{TITLE} relating to issue-1834", TITLE),
         (f"{TITLE}\n\nBased on the work by @ann in #3", TITLE),
         (f"{TITLE}\n\n## Checklist for 4\n\n- [x] Update [the\nfix](https://acme.io/a)", TITLE),
@@ -187,3 +190,11 @@ def test_sentences(pieces):
 )
 def test_nothing_is_left_of_a_form_a_link_or_a_reference(message, told):
     assert statement(message) == told
+
+
+def test_what_every_release_says_is_no_entry():
+    release = "## {}\n\n_**Breaking**_\n\n> Nothing breaks here.\n\n_**Features**_\n\n- {}\n\n"
+    new = release.format("2.0", "Keep empty rows")
+    edit = Edit(1, 1, (), tuple(new.splitlines(keepends=True)))
+    found = entries("CHANGES.md", new + release.format("1.0", "Export sheets"), [edit])
+    assert found == [Entry("Keep empty rows", "Features")]

@@ -146,8 +146,8 @@ def test_the_tests_of_a_second_change_are_dropped_and_its_code_is_not_measured(t
 
 
 def test_a_demand_that_no_short_example_can_say_is_refused(tmp_path):
-    steps = "".join(f"    total += {number}\n" for number in range(40))
-    tests = f"def test_long():\n    total = 0\n{steps}    assert shop.shipping(total) == 778\n"
+    steps = "".join(f"    total += {number}\n" for number in range(60))
+    tests = f"def test_long():\n    total = 0\n{steps}    assert shop.shipping(total) == 1768\n"
     refusal = built(tmp_path, HEAVY, tests).refusal
     assert refusal.reason == "underspecified"
     assert "does not fit in a few short examples" in refusal.detail
@@ -202,7 +202,7 @@ def test_a_hidden_data_file_is_quoted_and_a_long_expected_one_costs_its_test(tmp
 
 
 def test_the_statement_is_cut_again_when_a_test_is_dropped(tmp_path):
-    steps = "".join(f"    name += '{number}'\n" for number in range(40))
+    steps = "".join(f"    name += '{number}'\n" for number in range(60))
     tests = (
         "def test_heavy():\n    assert [shop.shipping(n) for n in (10, 11, 20)] == [5, 9, 18]\n\n"
         f"def test_long():\n    name = 'a'\n{steps}    assert shop.label(name)[0] == 'A'\n"
@@ -318,3 +318,40 @@ def test_a_branch_that_only_the_last_row_of_a_long_table_takes_is_shown(tmp_path
     task = published(built(tmp_path, source, tests))
     assert "shop.shipping(401)\n# Now: 5\n# Expected: 'no'" in examples(task)
     assert len(task.FAIL_TO_PASS) == 390
+
+
+def test_a_value_that_the_fix_stops_refusing_is_given(tmp_path):
+    base = BASE | {"shop.py": SHOP.replace("return name", "return None if name in ('aa', 'bb') else name")}
+    tests = "@pytest.mark.parametrize('name', ['aa', 'bb'])\ndef test_a(name):\n    assert shop.label(name) == name\n"
+    said = examples(published(built(tmp_path, SHOP, tests, "Let `label` take reserved names", base)))
+    assert "label('aa')" in said
+    assert "label('bb')" in said
+
+
+def test_a_test_that_only_shares_a_file_with_a_new_name_needs_no_example(tmp_path):
+    source = SHOP + "\n\ndef insured(value):\n    return 2 * value\n"
+    tests = """
+        from shop import insured
+
+        def test_label():
+            assert shop.label("a") == "a"
+
+        def test_insured():
+            assert insured(3) == 6
+    """
+    task = published(built(tmp_path, source, tests, "Offer insurance for parcels"))
+    assert examples(task) == "```python\ninsured(3)\n# Now: there is no insured\n# Expected: 6\n```"
+    assert len(task.FAIL_TO_PASS) == 2
+
+
+def test_tests_that_are_made_from_a_data_file_are_told_by_what_it_gains(tmp_path):
+    maker = """from shop import shipping\n\nfor line in open("tests/rates.txt"):
+    weight, cost = map(int, line.split())
+    globals()[f"test_{weight}"] = (lambda w, c: lambda: None if shipping(w) == c else 1 / 0)(weight, cost)\n"""
+    base = BASE | {"tests/test_rates.py": maker, "tests/rates.txt": "1 5\n"}
+    fix = {"shop.py": HEAVY, "tests/rates.txt": "1 5\n11 9\n"}
+    task = published(build_fix(tmp_path, base, fix, TITLE, gates={"weak-grader": "off"}))
+    assert (examples(task), task.flags) == (
+        "`tests/rates.txt` gains:\n\n```\n11 9\n```",
+        ("all-cases-shown",),
+    )

@@ -122,3 +122,10 @@ def test_a_title_that_examples_will_replace_costs_no_task(check):
 def test_no_sentence_is_cut_at_a_minus_sign(check, gets_examples):
     sentence = "The most that fits is 2 ** bits - 1, but the guard had 'size > 2 ** bits'."
     assert check(f"{PROBLEM}\n\n{sentence}", BOUND, gets_examples).task.problem_statement == PROBLEM
+
+
+def test_a_diagnosis_and_the_remedy_after_it_go_if_examples_follow(check):
+    account = "scanText() reads the mark too. So it stays.\n\nTrim it as the other branch does. That is all."
+    symptom = "Headers should match."
+    statement = f"{PROBLEM}\n\n{account}\n\n{symptom}"
+    assert check(statement, SCRIPT, gets_examples=True).task.problem_statement == f"{PROBLEM}\n\n{symptom}"

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from fixmine._text.testid import TestId
-from fixmine.validation.gates._demands.facts import Fact, Need
+from fixmine.validation.gates._demands.facts import Need
 from fixmine.validation.gates.change import mentions
 
 # No bug report would have a longer example, or more of them.
-MAX_LINES, MAX_CHARACTERS = 30, 1600
+MAX_LINES, MAX_CHARACTERS = 50, 2000
 MAX_EXAMPLES, MAX_TOTAL_CHARACTERS = 14, 6000
 # Examples that add no fact, and only use the code in another way.
 MAX_SCENARIOS = 4
@@ -30,8 +30,8 @@ def example_of(need: Need) -> object:
     return need.case.test, tuple(need.case.seen.variables.items())
 
 
-def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
-    """A greedy cover: one case for each behaviour, in the tests' order. Also the facts that no case could show."""
+def choose(needs: Sequence[Need]) -> tuple[list[Need], list[Need]]:
+    """A greedy cover: one case for each behaviour, in the tests' order. Also the cases that stay unsaid."""
     untold = {fact for need in needs for fact in need.facts}
     chosen: list[Need] = []
     sizes: dict[object, int] = {}
@@ -60,7 +60,22 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], set[Fact]]:
             seen = frozenset().union(*shown)
             chosen.append(best := max(others, key=lambda need: (len(need.usage - seen), -need.size)))
             sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
-    return [need for need in needs if need in chosen], untold
+    usages = {need.usage for need in showable}
+    unsaid = [need for need in needs if need.facts & untold or need.usage not in usages]
+    return [need for need in needs if need in chosen and not _is_implied(need, chosen)], unsaid
+
+
+def _is_implied(need: Need, chosen: Sequence[Need]) -> bool:
+    """Whether it only asks for the type of a value that is shown, or whether a call that is shown was made."""
+    subject, relation = need.case.subject, need.case.assertion.relation
+    asked = {
+        (each.case.subject, each.case.assertion.relation)
+        for each in chosen
+        if example_of(each) == example_of(need)
+    }
+    if value := re.fullmatch(r"typeof (.+)|type\((.+)\)", subject):
+        return (value[1] or value[2], "") in asked
+    return relation == "is called" and (subject, "is called with") in asked
 
 
 def second_change(needs: Sequence[Need], statement: str) -> list[Need]:

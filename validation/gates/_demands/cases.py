@@ -79,7 +79,9 @@ class Case:
             re.search(r"(?i)expect|want", QUOTED.sub("", assertion.expected)) and not assertion.relation
         )
         is_literal = _LITERAL.match(value) and not re.search(r"<\w+[ .>]|…|\\n.*\\n", value)
-        return value if assertion.kind == "snapshot" or (is_named and is_literal) else written
+        # In a comment, spaces at the end of a line would be lost.
+        is_padded = "\n" in written and " \\n" in value and not assertion.relation and "…" not in value
+        return value if assertion.kind == "snapshot" or is_padded or (is_named and is_literal) else written
 
     @cached_property
     def pattern(self) -> str:
@@ -223,7 +225,7 @@ def _outcomes(
     has_failed = False
     for each in before.observations.get(test, ()):
         # After one failure, an error may only follow from it.
-        is_secondary = has_failed and bool(each.error) and not each.number
+        is_secondary = has_failed and each.value is None and not each.number
         place = each.key, each.number
         outcomes[place] = None if each.held else "" if is_secondary else _now(each, file, values.get(place))
         has_failed = has_failed or (not each.held and file.assertions[each.key].kind == "raises")

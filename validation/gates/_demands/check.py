@@ -13,7 +13,7 @@ from fixmine.validation.gates._added import own_and_added
 from fixmine.validation.gates._demands import section
 from fixmine.validation.gates._demands.behaviours import choose, second_change
 from fixmine.validation.gates._demands.cases import Case, TestFile, home_of, observe, test_files
-from fixmine.validation.gates._demands.data import data_files
+from fixmine.validation.gates._demands.data import data_files, quote
 from fixmine.validation.gates._demands.facts import FactFinder, Need
 from fixmine.validation.gates._demands.grounding import Prose
 from fixmine.validation.gates._leakage.check import NARRATES
@@ -28,6 +28,10 @@ _SECOND = "it belongs to another change in the same commit, which the statement 
 _UNSAID = "what it demands does not fit in a few short examples"
 # The cases of one assertion that are examined. Working out a case's example takes a few milliseconds.
 _MAX_CASES = 150
+_MAX_FILES = 4
+_ALL_SHOWN = Finding(
+    "all-cases-shown", "every case that the base fails is an example in the statement", grave=False
+)
 
 
 def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
@@ -42,23 +46,27 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     own -= set(visible)
     tests = [test for test in task.listed_tests if test in own and home_of(test, files)]
     cases = sorted(observe(grader, fix, files, tests), key=lambda case: (case.file.path, case.assertion.test))
-    needs = list(_needs(cases, FactFinder(fix)))
+    if not cases and (told := _told_by_data(task, fix)):
+        return told
+    finder = FactFinder(fix)
+    needs = list(_needs(cases, finder))
     examined = {need.case for need in needs}
     unexamined = [case for case in cases if not case.is_old and case not in examined]
+    traced = {case.test for case in cases if not case.is_old}
+    if any(need.case.lines for need in needs):
+        bystanders = {need.case for need in needs if finder.is_bystander(need)}
+        needs = [need for need in needs if need.case not in bystanders]
+        cases = [replace(case, is_old=True) if case in bystanders else case for case in cases]
 
-    dropped = dict.fromkeys(
-        sorted(set(task.FAIL_TO_PASS).difference(visible, (c.test for c in cases if not c.is_old))), _UNREAD
-    )
+    dropped = dict.fromkeys(sorted(set(task.FAIL_TO_PASS).difference(visible, traced)), _UNREAD)
     other_work = second_change(needs, task.problem_statement)
     dropped |= dict.fromkeys(_tests_of(other_work, unexamined), _SECOND)
     while True:
         needs = [need for need in needs if need.case.test not in dropped]
-        chosen, untold = choose(needs)
-        if not untold:
+        chosen, unsaid = choose(needs)
+        if not unsaid:
             break
-        dropped |= dict.fromkeys(
-            _tests_of([need for need in needs if need.facts & untold], unexamined), _UNSAID
-        )
+        dropped |= dict.fromkeys(_tests_of(unsaid, unexamined), _UNSAID)
     if dropped.keys() >= set(task.FAIL_TO_PASS):
         first = task.FAIL_TO_PASS[0]
         detail = f"no fail-to-pass test can be described: for {first}, {dropped[first]}"
@@ -74,6 +82,17 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
 
 def has_dropped_tests(task: Task) -> bool:
     return any(each.why in (_UNREAD, _SECOND, _UNSAID) for each in task.dropped_tests)
+
+
+def _told_by_data(task: Task, fix: ParsedFix) -> Checked | None:
+    """If the change only adds cases to data files, the base's tests show how to read them."""
+    files = [quote(file) for file in data_files(fix)]
+    if not 0 < len(files) == len(fix.tests) <= _MAX_FILES or not all(file.is_whole for file in files):
+        return None
+    text = "\n\n".join(map(section.quoted, files))
+    demand = Demand(task.FAIL_TO_PASS[0], len(task.FAIL_TO_PASS), "the new data passes", "example", text)
+    statement = f"{task.problem_statement}\n\n{section.HEADING}\n\n{text}"
+    return Checked(replace(task, problem_statement=statement, demands=(*task.demands, demand)), (_ALL_SHOWN,))
 
 
 def _visible(tests: Sequence[str], files: Mapping[str, TestFile], fix: ParsedFix) -> list[str]:
@@ -133,8 +152,7 @@ def _said(
     task = with_evidence(replace(task, demands=(*task.demands, *_demands(cases, needs, grounds))), note)
     visible = {(need.case.subject, need.case.expected, need.code) for need in shown}
     if needs and all((need.case.subject, need.case.expected, need.code) in visible for need in needs):
-        detail = "every case that the base fails is an example in the statement"
-        return Checked(task, (Finding("all-cases-shown", detail, grave=False),))
+        return Checked(task, (_ALL_SHOWN,))
     return Checked(task)
 
 

@@ -9,7 +9,7 @@ from fixmine.languages._contract.outline import provides
 from fixmine.languages._file_versions import Revision
 from fixmine.validation.gates.change import QUOTED, ParsedFix
 
-_MAX_LINES, _MAX_CHARACTERS = 20, 800
+_MAX_LINES, _MAX_CHARACTERS = 40, 1600
 
 
 class DataFile(NamedTuple):
@@ -36,9 +36,13 @@ def named_in(code: str, fix: ParsedFix) -> Iterator[DataFile]:
     for file in data_files(fix):
         name = posixpath.basename(file.path)
         if not names.isdisjoint((name, name.partition(".")[0])):
-            whole = "".join(line for edit in file.diff.edits for line in edit.added).rstrip()
-            text = "\n".join(re.split(r"\r?\n", whole)[:_MAX_LINES])[:_MAX_CHARACTERS]
-            yield DataFile(file.path, text, not file.before, text == whole.replace("\r\n", "\n"))
+            yield quote(file)
+
+
+def quote(file: Revision) -> DataFile:
+    whole = "".join(line for edit in file.diff.edits for line in edit.added).replace("\r\n", "\n").strip("\n")
+    text = "\n".join(whole.split("\n")[:_MAX_LINES])[:_MAX_CHARACTERS]
+    return DataFile(file.path, text, not file.before, text == whole)
 
 
 def _is_test_code(file: Revision) -> bool:

@@ -10,11 +10,17 @@ from fixmine.languages._contract.assertions import Example
 from fixmine.languages._outlines import outline
 from fixmine.validation.gates._demands.cases import Case
 from fixmine.validation.gates._demands.data import DataFile, named_in
-from fixmine.validation.gates.change import QUOTED, ParsedFix
+from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
 
 # Code is full of 0, 1 and 2, whatever it is about.
 _NUMBER = re.compile(r"(?<![\w.])(?![012](?![\d_.]))\d[\d_]*(?:\.\d+)?(?![\w.])")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%\(?\w*\)?[sdrf]\b|\\[a-zA-Z]")
+_DECLARES = re.compile(r"@|__all__ |(?:export )?(?:async )?(?:def|function) ")
+# How the base fails for want of a new name or module.
+LACKS = re.compile(
+    r"ImportError|ModuleNotFoundError|Cannot find module|has no attribute|does not provide"
+    r"|is not (?:a function|a constructor|defined)"
+)
 _FRAGMENTS = ("contains", "matches", "starts with", "ends with")
 
 
@@ -75,6 +81,22 @@ class FactFinder:
             case, entry, aspect, frozenset(facts), functions, code, tuple(named_in(code, self._fix)), usage
         )
 
+    def is_bystander(self, need: Need) -> bool:
+        """Whether a case fails at the base only because its file imports a new name that it does not use."""
+        is_unloaded = not need.case.is_reached and LACKS.search(need.case.now)
+        is_unrelated = not (need.case.lines or any(mentions(need.code, name) for name in self._new_names))
+        return bool(is_unloaded) and is_unrelated and self._only_functions_change
+
+    @cached_property
+    def _only_functions_change(self) -> bool:
+        """Other code runs on import, so a trace cannot tell which case needs it."""
+        loaded = (each for found in self._fix.statements.values() for each in found if not each.scope)
+        is_inert = all(each.is_import or _DECLARES.match(each.code) for each in loaded)
+        scopes = {scope for _, scope in self._statements.values()}
+        classes = (d for _, _, new in self._fix.parsed for d in new.definitions.values() if d.kind == "class")
+        is_parsed = len(self._fix.parsed) == len(self._fix.sources)
+        return is_inert and is_parsed and scopes.isdisjoint(each.qualified for each in classes)
+
     def _usage(self, example: Example, note: str) -> frozenset[str]:
         code = example.code.replace(note, "")
         for helper in example.helpers:
@@ -106,7 +128,10 @@ class FactFinder:
 
     @cached_property
     def _literals(self) -> set[str]:
-        return {text.value for _, text in self._fix.new_texts}
+        """The strings that the fix writes or takes away."""
+        gone = {text.value for _, old, _ in self._fix.parsed for text in old.texts}
+        gone -= {text.value for _, _, new in self._fix.parsed for text in new.texts}
+        return gone.union(text.value for _, text in self._fix.new_texts)
 
     @cached_property
     def _numbers(self) -> set[str]:

@@ -13,7 +13,8 @@ from fixmine.mining._statement.specific import has_content
 from fixmine.validation.gates import _added
 from fixmine.validation.gates._demands.behaviours import example_of
 from fixmine.validation.gates._demands.cases import Case
-from fixmine.validation.gates._demands.facts import Need
+from fixmine.validation.gates._demands.data import DataFile
+from fixmine.validation.gates._demands.facts import LACKS, Need
 from fixmine.validation.gates._secrets.check import without_secrets
 from fixmine.validation.gates.change import ParsedFix, mentions
 
@@ -24,9 +25,6 @@ _LEAD_IN = re.compile(
 )
 # A line at the margin, three or more that are indented, and a closing bracket.
 _LONG_STATEMENT = re.compile(r"(?m)^\S.*(?:\n[ \t].*){3,}\n[)\]}].*")
-_LACKS = re.compile(
-    r"ImportError|has no attribute|is not (?:a function|a constructor|defined)|does not provide"
-)
 _ORDER = re.compile(r"(?i)\b(?:sorted|ordered|in (?:\w+ )?order|\w+st first)\b")
 _ABOUT_TESTING = re.compile(
     r"(?i)\b(?:tests?|regression|issue|mock\w*|coverage|repro\w*|bug)\b|#\d|(?<!\w)_[a-z]"
@@ -89,12 +87,15 @@ def write(shown: Sequence[Need], fix: ParsedFix, statement: str) -> tuple[str, d
     paragraphs = [HEADING]
     for caption, language, codes in blocks:
         paragraphs += filter(None, [caption, _fenced("\n\n".join(dict.fromkeys(codes)), language)])
-    for file in dict.fromkeys(file for need in shown for file in need.files):
-        paragraphs += [file.caption, _fenced(without_secrets(file.text))]
+    paragraphs += map(quoted, dict.fromkeys(file for need in shown for file in need.files))
     for path in dict.fromkeys(borrowed.values()):
         listing = ", ".join(f"`{name}`" for name in sorted(borrowed) if borrowed[name] == path)
         paragraphs.append(f"For {listing}, see the tests in `{path}`.")
     return "\n\n".join(paragraphs), examples
+
+
+def quoted(file: DataFile) -> str:
+    return f"{file.caption}\n\n{_fenced(without_secrets(file.text))}"
 
 
 def symptom(needs: Sequence[Need]) -> str:
@@ -130,7 +131,11 @@ def _fenced(code: str, language: str = "") -> str:
 
 
 def _title(case: Case) -> str:
-    """A new test's title, if it claims something. An old test's is about something else than the change."""
+    """A new test's title, if it claims something and the example has no outcome to show."""
+    if case.assertion.kind != "runs" and not case.assertion.relation.startswith(
+        ("a true", "a false", "anything")
+    ):
+        return ""
     title = re.sub(r"(?i)(^|, )should\b", r"\1it should", _LEAD_IN.sub("", case.assertion.title))
     is_claim = len(title.split()) > 5 and (SYMPTOM.search(title) or CHANGES_BEHAVIOUR.match(title))
     return title if is_claim and case.file.is_added(case.assertion) else ""
@@ -166,11 +171,11 @@ def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
     """What the base does, if that is short. A missing name, or an error on the way, is `said` once."""
     case = need.case
     now = " ".join(case.now.splitlines())
-    new = (found.name for _, found in fix.new_definitions if not fix.had(found.name))
-    if _LACKS.search(now) and (name := next((name for name in new if mentions(now, name)), "")):
-        is_said = name in said
+    new = [found.name for _, found in fix.new_definitions if not fix.had(found.name)]
+    if LACKS.search(now) and (not case.is_reached or any(mentions(now, name) for name in new)):
+        name = next((name for name in new if mentions(need.code, name) and name not in said), "")
         said.add(name)
-        return "" if is_said else f"there is no {name}"
+        return name and f"there is no {name}"
     if len(now) > _MAX_NOW:
         now = now.partition(":")[0] if now.startswith("raises ") else ""
     if now == "raises AssertionError":

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fixmine.languages._contract.outline import Splice, Text, provides
+from fixmine.languages._contract.outline import Splice, Text, is_private, provides
 from fixmine.languages._file_versions import Revision
 from fixmine.validation.gates.change import ParsedFix, mentions
 
@@ -65,6 +65,8 @@ def _keys(change: ParsedFix, statement: str) -> Iterator[Choice]:
     for _, text in change.new_texts:
         # The keys of an object that is passed to other code are dictated by it, unless they are new to the project.
         is_chosen = text.role == "key" or (text.role == "field" and not change.had(text.value))
+        # An old name that a private function hands to its caller cannot be renamed in both places.
+        is_chosen = is_chosen and not (is_private(text.scope.rpartition(".")[2]) and change.had(text.value))
         if is_chosen and len(text.parts) == 1 and (text.scope, text.value) not in old:
             by_key.setdefault(text.value, text)
     for key, first in by_key.items():

@@ -6,9 +6,10 @@ from dataclasses import replace
 from fixmine.mining._statement import markdown, sections
 from fixmine.mining._statement.clean import clean
 from fixmine.mining._statement.references import TRACKER_LINK
+from fixmine.mining._statement.sentences import SYMPTOM, split
 from fixmine.mining._statement.specific import has_content
 from fixmine.records import Task
-from fixmine.validation.gates._leakage.edits import tells_edit, without_edit
+from fixmine.validation.gates._leakage.edits import names_inside, tells_edit, without_edit
 from fixmine.validation.gates._leakage.terms import LeakTerms, is_substantial, leak_terms, squeeze
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
@@ -141,12 +142,16 @@ class _LeakRemover:
         if text and sentence in self._account and not _BEFORE.search(text):
             self._statement = self._statement.replace(sentence, "")
             return ""
-        if tells_edit(text, self._hidden, self._title.startswith(sentence[:40])):
-            rest = self._statement.replace(sentence, "")
+        is_title, rest = self._title.startswith(sentence[:40]), self._statement.replace(sentence, "")
+        # With examples to show the symptom, a diagnosis only says where the edit goes.
+        is_spare = self._gets_examples and not is_title and has_content(rest)
+        if tells_edit(text, self._hidden, is_title) or (is_spare and names_inside(text, self._hidden)):
             kept = without_edit(text, rest, self._hidden, self._gets_examples)
             above, _, below = self._statement.partition(sentence)
             if has_content(above + kept):
-                self._account += re.split(r"\n\s*(?:\n|[-*+] )", below)[0]
+                own, following, *_ = [*re.split(r"\n\s*(?:\n|[-*+] )", below), ""]
+                goes_on = is_spare and following and not SYMPTOM.search(split(following)[0])
+                self._account += own + (following if goes_on and not following.startswith("#") else "")
             if kept == text:
                 self.narrates = True
             else:

@@ -96,6 +96,11 @@ def tells_edit(sentence: str, hidden: LeakTerms, is_title: bool = True) -> bool:
     return any(_is_edit(text[start:], hidden) for start in starts)
 
 
+def names_inside(sentence: str, hidden: LeakTerms) -> bool:
+    """Whether a sentence names a function that the fix edits, and that neither users nor tests call."""
+    return bool(_names(sentence) & hidden.places & hidden.untested)
+
+
 def _quotes_faulty_code(text: str, hidden: LeakTerms) -> bool:
     """Whether it quotes an expression that the fix replaces. A plain call is more likely a way to see the fault."""
     quoted = (found[2] for found in QUOTED.finditer(re.sub(r"(?<=\w)'(?=\w)", "", text)))

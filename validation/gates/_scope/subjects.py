@@ -10,7 +10,7 @@ from functools import cached_property
 from fixmine.grading._harness.job import Lines
 from fixmine.languages._contract.outline import Outline, Statement
 from fixmine.languages._file_versions import Revision
-from fixmine.validation.gates.change import QUOTED, ParsedFix
+from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
 
 # Python runs these as it loads a module, so they do not show that anything was called.
 _HEAD = re.compile(r"(?:async )?(?:def|class) ")
@@ -185,6 +185,12 @@ def _options(file: _File, fix: ParsedFix, evidence: _Evidence) -> Iterator[Subje
         each.name for each in file.new.definitions.values() if each.kind == "function"
     }
     properties = {word.name for word in words} - known
+    # A flag whose handling the fix rewrites.
+    replaced = (text for text in file.old.texts if not file.revision.removed_lines.isdisjoint(text.lines))
+    for flag in {
+        text.value for text in replaced if re.fullmatch(r"--?[A-Za-z][\w-]*", text.value)
+    } - literals:
+        yield Subject(flag, Use.EXERCISED if mentions(evidence.test_code, flag) else Use.NONE, is_option=True)
     for name in parameters | literals | properties:
         is_used = name in positional or spells(evidence.test_code, name)
         is_used = is_used or _is_reached(name, name in parameters, literals, file, evidence)

@@ -55,6 +55,8 @@ def example(
         elif _is_riddle(name, module, place):
             head.append(printed(place) if place.type == "import_statement" else f"const {printed(place)}")
     shared = [*head, *(step.code for step in before if "\n" in step.code and _FIXED.match(step.code))]
+    # Every test of the suite has these.
+    shared += [step.code for step in before if re.match(r"(vi|jest)\.(mock|spyOn)\(", step.code)]
     return Example(
         finished("\n".join([*dict.fromkeys(head), code])),
         tuple(sorted(borrowed)),

@@ -182,6 +182,10 @@ def _shown(each: Located, notes: Sequence[str], later: Collection[str]) -> Step:
     whole = _plain(each.statement)
     is_whole = not whole.defines.isdisjoint(later) or len(with_items(each.statement)) > 1
     code = whole.code if is_whole else each.assertion.subject
+    if is_whole and each.examined and each.assertion.pattern:
+        # The notes give the message.
+        item = source(each.examined)
+        code = code.replace(item, re.sub(r"(?s)\(.*\)", lambda _: f"({each.assertion.expected})", item), 1)
     words = set(re.findall(r"(?:self\.)?\w+", "\n".join([code, *notes])))
     comments = "".join(f"\n# {line}" for note in notes for line in note.split("\n"))
     return replace(whole, code=code + comments, uses=whole.uses & words, has_effect=True, calls="(" in code)

@@ -124,7 +124,7 @@ def _read(statement: Node, helpers: Mapping[str, Node]) -> _Reading | None:
         default = (
             "DeprecationWarning" if "deprecated" in callee(call) else "Warning" if kind == "warns" else ""
         )
-        return _Reading(kind, body, item, "", source(caught_type) or default, source(pattern))
+        return _Reading(kind, body, item, "", source(caught_type) or default, _joined(pattern))
     value = _bare(parts(statement)[0]) if parts(statement) else None
     if value and statement.type == "assert_statement":
         return _condition(value)
@@ -140,6 +140,12 @@ def _read(statement: Node, helpers: Mapping[str, Node]) -> _Reading | None:
     helper = helpers.get(called.removeprefix("self."))
     asserts = helper is not None and re.search(r"\bassert|\braises\(", text_of(helper))
     return _Reading("runs", statement) if asserts or _CHECKS.fullmatch(called) else None
+
+
+def _joined(pattern: Node | None) -> str:
+    """On one line, if it is written as several strings."""
+    node = pattern and _bare(pattern)
+    return " ".join(map(source, parts(node))) if node and node.type == "concatenated_string" else source(node)
 
 
 def _tried(statement: Node) -> _Reading | None:
