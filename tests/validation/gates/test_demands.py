@@ -355,3 +355,12 @@ def test_tests_that_are_made_from_a_data_file_are_told_by_what_it_gains(tmp_path
         "`tests/rates.txt` gains:\n\n```\n11 9\n```",
         ("all-cases-shown",),
     )
+
+
+def test_an_example_holds_no_secret_and_cannot_close_its_fence(tmp_path):
+    secret = "ghp_" + "kQ7vLm2Xw9RtB4nYc8ZpA1sDf6GhJ3uEo5Ti"
+    tests = f"def test_a():\n    assert shop.label('```' + '{secret}')[:4] == '```G'\n"
+    source = SHOP.replace("return name", "return name.upper()")
+    task = published(built(tmp_path, source, tests, "Write each `label` in capitals", secret="flag"))
+    assert examples(task).startswith("````python\nshop.label('```' + '<secret>')[:4]\n")
+    assert secret not in f"{task.problem_statement} {task.demands}"

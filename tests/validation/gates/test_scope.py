@@ -215,3 +215,12 @@ def test_a_function_that_only_a_passing_test_in_the_same_file_runs_is_cut(tmp_pa
     tables = {"gates": UNGATED | {"weak-grader": "flag"}, "strength": {"wrong_patches": 1}}
     task = published(build_fix(tmp_path, base, fix, "Count 2 per item in `total` and `refund`", **tables))
     assert task.problem_statement == "Count 2 per item in `total`"
+
+
+def test_a_flag_on_a_replaced_line_is_cut_unless_a_failing_test_spells_it(tmp_path):
+    before = "def run(args):\n    return '--help' in args or '--version' in args\n"
+    after = "def run(args):\n    return any(is_builtin(each) for each in args)\n"
+    task, fix = change_of(tmp_path, {"cli.py": before}, {"cli.py": after})
+    task = replace(task, problem_statement="Let a command have its own `--help` and `--version` flags")
+    checked = cut_to_fit(task, fix, {("cli.py", 2)}, "assert not run(['--help'])")
+    assert checked.task.problem_statement == "Let a command have its own `--help` flag"

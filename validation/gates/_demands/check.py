@@ -12,9 +12,10 @@ from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates._added import own_and_added
 from fixmine.validation.gates._demands import section
 from fixmine.validation.gates._demands.behaviours import choose, second_change
-from fixmine.validation.gates._demands.cases import Case, TestFile, home_of, observe, test_files
+from fixmine.validation.gates._demands.cases import Case, observe
 from fixmine.validation.gates._demands.data import data_files, quote
 from fixmine.validation.gates._demands.facts import FactFinder, Need
+from fixmine.validation.gates._demands.graded_files import TestFile, home_of, test_files
 from fixmine.validation.gates._demands.grounding import Prose
 from fixmine.validation.gates._leakage.check import NARRATES
 from fixmine.validation.gates._secrets.check import without_secrets

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fixmine._text.testid import TestId
 from fixmine.records import Demand, Task
 from fixmine.validation._test_lists.edited_tests import edited_tests
-from fixmine.validation.gates._demands.cases import home_of, test_files
+from fixmine.validation.gates._demands.graded_files import home_of, test_files
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import Checked, Finding, without_tests
 

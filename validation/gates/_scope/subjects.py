@@ -187,10 +187,10 @@ def _options(file: _File, fix: ParsedFix, evidence: _Evidence) -> Iterator[Subje
     properties = {word.name for word in words} - known
     # A flag whose handling the fix rewrites.
     replaced = (text for text in file.old.texts if not file.revision.removed_lines.isdisjoint(text.lines))
-    for flag in {
-        text.value for text in replaced if re.fullmatch(r"--?[A-Za-z][\w-]*", text.value)
-    } - literals:
-        yield Subject(flag, Use.EXERCISED if mentions(evidence.test_code, flag) else Use.NONE, is_option=True)
+    for flag in {text.value for text in replaced if re.fullmatch(r"--[A-Za-z][\w-]+", text.value)} - literals:
+        yield Subject(
+            flag, Use.EXERCISED if mentions(evidence.test_code, flag) else Use.ENTERED, is_option=True
+        )
     for name in parameters | literals | properties:
         is_used = name in positional or spells(evidence.test_code, name)
         is_used = is_used or _is_reached(name, name in parameters, literals, file, evidence)
