@@ -94,12 +94,15 @@ def statement_of(
     statement = "\n\n".join([reported, *_without_repeats(_fullest(parts), reported)]).strip("\n")
     # A list of one item is no title.
     statement = re.sub(r"\A[-*+] (?=.*(?:\n\n|\Z))", "", _CAPTION.sub("", statement)) or _headline(title)
+    if chatter.CHANGES_BEHAVIOUR.match(statement) or chatter.EDITS_CODE.match(statement):
+        statement = sentences.capitalized(statement)
     return "\n\n".join(filter(None, [statement, *_from_documentation(documented, statement, bool(logged))]))
 
 
 def _unsquash(body: str, message: str) -> list[str]:
     """A squash lists its commits as starred paragraphs. Gives the text before them, then each message."""
-    if not merge_messages.pull_request(message) or not body.lstrip().startswith("* "):
+    is_listed = body.lstrip().startswith("* ") or body.count("\n\n* ") > 2
+    if not merge_messages.pull_request(message) or not is_listed:
         return [body]
     return re.split(r"(?:\A\s*|\n\n)\* ", body)
 

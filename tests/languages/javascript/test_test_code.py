@@ -178,6 +178,10 @@ def test_an_instrumented_file_parses_and_keeps_its_lines(path):
 
 
 EXAMPLES = {
+    "a branch that the case takes needs no condition": (
+        "it('a', () => { if (x) { expect(f(1)).toBe(1) } else { expect(f(2)).toBe(SHOWN) } })",
+        "f(2)\n// Note",
+    ),
     "what may set a watched variable stays": (
         """
         it('a', () => {

@@ -175,6 +175,11 @@ def test_sentences(pieces):
     ("message", "told"),
     [
         (f"fix - {TITLE}", TITLE),
+        ("keep empty rows on export", "Keep empty rows on export"),
+        (
+            f"{TITLE} (#4)\n\nA line is lost.\n\n* add tests\n\n* fix path\n\n* new CI config",
+            f"{TITLE}\n\nA line is lost.",
+        ),
         (f"{TITLE}\n\nfixes a regression from #3\nblocks https://github.com/acme/app/pull/3", TITLE),
         (f"{TITLE}\n\n- {TITLE}\n- fix: typos in `CHANGES.md`", TITLE),
         (f"{TITLE} relating to issue-1834", TITLE),

@@ -364,3 +364,16 @@ def test_an_example_holds_no_secret_and_cannot_close_its_fence(tmp_path):
     task = published(built(tmp_path, source, tests, "Write each `label` in capitals", secret="flag"))
     assert examples(task).startswith("````python\nshop.label('```' + '<secret>')[:4]\n")
     assert secret not in f"{task.problem_statement} {task.demands}"
+
+
+def test_each_control_character_that_the_fix_names_is_given_and_a_computed_result_is_compared(tmp_path):
+    source = SHOP.replace("return name", r"return name.replace('\r', '').replace('\f', '')")
+    tests = r"""
+        @pytest.mark.parametrize("name", ["a\rb", "a\fb"])
+        def test_clean(name):
+            assert shop.label(name) == shop.label("ab")
+    """
+    said = examples(published(built(tmp_path, source, tests, "Keep line breaks out of a `label`")))
+    assert '# Expected: equal to shop.label("ab")' in said
+    assert r"'a\rb'" in said
+    assert r"'a\x0cb'" in said

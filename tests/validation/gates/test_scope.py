@@ -224,3 +224,10 @@ def test_a_flag_on_a_replaced_line_is_cut_unless_a_failing_test_spells_it(tmp_pa
     task = replace(task, problem_statement="Let a command have its own `--help` and `--version` flags")
     checked = cut_to_fit(task, fix, {("cli.py", 2)}, "assert not run(['--help'])")
     assert checked.task.problem_statement == "Let a command have its own `--help` flag"
+
+
+@pytest.mark.parametrize("checks_warnings", [True, False])
+def test_a_deprecation_is_asked_for_only_if_a_test_looks_for_a_warning(checks_warnings):
+    rest = "Make `total` round halves up."
+    statement = f"Deprecate the use of `sum_up`.\n\n{rest}"
+    assert cut(statement, NAMES, checks_warnings).text == (statement if checks_warnings else rest)

@@ -16,7 +16,9 @@ from fixmine.validation.gates._demands.graded_files import TestFile, home_of
 from fixmine.validation.gates._mutation.coverage import wanted_lines
 from fixmine.validation.gates.change import QUOTED, ParsedFix
 
-_LITERAL = re.compile(r"""[\[{("'\d-]|(?:None|null|undefined|[Tt]rue|[Ff]alse)$""")
+LITERAL = re.compile(
+    r"""[\[{(`\d-]|[rbf]{0,2}["']|(?:None|NotImplemented|NaN|null|undefined|[Tt]rue|[Ff]alse)$"""
+)
 _NOTHING = {"raises": "no error", "warns": "no such warning"}
 
 
@@ -49,7 +51,7 @@ class Case:
         is_named = (
             re.search(r"(?i)expect|want", QUOTED.sub("", assertion.expected)) and not assertion.relation
         )
-        is_literal = _LITERAL.match(value) and not re.search(r"<\w+[ .>]|…|\\n.*\\n", value)
+        is_literal = LITERAL.match(value) and not re.search(r"<\w+[ .>]|…|\\n.*\\n", value)
         # In a comment, spaces at the end of a line would be lost.
         is_padded = "\n" in written and " \\n" in value and not assertion.relation and "…" not in value
         return value if assertion.kind == "snapshot" or is_padded or (is_named and is_literal) else written
@@ -125,11 +127,11 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
 
 
 def _steady(seen: Observation, others: Sequence[Observation]) -> Observation:
-    """Without the variables that differ between runs, such as a time. An example then shows how they are made."""
+    """Without the variables that are not code, or differ between runs as a time does. An example then shows how they are made."""
     variables = {
         name: _tidy(value)
         for name, value in seen.variables.items()
-        if all(other.variables.get(name, value) == value for other in others)
+        if all(other.variables.get(name, value) == value for other in others) and " object>" not in value
     }
     return replace(seen, variables=variables, value=seen.value and _tidy(seen.value))
 
@@ -170,6 +172,9 @@ def _now(seen: Observation, file: TestFile, with_fix: str | None) -> str:
     # If the subject has the same value with the fix, it is the other side that differs.
     if seen.value not in (None, with_fix):
         return seen.value or ""
+    if seen.value is not None and file.assertions[seen.key].kind == "value":
+        ending = _raises(seen.failure)
+        return f"the comparison {ending}" if ending.startswith("raises ") and ":" in ending else ""
     return _NOTHING.get(file.assertions[seen.key].kind) or _raises(seen.failure)
 
 

@@ -134,6 +134,15 @@ class FactFinder:
         return gone.union(text.value for _, text in self._fix.new_texts)
 
     @cached_property
+    def _marks(self) -> set[str]:
+        """The single signs and control characters that the fix brings into a function."""
+        had = {(text.scope, text.value) for _, old, _ in self._fix.parsed for text in old.texts}
+        new = {
+            _unescaped(text.value) for _, text in self._fix.new_texts if (text.scope, text.value) not in had
+        }
+        return {each for each in new if len(each) == 1 and not each.isalnum() and each != " "}
+
+    @cached_property
     def _numbers(self) -> set[str]:
         """Those that the fix brings into a function."""
         found = set()
@@ -178,6 +187,13 @@ class FactFinder:
                 yield Fact("input", value)
             elif value.strip().casefold() in folded and value.strip():
                 yield Fact("input", "another spelling")
+            yield from (Fact("input", repr(mark)) for mark in self._marks if mark in _unescaped(value))
+
+
+def _unescaped(literal: str) -> str:
+    """Only the escapes that Python and JavaScript share."""
+    found = re.compile(r"\\(?:[0bfnrtv]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})")
+    return found.sub(lambda escape: escape[0].encode().decode("unicode_escape"), literal)
 
 
 def _numbers_in(code: str) -> set[str]:

@@ -9,7 +9,7 @@ from fixmine.languages._contract.assertions import Example
 from fixmine.validation.gates import _added
 from fixmine.validation.gates._demands.behaviours import example_of
 from fixmine.validation.gates._demands.captions import caption_of
-from fixmine.validation.gates._demands.cases import Case
+from fixmine.validation.gates._demands.cases import LITERAL, Case
 from fixmine.validation.gates._demands.data import DataFile
 from fixmine.validation.gates._demands.facts import LACKS, Need
 from fixmine.validation.gates._secrets.check import without_secrets
@@ -44,7 +44,14 @@ def expectation(case: Case) -> str:
     is_boolean = (case.seen.value or "").lower() in ("true", "false")
     if is_boolean and re.fullmatch(r"a (true|false|truthy|falsy) value", assertion.relation):
         return case.seen.value or ""
-    return f"{assertion.relation} {case.expected}".strip()
+    # Only an object can have more than is expected.
+    is_equality = (
+        assertion.relation == "has at least" and LITERAL.match(case.expected) and "{" not in case.expected
+    )
+    relation = "" if is_equality else assertion.relation
+    if not relation and not LITERAL.match(case.expected) and assertion.kind == "value":
+        relation = "equal to"
+    return f"{relation} {case.expected}".strip()
 
 
 def write(shown: Sequence[Need], fix: ParsedFix, statement: str) -> tuple[str, dict[Need, str]]:

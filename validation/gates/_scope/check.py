@@ -44,7 +44,7 @@ def cut_to_fit(
         subjects = [replace(each, use=Use.EXERCISED) for each in subjects]
     names = Names(subjects, {each.name for _, _, new in fix.parsed for each in new.definitions.values()})
     own, added = own_and_added(task.problem_statement)
-    done = cut(own, names)
+    done = cut(own, names, checks_warnings=bool(re.search(r"(?i)warn|deprecat", test_code)))
     if "restated" in task.review:
         asked = (*done.removed, *done.left)
         return Checked(task, (Finding("ungraded", _detail(asked), grave=False),) if asked else ())

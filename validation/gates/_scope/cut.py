@@ -13,6 +13,7 @@ from fixmine.validation.gates._scope.subjects import Subject, Use
 from fixmine.validation.gates._upkeep import is_upkeep
 
 _MARKER = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)]|#+)[ \t]+)?")
+_DEPRECATES = re.compile(r"(?i)deprecate[sd]? (?:(?! and )[^;,])+|\S+ (?:is|are) (?:now )?deprecated\.?\s*")
 _REFERS_BACK = re.compile(
     r"(?:It|Its|They|Their|This|That|These|Those|Otherwise|Instead|Previously|Defaults?|For example)\b"
 )
@@ -41,8 +42,11 @@ class _Part:
     below: list["_Part"] = field(default_factory=list)
 
 
-def cut(statement: str, names: Names) -> Cut:
-    """Remove the ungraded names where that leaves whole sentences, and the sentences that only ask for upkeep."""
+def cut(statement: str, names: Names, checks_warnings: bool = True) -> Cut:
+    """Remove the ungraded names where that leaves whole sentences, and the sentences that only ask for upkeep.
+
+    So does one that only deprecates something, unless a test `checks_warnings`.
+    """
     parts = list(_parts(statement))
     _link(parts)
     asked = _ungraded(parts, names)
@@ -57,7 +61,9 @@ def cut(statement: str, names: Names) -> Cut:
                     part.sentences[at] = shorter
                 elif not is_title:
                     _remove(part, at, parts, names)
-            elif not is_title and is_upkeep(sentence):
+            elif (not is_title and is_upkeep(sentence)) or (
+                not checks_warnings and _DEPRECATES.fullmatch(sentence)
+            ):
                 upkeep += _remove(part, at, parts, names)
     text = _joined(parts)
     if not has_content(text) or (upkeep and is_upkeep(text)):

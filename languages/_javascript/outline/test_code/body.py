@@ -130,6 +130,12 @@ class Body:
         """One turn stands for a loop over cases."""
         for statement in statements_of(body):
             loop = case_loop(statement) or (statement if statement.type == "statement_block" else None)
+            if statement.type == "if_statement" and statement not in self._sites:
+                # The case got past the condition.
+                otherwise = field(statement, "alternative")
+                branches = [*parts_of(statement), *(parts_of(otherwise) if otherwise else ())]
+                blocks = (each for each in branches if each.type == "statement_block")
+                loop = next(filter(self._shows, blocks), None)
             if loop and self._shows(statement):
                 yield from self._flat(field(loop, "body") or loop)
             elif not is_plumbing(statement, self._test):

@@ -168,9 +168,7 @@ def _asked(name: str, given: list[Node]) -> tuple[str, str] | None:
     if name in _LISTS:
         return _LISTS[name], _code(given) or "no arguments"
     if name in _RELATIONS and given:
-        code = _code(given[:1])
-        # A list with no objects in it has to match whole.
-        return "" if name == "match object" and code[0] == "[" and "{" not in code else _RELATIONS[name], code
+        return _RELATIONS[name], _code(given[:1])
     return _STATES.get(name)
 
 

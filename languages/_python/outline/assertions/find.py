@@ -184,7 +184,8 @@ def _condition(node: Node) -> _Reading:
 
 
 def _compared(form: str, subject: Node, expected: Node | None = None) -> _Reading:
-    relation = "" if expected and expected.type in _CONSTANTS and form in ("is", "Is") else _RELATIONS[form]
+    is_constant = expected and (expected.type in _CONSTANTS or text_of(expected) == "NotImplemented")
+    relation = "" if is_constant and form in ("is", "Is") else _RELATIONS[form]
     if expected and relation in _REVERSED:
         is_membership = relation.endswith(" of")
         if not _is_given(expected) and (_is_given(subject) or is_membership):

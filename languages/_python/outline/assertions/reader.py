@@ -118,6 +118,8 @@ class PythonTests:
         own = {name for name in re.findall(r"\bself\.\w+", code) if name in helpers or name not in free}
         for name in sorted(own & (free | {name for step in steps for name in step.defines}) - borrowed):
             code = re.sub(rf"\b{re.escape(name)}\b", name.removeprefix("self."), code)
+        # A class in the example has a `self` of its own.
+        borrowed -= set(re.findall(r"(?m)^ +(self\.\w+) = ", code))
         shared = (each for each in definitions if "\n" in each or re.match(r"[A-Z_]+ = |from ", each))
         return Example(code, tuple(sorted(borrowed)), tuple(shared))
 
