@@ -178,6 +178,19 @@ def test_an_instrumented_file_parses_and_keeps_its_lines(path):
 
 
 EXAMPLES = {
+    "what was done for an earlier assertion goes, unless it changes a variable that is needed": (
+        """
+        it('a', () => {
+          const old = make(), cart = new Cart()
+          const spare = parse('a')
+          merge({}, spare)
+          cart.fill(1)
+          expect(spare.size).toBe(1)
+          expect(cart.size).toBe(SHOWN)
+        })
+        """,
+        "const old = make(), cart = new Cart()\ncart.fill(1)\ncart.size\n// Note",
+    ),
     "a branch that the case takes needs no condition": (
         "it('a', () => { if (x) { expect(f(1)).toBe(1) } else { expect(f(2)).toBe(SHOWN) } })",
         "f(2)\n// Note",
@@ -346,8 +359,9 @@ def test_a_variable_that_a_note_names_is_defined():
 def test_a_new_helper_in_another_file_is_shown():
     code = read("import { make, old } from './helpers'\nit('a', () => expect(make(old)).toBe(SHOWN))")
     helpers = read("export const old = 1\nexport const make = (n) => box(n)")
-    example = shown(code, others=[(helpers, [2])])
+    example = shown(code, new_lines=(), others=[(helpers, [2])])
     assert (example.code, example.borrowed) == ("const make = (n) => box(n)\nmake(old)\n// Note", ("old",))
+    assert "import { make, old } from './helpers'" in shown(code, others=[(helpers, [2])]).code
 
 
 def test_what_a_harness_makes_of_a_row_is_reported_in_place_of_how_it_does():

@@ -337,6 +337,7 @@ def test_a_test_that_only_shares_a_file_with_a_new_name_needs_no_example(tmp_pat
             assert shop.label("a") == "a"
 
         def test_insured():
+            assert shop.shipping(1) == 5
             assert insured(3) == 6
     """
     task = published(built(tmp_path, source, tests, "Offer insurance for parcels"))
@@ -377,3 +378,15 @@ def test_each_control_character_that_the_fix_names_is_given_and_a_computed_resul
     assert '# Expected: equal to shop.label("ab")' in said
     assert r"'a\rb'" in said
     assert r"'a\x0cb'" in said
+
+
+def test_a_new_function_s_odd_input_is_shown_while_most_cases_stay_hidden(tmp_path):
+    source = SHOP + "\n\ndef slug(text):\n    return '_'.join(filter(None, text.split('-')))\n"
+    tests = """
+        @pytest.mark.parametrize("text", ["a-b", "c-d", "e-f", "g-h", "i-j", "kk--ll"])
+        def test_slug(text):
+            assert shop.slug(text).count("_") == 1
+    """
+    said = examples(published(built(tmp_path, source, tests, "Add `slug`, for file names")))
+    assert "kk--ll" in said
+    assert sum(text in said for text in ("a-b", "c-d", "e-f", "g-h", "i-j")) <= 1

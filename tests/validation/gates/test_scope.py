@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from fixmine.records import DroppedTest
 from fixmine.validation.gates._scope.check import cut_to_fit
 from fixmine.validation.gates._scope.cut import cut
 from fixmine.validation.gates._scope.mentions import Names
@@ -231,3 +232,13 @@ def test_a_deprecation_is_asked_for_only_if_a_test_looks_for_a_warning(checks_wa
     rest = "Make `total` round halves up."
     statement = f"Deprecate the use of `sum_up`.\n\n{rest}"
     assert cut(statement, NAMES, checks_warnings).text == (statement if checks_warnings else rest)
+
+
+def test_an_attribute_that_only_a_dropped_test_used_leaves_the_interface(tmp_path):
+    task, fix = change_of(
+        tmp_path, {"m.py": "class Till:\n    pass\n"}, {"m.py": "class Till:\n    a1 = b2 = 0\n"}
+    )
+    kept = f"Count coins in the till\n\n{HEADING}\n- the attribute `a1` of `Till`, in `m.py`"
+    statement = f"{kept}\n- the attribute `b2` of `Till`, in `m.py`"
+    task = replace(task, problem_statement=statement, dropped_tests=(DroppedTest("t.py::test_b", "why"),))
+    assert cut_to_fit(task, fix, None, "assert Till().a1 == 0").task.problem_statement == kept

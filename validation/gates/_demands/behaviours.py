@@ -1,18 +1,19 @@
 """Choose the fewest cases that tell a solver every fact, and tell a second change from the one that is asked for."""
 
+import itertools
 import re
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from fixmine._text.testid import TestId
 from fixmine.validation.gates._demands.facts import Need
-from fixmine.validation.gates.change import mentions
+from fixmine.validation.gates.change import QUOTED, mentions
 
 # No bug report would have a longer example, or more of them.
 MAX_LINES, MAX_CHARACTERS = 50, 2000
 MAX_EXAMPLES, MAX_TOTAL_CHARACTERS = 14, 6000
-# Examples that add no fact, and only use the code in another way.
-MAX_SCENARIOS = 4
+# Examples that add no fact, and only use the code in another way or give it another sort of text.
+MAX_SCENARIOS, MAX_ODD_INPUTS = 4, 3
 
 
 def can_be_shown(need: Need) -> bool:
@@ -40,6 +41,10 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], list[Need]]:
         room = len(sizes) < MAX_EXAMPLES and sum(sizes.values()) + need.size <= MAX_TOTAL_CHARACTERS
         return room or example_of(need) in sizes
 
+    def show(need: Need) -> None:
+        chosen.append(need)
+        sizes[example_of(need)] = max(sizes.get(example_of(need), 0), need.size)
+
     def merit(need: Need) -> tuple[int, ...]:
         new = need.facts & untold
         behaviours = sum(fact.kind != "input" for fact in new)
@@ -50,19 +55,34 @@ def choose(needs: Sequence[Need]) -> tuple[list[Need], list[Need]]:
 
     showable = [need for need in needs if can_be_shown(need)]
     while useful := [need for need in showable if need.facts & untold and fits(need)]:
-        chosen.append(best := max(useful, key=merit))
-        sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
+        show(best := max(useful, key=merit))
         untold -= best.facts
     # The same lines of the fix may serve a case that its author sets up in another way, and a solver's may not.
     for _ in range(MAX_SCENARIOS):
         shown = {need.usage for need in chosen}
         if others := [need for need in showable if need.usage not in shown and fits(need)]:
             seen = frozenset().union(*shown)
-            chosen.append(best := max(others, key=lambda need: (len(need.usage - seen), -need.size)))
-            sizes[example_of(best)] = max(sizes.get(example_of(best), 0), best.size)
+            show(max(others, key=lambda need: (len(need.usage - seen), -need.size)))
+    # Nothing in the base tree says what a new function makes of odd input.
+    for _ in range(MAX_ODD_INPUTS):
+        known = {(need.entry, pair) for need in chosen for pair in _spelling(need)}
+        odd = {
+            need: sum((need.entry, pair) not in known for pair in _spelling(need))
+            for need in showable
+            if need.is_new
+        }
+        if 2 * len(chosen) < len(needs) and (useful := [need for need in odd if odd[need] and fits(need)]):
+            show(max(useful, key=odd.__getitem__))
     usages = {need.usage for need in showable}
     unsaid = [need for need in needs if need.facts & untold or need.usage not in usages]
     return [need for need in needs if need in chosen and not _is_implied(need, chosen)], unsaid
+
+
+def _spelling(need: Need) -> set[tuple[str, str]]:
+    """Which kinds of character follow which in the strings that a case passes."""
+    texts = (found[2] for found in QUOTED.finditer(need.case.subject))
+    kinds = (re.sub(r"\d+", "0", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", text))) for text in texts)
+    return {pair for text in kinds for pair in itertools.pairwise(f"^{text}$")}
 
 
 def _is_implied(need: Need, chosen: Sequence[Need]) -> bool:

@@ -127,7 +127,7 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
 
 
 def _steady(seen: Observation, others: Sequence[Observation]) -> Observation:
-    """Without the variables that are not code, or differ between runs as a time does. An example then shows how they are made."""
+    """Without the variables that are not code, or that differ between runs. An example shows how those are made."""
     variables = {
         name: _tidy(value)
         for name, value in seen.variables.items()

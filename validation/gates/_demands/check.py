@@ -54,10 +54,9 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     examined = {need.case for need in needs}
     unexamined = [case for case in cases if not case.is_old and case not in examined]
     traced = {case.test for case in cases if not case.is_old}
-    if any(need.case.lines for need in needs):
-        bystanders = {need.case for need in needs if finder.is_bystander(need)}
-        needs = [need for need in needs if need.case not in bystanders]
-        cases = [replace(case, is_old=True) if case in bystanders else case for case in cases]
+    bystanders = finder.bystanders(needs)
+    needs = [need for need in needs if need.case not in bystanders]
+    cases = [replace(case, is_old=True) if case in bystanders else case for case in cases]
 
     dropped = dict.fromkeys(sorted(set(task.FAIL_TO_PASS).difference(visible, traced)), _UNREAD)
     other_work = second_change(needs, task.problem_statement)

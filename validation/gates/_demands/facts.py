@@ -1,7 +1,7 @@
 """Work out what a solver has to be told in order to meet one case."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -50,6 +50,8 @@ class Need:
     files: tuple[DataFile, ...]
     # What the example calls, and the options that it passes or sets. Cases that share this differ only in data.
     usage: frozenset[str]
+    # Whether the fix brings in its entry point.
+    is_new: bool
 
     @property
     def size(self) -> int:
@@ -76,16 +78,28 @@ class FactFinder:
         facts = {aspect, *(Fact("part", f"{path}:{line}") for path, line, _ in ran)}
         facts |= {*self._texts(case), *self._inputs(case, code)}
         functions = frozenset((path, scope) for path, _, scope in ran)
-        usage = self._usage(example, note)
+        files, usage = tuple(named_in(code, self._fix)), self._usage(example, note)
         return Need(
-            case, entry, aspect, frozenset(facts), functions, code, tuple(named_in(code, self._fix)), usage
+            case, entry, aspect, frozenset(facts), functions, code, files, usage, entry in self._new_names
         )
 
-    def is_bystander(self, need: Need) -> bool:
-        """Whether a case fails at the base only because its file imports a new name that it does not use."""
-        is_unloaded = not need.case.is_reached and LACKS.search(need.case.now)
-        is_unrelated = not (need.case.lines or any(mentions(need.code, name) for name in self._new_names))
-        return bool(is_unloaded) and is_unrelated and self._only_functions_change
+    def bystanders(self, needs: Sequence[Need]) -> set[Case]:
+        """The cases that fail at the base only because their file imports a new name, which they do not use.
+
+        Such a case runs none of the fix, or only prepares for another assertion of its test.
+        """
+        using = [need for need in needs if any(mentions(need.code, name) for name in self._new_names)]
+        tests = {need.case.test for need in using}
+        unloaded = {
+            need.case.test for need in needs if not need.case.is_reached and LACKS.search(need.case.now)
+        }
+        is_traced = self._only_functions_change and any(need.case.lines for need in needs)
+        return {
+            need.case
+            for need in needs
+            if need.case.test in unloaded and not need.case.is_reached and need not in using
+            if need.case.test in tests or (is_traced and not need.case.lines)
+        }
 
     @cached_property
     def _only_functions_change(self) -> bool:

@@ -157,7 +157,8 @@ def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
     case = need.case
     now = " ".join(case.now.splitlines())
     new = [found.name for _, found in fix.new_definitions if not fix.had(found.name)]
-    if LACKS.search(now) and (not case.is_reached or any(mentions(now, name) for name in new)):
+    lacks_name = LACKS.search(now) and (not case.is_reached or any(mentions(now, name) for name in new))
+    if lacks_name or not (now or case.is_reached):
         name = next((name for name in new if mentions(need.code, name) and name not in said), "")
         said.add(name)
         return name and f"there is no {name}"

@@ -87,14 +87,17 @@ def _test_code(task: Task, fix: ParsedFix, snapshot: bytes) -> str:
 
 def _without_interface(task: Task, removed: Iterable[Subject], test_code: str) -> Task:
     """The task without the signatures of what was cut. A name that the tests import must still exist."""
-    unused = [
-        re.escape(each.name) for each in removed if not (each.is_option or spells(test_code, each.name))
-    ]
     above, heading, below = task.problem_statement.partition(f"\n\n{interface.HEADING}")
+    # An attribute may have been listed for a test that has since been dropped.
+    attributes = re.findall(r"\n- the attribute `([\w$]+)", below) if task.dropped_tests else []
+    spare = [*(each.name for each in removed if not each.is_option), *attributes]
+    unused = [re.escape(name) for name in spare if not spells(test_code, name)]
     if not (unused and heading):
         return task
     names = "|".join(unused)
-    signature = re.compile(rf"\n- (`(?:[@\w]+ )*(?:{names})\b.*, in `.*|.* of `(?:{names})`, in .*)")
+    signature = re.compile(
+        rf"\n- ((?:the attribute )?`(?:[@\w]+ )*(?:{names})\b.*, in `.*|.* of `(?:{names})`, in .*)"
+    )
     gone, below = signature.findall(below), signature.sub("", below)
     return replace(
         task,

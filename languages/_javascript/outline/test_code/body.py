@@ -123,8 +123,18 @@ class Body:
         end = showing[-1] + 1 if showing and not is_triggered and not is_callback else len(statements)
         # Functions can be called before they are declared.
         kept = [each for each in statements[end:] if each.type in FUNCTIONS] + statements[:end]
-        found = (self._step_of(each, is_triggered or each.start_byte > watched) for each in kept)
-        return [step for step in found if step]
+        # What comes before a hidden assertion was done for that one, unless it works on a variable that is needed.
+        hidden = [each for each in statements[: min(showing, default=0)] if self._asserts(each)]
+        local = frozenset(name for each in statements for name in declared(each))
+        steps = []
+        for each in kept:
+            is_watched = is_triggered or each.start_byte > watched
+            if step := self._step_of(each, is_watched):
+                is_earlier = hidden and each.start_byte < hidden[-1].start_byte and not is_watched
+                if is_earlier and step.uses & local and not step.defines:
+                    step = replace(step, defines=step.uses & local, has_effect=False)
+                steps.append(step)
+        return steps
 
     def _flat(self, body: Node | None) -> Iterator[Node]:
         """One turn stands for a loop over cases."""

@@ -50,9 +50,9 @@ def example(
             continue
         if module.startswith(".") and (helpers := list(_helpers(names, others, body, make_step))):
             head += helpers
-        elif _SUPPORT.fullmatch(module):
+        elif _SUPPORT.fullmatch(module) and not any(line in new_lines for line in lines_of(place)):
             borrowed.add(name)
-        elif _is_riddle(name, module, place):
+        elif _SUPPORT.fullmatch(module) or _is_riddle(name, module, place):
             head.append(printed(place) if place.type == "import_statement" else f"const {printed(place)}")
     shared = [*head, *(step.code for step in before if "\n" in step.code and _FIXED.match(step.code))]
     # Every test of the suite has these.
