@@ -12,6 +12,7 @@ Role = Literal["key", "field", "message", "code", "plain"]
 Kind = Literal["function", "class", "type", "value", "attribute", "export"]
 # Where properties are written as names: `{key: 1}`, `{shorthand}` and `object.member`.
 Use = Literal["name", "key", "shorthand", "member"]
+CONSTRUCTORS = ("__init__", "constructor")
 
 
 @dataclass(frozen=True, order=True)
@@ -62,6 +63,12 @@ class Definition:
     @property
     def name(self) -> str:
         return self.qualified.rpartition(".")[2]
+
+    @property
+    def called_as(self) -> str:
+        """The name that a caller writes: a constructor goes by that of its class."""
+        *owners, name = self.qualified.split(".")
+        return owners[-1] if owners and name in CONSTRUCTORS else name
 
     @property
     def is_internal(self) -> bool:
@@ -202,6 +209,15 @@ def by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:
     for definition in definitions:
         found.setdefault(definition.qualified, definition)
     return found
+
+
+def is_within(scope: str, outer: str) -> bool:
+    return f"{scope}.".startswith(f"{outer}.")
+
+
+def statements_at(parsed: Outline | None, lines: Iterable[int]) -> list[Statement]:
+    wanted = set(lines)
+    return [each for each in parsed.statements if not wanted.isdisjoint(each.lines)] if parsed else []
 
 
 def field(node: Node | None, name: str) -> Node | None:

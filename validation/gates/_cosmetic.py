@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fixmine import diffs
-from fixmine.languages._contract.outline import Definition, Outline, Statement
+from fixmine.languages._contract.outline import Definition, Outline, Statement, is_within
 from fixmine.mining._statement.changelog import is_changelog
 from fixmine.records import Task
 from fixmine.validation.gates._graded_code import lines_of_other_tests
@@ -78,8 +78,7 @@ def _names(outline: Outline) -> set[tuple[str, str]]:
 
 
 def _body(outline: Outline, definition: Definition) -> list[str]:
-    own = f"{definition.qualified}."
-    inside = (each for each in outline.statements if f"{each.scope}.".startswith(own))
+    inside = (each for each in outline.statements if is_within(each.scope, definition.qualified))
     return [_masked(each.code, {definition.name}) for each in inside]
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from fixmine.languages._contract.outline import Outline
+from fixmine.languages._contract.outline import CONSTRUCTORS, Outline, statements_at
 from fixmine.languages._file_versions import Revision
 from fixmine.records import Task
 from fixmine.validation.gates.change import ParsedFix, mentions
@@ -38,7 +38,7 @@ def check_trivial(task: Task, fix: ParsedFix) -> Checked:
 
 def _says_where(statement: str, path: str, scope: str) -> bool:
     """A function is known by its name, a constructor by its class, and the top of a file by the file."""
-    names = [name for name in scope.split(".") if name not in ("", "__init__", "constructor")]
+    names = [name for name in scope.split(".") if name not in ("", *CONSTRUCTORS)]
     return mentions(statement, names[-1] if names else posixpath.basename(path))
 
 
@@ -56,5 +56,5 @@ def _brought(file: Revision, old: Outline, new: Outline, lines: set[int]) -> Ite
 
 
 def _literals(outline: Outline, lines: set[int]) -> set[str]:
-    code = (each.code for each in outline.statements if not lines.isdisjoint(each.lines))
+    code = (each.code for each in statements_at(outline, lines))
     return set(_LITERAL.findall(" ".join(code)))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fixmine import diffs
 from fixmine.environments.lock import Lock
 from fixmine.grading._harness.policy import is_dependency_file
-from fixmine.languages._contract.outline import Definition
+from fixmine.languages._contract.outline import CONSTRUCTORS, Definition
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
 from fixmine.records import Demand, Task
@@ -17,7 +17,6 @@ from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import with_evidence
 
 HEADING = _added.INTERFACE
-_CONSTRUCTORS = ("__init__", "constructor")
 # An option, an environment variable, or one of a few modes.
 _TOKEN = re.compile(r"--[a-z][\w-]+|[A-Za-z][\w-]{1,39}")
 _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
@@ -56,10 +55,10 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
         if found.kind == "export":
             if posixpath.basename(file.path).startswith(("__init__.", "index.")):
                 yield f"`{found.name}`, importable from `{file.path}`"
-        elif found.name not in _CONSTRUCTORS:
+        elif found.name not in CONSTRUCTORS:
             yield _described(file, found)
         if found.kind == "class" and file.new:
-            members = (file.new.definitions.get(f"{found.qualified}.{name}") for name in _CONSTRUCTORS)
+            members = (file.new.definitions.get(f"{found.qualified}.{name}") for name in CONSTRUCTORS)
             yield from (_described(file, constructor) for constructor in members if constructor)
     for file in change.sources:
         if file.diff.old_path != file.diff.new_path and file.after and _is_imported(file.path, change):
@@ -102,7 +101,7 @@ def _module(path: str) -> str:
 def _parameters(change: ParsedFix) -> Iterator[str]:
     """A new parameter counts if the tests call its function, or name it to one that passes it on."""
     grown = [
-        (file, now, added, name.split(".")[-2] if now.name in _CONSTRUCTORS and "." in name else now.name)
+        (file, now, added, now.called_as)
         for file, old, new in change.parsed
         for name, now in new.definitions.items()
         if (was := old.definitions.get(name)) and not now.private

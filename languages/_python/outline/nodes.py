@@ -1,5 +1,6 @@
 """Inspect single nodes of Python's syntax tree."""
 
+import inspect
 import re
 
 from tree_sitter import Node
@@ -18,6 +19,19 @@ _TAKES_CODE = re.compile(
 
 def callee(node: Node | None) -> str:
     return text_of(field(node, "function")) if node is not None and node.type == "call" else ""
+
+
+def docstring_of(definition: Node) -> str:
+    body = field(definition, "body")
+    parts = body.named_children[0].children if body and body.named_children else []
+    if not parts or parts[0].type != "string" or len(parts[0].children) != 3:
+        return ""
+    return inspect.cleandoc(text_of(parts[0].children[1]))
+
+
+def summary_of(docstring: str) -> str:
+    """Its first paragraph, on one line."""
+    return " ".join(docstring.partition("\n\n")[0].split())
 
 
 def is_inert(node: Node) -> bool:

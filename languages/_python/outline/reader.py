@@ -1,6 +1,5 @@
 """The outline of a Python file."""
 
-import inspect
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -30,10 +29,12 @@ from fixmine.languages._python.outline.assertions.reader import PythonTests
 from fixmine.languages._python.outline.nodes import (
     DEFINITIONS,
     cast_value,
+    docstring_of,
     is_inert,
     is_key_argument,
     role_of,
     scope_of,
+    summary_of,
 )
 
 _IMPORTS = ("import_statement", "import_from_statement", "future_import_statement")
@@ -204,14 +205,7 @@ def _definition(node: Node, decorated: Node, owner: str, private: bool) -> Defin
     ]
     listed = field(node, "parameters")
     parameters = [re.match(r"[*\w]*", text_of(each)) for each in (listed.named_children if listed else ())]
-    first = (
-        body.named_children[0].children[0]
-        if body and body.named_children and body.named_children[0].children
-        else None
-    )
-    documented = (
-        text_of(first.children[1]) if first and first.type == "string" and len(first.children) == 3 else ""
-    )
+    doc = docstring_of(node)
     return Definition(
         qualified=owner + name,
         kind="class" if node.type == "class_definition" else "function",
@@ -220,8 +214,8 @@ def _definition(node: Node, decorated: Node, owner: str, private: bool) -> Defin
         signature=" ".join([*marks, signature]),
         parameters=tuple(found[0] for found in parameters if found and found[0]),
         returns=_returns(node),
-        summary=" ".join(inspect.cleandoc(documented).partition("\n\n")[0].split()),
-        doc=inspect.cleandoc(documented),
+        summary=summary_of(doc),
+        doc=doc,
     )
 
 

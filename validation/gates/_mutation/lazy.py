@@ -7,20 +7,27 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from fixmine.languages._contract.outline import Definition, Outline, Shortcut, spliced
+from fixmine.languages._contract.outline import (
+    CONSTRUCTORS,
+    Definition,
+    Outline,
+    Shortcut,
+    is_within,
+    spliced,
+    statements_at,
+)
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._outlines import outline
 from fixmine.records import Task
 from fixmine.validation.gates._mutation.coverage import IMPORTS, Coverage
 from fixmine.validation.gates._mutation.effects import is_empty
 from fixmine.validation.gates._mutation.mutants import WrongPatch, interleave, is_wrong, written_lines
-from fixmine.validation.gates._mutation.scope import OutOfScope, is_asked, is_within, statements_at
+from fixmine.validation.gates._mutation.scope import OutOfScope, is_asked
 from fixmine.validation.gates._mutation.sites import Site, site_of, sites, tokens, without
 from fixmine.validation.gates.change import ParsedFix, mentions
 
 # The most lazy patches that are tried before the other wrong patches.
 MOST_TRIED_FIRST = 8
-_CONSTRUCTORS = ("__init__", "constructor")
 _IS_SET = ("not", "is", "None", "True", "False", "typeof", "undefined", "null", "true", "false")
 _PLURAL = re.compile(r"(?i)\b(multiple|several|more than one|all|each|every)\b")
 # A condition on one of these is often true wherever the tests run, or only saves time.
@@ -82,7 +89,7 @@ class LazyPatches:
     def _follows(self, site: Site, model: Site) -> bool:
         """Whether a task that needs the change at `model` also asks for it at `site`."""
         # Without its part of a constructor, any fix crashes.
-        if model.name in _CONSTRUCTORS or not site.repeats(model, self._introduced):
+        if model.name in CONSTRUCTORS or not site.repeats(model, self._introduced):
             return False
         running = self._coverage.running(site.file.path, site.lines)
         own, others = _place(site) - _place(model), _place(model) - _place(site)

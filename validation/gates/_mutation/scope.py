@@ -1,17 +1,13 @@
 """The part of a fix that the task asks for."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from fixmine import diffs
-from fixmine.languages._contract.outline import Outline, Statement
+from fixmine.languages._contract.outline import is_within, statements_at
 from fixmine.languages._file_versions import Revision
 
 # Functions, as (path, scope), that earlier gates took out of the task.
 OutOfScope = Collection[tuple[str, str]]
-
-
-def is_within(scope: str, outer: str) -> bool:
-    return f"{scope}.".startswith(f"{outer}.")
 
 
 def is_asked(path: str, scope: str, out_of_scope: OutOfScope) -> bool:
@@ -26,11 +22,6 @@ def asked_edits(file: Revision, out_of_scope: OutOfScope) -> list[diffs.Edit]:
         return not touched or any(is_asked(file.path, each.scope, out_of_scope) for each in touched)
 
     return [edit for edit in file.diff.edits if not out_of_scope or counts(edit)]
-
-
-def statements_at(parsed: Outline | None, lines: Iterable[int]) -> list[Statement]:
-    wanted = set(lines)
-    return [each for each in parsed.statements if not wanted.isdisjoint(each.lines)] if parsed else []
 
 
 def old_lines(edit: diffs.Edit) -> range:

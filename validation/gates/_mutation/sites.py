@@ -6,15 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fixmine import diffs
-from fixmine.languages._contract.outline import Outline
+from fixmine.languages._contract.outline import Outline, is_within, statements_at
 from fixmine.languages._file_versions import Revision, edited
 from fixmine.validation.gates._mutation.scope import (
     OutOfScope,
     asked_edits,
-    is_within,
     new_lines,
     old_lines,
-    statements_at,
 )
 from fixmine.validation.gates.change import ParsedFix
 

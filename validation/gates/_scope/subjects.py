@@ -16,7 +16,6 @@ from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
 _HEAD = re.compile(r"(?:async )?(?:def|class) ")
 _BRANCH = re.compile(r"(?:if|elif|case|while)\b")
 _OPTION = re.compile(r"--[A-Za-z][\w-]+|[A-Za-z][\w-]{1,39}")
-_CONSTRUCTORS = ("__init__", "constructor")
 
 
 class Use(IntEnum):
@@ -168,9 +167,8 @@ def _options(file: _File, fix: ParsedFix, evidence: _Evidence) -> Iterator[Subje
         given = [name for name in now.parameters if name not in ("self", "cls")]
         added = {name for name in given if name.isidentifier()} - set(was.parameters if was else ())
         parameters |= added
-        called = key.split(".")[-2] if now.name in _CONSTRUCTORS and "." in key else now.name
         if added:
-            positional |= set(given[: _most_arguments(evidence.test_code, called)])
+            positional |= set(given[: _most_arguments(evidence.test_code, now.called_as)])
     had = {(text.scope, text.value) for text in file.old.texts}
     texts = (text for revision, text in fix.new_texts if revision is file.revision and not text.is_name)
     literals = {

@@ -1,6 +1,5 @@
 """Find the assertions of a Python test, and what each one expects."""
 
-import inspect
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from tree_sitter import Node
 from fixmine.languages._contract.assertions import Assertion, AssertionKind
 from fixmine.languages._contract.outline import field, lines_of, text_of, walk
 from fixmine.languages._python.outline.assertions.source import arguments, parts, source
-from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, is_inert
+from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, docstring_of, is_inert, summary_of
 
 _RELATIONS = {
     **dict.fromkeys(("==", "Equal", "Equals", "DictEqual", "ListEqual", "SetEqual", "TupleEqual"), ""),
@@ -69,7 +68,7 @@ class _Reading(NamedTuple):
 def assertions_of(function: Node, helpers: Mapping[str, Node]) -> Iterator[Located]:
     """`helpers` are the file's other functions, by name."""
     statements = list(_statements(function))
-    title = _title(function)
+    title = summary_of(docstring_of(function))
     for statement in statements:
         reading = _read(statement, helpers) or _tried(statement)
         is_last = statement == statements[-1] and not FAILS.match(text_of(statement))
@@ -210,11 +209,3 @@ def _bare(node: Node) -> Node:
     while node.type == "parenthesized_expression" and len(parts(node)) == 1:
         node = parts(node)[0]
     return node
-
-
-def _title(function: Node) -> str:
-    body = field(function, "body")
-    first = body.named_children[0].children[0] if body and body.named_children[0].children else None
-    if first is None or first.type != "string" or len(first.children) != 3:
-        return ""
-    return " ".join(inspect.cleandoc(text_of(first.children[1])).partition("\n\n")[0].split())
