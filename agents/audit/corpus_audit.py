@@ -134,7 +134,7 @@ def _ending(task: Task, result: Result) -> tuple[State, str]:
     if not result.audit.repair:
         return "audited", ""
     defects = "; ".join(dict.fromkeys(proof.defect for proof in result.audit.proofs))
-    return "mended", defects if task.split else "it had no test"
+    return "mended", (defects or "its statement gave the fix away") if task.split else "it had no test"
 
 
 def _record(store: Store, task: Task, result: Result) -> Edit | None:

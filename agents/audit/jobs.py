@@ -37,6 +37,7 @@ class SolverForm(_Form):
 
 class ChallengerForm(_Form):
     reason: _Reason
+    gives_away: Annotated[list[_Reason], Field(max_length=20)] = Field(default=[])
 
 
 class JudgeForm(_Form):

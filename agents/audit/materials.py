@@ -18,6 +18,8 @@ class Problems:
 
     proofs: tuple[Proof, ...] = ()
     guesses: tuple[str, ...] = ()
+    # Passages of the statement that a challenger says give the fix away.
+    hints: tuple[str, ...] = ()
     # Why the gates refused the last repair, and the end of their log.
     refusal: str = ""
     log: str = ""
@@ -57,7 +59,11 @@ def for_mender(
             f"## `{name}`: {state}\n\nThe judge:\n\n{_quoted(proof.reason)}\nThe grader:\n\n{_quoted(proof.graded)}"
         )
         files[name] = proof.patch
-    files[PROBLEMS] = "\n".join([*parts, _listed("A solver had to guess", problems.guesses)])
+    parts += [
+        _listed("A solver had to guess", problems.guesses),
+        _listed("These passages dictate the patch; say what is wanted instead", problems.hints),
+    ]
+    files[PROBLEMS] = "\n".join(parts)
     if last:
         earlier = {
             STATEMENT: last.statement,

@@ -16,6 +16,7 @@ from fixmine._agents.audit.jobs import (
     STATEMENT,
     TESTS,
     WRONG,
+    ChallengerForm,
     Job,
     JudgeForm,
     MenderForm,
@@ -29,6 +30,7 @@ from fixmine.records import TRANSIENT, Task, outcome_of
 from fixmine.settings import Auditing
 from fixmine.validation._audit.bench import Bench
 from fixmine.validation._audit.replay import as_audited, is_restated, rejection
+from fixmine.validation.gates._added import own_and_added
 from fixmine.validation.gates._secrets.check import without_secrets
 
 
@@ -73,23 +75,26 @@ class TaskAudit:
         self._statement = earlier.statement if earlier and self._kept else task.problem_statement
         # A person may ask for less, so what was proved against another statement is judged again.
         self._proofs = [] if earlier and not self._kept and is_restated(task, earlier) else list(proofs)
-        self._challenged: set[object] = set()
+        self._hints: list[str] = []
         self._as_published: tuple[Proof, ...] = ()
 
     def run(self) -> Result:
         task, repair = self._start, self._kept
         problems = self._attack(task) if task.listed_tests else Problems()
-        if task.listed_tests and not problems.proofs:
-            return self._audited(task, repair)
         self._as_published = problems.proofs
+        # The last form of the task in which no defect was proved. Only a hint can be left in it.
+        sound = (task, repair, list(self._proofs)) if task.listed_tests and not problems.proofs else None
+        if sound and not problems.hints:
+            return self._audited(task, repair)
+        why = ""
         # A fix with no test gets one more round, in which they are written.
         for number in range(self._settings.rounds + (not task.listed_tests)):
             given = materials.for_mender(task, problems, self._proofs, repair)
             [answer] = self._ask([Job("mender", task, given, number + 1)])
             form = MenderForm.model_validate_json(answer.files[FORM])
             if form.gives_up:
-                reason = " ".join(without_secrets(form.reason).split())[:300]
-                return self._rejected(f"the mender found no repair: {reason}")
+                why = f"the mender found no repair: {' '.join(without_secrets(form.reason).split())[:300]}"
+                break
             repair = self._repair_in(answer, form)
             try:
                 task = self._bench.mend(self._start, repair)
@@ -101,33 +106,45 @@ class TaskAudit:
                 said = "\n".join([*error.evidence[-4:], error.log])
                 problems = replace(problems, refusal=f"{outcome_of(error.reason)}: {error.detail}", log=said)
                 continue
-            problems = Problems(self._defects(task))
+            problems = Problems(self._defects(task), hints=self._hints_in(task))
             problems = problems if problems.proofs else self._attack(task)
             if not (problems.proofs or problems.guesses):
+                if not problems.hints:
+                    return self._audited(task, repair)
+                sound = (task, repair, list(self._proofs))
+        if sound:
+            # A hint is only an opinion, and rejects nothing. But the patches that came since may prove a defect.
+            task, repair, proofs = sound
+            self._proofs = [*proofs, *(proof for proof in self._proofs if not proof.is_right)]
+            if not (problems := Problems(self._defects(task))).proofs:
                 return self._audited(task, repair)
+            self._as_published = self._as_published or problems.proofs
         left = problems.refusal or (
             problems.proofs[0].defect if problems.proofs else "a solver still had to guess"
         )
-        return self._rejected(f"no repair held, in {self._settings.rounds} rounds (the last: {left})")
+        return self._rejected(why or f"no repair held, in {self._settings.rounds} rounds (the last: {left})")
 
     def _attack(self, task: Task) -> Problems:
-        """Solvers try it blind. A challenger follows, unless one has attacked these very tests."""
+        """Solvers try it blind, and a challenger follows."""
         solved = self._ask(self._solvers(task))
         guesses = [
             guess for each in solved for guess in SolverForm.model_validate_json(each.files[FORM]).guesses
         ]
         for answer in solved:
             self._patches.setdefault(answer.files[PATCH], _Patch(answer.author, True))
-        is_mended = task is not self._start
         # Guesses alone cost a repair its round, so a challenger would be wasted on it.
-        if (tests := (task.hidden_tests, task.listed_tests)) not in self._challenged and not (
-            is_mended and guesses
-        ):
-            self._challenged.add(tests)
+        if task is self._start or not guesses:
             [answer] = self._ask([Job("challenger", task, materials.for_challenger(task, guesses))])
+            self._hints += ChallengerForm.model_validate_json(answer.files[FORM]).gives_away
             for name in (name for name in RIGHT + WRONG if name in answer.files):
                 self._patches.setdefault(answer.files[name], _Patch(answer.author, name in RIGHT))
-        return Problems(self._defects(task), tuple(guesses))
+        return Problems(self._defects(task), tuple(guesses), self._hints_in(task))
+
+    def _hints_in(self, task: Task) -> tuple[str, ...]:
+        """What challengers say gives the fix away, as far as it is in the part that a mender can rewrite."""
+        text = " ".join(own_and_added(task.problem_statement)[0].split())
+        quotes = dict.fromkeys(" ".join(quote.split()) for quote in self._hints)
+        return tuple(quote for quote in quotes if quote and quote in text)
 
     def _defects(self, task: Task) -> tuple[Proof, ...]:
         """A judge is asked only about a patch that the grader does not treat as expected."""

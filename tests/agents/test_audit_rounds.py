@@ -54,7 +54,7 @@ class Table:
 
 
 def audit(solver="honest", challenger=None, judge=None, mender=(), guesses=None, task=None, earlier=None):
-    """`judge` and `guesses` are functions of a job, and `mender` has an answer for each round."""
+    """`judge` and `guesses` are functions of a job, as `challenger` may be. `mender` has an answer for each round."""
     task, asked = task or make_task(Cache(), 1), {}
 
     def answer(job):
@@ -62,7 +62,8 @@ def audit(solver="honest", challenger=None, judge=None, mender=(), guesses=None,
         if job.role == "solver":
             form, files = {"guesses": guesses(job) if guesses else []}, {"patch.diff": solver}
         elif job.role == "challenger":
-            form, files = {"reason": "x"}, challenger or {}
+            files = dict(challenger(job) if callable(challenger) else challenger or {})
+            form = {"reason": "x", **files.pop("form", {})}
         elif job.role == "judge":
             form, files = {"is_right": judge(job), "reason": "x"}, {}
         else:
@@ -198,6 +199,63 @@ DROPS, GIVES_UP = [{"form": {"drop_tests": ["t"]}}], [{"form": {"gives_up": True
 
 def test_a_repair_that_drops_only_old_tests_is_challenged_again():
     assert audit(**STRICT, mender=DROPS)[1].audit.calls["challenger"] == 2
+
+
+def test_a_new_statement_is_challenged_for_what_it_asks_and_no_test_checks():
+    def challenger(job):
+        return {"wrong.diff": "wrong"} if job.task.problem_statement == "Do more" else {"right.diff": "fails"}
+
+    def judge(job):
+        return job.task.problem_statement != "Do more"
+
+    result = audit(challenger=challenger, judge=judge, mender=[{"statement.md": "Do more"}])[1]
+    assert result.audit.outcome == "rejected"
+
+
+def hinted(quote="Call  `strip()`", after=None, **script):
+    """Audits a task whose challenger quotes that. `after` is what it hands back for any other statement."""
+    task = replace(make_task(Cache(), 1), problem_statement="Blanks are kept. Call\n`strip()` first.")
+    first = {"form": {"gives_away": [quote]}}
+    return audit(task=task, challenger=lambda job: first if job.task == task else after or {}, **script)
+
+
+def test_a_passage_that_gives_the_fix_away_is_rewritten():
+    _, result, jobs = hinted(
+        mender=[{"statement.md": "Just Call `strip()`"}, {"statement.md": "Drop blanks"}]
+    )
+    assert (result.task.trust, result.task.problem_statement) == ("audited", "Drop blanks")
+    assert ["- Call `strip()`" in job.given["problems.md"] for job in jobs if job.role == "mender"] == [
+        True
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"quote": "words that are not there"},
+        {"quote": " "},
+        {"mender": GIVES_UP},
+        {"mender": [{"statement.md": "leaks"}]},
+        {"mender": [{"statement.md": "Vague"}], "guesses": lambda job: ["what is wanted"]},
+        {
+            "mender": [{"statement.md": "Vague"}],
+            "after": {"right.diff": "fails"},
+            "judge": lambda job: job.task.problem_statement == "Vague",
+        },
+    ],
+    ids=["made up", "blank", "gives up", "is refused", "leaves a guess", "fails a right fix"],
+)
+def test_a_task_stays_as_it_was_if_no_repair_can_do_without_the_passage(script):
+    task, result, _ = hinted(**script)
+    assert (result.task.trust, result.task.task_hash, result.audit.proofs) == ("audited", task.task_hash, ())
+    assert replay(task, result.audit, Table()) == result.task
+
+
+def test_a_defect_that_is_found_while_a_passage_is_rewritten_still_counts():
+    task, result, _ = hinted(after={"wrong.diff": "wrong"}, judge=by_name, mender=[{"statement.md": "Other"}])
+    assert result.task.detail.startswith("a wrong fix passes its tests")
+    with pytest.raises(Dropped, match="a wrong fix passes"):
+        replay(task, result.audit, Table())
 
 
 def test_a_second_audit_keeps_a_repair_that_only_drops_tests():
