@@ -13,10 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from fixmine._text.decoding import decode
 from fixmine._text.phrases import counted
 from fixmine.corpus._holdout.subset import read_table
+from fixmine.corpus._publishing import parquet
 from fixmine.corpus.schema import Row
 from fixmine.corpus.store import Damaged, Store, Version
 from fixmine.errors import FixmineError, InputError
 from fixmine.evaluation import _integrity as integrity
+from fixmine.evaluation._patch_reviews import Answers, PatchId, patch_key, read_answers
 from fixmine.evaluation._predictions.status import StatusReader
 from fixmine.evaluation._runners.table import read_runner_results
 from fixmine.evaluation._scoring.results import (
@@ -46,7 +48,8 @@ _ATTEMPT, _GRADED = TypeAdapter(Attempt), TypeAdapter(Graded)
 
 def read_runs(paths: Sequence[Path], store: Callable[[], Store]) -> list[EvaluationRun]:
     """The runs in these folders or files, in order. The store is opened only for results that lack columns."""
-    found = [(path, run) for path in paths for run in _read(path, store)]
+    answers = read_answers(filter(None, map(_folder_of, paths)))
+    found = [(path, run) for path in paths for run in _read(path, store, answers)]
     models = Counter(run.model for _, run in found)
     names = [run.model if models[run.model] == 1 else f"{run.model} ({_label(path)})" for path, run in found]
     return [
@@ -60,7 +63,11 @@ def _label(path: Path) -> str:
     return whole.parent.name if whole.name == RESULTS_FILE else whole.name
 
 
-def _read(path: Path, store: Callable[[], Store]) -> list[EvaluationRun]:
+def _folder_of(path: Path) -> Path | None:
+    return path if os.path.isdir(path) else path.parent if path.name == RESULTS_FILE else None
+
+
+def _read(path: Path, store: Callable[[], Store], answers: Answers) -> list[EvaluationRun]:
     table = path / RESULTS_FILE if os.path.isdir(path) else path
     is_ours = table != path and os.path.lexists(table)
     if table != path and not is_ours and _conditions(path / RUN_FILE):
@@ -69,10 +76,10 @@ def _read(path: Path, store: Callable[[], Store]) -> list[EvaluationRun]:
         return [_run(path, each, store) for each in found]
     if table != path and not is_ours:
         raise InputError(f"{path} holds no results; {_WANTED}")
-    return [_run(table, each, store) for each in _read_table(table)]
+    return [_run(table, each, store) for each in _read_table(table, answers)]
 
 
-def _read_table(table: Path) -> list[ModelResults]:
+def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
     if os.path.exists(table) and not table.is_file():
         raise InputError(f"{table} is not a Parquet table; {_WANTED}")
     columns = [name for name in RESULTS.names if name not in _TEXT_COLUMNS]
@@ -83,6 +90,10 @@ def _read_table(table: Path) -> list[ModelResults]:
         notes.append("its table has been edited since fixmine wrote it")
     if not rows:
         raise InputError(f"{table} holds no result; grade some predictions first")
+    if folder := _folder_of(table):
+        read_answers([folder], notes.append)
+    if answers:
+        _add_answers(table, rows, answers)
     statuses, models = StatusReader(), defaultdict(list)
     for number, row in enumerate(rows, 1):
         if _is_null(row["instance_id"]):
@@ -91,6 +102,7 @@ def _read_table(table: Path) -> list[ModelResults]:
             None if _is_null(row.get(key)) else row[key] for key in ("model_name_or_path", "status")
         )
         row["status"] = statuses.read(status, f"{table.name}, row {number}")
+        row["folder"] = folder
         models[str(model or _label(table))].append(row)
     notes += filter(None, [statuses.finish()])
     conditions = _conditions(run_file) if run_file else None
@@ -99,6 +111,17 @@ def _read_table(table: Path) -> list[ModelResults]:
         ModelResults(model, each, conditions, (*notes, *filter(None, [recorded_bias(run, model)])))
         for model, each in models.items()
     ]
+
+
+def _add_answers(table: Path, rows: list[Row], answers: Answers) -> None:
+    """An answer holds for its patch in any table, whichever folder it was saved in."""
+    with table.open("rb") as file:
+        if "model_patch" not in parquet.schema_of(file).names:
+            return
+        for row, found in zip(rows, parquet.read(file, ["model_patch"]), strict=True):
+            if isinstance(patch := found["model_patch"], str):
+                said = answers.get(PatchId(row["instance_id"], row.get("task_hash"), patch_key(patch)), {})
+                row["answers"] = tuple(said[name] for name in sorted(said))
 
 
 def _run(path: Path, found: ModelResults, store: Callable[[], Store]) -> EvaluationRun:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from pydantic import (
 
 from fixmine._text.dates import parse_moment
 from fixmine.corpus.schema import TASKS, Row
+from fixmine.evaluation._patch_reviews import Answer, is_accepted
 from fixmine.settings.values import lowered
 
 RESULTS_FILE = "results.parquet"
@@ -62,7 +64,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """One row's verdict and warnings, how the agent ended, and what it spent."""
+    """One row's verdict and warnings, how the agent ended, what it spent, and what reviewers said of its patch."""
 
     verdict: Annotated[VerdictName, BeforeValidator(lowered)]
     attempt: int = 1
@@ -70,6 +72,15 @@ class Attempt:
     seconds: _Amount | None = None
     warnings: tuple[str, ...] = ()
     status: Status | None = None
+    # Each reviewer's last answer, in order of name.
+    answers: tuple[Answer, ...] = ()
+    # The results folder in which this is attempt number `attempt`. None for a lone table or another runner's results.
+    folder: Path | None = field(default=None, compare=False)
+
+    @property
+    def accepted(self) -> bool | None:
+        """Whether most of its reviewers accepted the patch, whatever its verdict. None if nobody reviewed it."""
+        return is_accepted(self.answers)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fixmine.corpus.store import Store
+from fixmine.evaluation._patch_reviews import Answer, patch_key
 from fixmine.evaluation._scoring.reading import read_runs
 from fixmine.evaluation._scoring.results import RESULTS, TASK_COLUMNS, VERDICTS
 from fixmine.records import instance_id
@@ -47,6 +48,11 @@ def write_results(folder, rows, **run):
     pq.write_table(pa.Table.from_pylist(rows, RESULTS), folder / "results.parquet")
     (folder / "run.json").write_text(json.dumps(RUN | run))
     return folder
+
+
+def answer(reviewer, number, choice, patch="patch", **fields):
+    """A reviewer's answer on a patch for one of the tasks of `rows_of`."""
+    return Answer(reviewer, task_id(number), sha("hash", number), patch_key(patch), choice, **fields)
 
 
 def runs_in(*folders):
