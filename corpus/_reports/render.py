@@ -5,12 +5,14 @@ import hashlib
 import json
 from importlib.resources import files
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, FunctionLoader, StrictUndefined
 
 from fixmine._text import phrases
 from fixmine.cache import Cache
 from fixmine.corpus._publishing.draft import Draft
+from fixmine.corpus._reports.diff_view import diff_view
 from fixmine.corpus._reports.overview import OUTCOMES, overview
+from fixmine.corpus._reports.text_view import visible
 
 
 def card(name: str, draft: Draft) -> str:
@@ -26,12 +28,17 @@ def report(name: str, cache: Cache, draft: Draft, suite_results: bytes | None = 
 
 def page(template: str, **values: object) -> str:
     """Render an HTML page whose security policy allows only its own inline style and script."""
-    style, script = _source("page.css.jinja"), _source("search.js.jinja")
+    style, script = shared_style(), _source("search.js.jinja")
     policy = (
         f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
     return _render(template, escape=True, style=style, script=script, policy=policy, **values)
+
+
+def shared_style() -> str:
+    """The style sheet of the reports, which the review pages build on."""
+    return _source("page.css.jinja") + _source("diff.css.jinja")
 
 
 def _policy_hash(text: str) -> str:
@@ -43,8 +50,13 @@ def _source(template: str) -> str:
 
 
 def _render(template: str, *, escape: bool, **values: object) -> str:
+    return environment(FunctionLoader(_source), escape=escape).get_template(template).render(values)
+
+
+def environment(loader: BaseLoader, *, escape: bool = True) -> Environment:
+    """Jinja with the filters that all pages share: `number`, `visible` for users' text, and `diff` for a patch."""
     jinja = Environment(
-        loader=FunctionLoader(_source),
+        loader=loader,
         autoescape=escape,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -52,5 +64,5 @@ def _render(template: str, *, escape: bool, **values: object) -> str:
         keep_trailing_newline=True,
     )
     jinja.globals["say"] = phrases
-    jinja.filters["number"] = "{:,}".format
-    return jinja.get_template(template).render(values)
+    jinja.filters.update(number="{:,}".format, visible=visible, diff=diff_view)
+    return jinja

@@ -1,0 +1,1 @@
+"""The review pages, and the loopback server that they share."""
