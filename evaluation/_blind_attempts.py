@@ -64,7 +64,7 @@ def _runs(path: Path, store: Store) -> Iterator[tuple[EvaluationRun, Row]]:
     table = path / RESULTS_FILE if path.is_dir() else path
     is_ours = table.name == RESULTS_FILE and table.is_file()
     described = integrity.read_run(table.with_name(RUN_FILE)) if is_ours else {}
-    for run in read_runs([path], lambda: store):
+    for run in read_runs([path], lambda: store, keep_rejected=True):
         if run.conditions is None or (is_ours and "predictions_sha256" not in described):
             raise InputError(
                 f"{path} has no {RUN_FILE} to say which run it is, so it could count twice; "

@@ -15,6 +15,8 @@ from fixmine.errors import InputError
 
 # In run.json: the hash of results.parquet and, while that is being replaced, of its successor.
 RESULTS_HASH, NEXT_RESULTS_HASH = "results_sha256", "next_results_sha256"
+# In run.json: the `predictions_sha256` that it had before each regrading, oldest first.
+EARLIER_PREDICTIONS = "earlier_predictions_sha256"
 # In the table's metadata: a hash of its columns but the patches, which goes wherever the table goes.
 CHECKSUM = "fixmine.sha256"
 # What `run` adds to run.json, and hashes in place of predictions.
@@ -59,6 +61,13 @@ def fails_checksum(table: Path) -> bool:
 def recorded_hashes(run: Row) -> list[str]:
     """What results.parquet may hash to. A folder from before they were recorded has none."""
     return [run[key] for key in (RESULTS_HASH, NEXT_RESULTS_HASH) if run.get(key)]
+
+
+def predictions_hashes(run: Row) -> list[str]:
+    """Of all the predictions that a folder has held, oldest first."""
+    earlier = run.get(EARLIER_PREDICTIONS)
+    found = [*(earlier if isinstance(earlier, list) else ()), run.get("predictions_sha256")]
+    return [each for each in found if isinstance(each, str)]
 
 
 def check_unedited(table: Path, run_file: Path) -> bool:

@@ -24,11 +24,14 @@ def recorded_bias(run: Row, name: str) -> str | None:
 
 def agent_in(run: Row, name: str) -> AgentName:
     """With its model, if this is the run.json of `fixmine run`."""
+    return AgentName(name, str(described_agent(run, name).get("model") or ""))
+
+
+def described_agent(run: Row, name: str) -> Row:
+    """All that a run.json says of an agent. Empty unless `fixmine run` wrote it."""
     agents = run.get("agents")
     named = (each for each in (agents if isinstance(agents, list) else ()) if isinstance(each, dict))
-    return AgentName(
-        name, next((str(each.get("model") or "") for each in named if each.get("name") == name), "")
-    )
+    return next((each for each in named if each.get("name") == name), {})
 
 
 def _names(each: AgentName) -> set[str]:

@@ -38,6 +38,10 @@ _COLUMN_ALIASES = {"repository": "repo", "type": "change_type"}
 )
 @click.option("--baseline", metavar="NAME", help="The run to compare the others with.  [default: the first]")
 @click.option(
+    "--pool", is_flag=True, help="Count one agent's results in several folders as attempts of one run."
+)
+@click.option("--keep-rejected", is_flag=True, help="Also score tasks that a later version has rejected.")
+@click.option(
     "--out", type=Path, metavar="DIR", help="Write report.html, scores.json and suggested-reviews.toml."
 )
 @click.option("--html", type=Path, metavar="FILE", help="Write the report alone.")
@@ -48,6 +52,8 @@ def score(
     k: tuple[str, ...],
     cutoff: datetime | None,
     baseline: str | None,
+    pool: bool,
+    keep_rejected: bool,
     out: Path | None,
     html: Path | None,
 ) -> None:
@@ -68,8 +74,8 @@ def score(
     if html:
         check_html_file(html)
     reviews = read_reviews(Path(call.settings().review))
-    runs = _put_baseline_first(read_runs(results, call.store), baseline)
-    board = scoreboard(runs, groupings, ks, cutoff, reviews)
+    runs = read_runs(results, call.store, pool=pool, keep_rejected=keep_rejected)
+    board = scoreboard(_put_baseline_first(runs, baseline), groupings, ks, cutoff, reviews)
     written = write_scores(board, out, html)
     if call.as_json:
         output.print_json(board)

@@ -134,6 +134,7 @@ def group_trials(path: Path, runner: str, batches: Sequence[Batch]) -> list[Mode
             _rows([trial for trial, _ in group]),
             Conditions(pin=first.task.get("corpus") or "", runtime=runner, budget=first.budget),
             (*dict.fromkeys(note for _, batch in group for note in batch.notes), *shared),
+            dict(_flat(first.settings)),
         )
         for first, group in zip(firsts, groups.values(), strict=True)
     ]
@@ -178,6 +179,7 @@ def _row(trial: Trial, attempt: int) -> Row:
         **{column: trial.task.get(column) for column in TASK_COLUMNS},
         **{column: getattr(trial, column) for column in own},
         "attempt": attempt,
+        "origins": trial.keys,
     }
 
 

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from fixmine._text.decoding import decode
 from fixmine._text.phrases import counted
+from fixmine.cache import digest
 from fixmine.corpus._holdout.subset import read_table
 from fixmine.corpus._publishing import parquet
 from fixmine.corpus.schema import Row
@@ -21,6 +23,8 @@ from fixmine.evaluation import _integrity as integrity
 from fixmine.evaluation._patch_reviews import Answers, PatchId, patch_key, read_answers
 from fixmine.evaluation._predictions.status import StatusReader
 from fixmine.evaluation._runners.table import read_runner_results
+from fixmine.evaluation._scoring.pooling import pool_runs
+from fixmine.evaluation._scoring.rejections import describe_left_out, without_rejected
 from fixmine.evaluation._scoring.results import (
     RESULTS,
     RESULTS_FILE,
@@ -34,10 +38,10 @@ from fixmine.evaluation._scoring.results import (
     ModelResults,
     final_verdict,
 )
-from fixmine.evaluation._selection_bias import recorded_bias
+from fixmine.evaluation._selection_bias import described_agent, recorded_bias
 from fixmine.settings.values import lowered
 
-# Too large to read for scoring.
+# Too large to hold in memory.
 _TEXT_COLUMNS = ("detail", "log", "model_patch")
 _WANTED = (
     "name the --out folder of `fixmine run` or `grade`, its results.parquet, a job of Harbor's, a log of Inspect's "
@@ -46,15 +50,35 @@ _WANTED = (
 _ATTEMPT, _GRADED = TypeAdapter(Attempt), TypeAdapter(Graded)
 
 
-def read_runs(paths: Sequence[Path], store: Callable[[], Store]) -> list[EvaluationRun]:
-    """The runs in these folders or files, in order. The store is opened only for results that lack columns."""
+def read_runs(
+    paths: Sequence[Path], store: Callable[[], Store], *, pool: bool = False, keep_rejected: bool = False
+) -> list[EvaluationRun]:
+    """The runs in these folders or files, in order. With `pool`, the runs of one agent become one.
+
+    The store, if there is one, supplies columns that the results lack, and tells which tasks to leave out.
+    """
     answers = read_answers(filter(None, map(_folder_of, paths)))
-    found = [(path, run) for path in paths for run in _read(path, store, answers)]
-    models = Counter(run.model for _, run in found)
-    names = [run.model if models[run.model] == 1 else f"{run.model} ({_label(path)})" for path, run in found]
+    runs = [replace(run, sources=(path,)) for path in paths for run in _read(path, store, answers)]
+    if not keep_rejected:
+        runs = without_rejected(runs, store)
+    if pool:
+        runs = pool_runs(runs)
+    if emptied := next((run for run in runs if not run.tasks), None):
+        raise InputError(
+            f"every task of {emptied.model} in {emptied.sources[0]} has since been rejected or withdrawn; "
+            "run it on a later version"
+        )
+    models = Counter(run.model for run in runs)
+    names = [
+        run.model if models[run.model] == 1 else f"{run.model} ({_label(run.sources[0])})" for run in runs
+    ]
     return [
-        replace(run, name=name if names.count(name) == 1 else f"{name} #{number}")
-        for number, (name, (_, run)) in enumerate(zip(names, found, strict=True), 1)
+        replace(
+            run,
+            name=name if names.count(name) == 1 else f"{name} #{number}",
+            notes=(*run.notes, *describe_left_out(run)),
+        )
+        for number, (name, run) in enumerate(zip(names, runs, strict=True), 1)
     ]
 
 
@@ -73,6 +97,8 @@ def _read(path: Path, store: Callable[[], Store], answers: Answers) -> list[Eval
     if table != path and not is_ours and _conditions(path / RUN_FILE):
         raise InputError(f"writing to {path} did not finish; repeat its `fixmine run` or `grade` command")
     if not is_ours and (found := read_runner_results(path)):
+        for each in found:
+            _add_origins([row for row in each.rows if not row["origins"]], {})
         return [_run(path, each, store) for each in found]
     if table != path and not is_ours:
         raise InputError(f"{path} holds no results; {_WANTED}")
@@ -92,8 +118,7 @@ def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
         raise InputError(f"{table} holds no result; grade some predictions first")
     if folder := _folder_of(table):
         read_answers([folder], notes.append)
-    if answers:
-        _add_answers(table, rows, answers)
+    _add_patches(table, rows, answers)
     statuses, models = StatusReader(), defaultdict(list)
     for number, row in enumerate(rows, 1):
         if _is_null(row["instance_id"]):
@@ -107,21 +132,52 @@ def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
     notes += filter(None, [statuses.finish()])
     conditions = _conditions(run_file) if run_file else None
     run = integrity.read_run(run_file) if run_file else {}
+    for each in models.values():
+        _add_origins(each, run)
     return [
-        ModelResults(model, each, conditions, (*notes, *filter(None, [recorded_bias(run, model)])))
+        ModelResults(
+            model,
+            each,
+            conditions,
+            (*notes, *filter(None, [recorded_bias(run, model)])),
+            {**described_agent(run, model), "name": None, "agent_limits": run.get("agent_limits")},
+        )
         for model, each in models.items()
     ]
 
 
-def _add_answers(table: Path, rows: list[Row], answers: Answers) -> None:
-    """An answer holds for its patch in any table, whichever folder it was saved in."""
-    with table.open("rb") as file:
-        if "model_patch" not in parquet.schema_of(file).names:
-            return
-        for row, found in zip(rows, parquet.read(file, ["model_patch"]), strict=True):
-            if isinstance(patch := found["model_patch"], str):
-                said = answers.get(PatchId(row["instance_id"], row.get("task_hash"), patch_key(patch)), {})
-                row["answers"] = tuple(said[name] for name in sorted(said))
+def _add_patches(table: Path, rows: list[Row], answers: Answers) -> None:
+    """Each patch's key and answers. An answer holds in any table, whichever folder it was saved in."""
+    try:
+        with table.open("rb") as file:
+            if "model_patch" not in parquet.schema_of(file).names:
+                return
+            for row, found in zip(rows, parquet.read(file, ["model_patch"]), strict=True):
+                if isinstance(patch := found["model_patch"], str):
+                    row["patch_key"] = key = patch_key(patch)
+                    task_hash = str(row["task_hash"]) if row.get("task_hash") else None
+                    said = answers.get(PatchId(str(row["instance_id"]), task_hash, key), {})
+                    row["answers"] = tuple(said[name] for name in sorted(said))
+    except (pa.ArrowException, OSError, ValueError):
+        raise InputError(f"cannot read the model_patch column of {table}; copy the table again") from None
+
+
+def _add_origins(rows: list[Row], run: Row) -> None:
+    """Say where each of one model's attempts came from, in terms that survive copying and grading again."""
+    hashes = integrity.predictions_hashes(run)
+    # Two machines can start the same `run` in the same second, but their attempts do not take as long.
+    names = [digest(hashes, run["date"])] if "date" in run else [*hashes, _hash_content(rows)]
+    places: Counter[str] = Counter()
+    for row in rows:
+        places[str(row["instance_id"])] += 1
+        number = row.get("attempt") or places[str(row["instance_id"])]
+        seconds = row.get("seconds") if "date" in run else None
+        row["origins"] = tuple(f"{name} {number} {seconds}" for name in names)
+
+
+def _hash_content(rows: list[Row]) -> str:
+    columns = ("instance_id", "task_hash", "attempt", "verdict", "patch_key", "cost_usd", "seconds")
+    return digest(sorted(repr([row.get(column) for column in columns]) for row in rows))
 
 
 def _run(path: Path, found: ModelResults, store: Callable[[], Store]) -> EvaluationRun:
@@ -138,7 +194,9 @@ def _run(path: Path, found: ModelResults, store: Callable[[], Store]) -> Evaluat
         notes.append(f"{counted(late, 'attempt')} that passed the tests went over the budget, and so failed")
     graded = {name: _graded(path, tasks[name]) for name in sorted(tasks)}
     checked = any("warnings" in row for row in rows)
-    return EvaluationRun(found.model, found.model, graded, found.conditions, tuple(notes), checked)
+    return EvaluationRun(
+        found.model, found.model, graded, found.conditions, tuple(notes), checked, found.setup
+    )
 
 
 def _is_null(value: object) -> bool:

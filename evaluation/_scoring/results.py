@@ -1,7 +1,7 @@
 """The results table, and the records that scoring makes of it: one run for each model."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
@@ -76,6 +76,10 @@ class Attempt:
     answers: tuple[Answer, ...] = ()
     # The results folder in which this is attempt number `attempt`. None for a lone table or another runner's results.
     folder: Path | None = field(default=None, compare=False)
+    # None if the results do not have the patch.
+    patch_key: str | None = field(default=None, compare=False)
+    # Records of attempts at a task that have one of these in common are records of the same attempt.
+    origins: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def accepted(self) -> bool | None:
@@ -137,11 +141,26 @@ class ModelResults:
     rows: list[Row]
     conditions: Conditions | None
     notes: tuple[str, ...]
+    setup: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A task that the store has since found faulty. No page to be shared may name one that is `holdout`."""
+
+    instance_id: str
+    # Also true where the split is not known.
+    holdout: bool
+    # The ledger's code, and what that means.
+    reason: str
+    why: str
+    # The version that rejected it. None if it was withdrawn, and nothing has been published since.
+    version: str | None
 
 
 @dataclass(frozen=True)
 class EvaluationRun:
-    """One model's results in one folder. `name` is unique among the runs being scored."""
+    """One model's results in one folder, or in several if pooled. `name` is unique among the runs being scored."""
 
     name: str
     model: str
@@ -150,6 +169,12 @@ class EvaluationRun:
     notes: tuple[str, ...] = ()
     # False for a table without that column, where no warning was looked for.
     has_warnings_column: bool = True
+    # What the results record of the agent, such as its model and command. The values may be secret.
+    setup: Mapping[str, object] = field(default_factory=dict, repr=False)
+    # The folders or files that it was read from.
+    sources: tuple[Path, ...] = ()
+    # These are not among `tasks`.
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def scored(self) -> dict[str, Graded]:

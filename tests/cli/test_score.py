@@ -110,7 +110,9 @@ def test_a_selection_is_graded_and_scored_with_no_store(tasks, tmp_path):
     }
     found = json.loads(run(score.score, "out --store nowhere --cutoff 2025/01/02 --json").stdout)
     [agent] = found["runs"]
-    assert (agent["overall"]["tasks"], agent["cost_usd"]["per_resolved"], found["notes"]) == (3, 1, [])
+    assert (agent["overall"]["tasks"], agent["cost_usd"]["per_resolved"]) == (3, 1)
+    [note] = found["notes"]
+    assert note.startswith("agent: could not check whether a later version rejected")
     assert (agent["strata"][0]["values"], agent["cutoff"]["before"]["tasks"]) == (
         ["acme/billing", "bugfix"],
         2,

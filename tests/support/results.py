@@ -55,5 +55,5 @@ def answer(reviewer, number, choice, patch="patch", **fields):
     return Answer(reviewer, task_id(number), sha("hash", number), patch_key(patch), choice, **fields)
 
 
-def runs_in(*folders):
-    return read_runs(folders, lambda: Store(folders[0] / "no store"))
+def runs_in(*folders, **options):
+    return read_runs(folders, lambda: Store(folders[0] / "no store"), keep_rejected=True, **options)
