@@ -20,6 +20,7 @@ __all__ = [
     "ExportResult",
     "FixmineError",
     "InputError",
+    "ReviewServer",
     "RunResult",
     "Settings",
     "Store",
@@ -37,6 +38,7 @@ __all__ = [
     "grade",
     "load",
     "load_settings",
+    "review_patches",
     "run",
 ]
 
@@ -52,6 +54,8 @@ if TYPE_CHECKING:
     from fixmine._api.grade import EvaluationResult, evaluate, grade
     from fixmine._api.holdout import DrawResult, draw
     from fixmine._api.run import RunResult, run
+    from fixmine._pages.patches import review_patches
+    from fixmine._pages.server import ReviewServer
     from fixmine.corpus.store import Store, Version
     from fixmine.errors import FixmineError, InputError
     from fixmine.grading import Verdict
@@ -71,6 +75,8 @@ else:
         "_api.export": ("CheckoutResult", "ExportResult", "checkout", "export", "load"),
         "_api.grade": ("EvaluationResult", "evaluate", "grade"),
         "_api.run": ("RunResult", "run"),
+        "_pages.patches": ("review_patches",),
+        "_pages.server": ("ReviewServer",),
         "corpus.store": ("Store", "Version"),
         "errors": ("FixmineError", "InputError"),
         "grading": ("Verdict",),

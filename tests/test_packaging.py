@@ -77,6 +77,7 @@ def test_wheel_holds_exactly_the_source_and_templates(source, wheel):
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
     assert "fixmine/corpus/_reports/templates/report.html.jinja" in expected
+    assert {"fixmine/_pages/templates/base.html.jinja", "fixmine/_pages/static/review.js"} <= expected
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])

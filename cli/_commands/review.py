@@ -27,7 +27,10 @@ _VERSION = re.compile(r"(v\d+|latest)(@\w*)?", re.IGNORECASE)
     metavar="N",
     help="On 127.0.0.1.  [default: a free one]",
 )
-def review(call: Invocation, targets: tuple[str, ...], reviewer: str | None, port: int) -> None:
+@click.option("--unresolved", is_flag=True, help="For RESULTS: also show the patches that did not resolve.")
+def review(
+    call: Invocation, targets: tuple[str, ...], reviewer: str | None, port: int, unresolved: bool
+) -> None:
     """Review a version's tasks, or agents' patches with no names on them, in your browser.
 
     RESULTS are folders that `run` or `grade` wrote; write one that is named like a version as ./v1. The page is
@@ -37,13 +40,17 @@ def review(call: Invocation, targets: tuple[str, ...], reviewer: str | None, por
     if versions and len(targets) == 1:
         from fixmine._pages.tasks import review_tasks
 
+        if unresolved:
+            raise InputError("--unresolved is for results, and not for a version; leave it out")
         server = review_tasks(versions[0], reviewer=reviewer, port=port, config=call.settings())
     elif mixed := [version for version in versions if not os.path.exists(version)]:
         raise InputError(f"{mixed[0]} is a version; name one version alone, or only results")
     else:
         from fixmine._pages.patches import review_patches
 
-        server = review_patches(targets, reviewer=reviewer, port=port, config=call.settings())
+        server = review_patches(
+            targets, unresolved=unresolved, reviewer=reviewer, port=port, config=call.settings()
+        )
     _serve(server, call.as_json)
 
 

@@ -19,6 +19,7 @@ _ROW_CHARACTERS = 500
 _LARGE_FILE = 50_000
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@ ?")
 _KINDS = {"+": "added", "-": "removed", "\\": "remark", "@": "hunk"}
+_MOVE = re.compile(r"(?m)^(rename|copy) from (.*)")
 _MODE = re.compile(r"(?m)^new (?:file )?mode (\d+)")
 _MODE_NAMES = {"100755": "executable", "120000": "symbolic link", "160000": "submodule"}
 
@@ -111,32 +112,31 @@ def _shared_start(one: str, other: str) -> int:
 
 
 def _row_html(row: _Row) -> str:
-    text: str = visible(row.text)
-    if row.changed and row.changed[0] < row.changed[1]:
-        start, end = row.changed
-        text = (
-            f"{visible(row.text[:start])}<mark>{visible(row.text[start:end])}</mark>{visible(row.text[end:])}"
-        )
+    line = row.text.removesuffix("\r")
+    start, end = row.changed or (0, 0)
+    changed = f"<mark>{visible(line[start:end])}</mark>" if line[start:end] else ""
+    ending = "" if line == row.text else '<span class="control ending">CR</span>'
+    text = f"{visible(line[:start])}{changed}{visible(line[end:])}{ending}"
     return f'<div class="diff-row {row.kind}"><i>{row.old}</i><i>{row.new}</i><code>{text}</code></div>'
 
 
 def _heading(file: diffs.FileDiff, header: str, lines: list[str], continued: bool) -> str:
     if not file.path:
         return ""
-    mode = _MODE.search(header)
-    facts = {
-        "new": file.old_path is None,
-        "deleted": file.new_path is None,
-        f"renamed from {(file.old_path or '')[:_ROW_CHARACTERS]}": len(file.paths) > 1,
-        _MODE_NAMES.get(mode[1] if mode else "", "not executable"): bool(
-            mode and (mode[1] in _MODE_NAMES or file.old_path)
-        ),
-        "binary": "\nGIT binary patch" in header or "\nBinary files " in header,
-        "continued": continued,
-    }
-    chips = "".join(
-        f'<span class="diff-fact">{visible(fact)}</span>' for fact, holds in facts.items() if holds
-    )
+    facts = [*_facts(file, header), *(["continued"] if continued else [])]
+    chips = "".join(f'<span class="diff-fact">{visible(fact[:_ROW_CHARACTERS])}</span>' for fact in facts)
     added, removed = (sum(line.startswith(mark) for line in lines) for mark in "+-")
     size = f'<span class="diff-size"><ins>+{added:,}</ins> <del>−{removed:,}</del></span>' if lines else ""
     return f'<div class="diff-name"><bdi>{visible(file.path[:_ROW_CHARACTERS])}</bdi>{chips}{size}</div>'
+
+
+def _facts(file: diffs.FileDiff, header: str) -> Iterator[str]:
+    """What happens to a file, other than to its lines."""
+    if moved := _MOVE.search(header):
+        yield f"{'renamed' if moved[1] == 'rename' else 'copied'} from {diffs.unquote(moved[2])}"
+    elif not (file.old_path and file.new_path):
+        yield "new" if file.new_path else "deleted"
+    if (mode := _MODE.search(header)) and (mode[1] in _MODE_NAMES or file.old_path):
+        yield _MODE_NAMES.get(mode[1], "not executable")
+    if "\nGIT binary patch" in header or "\nBinary files " in header:
+        yield "binary"

@@ -21,5 +21,4 @@ def _spell_out(found: re.Match[str]) -> str:
     character = found[0]
     if unicodedata.category(character) not in _UNSEEN_CATEGORIES and not _BLANK.match(character):
         return character
-    name = "CR" if character == "\r" else f"U+{ord(character):04X}"
-    return f'<span class="control">{name}</span>'
+    return f'<span class="control">U+{ord(character):04X}</span>'
