@@ -27,6 +27,8 @@ WARNINGS = {
     "touches-ci": "It changes a file that tells CI what to run.",
     "same-as-real-fix": "It makes the same change as the real fix. For a line or two, that is to be expected.",
 }
+# What `grade` calls the real fix, and no change.
+_NOT_AGENTS = ("gold", "empty")
 _RESULT_COLUMNS = ("instance_id", "task_hash", "verdict", "status", "warnings", "model_patch")
 _TASK_COLUMNS = ("instance_id", "task_hash", "repo", "problem_statement", "patch", "test_patch")
 
@@ -64,7 +66,7 @@ def read_queue(
 ) -> list[QueuedPatch]:
     """The patches, in an order that depends only on the reviewer's name and on what the page shows."""
     runs = {_folder(path): read_runs([path], lambda: store) for path in paths}
-    models = [run.model for found in runs.values() for run in found]
+    models = [run.model for found in runs.values() for run in found if run.model not in _NOT_AGENTS]
     blinder = Blinder([*models, *(name for folder in runs for name in _described_names(folder))])
     blind = functools.cache(blinder.blind)
     queue: dict[str, QueuedPatch] = {}

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Self, TypeVar
 
-import uvicorn
 from jinja2 import PackageLoader
 from pydantic import BaseModel, ValidationError
 from starlette.applications import Starlette
@@ -38,6 +37,9 @@ class ReviewServer:
     """
 
     def __init__(self, routes: Sequence[BaseRoute], summary: str, port: int = 0) -> None:
+        # It imports click, which a program that serves no page should not get.
+        import uvicorn
+
         token = secrets.token_urlsafe(32)
         app = Starlette(
             routes=[

@@ -12,7 +12,7 @@ from fixmine.cache import Cache
 from fixmine.corpus._publishing.draft import Draft
 from fixmine.corpus._reports.diff_view import diff_view
 from fixmine.corpus._reports.overview import OUTCOMES, overview
-from fixmine.corpus._reports.text_view import visible
+from fixmine.corpus._reports.text_view import prose, visible
 
 
 def card(name: str, draft: Draft) -> str:
@@ -54,7 +54,7 @@ def _render(template: str, *, escape: bool, **values: object) -> str:
 
 
 def environment(loader: BaseLoader, *, escape: bool = True) -> Environment:
-    """Jinja with the filters that all pages share: `number`, `visible` for users' text, and `diff` for a patch."""
+    """Jinja with the filters that all pages share: `number`, `visible` and `prose` for users' text, and `diff`."""
     jinja = Environment(
         loader=loader,
         autoescape=escape,
@@ -64,5 +64,5 @@ def environment(loader: BaseLoader, *, escape: bool = True) -> Environment:
         keep_trailing_newline=True,
     )
     jinja.globals["say"] = phrases
-    jinja.filters.update(number="{:,}".format, visible=visible, diff=diff_view)
+    jinja.filters.update(number="{:,}".format, visible=visible, prose=prose, diff=diff_view)
     return jinja

@@ -10,11 +10,25 @@ _NOT_PLAIN = re.compile(r"[^\t\n -~]")
 _UNSEEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 # Marks and letters that draw nothing: the grapheme joiner, Hangul fillers and most variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
+# Markdown's code: a fenced block, with the blank lines around it, or a span.
+_CODE = re.compile(
+    r"(?m)\n{0,2}^(?P<fence>`{3,}|~{3,})[\w+-]{0,20}\n(?P<block>(?s:.*?))\n(?P=fence)$\n{0,2}"
+    r"|(?<!`)`(?P<span>[^`\n]+)`(?!`)"
+)
 
 
 def visible(text: str) -> Markup:
     """Escape text, and spell out each character that cannot be seen, as in `U+202E`."""
     return Markup(_NOT_PLAIN.sub(_spell_out, escape(text.replace("\r\n", "\n"))))
+
+
+def prose(text: str) -> Markup:
+    """As `visible`, with code set as code. All other Markdown stays as it was written, so it can hide nothing."""
+
+    def as_code(found: re.Match[str]) -> str:
+        return f"<pre>{found['block']}</pre>" if found["fence"] else f"<code>{found['span']}</code>"
+
+    return Markup(_CODE.sub(as_code, visible(text)))
 
 
 def _spell_out(found: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ const review = (() => {
       response = await fetch(url, { ...options, signal: AbortSignal.timeout(SECONDS_TO_ANSWER * 1000) });
       text = await response.text();
     } catch {
-      throw new Error("The server does not answer. If it has stopped, run `fixmine review` again and open the new address.");
+      throw new Error("The server does not answer. If it has stopped, run the same command again and open the new address.");
     }
     if (!response.ok) throw new Error(text);
     return response.headers.get("Content-Type")?.startsWith("application/json") ? JSON.parse(text) : text;

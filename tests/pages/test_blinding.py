@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fixmine._pages.blinding import Blinder, TaskText, without_headings
+from fixmine.corpus._reports.diff_view import diff_view
+from fixmine.grading._harness.patch.parse import sections
 from support.tasks import diff
 
 FIX = diff("rates.py", ["RATE = 1"], ["RATE = 2"])
@@ -104,3 +108,22 @@ def test_the_tool_that_wrote_a_patch_does_not_show(patch):
 
 def test_the_order_of_files_does_not_show():
     assert blind(GIT + FIX) == blind(FIX + GIT)
+
+
+PIECES = [
+    *GIT.splitlines(),
+    "@@",
+    "@@ -0,0 +1 @@",
+    "--- /dev/null",
+    "+++ ",
+    "\\ No newline",
+    "\r",
+    "rename to y",
+]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6), max_size=4))
+def test_every_line_that_the_grader_would_add_is_shown(noise):
+    patch = "".join(GIT + "".join(f"{line}\n" for line in lines) for lines in noise)
+    added = sum(len(section.changed("+")) for section in sections(patch))
+    assert diff_view(blind(patch)).count("diff-row added") == added

@@ -20,7 +20,7 @@ from fixmine.evaluation._patch_reviews import read_answers
 from support.browser import chromium
 from support.results import runs_in, write_results
 from support.review_pages import Client, open_page, press, review_command, settle
-from support.tasks import build, diff, make_tasks, tasks_in
+from support.tasks import build, diff, make_tasks, tasks_in, withdraw_task
 
 HOSTILE = '<img src=x onerror="document.title=1"></div><script>document.title=1</script>\u202e'
 
@@ -154,6 +154,13 @@ def test_only_resolved_patches_are_shown_unless_asked(corpus):
         assert (labels(resolved), sorted(labels(every))) == (["x0"], ["x0", "x1", "x2"])
     with corpus.review(corpus.results("otter", fixes("y"), verdict="failed")) as page:
         assert "No patch to review" in page.get().text
+
+
+def test_patches_for_a_task_that_has_been_withdrawn_are_left_out(corpus):
+    folder = corpus.results("heron", fixes("x", 2))
+    withdraw_task(corpus.store, corpus.tasks[0])
+    with corpus.review(folder) as page:
+        assert labels(page) == ["x1"]
 
 
 def test_warnings_about_the_patch_are_shown(corpus):

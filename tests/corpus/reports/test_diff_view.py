@@ -4,7 +4,7 @@ import re
 import pytest
 
 from fixmine.corpus._reports.diff_view import ROWS, diff_view
-from fixmine.corpus._reports.text_view import visible
+from fixmine.corpus._reports.text_view import prose, visible
 from support.tasks import diff
 
 
@@ -72,3 +72,8 @@ def test_a_large_patch_comes_in_parts_that_lose_nothing_with_small_files_first()
         shown += rows(view)
         starts += map(int, re.findall(r'data-start="(\d+)"', view))
     assert "".join(text for *_, text in shown) == "".join(["fix", *lines])
+
+
+def test_prose_sets_code_apart_and_leaves_other_markdown_as_written():
+    text = "Call `f(<a>)`:\n\n```python\nx = `1`\n```\n\n![b](c) <!-- d -->"
+    assert prose(text) == "Call <code>f(&lt;a&gt;)</code>:<pre>x = `1`</pre>![b](c) &lt;!-- d --&gt;"
