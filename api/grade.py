@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from fixmine.records import SPLITS, SplitName, Task
 
 if TYPE_CHECKING:
     from fixmine.evaluation import EvaluationPlan
+    from fixmine.evaluation._regrade import Regrading
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class EvaluationResult:
     runtime: str
     warnings: tuple[str, ...]
     statuses: Mapping[str, Counter[str]]
+    regraded: "Regrading | None" = field(default=None, kw_only=True)
 
 
 def grade(
@@ -70,7 +72,10 @@ def evaluate(
     config: Config = None,
     progress: Progress | None = None,
 ) -> EvaluationResult:
-    """Grade files of predictions, `"gold"` or `"empty"` into the folder `out`. The same call again resumes."""
+    """Grade files of predictions, `"gold"` or `"empty"` into the folder `out`.
+
+    The same call again resumes. With other predictions, it grades those that changed, and keeps the rest.
+    """
     from fixmine.corpus._holdout.subset import read_selection
     from fixmine.evaluation import plan, run_evaluation
     from fixmine.grading._pool import default_jobs
@@ -105,15 +110,17 @@ def evaluate(
         if progress:
             progress("grading", done, total)
 
+    regraded: list[Regrading] = []
     try:
         table = run_evaluation(
-            planned, out, runtime, jobs or default_jobs(), report, settings.docker, log_use
+            planned, out, runtime, jobs or default_jobs(), report, settings.docker, log_use, regraded.append
         )
     except MemoryError:
         raise FixmineError(
             "out of memory; the verdicts so far are kept, so run again with fewer --jobs"
         ) from None
-    return evaluation_result(planned, out, table, runtime, tuple(warnings))
+    result = evaluation_result(planned, out, table, runtime, tuple(warnings))
+    return replace(result, regraded=next(iter(regraded), None))
 
 
 def evaluation_result(
@@ -133,7 +140,7 @@ def evaluation_result(
         pin=planned.version.pin,
         results=(out / RESULTS_FILE).absolute(),
         table=table,
-        tasks=len(planned.tasks),
+        tasks=len(table["instance_id"].unique()),
         verdicts=Counter(table["verdict"].to_pylist()),
         models={model: Counter(row["verdict"] for row in rows) for model, rows in by_model.items()},
         patch_warnings={

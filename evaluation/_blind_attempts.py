@@ -86,7 +86,8 @@ def _is_agent(name: AgentName) -> bool:
 def _source(run: EvaluationRun, described: Row, attempt: Attempt) -> str:
     """It stays the same when the results are moved, copied, resumed or graded again."""
     if described:
-        return f"results {digest(described['predictions_sha256'], described.get('date'))}"
+        first, _ = integrity.gradings_of(described, run.model)[0]
+        return f"results {digest(first, described.get('date'))}"
     runner = run.conditions and run.conditions.runtime
     return f"{runner} {digest(attempt.seconds, attempt.cost_usd) if attempt.seconds else attempt.attempt}"
 

@@ -18,18 +18,29 @@ from fixmine.corpus.version import Version
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import InputError
+from fixmine.evaluation._integrity import read_run
+from fixmine.evaluation._patch_reviews import patch_key
 from fixmine.evaluation._predictions.reader import Prediction, PredictionReader
 from fixmine.evaluation._predictions.spool import LazySequence, spool
+from fixmine.evaluation._regrade import (
+    OTHER_TASK_HASH,
+    Carried,
+    Regrading,
+    Slot,
+    Submission,
+    carry_over,
+    slot_of,
+)
 from fixmine.evaluation._results_folder import escape_surrogates, open_run, write_results
-from fixmine.evaluation._scoring.results import STOPPED, TASK_COLUMNS, Status, final_verdict
+from fixmine.evaluation._scoring.results import RUN_FILE, STOPPED, TASK_COLUMNS, Status, final_verdict
 from fixmine.grading import _pool as pool
 from fixmine.grading._grade import Verdict, find_task, grade_patches
 from fixmine.records import SplitName
 from fixmine.settings import Docker
 
 _BUILT_IN = ("gold", "empty")
-_OTHER_TASK_HASH = "other-task-hash"
 _MOST_NAMED = 20
+_NOTHING = Carried()
 _COLUMNS = ("instance_id", *TASK_COLUMNS, "limits")
 
 
@@ -202,7 +213,7 @@ def _warnings(files: Iterable[_Source], version: Version) -> Iterator[str]:
             yield (
                 f"{file.name} has another task_hash than {version.pin} for {counted(len(file.changed), 'task')}: "
                 f"{some(file.changed, _MOST_NAMED)}; the agent may have seen another statement or tree. The results "
-                f"mark each `{_OTHER_TASK_HASH}`; to avoid that, grade the version that the agent was given"
+                f"mark each `{OTHER_TASK_HASH}`; to avoid that, grade the version that the agent was given"
             )
 
 
@@ -214,17 +225,33 @@ def run_evaluation(
     report: Callable[[int, int], None],
     docker: Docker | None = None,
     on_start: Callable[[], None] = lambda: None,
+    on_regrade: Callable[[Regrading], None] = lambda regrading: None,
 ) -> pa.Table:
     """Write `run.json`, grade what `out` has no verdict for yet, and write `results.parquet`.
 
     The table that is returned has every column but `model_patch`, and is in order of model, task and attempt.
-    `on_start` is called once the folder has accepted the run.
+    `on_start` is called once the folder has accepted the run, and `on_regrade` if it held other predictions.
     """
     cache = Cache()
     installer = Installer(open_runtime(runtime, cache, docker), cache)
-    with open_run(out, describe_run(evaluation, installer)) as saved:
+    with open_run(out, describe_run(evaluation, installer), may_regrade=True) as saved:
         on_start()
-        return grade_into(out, evaluation, saved, installer, jobs, report)
+        given = {_slot(each): _submission(evaluation, each) for each in evaluation.predictions}
+        carried = carry_over(out, given, evaluation.sha256)
+        if carried.regrading:
+            on_regrade(carried.regrading)
+        whole = _with_splits(evaluation, read_run(out / RUN_FILE)["splits"])
+        return grade_into(out, whole, saved, installer, jobs, report, carried)
+
+
+def _with_splits(evaluation: EvaluationPlan, splits: Iterable[SplitName]) -> EvaluationPlan:
+    """With the tasks of a folder's other split too, as a few changed predictions may all be of one."""
+    for split in set(splits) - {split for split, _ in evaluation.tasks.values()}:
+        other = plan_tasks(evaluation.version, split)
+        evaluation = replace(
+            evaluation, tasks=evaluation.tasks | other.tasks, described=evaluation.described | other.described
+        )
+    return evaluation
 
 
 def grade_into(
@@ -234,18 +261,45 @@ def grade_into(
     installer: Installer,
     jobs: int,
     report: Callable[[int, int], None],
+    carried: Carried = _NOTHING,
 ) -> pa.Table:
     """As `run_evaluation`, in a folder that is open and has given `saved`."""
     # All but the patches, which are loaded one at a time.
     attempts = [replace(each, patch="", status=_status(each)) for each in evaluation.predictions]
-    verdicts = _grade(evaluation, attempts, saved, installer, jobs, report)
-    rows = [(_row(evaluation, attempts[index], verdict), index) for index, verdict in verdicts.items()]
-    rows_in_order = sorted(
-        [*rows, *((row, None) for row in _missing_rows(evaluation, attempts))],
-        key=lambda pair: (pair[0]["model_name_or_path"], pair[0]["instance_id"], pair[0]["attempt"]),
+    rows = {slot_of(row): {"warnings": [], **row, "model_patch": None} for row in carried.rows}
+    kept = {slot: place for place, slot in enumerate(rows)}
+    given = {_slot(each): index for index, each in enumerate(attempts) if _slot(each) not in kept}
+    for index, verdict in _grade(
+        evaluation, attempts, given.values(), saved, installer, jobs, report
+    ).items():
+        rows[_slot(attempts[index])] = _row(evaluation, attempts[index], verdict)
+    rows |= {slot_of(row): row for row in _missing_rows(evaluation, list(rows))}
+
+    def patch_of(slot: Slot) -> str | None:
+        if slot in kept:
+            return carried.rows[kept[slot]].get("model_patch")
+        return evaluation.predictions[given[slot]].patch if slot in given else None
+
+    order = sorted(rows)
+    return write_results(out, [rows[slot] for slot in order], map(patch_of, order), carried.run)
+
+
+def _slot(prediction: Prediction) -> Slot:
+    return prediction.model, prediction.instance_id, prediction.attempt
+
+
+def _submission(evaluation: EvaluationPlan, each: Prediction) -> Submission:
+    return Submission(
+        patch_key(each.patch),
+        _status(each),
+        each.cost_usd,
+        each.seconds,
+        _is_for_other_form(evaluation, each),
     )
-    patches = (None if index is None else evaluation.predictions[index].patch for _, index in rows_in_order)
-    return write_results(out, [row for row, _ in rows_in_order], patches)
+
+
+def _is_for_other_form(evaluation: EvaluationPlan, prediction: Prediction) -> bool:
+    return prediction.task_hash not in (None, evaluation.tasks[prediction.instance_id][1])
 
 
 def _status(prediction: Prediction) -> Status:
@@ -276,22 +330,29 @@ def describe_run(evaluation: EvaluationPlan, installer: Installer) -> Row:
 def _grade(
     evaluation: EvaluationPlan,
     attempts: Sequence[Prediction],
+    wanted: Iterable[int],
     saved: Cache,
     installer: Installer,
     jobs: int,
     report: Callable[[int, int], None],
 ) -> dict[int, Verdict]:
-    """Each prediction's verdict, by its index. Saved verdicts are reused."""
+    """The verdict of each prediction that is wanted, by its index. Saved verdicts are reused."""
     verdicts: dict[int, Verdict] = {}
     waiting: dict[str, list[int]] = defaultdict(list)
-    keys = [digest(evaluation.sha256, each.instance_id, each.model, each.attempt) for each in attempts]
-    for index, key in enumerate(keys):
-        if attempts[index].status == "infra":
-            verdicts[index] = Verdict(attempts[index].instance_id, "infra", "it was not graded")
-        elif verdict := saved.get("verdict", key, Verdict):
+    keys = {
+        index: digest(_slot(attempts[index]), patch_key(evaluation.predictions[index].patch))
+        for index in wanted
+    }
+    for index, key in keys.items():
+        each = attempts[index]
+        # An earlier release saved it under the hash of all the predictions.
+        old_key = digest(evaluation.sha256, each.instance_id, each.model, each.attempt)
+        if each.status == "infra":
+            verdicts[index] = Verdict(each.instance_id, "infra", "it was not graded")
+        elif verdict := saved.get("verdict", key, Verdict) or saved.get("verdict", old_key, Verdict):
             verdicts[index] = verdict
         else:
-            waiting[attempts[index].instance_id].append(index)
+            waiting[each.instance_id].append(index)
 
     def grade_group(indexes: list[int]) -> None:
         def save(position: int, verdict: Verdict) -> None:
@@ -316,8 +377,8 @@ def _grade(
     return verdicts
 
 
-def _missing_rows(evaluation: EvaluationPlan, attempts: Sequence[Prediction]) -> Iterator[Row]:
-    answered = {(each.model, each.instance_id) for each in attempts}
+def _missing_rows(evaluation: EvaluationPlan, slots: Iterable[Slot]) -> Iterator[Row]:
+    answered = {(model, name) for model, name, _ in slots}
     for model in {model for model, _ in answered}:
         for name in evaluation.tasks:
             if (model, name) not in answered:
@@ -327,7 +388,7 @@ def _missing_rows(evaluation: EvaluationPlan, attempts: Sequence[Prediction]) ->
 
 def _row(evaluation: EvaluationPlan, each: Prediction, verdict: Verdict) -> Row:
     split, task_hash = evaluation.tasks[each.instance_id]
-    changed = each.task_hash not in (None, task_hash)
+    changed = _is_for_other_form(evaluation, each)
     found = each.warnings or {}
     said = each.detail or (f"the agent ended as {each.status}" if each.status in (*STOPPED, "infra") else "")
     reasons = [said, verdict.detail, *(f"{code}: {why}" for code, why in found.items())]
@@ -342,6 +403,6 @@ def _row(evaluation: EvaluationPlan, each: Prediction, verdict: Verdict) -> Row:
         **evaluation.described.get(each.instance_id, {}),
         "cost_usd": each.cost_usd,
         "seconds": each.seconds,
-        "warnings": [*verdict.warnings, *found, *([_OTHER_TASK_HASH] if changed else [])],
+        "warnings": [*verdict.warnings, *found, *([OTHER_TASK_HASH] if changed else [])],
         "status": each.status,
     }

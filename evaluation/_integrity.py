@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,8 +16,9 @@ from fixmine.errors import InputError
 
 # In run.json: the hash of results.parquet and, while that is being replaced, of its successor.
 RESULTS_HASH, NEXT_RESULTS_HASH = "results_sha256", "next_results_sha256"
-# In run.json: the `predictions_sha256` that it had before each regrading, oldest first.
-EARLIER_PREDICTIONS = "earlier_predictions_sha256"
+# In run.json, once `grade` has changed a folder's predictions: each set that it was given, oldest first, with how
+# many predictions of each of its models that set `replaced`.
+GRADINGS = "gradings"
 # In the table's metadata: a hash of its columns but the patches, which goes wherever the table goes.
 CHECKSUM = "fixmine.sha256"
 # What `run` adds to run.json, and hashes in place of predictions.
@@ -63,11 +65,13 @@ def recorded_hashes(run: Row) -> list[str]:
     return [run[key] for key in (RESULTS_HASH, NEXT_RESULTS_HASH) if run.get(key)]
 
 
-def predictions_hashes(run: Row) -> list[str]:
-    """Of all the predictions that a folder has held, oldest first."""
-    earlier = run.get(EARLIER_PREDICTIONS)
-    found = [*(earlier if isinstance(earlier, list) else ()), run.get("predictions_sha256")]
-    return [each for each in found if isinstance(each, str)]
+def gradings_of(run: Row, model: str) -> list[tuple[str, int]]:
+    """The hash of each set of predictions that a model's results came from, and how many that replaced."""
+    with suppress(KeyError, TypeError, ValueError):
+        own = (each for each in run[GRADINGS] if model in each["replaced"])
+        if found := [(str(each["predictions_sha256"]), int(each["replaced"][model])) for each in own]:
+            return found
+    return [(str(run["predictions_sha256"]), 0)] if "predictions_sha256" in run else []
 
 
 def check_unedited(table: Path, run_file: Path) -> bool:

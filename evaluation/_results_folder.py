@@ -40,8 +40,11 @@ _GROUP_BYTES = 8 << 20
 
 
 @contextmanager
-def open_run(out: Path, run: Row) -> Iterator[Cache]:
-    """Lock the folder, start this run in it or resume it, and yield the cache of its verdicts."""
+def open_run(out: Path, run: Row, *, may_regrade: bool = False) -> Iterator[Cache]:
+    """Lock the folder, start this run in it or resume it, and yield the cache of its verdicts.
+
+    With `may_regrade`, it also takes other predictions for the splits that it has.
+    """
     lock = out / ".grading.lock"
     check_replaceable(lock, lambda path: False, "--out")
     check_replaceable(out / RUN_FILE, lambda path: bool(_read_run(path)), "--out")
@@ -50,7 +53,7 @@ def open_run(out: Path, run: Row) -> Iterator[Cache]:
     try:
         with FileLock(lock, timeout=0):
             saved = Cache(str(out.absolute() / ".verdicts"))
-            _start_or_resume(out, run, saved)
+            _start_or_resume(out, run, saved, may_regrade)
             yield saved
     except Timeout:
         raise InputError(
@@ -58,10 +61,11 @@ def open_run(out: Path, run: Row) -> Iterator[Cache]:
         ) from None
 
 
-def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None]) -> pa.Table:
+def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None], changes: Row) -> pa.Table:
     """Write each row with its patch, a few at a time. The table that is returned leaves the patches out.
 
     run.json gets the new file's hash before that takes the old one's place, so a kill leaves a pair that matches.
+    It gets `changes` at the same time.
     """
     stored = parquet.write(rows, _SUMMARY)
     summary, schema = (
@@ -74,6 +78,7 @@ def write_results(out: Path, rows: Sequence[Row], patches: Iterable[str | None])
             f"{out / RUN_FILE} was changed or removed during the run; put it back, and run again"
         )
     check_replaceable(path, _is_results, "--out")
+    run |= changes
     run.pop(integrity.NEXT_RESULTS_HASH, None)
     run[integrity.RESULTS_HASH] = integrity.hash_file(path) if path.exists() else None
     with replacing(path) as file:
@@ -116,8 +121,10 @@ def escape_surrogates(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _start_or_resume(out: Path, run: Row, saved: Cache) -> None:
+def _start_or_resume(out: Path, run: Row, saved: Cache, may_regrade: bool) -> None:
     if earlier := _read_run(out / RUN_FILE):
+        if may_regrade and set(run["splits"]) <= set(earlier.get("splits") or ()):
+            run = run | {key: earlier[key] for key in ("splits", "predictions_sha256")}
         if differing := [what for key, what in _MUST_MATCH.items() if earlier.get(key) != run.get(key)]:
             raise InputError(f"{out} holds a run with {differing[0]}; name another --out, or delete it")
         return

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 import fixmine
+from fixmine._text.phrases import counted
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 
@@ -45,7 +46,10 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
 @options.runtime
 @options.jobs
 def grade(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
-    """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts."""
+    """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts.
+
+    In a folder that has results, it grades only the predictions that are new or changed, and keeps the rest.
+    """
     # Arrow's own allocator reserves a gigabyte of address space, which counts under `ulimit -v`.
     # Arrow reads this as it is imported.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -54,12 +58,19 @@ def grade(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
             call.store_url, spec, out=out, config=call.config, progress=progress, **flags
         )
     if call.as_json:
-        output.print_json(summary(graded))
+        output.print_json({**summary(graded), "regraded": graded.regraded})
         return
+    if again := graded.regraded:
+        changed = counted(again.changed, "prediction")
+        output.say(
+            f"{out} held other predictions: {changed} changed, {again.added:,} added, {again.kept:,} kept"
+        )
+        if again.earlier:
+            output.say(f"The results as they were are in {again.earlier}")
     # The usual two are only what the patches show.
     stated = {name: each for name, each in graded.statuses.items() if each.keys() - {"finished", "no-patch"}}
     notes = {name: [describe_statuses(each)] for name, each in stated.items()}
-    say_results(graded, out, notes, "run the agent again for the `infra` ones, and grade into another --out")
+    say_results(graded, out, notes, "run the agent again for the `infra` ones, and grade those")
 
 
 def describe_statuses(statuses: Counter[str]) -> str:

@@ -81,6 +81,8 @@ def score(
         output.print_json(board)
     else:
         score_table.show(board)
+        if not pool and len({run.model for run in runs}) < len(runs):
+            output.say("To count the results of one agent as attempts of one run, add --pool.")
     if written:
         output.say(f"\nWrote {', '.join(map(str, written))}", err=call.as_json)
 

@@ -5,36 +5,37 @@ from collections.abc import Sequence
 
 from fixmine.cli import output
 from fixmine.evaluation._scoring import formatting
-from fixmine.evaluation._scoring.results import STATUSES, VERDICTS
-from fixmine.evaluation._scoring.scoreboard import Scoreboard, Unanimous, side_by_side
+from fixmine.evaluation._scoring.results import STATUSES, VERDICTS, LeftOut
+from fixmine.evaluation._scoring.scoreboard import Scoreboard, side_by_side
 from fixmine.evaluation._scoring.scores import Score, Tally
 
-_MAX_GROUPS = 30
-_MAX_ENTRIES = 10
+_MAX_ROWS = 30
 
 
 def show(board: Scoreboard) -> None:
-    """Print the tables, and then the comparisons, which are thus what stays on the screen."""
+    """Print the conclusion, and then the figures behind it."""
+    _show_conclusion(board)
     _show_overall(board)
+    _show_reviews(board)
     _show_statuses(board.runs)
     _show_warnings(board)
     _show_strata(board.runs)
     _show_attempts(board.runs)
     _show_costs(board.runs)
     _show_cutoffs(board.runs)
-    if board.comparisons:
-        _show_entries("Solved by every run", board.solved_by_all)
-        _show_entries("Solved by no run", board.solved_by_none)
-    for each in board.comparisons:
-        output.say(f"\n{each.answer}")
-        if each.tasks:
-            output.say(
-                f"{each.run} did better on {each.better}, worse on {each.worse}, the same on {each.same}."
-            )
-        for warning in each.warnings:
-            output.say(f"warning: {warning}")
+    _show_left_out(board.left_out)
+    _show_unanimous(board)
     if board.notes:
         output.say("\n" + "\n".join(f"note: {note}" for note in board.notes))
+
+
+def _show_conclusion(board: Scoreboard) -> None:
+    output.say("\n".join(board.conclusion))
+    for each in board.comparisons:
+        whose = f"{each.run} against {each.baseline}: " if len(board.comparisons) > 1 else ""
+        for warning in each.warnings:
+            output.say(f"warning: {whose}{warning}")
+    output.say()
 
 
 def _show_overall(board: Scoreboard) -> None:
@@ -54,6 +55,32 @@ def _show_overall(board: Scoreboard) -> None:
         output.say(
             "A task counts by the share of its attempts that resolved. The other verdicts count attempts."
         )
+    for each in (each for each in board.comparisons if each.tasks):
+        tasks = formatting.counted(each.better, "task")
+        output.say(
+            f"{each.run} did better than {each.baseline} on {tasks}, worse on {each.worse}, the same on {each.same}."
+        )
+
+
+def _show_reviews(board: Scoreboard) -> None:
+    if not board.agreement:
+        return
+    rows = (
+        (
+            run.name,
+            formatting.percent(review.rate.value),
+            formatting.interval(review.rate),
+            f"{review.reviewed:,} of {review.resolved:,}",
+            f"{review.accepted:,} of {review.reviewed:,}",
+        )
+        if (review := run.review)
+        else (run.name, "-", "-", f"0 of {run.verdicts['resolved']:,}", "-")
+        for run in board.runs
+    )
+    interval = f"{board.confidence:.0%} interval"
+    output.say()
+    output.table(rows, header=("run", "resolved and accepted", interval, "reviewed", "accepted"))
+    output.say(board.agreement.reading)
 
 
 def _show_statuses(runs: Sequence[Score]) -> None:
@@ -73,12 +100,12 @@ def _show_warnings(board: Scoreboard) -> None:
 def _show_strata(runs: Sequence[Score]) -> None:
     for by, groups in side_by_side(runs).items():
         rows = (
-            (*values, *map(_cell, scores)) for values, scores in itertools.islice(groups.items(), _MAX_GROUPS)
+            (*values, *map(_cell, scores)) for values, scores in itertools.islice(groups.items(), _MAX_ROWS)
         )
         output.say()
         output.table(rows, header=(*by, *(run.name for run in runs)))
-        if len(groups) > _MAX_GROUPS:
-            output.say(f"These are the largest {_MAX_GROUPS} of {len(groups):,} groups; --json has them all.")
+        if len(groups) > _MAX_ROWS:
+            output.say(f"These are the largest {_MAX_ROWS} of {len(groups):,} groups; --json has them all.")
 
 
 def _show_attempts(runs: Sequence[Score]) -> None:
@@ -95,16 +122,16 @@ def _show_attempts(runs: Sequence[Score]) -> None:
 def _show_costs(runs: Sequence[Score]) -> None:
     rows = []
     for run in runs:
-        cells = [
-            spell(amount)
-            for spent, spell in ((run.cost_usd, formatting.dollars), (run.seconds, formatting.time))
-            for amount in ((spent.total, spent.per_resolved) if spent else (None, None))
-        ]
-        if run.cost_usd or run.seconds:
-            rows.append((run.name, *cells))
+        cost, time = run.cost_usd, run.seconds
+        dollars = (cost.total, cost.per_resolved) if cost else (None,) * 2
+        seconds = (time.total, time.per_resolved, time.median, time.p95) if time else (None,) * 4
+        if cost or time:
+            rows.append((run.name, *map(formatting.dollars, dollars), *map(formatting.time, seconds)))
     if rows:
         output.say()
-        output.table(rows, header=("run", "cost", "per resolved", "time", "per resolved"))
+        output.table(
+            rows, header=("run", "cost", "per resolved", "time", "per resolved", "median", "95th percentile")
+        )
 
 
 def _show_cutoffs(runs: Sequence[Score]) -> None:
@@ -116,19 +143,24 @@ def _show_cutoffs(runs: Sequence[Score]) -> None:
             output.say(f"{name}: {cutoff.reading}")
 
 
-def _show_entries(title: str, tasks: Sequence[Unanimous]) -> None:
+def _show_left_out(tasks: Sequence[LeftOut]) -> None:
     if not tasks:
         return
-    entries = [task.entry for task in tasks if task.entry]
-    held = sum(task.holdout for task in tasks)
-    private = f" (keep the ids private: {held} may be in the holdout)" if held else ""
-    output.say(f"\n# {title}: {formatting.counted(len(tasks), 'task')}{private}. For the review file:")
-    if entries:
-        output.say("\n".join(entries[:_MAX_ENTRIES]).rstrip())
-    if len(entries) > _MAX_ENTRIES:
-        output.say(f"# And {len(entries) - _MAX_ENTRIES:,} more; --out writes them all.")
-    if len(entries) < len(tasks):
-        output.say(f"# Left out, as it has an entry already: {len(tasks) - len(entries):,}.")
+    shown = tasks[:_MAX_ROWS]
+    output.say()
+    rows = ((each.instance_id, each.version or "-", f"{each.reason}: {each.why}") for each in shown)
+    output.table(rows, header=("left out", "since", "reason"))
+    if len(shown) < len(tasks):
+        output.say(f"These are the first {_MAX_ROWS} of {len(tasks):,} tasks; --json has them all.")
+    if held := sum(each.holdout for each in shown):
+        output.say(f"Keep these ids private: {held} may be in the holdout.")
+
+
+def _show_unanimous(board: Scoreboard) -> None:
+    if board.comparisons and (tasks := (*board.solved_by_all, *board.solved_by_none)):
+        every = formatting.counted(len(board.solved_by_all), "task")
+        where = " --out puts entries for them in suggested-reviews.toml." * any(task.entry for task in tasks)
+        output.say(f"\nSolved by every run: {every}. By none: {len(board.solved_by_none):,}.{where}")
 
 
 def _share(stats: Tally) -> str:

@@ -1,4 +1,4 @@
-"""Collect the data for a version's report. It is limited in size, and has only counts of the holdout."""
+"""Collect the data for a version's report. It is limited in size, and has only totals of the holdout."""
 
 import string
 from collections import Counter, defaultdict
@@ -31,6 +31,7 @@ _NO_TRUST, _NOT_TRACED = "none", "checked, not traced"
 _TRUST_NOTES = {
     "checked": "Each demand of the tests is traced to the statement or the base tree.",
     "audited": "An agent also attempted it blind, and could not prove it unfair or weak.",
+    "reviewed": "A person read the statement and the tests.",
     _NOT_TRACED: "An older fixmine made the task. A build restates it.",
     _NO_TRUST: "The task was published without passing every check.",
 }
@@ -82,7 +83,7 @@ class ListedTask:
 
 @dataclass(frozen=True)
 class Saturation:
-    """Of the working tasks with a blind attempt: how many every attempt resolved, and how many had only one."""
+    """Of a split's tasks with a blind attempt: how many every attempt resolved, and how many had only one."""
 
     measured: int
     always_resolved: int
@@ -90,6 +91,17 @@ class Saturation:
     attempts: int
     agents: tuple[str, ...]
     spread: list[Column]
+
+
+@dataclass(frozen=True)
+class Quality:
+    """One split's totals: its tasks by the share of changed lines run and of wrong patches rejected."""
+
+    coverage: list[Column]
+    rejected: list[Column]
+    wrong_patches_tried: int
+    wrong_patches_rejected: int
+    saturation: Saturation | None
 
 
 @dataclass(frozen=True)
@@ -105,7 +117,7 @@ class AuditRejection:
 
 @dataclass(frozen=True)
 class Overview:
-    """The figures and rows of the report. Dates, strength, trust, flags and `tasks` are of the working split."""
+    """The figures and rows of the report. `dates`, `coverage`, `rejected` and `tasks` are of the working split."""
 
     repositories: int
     outcomes: Counter[str]
@@ -121,7 +133,9 @@ class Overview:
     warnings: tuple[str, ...]
     trust: list[Bar] = field(default_factory=list)
     flags: list[Bar] = field(default_factory=list)
-    saturation: Saturation | None = None
+    difficulty: list[Bar] = field(default_factory=list)
+    # Of each split that has a task.
+    quality: dict[str, Quality] = field(default_factory=dict)
     rejections: list[AuditRejection] = field(default_factory=list)
     rejected_by_audit: int = 0
 
@@ -132,15 +146,13 @@ def overview(cache: Cache, draft: Draft) -> Overview:
     for row in parquet.read(read_blob(cache, draft.ledger), ["repo", "outcome", "reason"]):
         funnels[row["repo"]][row["outcome"], row["reason"] or ""] += 1
     whole = sum(funnels.values(), Counter())
-    working = read_blob(cache, draft.tables["working"])
-    dated, coverage, rejected = [], [], []
-    strength = ["changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"]
-    for row in parquet.read(working, ["instance_id", "repo", "merged_at", *strength]):
-        covered, tried, refused = (row[column] for column in strength)
-        dated.append((row["merged_at"], row["instance_id"], row["repo"]))
-        coverage.append(covered)
-        rejected.append(refused / tried if tried else None)
-    trust, flags = _count_trust_and_flags(working)
+    tables: dict[str, bytes] = {split: read_blob(cache, draft.tables[split]) for split in SPLITS}
+    working, quality = tables["working"], {split: _quality(table) for split, table in tables.items()}
+    dated = [
+        (row["merged_at"], row["instance_id"], row["repo"])
+        for row in parquet.read(working, ["instance_id", "repo", "merged_at"])
+    ]
+    trust, flags, difficulty = _count_labels(tables)
     listed = [_list_task(row) for row in parquet.read(working, _LISTED, _choose_tasks(dated))]
     listed.sort(key=lambda task: (task.merged_at, task.instance_id), reverse=True)
     texts: dict[str, list[str]] = defaultdict(list, {"": list(draft.warnings)})
@@ -174,13 +186,14 @@ def overview(cache: Cache, draft: Draft) -> Overview:
         strata=charts.bars(strata, SPLITS, MAX_BARS),
         period=period,
         dates=dates,
-        coverage=charts.shares(coverage),
-        rejected=charts.shares(rejected),
+        coverage=quality["working"].coverage,
+        rejected=quality["working"].rejected,
         tasks=[_mask_task(task, partial(mask, task.repo)) for task in listed],
         warnings=tuple(mask("", warning) for warning in draft.warnings),
-        trust=charts.bars(trust, ("working",), MAX_BARS, _TRUST_NOTES),
-        flags=charts.bars(flags, ("working",), MAX_BARS, {flag: _flag_note(flag) for flag in flags}),
-        saturation=_saturation(working),
+        trust=charts.bars(trust, SPLITS, MAX_BARS, _TRUST_NOTES),
+        flags=charts.bars(flags, SPLITS, MAX_BARS, {flag: _flag_note(flag) for flag in flags}),
+        difficulty=charts.bars(difficulty, SPLITS, MAX_BARS),
+        quality={split: quality[split] for split in SPLITS if draft.splits[split]},
         rejections=[
             replace(each, detail=mask(each.repo, each.detail), patch=mask(each.repo, each.patch))
             for each in rejections[:MAX_REJECTIONS]
@@ -189,9 +202,21 @@ def overview(cache: Cache, draft: Draft) -> Overview:
     )
 
 
-def _saturation(working: bytes) -> Saturation | None:
+def _quality(table: bytes) -> Quality:
+    columns = ["changed_line_coverage", "wrong_patches_tried", "wrong_patches_rejected"]
+    rows = [[row[column] for column in columns] for row in parquet.read(table, columns)]
+    return Quality(
+        coverage=charts.shares([covered for covered, _, _ in rows]),
+        rejected=charts.shares([rejected / tried if tried else None for _, tried, rejected in rows]),
+        wrong_patches_tried=sum(tried for _, tried, _ in rows),
+        wrong_patches_rejected=sum(rejected for _, _, rejected in rows),
+        saturation=_saturation(table),
+    )
+
+
+def _saturation(table: bytes) -> Saturation | None:
     columns = ["blind_resolved", "blind_attempts", "blind_agents"]
-    rows = [row for row in parquet.read(working, columns) if row["blind_attempts"]]
+    rows = [row for row in parquet.read(table, columns) if row["blind_attempts"]]
     if not rows:
         return None
     counts = [(row["blind_resolved"], row["blind_attempts"]) for row in rows]
@@ -222,15 +247,17 @@ def _audit_rejections(cache: Cache, draft: Draft) -> list[AuditRejection]:
     return found
 
 
-def _count_trust_and_flags(working: bytes) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
-    trust: dict[str, Counter[str]] = defaultdict(Counter)
-    flags: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in parquet.read(working, ["trust", "demands", "flags"]):
-        level = row["trust"] or _NO_TRUST
-        trust[_NOT_TRACED if level == "checked" and not row["demands"] else level]["working"] += 1
-        for flag in row["flags"]:
-            flags[flag]["working"] += 1
-    return trust, flags
+def _count_labels(tables: Mapping[str, bytes]) -> list[dict[str, Counter[str]]]:
+    """How many tasks of each split have each level of trust, each flag and each difficulty."""
+    trust, flags, difficulty = counts = [defaultdict[str, Counter[str]](Counter) for _ in range(3)]
+    for split, table in tables.items():
+        for row in parquet.read(table, ["trust", "demands", "flags", "difficulty"]):
+            level = row["trust"] or _NO_TRUST
+            trust[_NOT_TRACED if level == "checked" and not row["demands"] else level][split] += 1
+            difficulty[row["difficulty"]][split] += 1
+            for flag in row["flags"]:
+                flags[flag][split] += 1
+    return list(counts)
 
 
 def _flag_note(flag: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from fixmine.evaluation._scoring import formatting, statistics
+from fixmine.evaluation._scoring.concerns import concerns
 from fixmine.evaluation._scoring.results import RUN_FILE, Budget, EvaluationRun, Graded
 from fixmine.evaluation._scoring.statistics import SIGNIFICANCE, Estimate
 
@@ -67,8 +68,10 @@ def _comparison(
             f"{formatting.difference(gap, adjusted)} on {formatting.counted(len(differences), 'shared task')}"
         )
         if adjusted < SIGNIFICANCE:
-            winner = (b if gap.value > 0 else a).name
-            answer = f"{b.name} is {'better' if gap.value > 0 else 'worse'} than {a.name}: {figures}."
+            ahead = b if gap.value > 0 else a
+            winner, concern = ahead.name, concerns(ahead)
+            but = f", but {winner} {concern}" if concern else ""
+            answer = f"{b.name} is {'better' if gap.value > 0 else 'worse'} than {a.name}: {figures}{but}."
         else:
             unknown = f"These tasks do not show whether {b.name} is better than {a.name}"
             answer = f"{unknown}. No difference was detected: {figures}."

@@ -98,7 +98,7 @@ def _read(path: Path, store: Callable[[], Store], answers: Answers) -> list[Eval
         raise InputError(f"writing to {path} did not finish; repeat its `fixmine run` or `grade` command")
     if not is_ours and (found := read_runner_results(path)):
         for each in found:
-            _add_origins([row for row in each.rows if not row["origins"]], {})
+            _add_origins([row for row in each.rows if not row["origins"]], {}, each.model)
         return [_run(path, each, store) for each in found]
     if table != path and not is_ours:
         raise InputError(f"{path} holds no results; {_WANTED}")
@@ -132,18 +132,23 @@ def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
     notes += filter(None, [statuses.finish()])
     conditions = _conditions(run_file) if run_file else None
     run = integrity.read_run(run_file) if run_file else {}
-    for each in models.values():
-        _add_origins(each, run)
+    for model, each in models.items():
+        _add_origins(each, run, model)
     return [
         ModelResults(
             model,
             each,
             conditions,
-            (*notes, *filter(None, [recorded_bias(run, model)])),
+            (*notes, *filter(None, [recorded_bias(run, model), _replaced_note(run, model)])),
             {**described_agent(run, model), "name": None, "agent_limits": run.get("agent_limits")},
         )
         for model, each in models.items()
     ]
+
+
+def _replaced_note(run: Row, model: str) -> str | None:
+    replaced = sum(count for _, count in integrity.gradings_of(run, model))
+    return f"{counted(replaced, 'prediction')} replaced after being graded" if replaced else None
 
 
 def _add_patches(table: Path, rows: list[Row], answers: Answers) -> None:
@@ -162,11 +167,12 @@ def _add_patches(table: Path, rows: list[Row], answers: Answers) -> None:
         raise InputError(f"cannot read the model_patch column of {table}; copy the table again") from None
 
 
-def _add_origins(rows: list[Row], run: Row) -> None:
+def _add_origins(rows: list[Row], run: Row, model: str) -> None:
     """Say where each of one model's attempts came from, in terms that survive copying and grading again."""
-    hashes = integrity.predictions_hashes(run)
+    hashes = [sha256 for sha256, _ in integrity.gradings_of(run, model)]
+    stages = [digest(hashes[: count + 1]) for count in range(len(hashes))]
     # Two machines can start the same `run` in the same second, but their attempts do not take as long.
-    names = [digest(hashes, run["date"])] if "date" in run else [*hashes, _hash_content(rows)]
+    names = [digest(hashes, run["date"])] if "date" in run else [*stages, _hash_content(rows)]
     places: Counter[str] = Counter()
     for row in rows:
         places[str(row["instance_id"])] += 1

@@ -18,7 +18,7 @@ from fixmine.records import find_reason, outcome_of
 
 # These take a task out of the corpus, or of its split, and find no fault with it.
 _NO_FAULT = ("split-conflict", RETIRED)
-_UNCHECKED = "could not check whether a later version rejected any of its tasks"
+UNCHECKED = "could not check whether a later version rejected any task"
 
 
 def without_rejected(runs: Sequence[EvaluationRun], store: Callable[[], Store]) -> list[EvaluationRun]:
@@ -76,12 +76,12 @@ def _without_rejected(run: EvaluationRun, history: _History) -> EvaluationRun:
         later = _later_versions(run, pin, history)
         found = [] if later is None else list(_rejected(run, later, history))
     except FixmineError:
-        return replace(run, notes=(*run.notes, f"{_UNCHECKED}: the store cannot be read"))
+        return replace(run, notes=(*run.notes, f"{UNCHECKED}: the store cannot be read"))
     if later is None:
-        return replace(run, notes=(*run.notes, f"{_UNCHECKED}; give --store the store that published them"))
+        return replace(run, notes=(*run.notes, f"{UNCHECKED}; give --store the store that published them"))
     is_blind = any("holdout" not in version.splits for version in later)
     if is_blind and any(task.split != "working" for task in run.tasks.values()):
-        run = replace(run, notes=(*run.notes, f"{_UNCHECKED} in the holdout, for want of access to it"))
+        run = replace(run, notes=(*run.notes, f"{UNCHECKED} in the holdout, for want of access to it"))
     gone = {each.instance_id for each in found}
     tasks = {name: task for name, task in run.tasks.items() if name not in gone}
     return replace(run, tasks=tasks, left_out=tuple(found))

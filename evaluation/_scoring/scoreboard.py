@@ -6,8 +6,11 @@ from datetime import datetime
 
 from fixmine.errors import InputError
 from fixmine.evaluation._scoring import formatting
+from fixmine.evaluation._scoring.acceptance import Agreement, agreement
 from fixmine.evaluation._scoring.comparison import Comparison, compare, shared
-from fixmine.evaluation._scoring.results import EvaluationRun, Graded
+from fixmine.evaluation._scoring.concerns import concerns
+from fixmine.evaluation._scoring.rejections import UNCHECKED
+from fixmine.evaluation._scoring.results import EvaluationRun, Graded, LeftOut
 from fixmine.evaluation._scoring.scores import STRATUM, Score, Tally, score
 from fixmine.evaluation._scoring.statistics import CONFIDENCE
 from fixmine.review import Review, Reviews, format_review
@@ -35,6 +38,10 @@ class Scoreboard:
     solved_by_all: tuple[Unanimous, ...]
     solved_by_none: tuple[Unanimous, ...]
     notes: tuple[str, ...]
+    # The answer to each comparison, or a lone run's rate, and then what else counts against any run.
+    conclusion: tuple[str, ...] = ()
+    agreement: Agreement | None = None
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def warning_codes(self) -> list[str]:
@@ -60,10 +67,11 @@ def scoreboard(
     always = (per_run for per_run in tried if all(task.score == 1 for task in per_run))
     never = (per_run for per_run in tried if not any(task.resolved for task in per_run))
     every = formatting.counted(len(runs), "run")
+    comparisons = tuple(compare(runs[0], runs[1:]))
     return Scoreboard(
         confidence=CONFIDENCE,
         runs=scores,
-        comparisons=tuple(compare(runs[0], runs[1:])),
+        comparisons=comparisons,
         solved_by_all=_suggest_reviews(
             always, "solved-by-all", f"Always resolved in {every}. Too easy?", reviews
         ),
@@ -71,6 +79,9 @@ def scoreboard(
             never, "solved-by-none", f"Never resolved in {every}. Is it fair?", reviews
         ),
         notes=tuple(_notes(runs, scores)),
+        conclusion=tuple(_conclusion(runs, comparisons) if comparisons else [_describe(runs[0], scores[0])]),
+        agreement=agreement(runs),
+        left_out=_left_out(runs),
     )
 
 
@@ -84,6 +95,27 @@ def side_by_side(runs: Sequence[Score]) -> dict[tuple[str, ...], dict[tuple[str,
         by: dict(sorted(groups.items(), key=lambda item: (-sum(s.tasks for s in item[1] if s), item[0])))
         for by, groups in found.items()
     }
+
+
+def _conclusion(runs: Sequence[EvaluationRun], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    yield from (each.answer for each in comparisons)
+    # A winner's concerns are in its answer.
+    winners = {each.winner for each in comparisons}
+    yield from (f"{run.name} {said}." for run in runs if run.name not in winners and (said := concerns(run)))
+
+
+def _describe(run: EvaluationRun, scored: Score) -> str:
+    if not (rate := scored.overall.rate):
+        return f"{run.name} has no score: every attempt was `infra`."
+    share = f"{formatting.percent(rate.value)} of {formatting.counted(scored.overall.tasks, 'task')}"
+    but = f", but {said}" if (said := concerns(run)) else ""
+    return f"{run.name} resolved {share} ({CONFIDENCE:.0%} interval {formatting.interval(rate)}){but}."
+
+
+def _left_out(runs: Sequence[EvaluationRun]) -> tuple[LeftOut, ...]:
+    """Each task once. One that any run had in the holdout stays private."""
+    found = sorted((each for run in runs for each in run.left_out), key=lambda each: each.holdout)
+    return tuple(each for _, each in sorted({each.instance_id: each for each in found}.items()))
 
 
 def _suggest_reviews(
@@ -105,8 +137,17 @@ def _suggest_reviews(
 
 
 def _notes(runs: Sequence[EvaluationRun], scores: Sequence[Score]) -> Iterator[str]:
+    # With no store, every run has the same one of these.
+    unchecked = dict.fromkeys(note for run in runs for note in run.notes if note.startswith(UNCHECKED))
+    for note in unchecked:
+        yield f"{', '.join(run.name for run in runs if note in run.notes)}: {note}"
     for run, each in zip(runs, scores, strict=True):
-        yield from (f"{run.name}: {note}" for note in run.notes)
+        yield from (f"{run.name}: {note}" for note in run.notes if note not in unchecked)
+        if len(run.sources) > 1:
+            yield f"{run.name}: pooled from {len(run.sources):,} sets of results"
+        if each.review and (waiting := each.review.resolved - each.review.reviewed):
+            attempts = formatting.counted(waiting, "resolved attempt")
+            yield f"{run.name}: resolved and accepted may rise, with {attempts} still to be reviewed"
         if not run.has_warnings_column and any(other.warnings for other in scores):
             yield f"{run.name}: its results have no warnings column, so a count of 0 says nothing"
         stated, tried = sum(each.statuses.values()), sum(each.verdicts.values()) - each.verdicts["missing"]

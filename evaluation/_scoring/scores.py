@@ -9,6 +9,7 @@ from fractions import Fraction
 from statistics import fmean, median
 
 from fixmine.evaluation._scoring import formatting, statistics
+from fixmine.evaluation._scoring.acceptance import Acceptance, acceptance
 from fixmine.evaluation._scoring.results import STATUSES, VERDICTS, EvaluationRun, Graded, count_warnings
 from fixmine.evaluation._scoring.statistics import SIGNIFICANCE, Estimate
 
@@ -54,6 +55,8 @@ class Spending:
     total: float
     median: float
     per_resolved: float | None
+    # Like the median, of one attempt. None only in scores that an earlier release wrote.
+    p95: float | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,7 @@ class Score:
     cutoff: Cutoff | None
     warnings: dict[str, int] = field(default_factory=dict)
     statuses: dict[str, int] = field(default_factory=dict)
+    review: Acceptance | None = None
 
 
 def score(
@@ -119,6 +123,7 @@ def score(
         cutoff=_compare_at_cutoff(cutoff, tasks) if cutoff else None,
         warnings=count_warnings(each.warnings for task in run.tasks.values() for each in task.attempts),
         statuses={status: statuses[status] for status in STATUSES if statuses},
+        review=acceptance(run),
     )
 
 
@@ -155,7 +160,8 @@ def _spending(tasks: Sequence[Graded], column: str) -> Spending | None:
         return None
     amounts, resolved = [amount for amount, _ in stated], sum(won for _, won in stated)
     total = math.fsum(amounts)
-    return Spending(len(stated), total, median(amounts), total / resolved if resolved else None)
+    per_resolved = total / resolved if resolved else None
+    return Spending(len(stated), total, median(amounts), per_resolved, statistics.percentile(amounts, 95))
 
 
 def _compare_at_cutoff(moment: datetime, tasks: Sequence[Graded]) -> Cutoff:

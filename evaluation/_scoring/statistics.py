@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
@@ -101,6 +101,31 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[place] = floor = min(1.0, max(floor, (len(p_values) - rank) * p_values[place]))
     return adjusted
+
+
+def percentile(values: Collection[float], percent: int) -> float:
+    """The least of the values that at least this many percent of them do not exceed (the nearest rank)."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+def raw_agreement(units: Collection[Collection[Hashable]]) -> float:
+    """The chance that two raters of a unit gave it the same value. Each unit has two values or more."""
+    return float(sum(map(_agreeing, units)) / len(units))
+
+
+def krippendorff_alpha(units: Collection[Collection[Hashable]]) -> float | None:
+    """Agreement beyond chance on nominal values, given those of each unit. None where no two values differ."""
+    paired = [unit for unit in units if len(unit) > 1]
+    values = [value for unit in paired for value in unit]
+    if len(set(values)) < 2:
+        return None
+    observed = sum((len(unit) * (1 - _agreeing(unit)) for unit in paired), Fraction()) / len(values)
+    return float(1 - observed / (1 - _agreeing(values)))
+
+
+def _agreeing(values: Collection[Hashable]) -> Fraction:
+    """The share of pairs that are equal."""
+    return Fraction(sum(math.comb(count, 2) for count in Counter(values).values()), math.comb(len(values), 2))
 
 
 def _lower_limit(at_most: Callable[[float], float], level: float, *, positive: bool) -> float:

@@ -24,10 +24,11 @@ from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError, InputError
 from fixmine.evaluation import _evaluate as evaluate
 from fixmine.evaluation import _results_folder as results_folder
+from fixmine.evaluation._patch_reviews import Answer, patch_key, save_answer
 from fixmine.evaluation._predictions import reader as predictions
 from fixmine.grading._grade import Verdict
-from support.results import rows_of, write_results
-from support.tasks import build, make_tasks
+from support.results import answer, rows_of, write_results
+from support.tasks import build, make_tasks, row_of
 
 pytestmark = pytest.mark.slow
 
@@ -161,8 +162,12 @@ def test_every_source_of_predictions_is_graded(tasks):
         ("m", 2, "four"),
     ]
     assert grade(line).exit_code == 0
-    with pytest.raises(InputError, match="other predictions"):
-        grade(line.removesuffix("--predictions more.jsonl"))
+    before = files_in("out")
+    assert (
+        "0 predictions changed, 0 added, 9 kept"
+        in grade(line.removesuffix("--predictions more.jsonl")).stdout
+    )
+    assert files_in("out") == before
 
 
 def test_no_repeated_option_loses_tasks_in_silence(tasks):
@@ -341,7 +346,7 @@ def test_a_run_that_the_first_release_began_from_a_pipe_resumes(tasks):
     sha256 = digest([{"instance_id": name, "model": "m", "attempt": 1, "patch": "é", "cost_usd": 1.0}])
     frozen = {"manifest_sha256": Store("corpus-store").latest().hash, "splits": ["working"]}
     write_results(Path("out"), [], predictions_sha256=sha256, **frozen)
-    shutil.copy(RELEASED / "results.parquet", "out")
+    pq.write_table(pq.read_table(RELEASED / "results.parquet").slice(0, 0), "out/results.parquet")
     saved = {"instance_id": name, "verdict": "uncertain", "detail": "", "log": ""}
     Cache("out/.verdicts").put("verdict", digest(sha256, name, "m", 1), saved)
     with piped("begun") as pipe:
@@ -383,6 +388,136 @@ def test_grade_leaves_the_users_files_alone(tasks):
         assert pq.read_table("out/results.parquet") == edited
 
 
+@pytest.fixture
+def graded(tasks, monkeypatch):
+    """The patches that reach the grader."""
+    real, seen = evaluate.grade_patches, []
+
+    def grade_patches(version, task, patches, *rest):
+        seen.extend(patches)
+        real(version, task, patches, *rest)
+
+    monkeypatch.setattr(evaluate, "grade_patches", grade_patches)
+    return seen
+
+
+@pytest.mark.parametrize("given", [slice(None), slice(1, 2)], ids=["the whole file", "one line"])
+def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, graded, given):
+    lines = [(tasks[0], tasks[0].patch), (tasks[1], "wrong"), (tasks[2], "also wrong", {"cost": 2})]
+    write_predictions("m.jsonl", *lines)
+    grade("--predictions m.jsonl")
+    for task, patch, *_ in lines:
+        save_answer(
+            [Path("out")], Answer("ana", task.instance_id, task.task_hash, patch_key(patch), "accept")
+        )
+    before, table = pq.read_table("out/results.parquet").to_pylist(), Path("out/results.parquet").read_bytes()
+    shutil.copytree("out", "copy")
+    shutil.rmtree("out/.verdicts")
+    graded.clear()
+    lines[1] = (tasks[1], tasks[1].patch)
+    write_predictions("m.jsonl", *lines[given])
+    assert "1 prediction changed, 0 added, 2 kept" in grade("--predictions m.jsonl").stdout
+    assert "changed" not in grade("--predictions m.jsonl").stdout
+    assert graded == [tasks[1].patch]
+    [new] = (row for row in pq.read_table("out/results.parquet").to_pylist() if row not in before)
+    assert (new["instance_id"], new["verdict"], len(results("verdict"))) == (
+        tasks[1].instance_id,
+        "resolved",
+        3,
+    )
+    [earlier] = Path("out/earlier").iterdir()
+    assert (earlier / "results.parquet").read_bytes() == table
+    assert "m resolved 20.0%" in run(score.score, str(earlier)).stdout
+    for line in ("out", "copy out --pool"):
+        found = json.loads(run(score.score, f"{line} --json").stdout)
+        assert "m: 1 prediction replaced after being graded" in found["notes"]
+        [scored] = found["runs"]
+        assert (scored["attempts_per_task"], scored["review"]["resolved"], scored["review"]["reviewed"]) == (
+            1,
+            2,
+            1,
+        )
+
+
+def test_a_new_cost_or_status_needs_no_test_run_and_a_new_model_is_added(tasks, graded):
+    write_predictions("m.jsonl", (tasks[0], tasks[0].patch))
+    grade("--predictions m.jsonl")
+    write_predictions("m.jsonl", (tasks[0], tasks[0].patch, {"cost": 3, "status": "timeout"}))
+    write_predictions("n.jsonl", (tasks[1], "new"))
+    found = json.loads(grade("--predictions m.jsonl --predictions n.jsonl --json").stdout)
+    assert [found["regraded"][key] for key in ("changed", "added", "kept")] == [1, 1, 0]
+    assert graded == [tasks[0].patch, "new"]
+    assert results("model_name_or_path", "verdict", "cost_usd") == [("m", "failed", 3), ("n", "failed", None)]
+
+
+def test_regrading_a_task_of_one_split_keeps_the_other_split(tasks, tmp_path):
+    version = build(Store(tmp_path / "both"), Cache(), tasks, split={"holdout": 0.4})
+    working, held = (next(version.tasks(split)) for split in ("working", "holdout"))
+    write_predictions("m.jsonl", (working, "one"), (held, "two"))
+    grade("--predictions m.jsonl --store both")
+    write_predictions("m.jsonl", (working, "three"))
+    found = json.loads(grade("--predictions m.jsonl --store both --json").stdout)
+    assert (found["tasks"], found["verdicts"]) == (5, {"failed": 2, "missing": 3})
+    assert sorted(results("model_patch")) == [("three",), ("two",)]
+
+
+def test_a_regrading_that_is_interrupted_leaves_the_results_and_resumes(tasks, graded, monkeypatch):
+    write_predictions("m.jsonl", (tasks[0], "one"), (tasks[1], "two"))
+    grade("--predictions m.jsonl")
+    before = run(score.score, "out").stdout
+    write_predictions("m.jsonl", (tasks[0], tasks[0].patch))
+    with monkeypatch.context() as patched:
+        patched.setattr(evaluate, "write_results", lambda *given: sys.exit(137))
+        assert grade("--predictions m.jsonl").exit_code == 137
+    assert run(score.score, "out").stdout == before
+    assert "1 prediction changed, 0 added, 1 kept" in grade("--predictions m.jsonl").stdout
+    assert (len(graded), len(list(Path("out/earlier").iterdir()))) == (3, 1)
+
+
+def test_a_folder_of_the_first_release_keeps_its_rows_when_predictions_are_added(tasks):
+    frozen = {"manifest_sha256": Store("corpus-store").latest().hash, "splits": ["working"]}
+    write_results(Path("out"), [], predictions_sha256="0", **frozen)
+    shutil.copy(RELEASED / "results.parquet", "out")
+    columns = ("model_name_or_path", "instance_id", "attempt", "verdict")
+    before = results(*columns)
+    assert "gold: 5 of 5" in grade("--predictions gold").stdout
+    assert [row for row in results(*columns) if row[0] != "gold"] == sorted(before)
+
+
+def test_score_says_which_tasks_it_left_out_and_its_page_names_no_holdout_task(tasks, tmp_path):
+    store, split = Store(tmp_path / "both"), {"holdout": 0.4}
+    version = build(store, Cache(), tasks, split=split)
+    working, held = (next(version.tasks(name)) for name in ("working", "holdout"))
+    grade("--predictions gold --store both")
+    build(store, Cache(), rows=[row_of(working, "review"), row_of(held, "leak")], split=split)
+    text = run(score.score, "out --store both --out o").stdout
+    assert text.startswith("gold resolved 100.0% of 3 tasks")
+    assert f"{working.instance_id} v2 review: it was rejected by a person" in " ".join(text.split())
+    assert held.instance_id in text and "Keep these ids private: 1" in text
+    page = Path("o/report.html").read_text()
+    assert f"<code>{working.instance_id}" in page and "gives the fix away" in page
+    assert held.fix_commit[:7] not in page
+    assert len(json.loads(Path("o/scores.json").read_text())["left_out"]) == 2
+    assert "of 5 tasks" in run(score.score, "out --store both --out o --keep-rejected").stdout
+
+
+def test_reviews_and_times_are_in_the_terminal_the_json_and_the_report(tmp_path):
+    rows = rows_of("a", "r r r f", model_patch="patch", seconds=[10, 20, 30, 50].__getitem__)
+    folder = write_results(tmp_path / "a", rows)
+    for name, said in {"ana": ("accept", "accept"), "bo": ("accept", "reject")}.items():
+        for number, choice in enumerate(said):
+            save_answer([folder], answer(name, number, choice, note="a private note"))
+    text = " ".join(run(score.score, "a --out o").stdout.split())
+    assert "a 25.0% 4.6% to 69.9% 2 of 3 1 of 2" in text and "25.0 s 50.0 s" in text
+    page, found = Path("o/report.html").read_text(), json.loads(Path("o/scores.json").read_text())
+    for shown in (text, page):
+        assert "two reviewers agree 50.0% of the time" in shown and "50.0 s" in shown
+        assert "a private note" not in shown
+    assert "Resolved and accepted" in page
+    assert found["agreement"] == {"reviewers": 2, "patches": 2, "shared": 2, "raw": 0.5, "alpha": 0}
+    assert (found["runs"][0]["review"]["rate"]["value"], found["runs"][0]["seconds"]["p95"]) == (0.25, 50)
+
+
 @pytest.fixture(params=["this release", "the first"])
 def scored(request, tmp_path):
     """The folder `o`, as `score --out` left it, and other results in `next`."""
@@ -420,17 +555,17 @@ def test_score_writes_nothing_if_it_would_replace_the_users_work(scored, name, e
     assert files_in("o") == before
 
 
-def test_the_terminal_gives_the_answer_and_entries_to_paste(tmp_path):
+def test_the_terminal_gives_the_answer_first_and_leaves_suggestions_to_their_file(tmp_path):
     write_results(tmp_path / "a", rows_of("old", "rr ff " + "ff " * 6, cost_usd=0.25))
     write_results(tmp_path / "b", rows_of("new", "rr ff " + "rr " * 6))
     text = run(
         score.score, "b/results.parquet a --baseline old --by Repository,difficulty --k 2 --out o"
     ).stdout
-    assert "new is better than old: +75.0 points" in text
+    assert text.startswith("new is better than old: +75.0 points")
     assert "$4.00  $2.00" in text
-    pasted = tomllib.loads(text[text.index("# Solved by every") : text.index("new is better")])
-    assert pasted == tomllib.loads((tmp_path / "o/suggested-reviews.toml").read_text())
-    assert len(pasted["task"]) == 2
+    suggested = tomllib.loads((tmp_path / "o/suggested-reviews.toml").read_text())["task"]
+    assert len(suggested) == 2 and not any(entry["id"] in text for entry in suggested)
+    assert "Solved by every run: 1 task. By none: 1." in text
     assert json.loads((tmp_path / "o/scores.json").read_text())["comparisons"][0]["winner"] == "new"
     assert "new is better than old" in (tmp_path / "o/report.html").read_text()
 

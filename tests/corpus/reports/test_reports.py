@@ -24,7 +24,7 @@ DEMAND = Demand("a.py::test_refund", 1, "`refund(7)` gives 4", "statement", "Hal
 CUTOFF = {"by": "time", "cutoff": "2025-12-31"}
 
 
-def test_the_holdout_changes_nothing_but_counts(store, cache):
+def test_the_holdout_changes_nothing_but_totals(store, cache):
     def page(days, **fields):
         held = make_tasks(cache, days, **fields)
         dropped = [row_of(make_task(cache, day + 50), "duplicate") for day in days]
@@ -33,15 +33,20 @@ def test_the_holdout_changes_nothing_but_counts(store, cache):
         assert draft.splits == {"working": 3, "holdout": 2}
         return render.report("v1", cache, replace(draft, canary=""))
 
-    other = {
-        "changed_line_coverage": 0.6,
-        "wrong_patches_tried": 7,
-        "flags": ("leak",),
-        "difficulty": "large",
-        "trust": None,
-        "demands": (DEMAND,),
-    }
-    assert page([400, 401]) == page([900, 990], **other)
+    assert page([400, 401]) == page([900, 990], problem_statement="Other", tags=("a",), evidence=("b",))
+
+
+def test_the_holdouts_quality_is_given_in_totals(store, cache):
+    fields = {"wrong_patches_tried": 7, "wrong_patches_rejected": 6, "changed_line_coverage": 0.6}
+    fields |= {"blind_attempts": 2, "blind_resolved": 2, "demands": (DEMAND,), "difficulty": "large"}
+    held = make_tasks(cache, [400, 401], trust="reviewed", flags=("survivors",), **fields)
+    page = render.report("v1", cache, draft_of(store, cache, [make_task(cache, 1), *held], split=CUTOFF))
+    bars = re.findall(r"<bdi>([^<·]*)</bdi> <span[^>]*><span[^>]*>(\d) holdout", page)
+    assert bars == [("large", "2"), ("reviewed", "2"), ("survivors", "2")]
+    assert "The tests rejected 12 of 14 wrong patches" in page
+    assert "Holdout tasks by the share of changed lines run. &lt;50%: 0. 50–74%: 2." in page
+    assert "resolved 2 of the 2 measured holdout tasks" in page
+    assert not [task for task in held if task.fix_commit[:7] in page] and "refund" not in page
 
 
 def test_trust_and_flags_are_counted_and_no_demand_is_shown(store, cache):
@@ -53,6 +58,7 @@ def test_trust_and_flags_are_counted_and_no_demand_is_shown(store, cache):
     page = render.report("v1", cache, draft_of(store, cache, tasks, split=CUTOFF))
     bars = re.findall(r"<bdi>([^<·]*)</bdi> <span[^>]*><span[^>]*>(\d) working", page)
     assert bars == [
+        ("small", "6"),
         *(("checked", "3"), ("none", "2"), ("checked, not traced", "1")),
         *(("trivial", "3"), ("untraced", "2"), ("weak-grader", "2"), ("no-todo", "1")),
     ]

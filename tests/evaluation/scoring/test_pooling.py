@@ -78,7 +78,13 @@ def test_a_folder_given_twice_or_copied_counts_once(folder, tmp_path, run):
         pytest.param(("r i", ran("mon")), ("r f", ran("mon")), "r f", id="a copy from before a resume"),
         pytest.param(
             ("r f", {"predictions_sha256": "1"}),
-            ("r r", {"predictions_sha256": "2", "earlier_predictions_sha256": ["1"]}),
+            (
+                "r r",
+                {
+                    "predictions_sha256": "2",
+                    "gradings": [{"predictions_sha256": each, "replaced": {"a": 0}} for each in "12"],
+                },
+            ),
             "r r",
             id="a copy from before a regrading",
         ),

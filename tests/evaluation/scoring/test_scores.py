@@ -167,7 +167,7 @@ def test_claim_interval_and_p_value_agree_wherever_they_are_shown(runs):
         assert ((gap.low > 0) - (gap.high < 0), p_value < 0.05) == (claim, claim != 0)
     with redirect_stdout(io.StringIO()) as terminal:
         score_table.show(found)
-    assert shown(terminal.getvalue()) == [(claim, claim != 0) for claim, *_ in cut + compared]
+    assert shown(terminal.getvalue()) == [(claim, claim != 0) for claim, *_ in compared + cut]
     assert shown(html.unescape(scores_report(found))) == [(claim, claim != 0) for claim, *_ in compared + cut]
 
 

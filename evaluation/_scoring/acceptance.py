@@ -1,0 +1,75 @@
+"""What reviewers made of a run's patches, and how far they agree with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fixmine.evaluation._scoring import formatting, statistics
+from fixmine.evaluation._scoring.results import EvaluationRun
+from fixmine.evaluation._scoring.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Of a run's `resolved` attempts, how many were `reviewed`, and how many of those `accepted`.
+
+    `rate` is "resolved and accepted", over the same tasks as the resolved rate. It is a floor until all are reviewed.
+    """
+
+    resolved: int
+    reviewed: int
+    accepted: int
+    rate: Estimate
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the distinct `patches` that were reviewed, those `shared` by two or more reviewers give the figures."""
+
+    reviewers: int
+    patches: int
+    shared: int
+    raw: float | None
+    alpha: float | None
+
+    @property
+    def reading(self) -> str:
+        count = formatting.counted
+        start = f"{count(self.reviewers, 'reviewer')} answered on {count(self.patches, 'patch', 'patches')}"
+        if self.raw is None:
+            return f"{start}. No patch has two answers, so agreement was not measured."
+        alpha = (
+            "every answer is the same, so there is no telling that from chance"
+            if self.alpha is None
+            else f"Krippendorff's alpha is {self.alpha:z.2f} (0 is chance, and 1 is full agreement)"
+        )
+        agree = f"two reviewers agree {formatting.percent(self.raw)} of the time"
+        return f"{start}. On the {self.shared:,} with several answers, {agree}; {alpha}."
+
+
+def acceptance(run: EvaluationRun) -> Acceptance | None:
+    """None if nobody has reviewed any of its patches."""
+    tasks = run.scored.values()
+    if not any(each.answers for task in tasks for each in task.attempts):
+        return None
+    by_task = [[each.accepted for each in task.attempts if each.verdict == "resolved"] for task in tasks]
+    shares = (Fraction(said.count(True), task.counted) for said, task in zip(by_task, tasks, strict=True))
+    said = [accepted for each in by_task for accepted in each]
+    rate = statistics.wilson(sum(shares, Fraction()), len(tasks))
+    return Acceptance(len(said), len(said) - said.count(None), said.count(True), rate)
+
+
+def agreement(runs: Sequence[EvaluationRun]) -> Agreement | None:
+    """A patch counts once, however many attempts made it. None if nobody has reviewed any."""
+    attempts = (each for run in runs for task in run.tasks.values() for each in task.attempts)
+    patches = {each.answers[0].patch: each.answers for each in attempts if each.answers}.values()
+    if not patches:
+        return None
+    shared = [[each.choice for each in answers] for answers in patches if len(answers) > 1]
+    return Agreement(
+        reviewers=len({each.reviewer for answers in patches for each in answers}),
+        patches=len(patches),
+        shared=len(shared),
+        raw=statistics.raw_agreement(shared) if shared else None,
+        alpha=statistics.krippendorff_alpha(shared),
+    )
