@@ -16,9 +16,9 @@ from fixmine.errors import InputError
 from fixmine.evaluation._integrity import read_run
 from fixmine.evaluation._patch_reviews import PatchId, patch_key
 from fixmine.evaluation._scoring.reading import read_runs
-from fixmine.evaluation._scoring.results import RESULTS_FILE, RUN_FILE, final_verdict
+from fixmine.evaluation._scoring.rejections import describe_left_out
+from fixmine.evaluation._scoring.results import RESULTS_FILE, RUN_FILE, EvaluationRun
 from fixmine.records import SplitName
-from fixmine.settings.values import lowered
 
 # These follow from the patch alone. Any other warning is about how an agent worked, and could tell which it was.
 WARNINGS = {
@@ -29,7 +29,7 @@ WARNINGS = {
 }
 # What `grade` calls the real fix, and no change.
 _NOT_AGENTS = ("gold", "empty")
-_RESULT_COLUMNS = ("instance_id", "task_hash", "verdict", "status", "warnings", "model_patch")
+_RESULT_COLUMNS = ("instance_id", "task_hash", "model_patch")
 _TASK_COLUMNS = ("instance_id", "task_hash", "repo", "problem_statement", "patch", "test_patch")
 
 
@@ -66,13 +66,15 @@ def read_queue(
 ) -> list[QueuedPatch]:
     """The patches, in an order that depends only on the reviewer's name and on what the page shows."""
     runs = {_folder(path): read_runs([path], lambda: store) for path in paths}
+    for note in {note: None for found in runs.values() for run in found for note in describe_left_out(run)}:
+        warn(note)
     models = [run.model for found in runs.values() for run in found if run.model not in _NOT_AGENTS]
     blinder = Blinder([*models, *(name for folder in runs for name in _described_names(folder))])
     blind = functools.cache(blinder.blind)
     queue: dict[str, QueuedPatch] = {}
     all_from_git = True
     for folder, found in runs.items():
-        submitted = list(_submitted(folder, {name for run in found for name in run.tasks}, unresolved))
+        submitted = list(_submitted(folder, found, unresolved))
         pin = next((run.conditions.pin for run in found if run.conditions), "")
         tasks = _find_tasks(folder, store, pin, [each.id for each in submitted], warn)
         for each in submitted:
@@ -111,23 +113,33 @@ def _described_names(folder: Path) -> Iterator[str]:
             yield from (str(agent[key]) for key in ("name", "preset", "model") if agent.get(key))
 
 
-def _submitted(folder: Path, ids: Collection[str], unresolved: bool) -> Iterator[_Submitted]:
-    with (folder / RESULTS_FILE).open("rb") as file:
-        present = parquet.schema_of(file).names
-        has_patches = has_resolved = False
-        for row in parquet.read(file, [name for name in _RESULT_COLUMNS if name in present]):
-            patch, name = row.get("model_patch"), str(row["instance_id"]).strip().lower()
-            is_resolved = final_verdict(lowered(row["verdict"]), row.get("status")) == "resolved"
-            has_patches |= isinstance(patch, str)
-            has_resolved |= is_resolved
-            if isinstance(patch, str) and patch.strip() and name in ids and (is_resolved or unresolved):
-                patch_id = PatchId(name, row.get("task_hash"), patch_key(patch))
-                yield _Submitted(patch_id, patch, frozenset(row.get("warnings") or ()))
-    if "model_patch" not in present or (has_resolved and not has_patches):
+def _submitted(folder: Path, runs: list[EvaluationRun], unresolved: bool) -> Iterator[_Submitted]:
+    """Each different patch that is wanted, with the text that `read_runs` leaves on disk."""
+    attempts = [
+        (task.instance_id, attempt)
+        for run in runs
+        for task in run.tasks.values()
+        for attempt in task.attempts
+        if attempt.verdict == "resolved" or (unresolved and attempt.verdict not in ("missing", "infra"))
+    ]
+    warnings: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for name, attempt in attempts:
+        if attempt.patch_key:
+            warnings[name, attempt.patch_key].update(attempt.warnings)
+    if not attempts:
+        return
+    if not warnings:
         raise InputError(
             f"{folder / RESULTS_FILE} has no model_patch, so there is no patch to show; repeat its "
             "`fixmine grade` command, which adds the patches and keeps the verdicts"
         )
+    with (folder / RESULTS_FILE).open("rb") as file:
+        present = parquet.schema_of(file).names
+        for row in parquet.read(file, [name for name in _RESULT_COLUMNS if name in present]):
+            patch = str(row["model_patch"])
+            found = PatchId(str(row["instance_id"]), row.get("task_hash") or None, patch_key(patch))
+            if (codes := warnings.pop((found.instance_id, found.patch_key), None)) is not None:
+                yield _Submitted(found, patch, frozenset(codes))
 
 
 def _find_tasks(

@@ -156,11 +156,12 @@ def test_only_resolved_patches_are_shown_unless_asked(corpus):
         assert "No patch to review" in page.get().text
 
 
-def test_patches_for_a_task_that_has_been_withdrawn_are_left_out(corpus):
+def test_patches_for_a_task_that_has_been_withdrawn_are_left_out(corpus, caplog):
     folder = corpus.results("heron", fixes("x", 2))
     withdraw_task(corpus.store, corpus.tasks[0])
     with corpus.review(folder) as page:
         assert labels(page) == ["x1"]
+    assert "1 task left out" in caplog.text
 
 
 def test_warnings_about_the_patch_are_shown(corpus):
