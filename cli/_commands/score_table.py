@@ -68,7 +68,7 @@ def _show_reviews(board: Scoreboard) -> None:
     rows = (
         (
             run.name,
-            formatting.percent(review.rate.value),
+            review.figure,
             formatting.interval(review.rate),
             f"{review.reviewed:,} of {review.resolved:,}",
             f"{review.accepted:,} of {review.reviewed:,}",

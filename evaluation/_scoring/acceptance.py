@@ -1,7 +1,7 @@
 """What reviewers made of a run's patches, and how far they agree with each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from fixmine.evaluation._scoring import formatting, statistics
@@ -13,13 +13,18 @@ from fixmine.evaluation._scoring.statistics import Estimate
 class Acceptance:
     """Of a run's `resolved` attempts, how many were `reviewed`, and how many of those `accepted`.
 
-    `rate` is "resolved and accepted", over the same tasks as the resolved rate. It is a floor until all are reviewed.
+    `rate` is "resolved and accepted", over the same tasks as the resolved rate. It counts no patch that is yet
+    to be reviewed, and its interval allows for all of those being accepted.
     """
 
     resolved: int
     reviewed: int
     accepted: int
     rate: Estimate
+
+    @property
+    def figure(self) -> str:
+        return "at least " * (self.reviewed < self.resolved) + formatting.percent(self.rate.value)
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,17 @@ def acceptance(run: EvaluationRun) -> Acceptance | None:
     if not any(each.answers for task in tasks for each in task.attempts):
         return None
     by_task = [[each.accepted for each in task.attempts if each.verdict == "resolved"] for task in tasks]
-    shares = (Fraction(said.count(True), task.counted) for said, task in zip(by_task, tasks, strict=True))
+
+    def rate(*counts: bool | None) -> Estimate:
+        shares = (
+            Fraction(sum(each in counts for each in said), task.counted)
+            for said, task in zip(by_task, tasks, strict=True)
+        )
+        return statistics.wilson(sum(shares, Fraction()), len(tasks))
+
     said = [accepted for each in by_task for accepted in each]
-    rate = statistics.wilson(sum(shares, Fraction()), len(tasks))
-    return Acceptance(len(said), len(said) - said.count(None), said.count(True), rate)
+    either_way = replace(rate(True), high=rate(True, None).high)
+    return Acceptance(len(said), len(said) - said.count(None), said.count(True), either_way)
 
 
 def agreement(runs: Sequence[EvaluationRun]) -> Agreement | None:

@@ -30,7 +30,7 @@ def without_rejected(runs: Sequence[EvaluationRun], store: Callable[[], Store]) 
 def describe_left_out(run: EvaluationRun) -> Iterator[str]:
     """A note that names no task."""
     if reasons := Counter(each.reason for each in run.left_out):
-        why = ", ".join(f"{count:,} `{reason}`" for reason, count in reasons.most_common())
+        why = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
         yield f"{counted(len(run.left_out), 'task')} left out, as since rejected or withdrawn ({why})"
 
 

@@ -106,7 +106,7 @@ def _conclusion(runs: Sequence[EvaluationRun], comparisons: Sequence[Comparison]
 
 def _describe(run: EvaluationRun, scored: Score) -> str:
     if not (rate := scored.overall.rate):
-        return f"{run.name} has no score: every attempt was `infra`."
+        return f"{run.name} has no score: no attempt could be graded."
     share = f"{formatting.percent(rate.value)} of {formatting.counted(scored.overall.tasks, 'task')}"
     but = f", but {said}" if (said := concerns(run)) else ""
     return f"{run.name} resolved {share} ({CONFIDENCE:.0%} interval {formatting.interval(rate)}){but}."

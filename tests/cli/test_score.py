@@ -508,7 +508,7 @@ def test_reviews_and_times_are_in_the_terminal_the_json_and_the_report(tmp_path)
         for number, choice in enumerate(said):
             save_answer([folder], answer(name, number, choice, note="a private note"))
     text = " ".join(run(score.score, "a --out o").stdout.split())
-    assert "a 25.0% 4.6% to 69.9% 2 of 3 1 of 2" in text and "25.0 s 50.0 s" in text
+    assert "a at least 25.0% 4.6% to 85.0% 2 of 3 1 of 2" in text and "25.0 s 50.0 s" in text
     page, found = Path("o/report.html").read_text(), json.loads(Path("o/scores.json").read_text())
     for shown in (text, page):
         assert "two reviewers agree 50.0% of the time" in shown and "50.0 s" in shown

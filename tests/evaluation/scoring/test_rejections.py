@@ -57,7 +57,7 @@ def test_rejected_and_withdrawn_tasks_are_left_out(corpus):
     withdraw_task(corpus.store, corpus.tasks[2])
     expected = {0: ("review", "v2"), 1: ("weak-grader", "v3"), 2: ("withdrawn", None)}
     assert corpus.left_out() == expected
-    assert corpus.read().notes[0].startswith("3 tasks left out, as since rejected or withdrawn (1 `")
+    assert corpus.read().notes[0].startswith("3 tasks left out, as since rejected or withdrawn (")
     assert len(corpus.read(keep_rejected=True).tasks) == 6
     (corpus.results / "run.json").unlink()
     assert corpus.left_out() == expected
