@@ -18,9 +18,10 @@ from fixmine.cache import Cache
 from fixmine.corpus.store import Store
 from fixmine.diffs import touched
 from fixmine.errors import InputError
+from fixmine.evaluation._patch_reviews import save_answer
 from fixmine.settings import Agent, Settings
 from support.repos import Repo
-from support.results import runs_in
+from support.results import answer, runs_in
 from support.single_fix import BASE, FIX, MESSAGE, published, run_stages
 from support.tasks import build
 
@@ -189,10 +190,14 @@ def test_a_killed_run_resumes_without_repeating_an_attempt(shop, tmp_path):
             time.sleep(0.02)
         process.send_signal(signal.SIGKILL)
     first = kept(tmp_path, "a", "agent.log")
+    save_answer([tmp_path], answer("ana", 0, "accept"))
     done = subprocess.run([*argv, "--json"], capture_output=True, check=True)
     assert json.loads(done.stdout)["statuses"] == {"a": {"finished": 2}}
     assert kept(tmp_path, "a", "agent.log") == first
-    assert subprocess.run([*CLI, "score", tmp_path], capture_output=True).returncode == 0
+    scored = subprocess.run([*CLI, "score", tmp_path, tmp_path, "--pool", "--json"], capture_output=True)
+    assert [run["attempts_per_task"] for run in json.loads(scored.stdout)["runs"]] == [2]
+    with pytest.raises(InputError, match="holds a run with other agents"):
+        fixmine.evaluate(shop[0].url, "latest", "gold", tmp_path)
 
 
 def test_a_shell_reads_commands_from_a_pipe_and_keeps_their_patch(shop, tmp_path):
