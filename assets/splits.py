@@ -15,7 +15,7 @@ from fixmine.validation._data_quality import expectations
 def splits(build: dg.ResourceParam[BuildContext]) -> dg.Output[Draft]:
     """Earlier tasks and each repository's new ones, divided into working and holdout."""
     repo_results = build.repo_results()
-    draft = assemble(build.store, build.cache, repo_results, build.settings)
+    draft = assemble(build.store, build.cache, repo_results, build.settings, build.stage_runner.reviews)
     publish_guard.record_draft(build, draft, repo_results)
     publish_guard.record_included(build, repo_results)
     counts = {

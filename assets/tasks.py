@@ -11,6 +11,7 @@ from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
 from fixmine.validation._audit.remade import Replayer
+from fixmine.validation._review.revise import with_model_tested
 from fixmine.validation._stages.runner import StageResult, code_version
 
 
@@ -73,7 +74,8 @@ def gather_validated(
         return again[-1].steps
 
     finished = build.stage_runner.finish(repo_result, earlier, validate_all, replay_all)
-    test_runs = finished.test_runs + sum(batch.test_runs for batch in again)
+    finished = with_model_tested(build.store, build.stage_runner, finished)
+    test_runs = finished.test_runs + sum(batch.test_runs for batch in again) + build.new_test_runs()
     return output_with_metadata(repo_result.followed_by(replace(finished, test_runs=test_runs)))
 
 

@@ -25,6 +25,7 @@ from fixmine.cli._commands import (
     run,
     score,
     setup,
+    tasks,
     versions,
 )
 from fixmine.errors import FixmineError
@@ -44,6 +45,7 @@ for module in (
     build,
     audit,
     explain,
+    tasks,
     versions,
     diff,
     holdout,

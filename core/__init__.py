@@ -11,6 +11,7 @@ from fixmine._released.importer import Finder
 
 __version__ = "0.1.0"
 __all__ = [
+    "ApplyResult",
     "AuditResult",
     "BuildResult",
     "CheckResult",
@@ -25,9 +26,11 @@ __all__ = [
     "Settings",
     "Store",
     "Task",
+    "TaskListing",
     "Verdict",
     "Version",
     "__version__",
+    "apply_review",
     "audit",
     "build",
     "check",
@@ -39,7 +42,9 @@ __all__ = [
     "load",
     "load_settings",
     "review_patches",
+    "review_tasks",
     "run",
+    "tasks",
 ]
 
 sys.meta_path.insert(0, Finder())
@@ -54,8 +59,10 @@ if TYPE_CHECKING:
     from fixmine._api.grade import EvaluationResult, evaluate, grade
     from fixmine._api.holdout import DrawResult, draw
     from fixmine._api.run import RunResult, run
+    from fixmine._api.tasks import ApplyResult, TaskListing, apply_review, tasks
     from fixmine._pages.patches import review_patches
     from fixmine._pages.server import ReviewServer
+    from fixmine._pages.tasks import review_tasks
     from fixmine.corpus.store import Store, Version
     from fixmine.errors import FixmineError, InputError
     from fixmine.grading import Verdict
@@ -75,8 +82,10 @@ else:
         "_api.export": ("CheckoutResult", "ExportResult", "checkout", "export", "load"),
         "_api.grade": ("EvaluationResult", "evaluate", "grade"),
         "_api.run": ("RunResult", "run"),
+        "_api.tasks": ("ApplyResult", "TaskListing", "apply_review", "tasks"),
         "_pages.patches": ("review_patches",),
         "_pages.server": ("ReviewServer",),
+        "_pages.tasks": ("review_tasks",),
         "corpus.store": ("Store", "Version"),
         "errors": ("FixmineError", "InputError"),
         "grading": ("Verdict",),

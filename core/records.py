@@ -278,7 +278,8 @@ class Task:
     # The SHA-256 of the lock and of the base tree's archive: their names among a store's objects.
     environment_id: str
     snapshot_id: str
-    # A hash of the change and the settings that made this row. While it matches, no build redoes the row.
+    # A hash of the change and the settings that made this row, then `+` and a hash of any decision or statement
+    # from the review file. While it matches, no build redoes the row.
     recipe: str
     limits: Limits
     rules: Rules = Rules()
@@ -309,6 +310,8 @@ class Task:
     blind_attempts: int = 0
     blind_resolved: int = 0
     blind_agents: tuple[AgentName, ...] = ()
+    # For a task that is `reviewed`: its trust without the approval.
+    trust_before_approval: Trust | None = None
 
     @property
     def hidden_tests(self) -> str:

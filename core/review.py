@@ -1,20 +1,23 @@
-"""Read and write the review file, in which a person accepts, rejects, restates or tags tasks."""
+"""Read the review file, in which a person approves, accepts, rejects, restates or tags tasks."""
 
 import itertools
-import json
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from fixmine._text.toml import toml_line
 from fixmine.config import parse_model, read_toml
 from fixmine.records import LedgerRow
 from fixmine.settings import Section, slug
 from fixmine.settings.values import lowered
 
 _ID = re.compile(r"(?:[a-z0-9_.-]+-)?[0-9a-f]{7,64}")
+# How much of a task's fingerprint an approval holds.
+APPROVAL_DIGITS = 16
 
 
 def _id(value: object) -> str:
@@ -22,6 +25,16 @@ def _id(value: object) -> str:
     if not isinstance(name, str) or not _ID.fullmatch(name):
         raise ValueError("write, in quotes, an instance id or at least 7 digits of the fix commit's hash")
     return name
+
+
+def _approval(value: object) -> str:
+    digits = lowered(value)
+    if not isinstance(digits, str) or not re.fullmatch(rf"[0-9a-f]{{{APPROVAL_DIGITS}}}", digits):
+        raise ValueError(
+            "it says which form of the task was read; approve it in `fixmine review`, or write, in quotes, "
+            f"the {APPROVAL_DIGITS} digits of its `fingerprint` in `fixmine tasks --json`"
+        )
+    return digits
 
 
 def _not_blank(text: str) -> str:
@@ -41,10 +54,12 @@ class Review(Section):
     statement: _Text | None = None
     tags: Annotated[tuple[_Text, ...], AfterValidator(lambda tags: tuple(dict.fromkeys(tags)))] = ()
     note: Annotated[str, AfterValidator(str.strip)] = ""
+    # The fingerprint of the task that was read.
+    approved: Annotated[str, BeforeValidator(_approval)] | None = None
 
     @model_validator(mode="after")
     def _has_one_meaning(self) -> Self:
-        if not (self.decision or self.statement or self.tags or self.note):
+        if not (self.decision or self.statement or self.tags or self.note or self.approved):
             raise ValueError(f"{self.id} has nothing to do; give it a decision, a statement, tags or a note")
         if self.decision == "reject" and self.statement:
             raise ValueError(f"{self.id} is both rejected and restated; remove `decision` or `statement`")
@@ -63,6 +78,11 @@ class Review(Section):
     def names(self, repo: str, fix_commit: str) -> bool:
         """Whether this entry is about that change."""
         return fix_commit.lower().startswith(self.commit) and self.repo_slug in ("", slug(repo))
+
+    @property
+    def alters_gates(self) -> bool:
+        """If not, the entry only labels a finished row, and no test has to run for it."""
+        return bool(self.decision or self.statement)
 
 
 class Reviews(Section):
@@ -84,7 +104,22 @@ class Reviews(Section):
 
     def of(self, repo: str, fix_commit: str) -> Review | None:
         """The entry for a change, if it has one."""
-        return next((entry for entry in self.entries if entry.names(repo, fix_commit)), None)
+        alike = self._by_prefix.get(fix_commit[:7].lower(), ())
+        return next((entry for entry in alike if entry.names(repo, fix_commit)), None)
+
+    def for_gates(self, repo: str, fix_commit: str) -> Review | None:
+        """Only the decision and the statement of a change's entry, if it has either."""
+        entry = self.of(repo, fix_commit)
+        if not (entry and entry.alters_gates):
+            return None
+        return Review(id=fix_commit, decision=entry.decision, statement=entry.statement)
+
+    @cached_property
+    def _by_prefix(self) -> dict[str, list[Review]]:
+        found: dict[str, list[Review]] = {}
+        for entry in self.entries:
+            found.setdefault(entry.commit[:7], []).append(entry)
+        return found
 
     def commits(self, repo: str) -> tuple[str, ...]:
         """The hash prefixes that could be this repository's."""
@@ -110,6 +145,4 @@ def read_reviews(path: Path) -> Reviews:
 def format_review(entry: Review) -> str:
     """Format an entry as TOML, for pasting into the review file."""
     keys = entry.model_dump(exclude_defaults=True)
-    # JSON's strings and lists are TOML's too, but for one character that TOML wants escaped.
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
-    return "[[task]]\n" + "".join(lines).replace("\x7f", "\\u007f")
+    return "[[task]]\n" + "".join(f"{toml_line(key, value)}\n" for key, value in keys.items())

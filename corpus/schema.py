@@ -72,6 +72,7 @@ TASKS = pa.schema(
         ("blind_attempts", pa.int64()),
         ("blind_resolved", pa.int64()),
         ("blind_agents", pa.list_(pa.struct([("agent", _TEXT), ("model", _TEXT)]))),
+        ("trust_before_approval", _TEXT),
     ]
 )
 

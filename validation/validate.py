@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from fixmine.cache import Cache
+from fixmine.corpus._review.labels import Labels, gate_words, with_labels
 from fixmine.errors import Dropped
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Run
@@ -100,15 +101,6 @@ def _with_flags(checked: Checked) -> Task:
 
 
 def _with_review(task: Task, review: Review) -> Task:
-    done = {
-        "accepted": review.decision,
-        "restated": review.statement,
-        "tagged": review.tags,
-        "noted": review.note,
-    }
-    summary = ", ".join(word for word, given in done.items() if given)
     statement = review.statement or task.problem_statement
-    task = replace(task, problem_statement=statement, tags=review.tags, review=summary)
-    if not review.note:
-        return task
-    return with_evidence(task, f"The review file notes: {without_secrets(review.note)}")
+    task = replace(task, problem_statement=statement, review=gate_words(review))
+    return with_labels(task, Labels(review.tags, without_secrets(review.note)))

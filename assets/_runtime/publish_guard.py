@@ -47,7 +47,7 @@ def included_repositories(build: BuildContext) -> set[str]:
 
 
 def _inputs(build: BuildContext, pin: str | None, repo_results: Sequence[RepoResult]) -> dict[str, object]:
-    return {"store": pin, "results": repo_results, "settings": build.settings}
+    return {"store": pin, "results": repo_results, "settings": (build.settings, build.stage_runner.reviews)}
 
 
 def _key(build: BuildContext, draft: Draft) -> str:

@@ -3,11 +3,12 @@
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fixmine.cli import output
+from fixmine.cli._commands import tasks
 from fixmine.cli.options import Invocation, command
 from fixmine.errors import InputError
 
@@ -28,21 +29,30 @@ _VERSION = re.compile(r"(v\d+|latest)(@\w*)?", re.IGNORECASE)
     help="On 127.0.0.1.  [default: a free one]",
 )
 @click.option("--unresolved", is_flag=True, help="For RESULTS: also show the patches that did not resolve.")
+@tasks.review_options
 def review(
-    call: Invocation, targets: tuple[str, ...], reviewer: str | None, port: int, unresolved: bool
-) -> None:
+    call: Invocation,
+    targets: tuple[str, ...],
+    reviewer: str | None,
+    port: int,
+    unresolved: bool,
+    **for_tasks: Any,
+) -> int | None:
     """Review a version's tasks, or agents' patches with no names on them, in your browser.
 
     RESULTS are folders that `run` or `grade` wrote; write one that is named like a version as ./v1. The page is
     served to this machine alone, at the address that is printed, until Ctrl-C.
     """
     versions = [target for target in targets if _VERSION.fullmatch(target.strip())]
+    tasks.check_review_options(is_version=bool(versions) and len(targets) == 1)
     if versions and len(targets) == 1:
+        if for_tasks["apply"]:
+            return tasks.apply(call, versions[0], for_tasks["runtime"], for_tasks["jobs"])
         from fixmine._pages.tasks import review_tasks
 
-        if unresolved:
-            raise InputError("--unresolved is for results, and not for a version; leave it out")
-        server = review_tasks(versions[0], reviewer=reviewer, port=port, config=call.settings())
+        server = review_tasks(
+            call.store_url, versions[0], split=for_tasks["split"], port=port, config=call.config
+        )
     elif mixed := [version for version in versions if not os.path.exists(version)]:
         raise InputError(f"{mixed[0]} is a version; name one version alone, or only results")
     else:
@@ -52,6 +62,7 @@ def review(
             targets, unresolved=unresolved, reviewer=reviewer, port=port, config=call.settings()
         )
     _serve(server, call.as_json)
+    return None
 
 
 def _serve(server: "ReviewServer", as_json: bool) -> None:

@@ -33,7 +33,7 @@ _UNGRADED = {
     "cluster": ("cluster_id",),
     "fix": ("repo", "patch_id", "base_commit", "merged_at", "version"),
     "labels": ("language", "change_type", "difficulty", "tags"),
-    "review": ("review",),
+    "review": ("review", "trust_before_approval"),
     "validation": (
         "recipe",
         "flags",

@@ -125,9 +125,8 @@ def draw(
     """Exactly `size` tasks, no two from one cluster, and none of `without`. Raises InputError if too few."""
     filters = filters or Filters()
     _check(version, size, split, filters)
-    rows = list(
-        version.rows(split, list(dict.fromkeys([*MEMBER_COLUMNS, *_COLUMNS.values(), *_BLIND_COLUMNS])))
-    )
+    columns = [*MEMBER_COLUMNS, *_COLUMNS.values(), *_BLIND_COLUMNS, "trust_before_approval"]
+    rows = list(version.rows(split, list(dict.fromkeys(columns))))
     filters = _normalize(filters, rows, version, split)
     funnel = [f"the {split} split of {version.name} has {counted(len(rows), 'task')}"]
     for option, passing in _apply_filters(filters, rows, version):
@@ -305,6 +304,8 @@ def _strata(pool: Sequence[Member], drawn: Iterable[Member]) -> tuple[DrawnStrat
 
 
 def _values(row: Row, column: str) -> list[str]:
+    if column == "trust" and row["trust_before_approval"] == "audited":
+        return ["audited", row["trust"]]
     return row[column] if isinstance(row[column], list) else [_NONE if row[column] is None else row[column]]
 
 

@@ -1,17 +1,21 @@
 """Assemble the next version in the cache, where it can be checked before anything is published."""
 
 import heapq
+import itertools
 import json
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from fixmine._text.phrases import some
 from fixmine._text.redact import for_the_store
 from fixmine.cache import Cache, digest
 from fixmine.corpus._audits.blind import with_blind_counts
 from fixmine.corpus._audits.files import ids_on_record
 from fixmine.corpus._holdout import retirement
 from fixmine.corpus._publishing import membership, parquet, repositories
+from fixmine.corpus._review import decisions
+from fixmine.corpus._review.labels import Labels, with_labels
 from fixmine.corpus._splitting import assign_holdout
 from fixmine.corpus._splitting.assign_holdout import Binding, Member, check_split_settings
 from fixmine.corpus._splitting.clusters import Footprint, footprint, relations
@@ -24,12 +28,14 @@ from fixmine.corpus.schema import (
     Row,
     ledger_from_row,
     ledger_to_row,
+    task_from_row,
     task_to_row,
     with_later_columns,
 )
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import FixmineError
 from fixmine.records import SPLITS, LedgerRow, RepoResult, SplitName, Task
+from fixmine.review import Reviews
 from fixmine.settings import Settings
 
 
@@ -74,8 +80,17 @@ class _NewTask:
     footprint: Footprint
 
 
-def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], settings: Settings) -> Draft:
-    """Merge a build's results into the latest version, to make a draft. Writes only to the cache."""
+def assemble(
+    store: Store,
+    cache: Cache,
+    repo_results: Sequence[RepoResult],
+    settings: Settings,
+    reviews: Reviews | None = None,
+) -> Draft:
+    """Merge a build's results into the latest version, to make a draft. Writes only to the cache.
+
+    With `reviews`, every task of the results' repositories gets its labels from there, whether or not it is new.
+    """
     check_split_settings(settings.split)
     fingerprint, parent = store_fingerprint(store), store.latest()
     succeeded = [result for result in repo_results if result.failure is None]
@@ -101,8 +116,12 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
     placed = {member.instance_id: member for member in assignment.placed}
 
     keys = {name: new.key for name, new in new_tasks.items() if name in placed}
-    replaced = _find_replaced(parent, cache, keys, earlier, placed)
-    fresh = {name: key for name, key in keys.items() if name in replaced or name not in earlier}
+    repos = {result.repo for result in succeeded}
+    in_scope = {name for name, member in placed.items() if member.repo in repos}
+    labelled, notices = ({}, []) if reviews is None else _label(parent, cache, keys, in_scope, reviews)
+    labelled = keys | labelled
+    replaced = _find_replaced(parent, cache, labelled, earlier, placed)
+    fresh = {name: key for name, key in labelled.items() if name in replaced or name not in earlier}
     touched = replaced | (earlier.keys() ^ placed.keys())
     stale = {side[name].split for name in touched for side in (earlier, placed) if name in side}
     retired = retiring & placed.keys()
@@ -145,6 +164,7 @@ def assemble(store: Store, cache: Cache, repo_results: Sequence[RepoResult], set
             *repositories.warnings(manifest, states, settings),
             *_retirement_notice(retired, named),
             *_upgrade_notice(parent, succeeded, placed.keys() - keys.keys()),
+            *notices,
         ),
         canary=canary,
         retired=len(retired),
@@ -204,6 +224,37 @@ def _gather(
             footprint(name, repo, merged_at, task.FAIL_TO_PASS, task.patch, task.rules.sources),
         )
     return new_tasks, rows
+
+
+def _label(
+    parent: Version | None, cache: Cache, keys: Mapping[str, str], names: set[str], reviews: Reviews
+) -> tuple[dict[str, str], list[str]]:
+    """The cache keys of those of these tasks whose labels change, and warnings of entries that have no effect."""
+    carried = {
+        row["instance_id"]
+        for row in _parent_rows(parent, list(decisions.COLUMNS), names - keys.keys())
+        if decisions.is_concerned(row, reviews)
+    }
+    tasks = itertools.chain(
+        (cache.need("task", key, Task) for key in keys.values()),
+        map(task_from_row, _parent_rows(parent, TASKS.names, carried)),
+    )
+    changed, stale, unapplied = {}, [], []
+    for task in tasks:
+        entry = reviews.of(task.repo, task.fix_commit)
+        if (labelled := with_labels(task, Labels.asked_by(entry))) != task:
+            changed[task.instance_id] = cache.add("task", labelled)
+        if decisions.approval(task, entry) == "stale":
+            stale.append(task.instance_id)
+        if task.instance_id in carried and not decisions.was_gated_with(task, entry):
+            unapplied.append(task.instance_id)
+    notices = [decisions.stale_warning(stale)] if stale else []
+    if unapplied:
+        notices.append(
+            f"the review file's decision or statement is not applied to {some(unapplied, 5)}; "
+            "`fixmine review latest --apply` applies it, or says why it cannot"
+        )
+    return changed, notices
 
 
 def _parent_rows(

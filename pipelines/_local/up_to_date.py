@@ -54,7 +54,7 @@ def draft_if_up_to_date(build: BuildContext) -> Draft | None:
             if not (repo_result := _reuse_result(build, last)):
                 return None
             repo_results.append(repo_result)
-        draft = assemble(build.store, build.cache, repo_results, build.settings)
+        draft = assemble(build.store, build.cache, repo_results, build.settings, build.stage_runner.reviews)
         # A version that another machine published meanwhile may have tasks that mining did not know of.
         if not draft.changed and not stale_repositories(build.store, build.cache, repo_results):
             return draft

@@ -1,6 +1,5 @@
 """Publish edits to a store's latest version, with no repository at hand."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,11 +13,14 @@ from fixmine.corpus._publishing.provenance import Provenance
 from fixmine.corpus._publishing.publish import publish
 from fixmine.corpus._publishing.repositories import states_in
 from fixmine.corpus._publishing.transaction import Superseded
+from fixmine.corpus._review.labels import Labels, with_labels
 from fixmine.corpus.store import Store, Version
 from fixmine.errors import Dropped, FixmineError
 from fixmine.records import SPLITS, LedgerRow, RepoResult, Task, outcome_of
+from fixmine.review import Reviews
 from fixmine.settings import Settings
 from fixmine.validation._data_quality import expectations
+from fixmine.validation._review.notes import publishable_reviews
 from fixmine.validation.gates._secrets.check import redact_demands
 
 # The tables of the config that decide what a version holds, once its changes have their environments.
@@ -29,7 +31,7 @@ _TRIES = 8
 
 @dataclass(frozen=True)
 class Edit:
-    """What becomes of a row: another row, or a rejection. A fix that is no task yet has no `split`."""
+    """What becomes of a row: another row, or a rejection. One that is not in the latest version has no `split`."""
 
     was: Task
     now: Task | Dropped
@@ -49,44 +51,57 @@ def publish_edits(
     edits: Sequence[Edit],
     settings: Settings,
     enforced: Mapping[str, str] | None = None,
+    reviews: Reviews | None = None,
 ) -> Version | None:
     """The new version, or None if nothing changed. An edit to a row that a build has since replaced is left out.
 
-    `enforced` is for the manifest of a first version, which only fixes that had no test can make.
+    `enforced` is for the manifest of a first version, which only fixes that had no test can make. With `reviews`,
+    every task gets its labels from there. Without, it keeps those that it has.
     """
     for _ in range(_TRIES - 1):
         with suppress(Superseded):
-            return _publish_on_latest(store, cache, edits, settings, enforced or {})
-    return _publish_on_latest(store, cache, edits, settings, enforced or {})
+            return _publish_on_latest(store, cache, edits, settings, enforced or {}, reviews)
+    return _publish_on_latest(store, cache, edits, settings, enforced or {}, reviews)
 
 
 def _publish_on_latest(
-    store: Store, cache: Cache, edits: Sequence[Edit], settings: Settings, enforced: Mapping[str, str]
+    store: Store,
+    cache: Cache,
+    edits: Sequence[Edit],
+    settings: Settings,
+    enforced: Mapping[str, str],
+    reviews: Reviews | None,
 ) -> Version | None:
     parent = store.latest()
     settings = settings_of(store, settings)
     # A build that made no version has left its rows only in the cache.
     ledger = {row.instance_id: row for row in unpublished_ledger.ledger(store, cache)}
-    by_repository: dict[str, list[Edit]] = defaultdict(list)
+    strata = parent.manifest.strata if parent and reviews is not None else ()
+    by_repository: dict[str, list[Edit]] = {stratum.repo: [] for stratum in strata}
     names = {edit.was.instance_id for edit in edits}
     tasks = (task for split in SPLITS for task in parent.tasks(split, names)) if parent else ()
-    current = {task.instance_id: _identity(task) for task in tasks}
+    current = {task.instance_id: task for task in tasks}
+    # A fix that becomes a task has no labels yet.
+    on_file = publishable_reviews(settings) if reviews is None and names - current.keys() else Reviews()
     for edit in edits:
-        if current.get(edit.was.instance_id) == (edit.was.split and _identity(edit.was)):
-            by_repository[edit.was.repo].append(edit)
+        was, row = edit.was, current.get(edit.was.instance_id)
+        if (row and _identity(row)) == (was.split and _identity(was)):
+            labels = Labels.on(row) if row else Labels.asked_by(on_file.of(was.repo, was.fix_commit))
+            now = with_labels(edit.now, labels) if isinstance(edit.now, Task) else edit.now
+            by_repository.setdefault(was.repo, []).append(Edit(was, now))
     results = [
         RepoResult(
             repo,
-            ledger=tuple(_row(edit, ledger.get(edit.was.instance_id)) for edit in own),
+            ledger=tuple(ledger_row(edit, ledger.get(edit.was.instance_id)) for edit in own),
             tasks=tuple(cache.add("task", redact_demands(e.now)) for e in own if isinstance(e.now, Task)),
         )
         for repo, own in by_repository.items()
     ]
-    draft = assemble(store, cache, results, settings)
+    draft = assemble(store, cache, results, settings, reviews)
     if draft.parent != (parent.pin if parent else None):
         raise Superseded(store.url)
     if not draft.changed:
-        if parent and by_repository and not draft.tasks:
+        if parent and any(by_repository.values()) and not draft.tasks:
             raise FixmineError(
                 f"no task would be left, and an empty corpus is never published; {parent.name} stands"
             )
@@ -111,11 +126,11 @@ def _publish_on_latest(
 
 
 def _identity(task: Task) -> tuple[str, str, str | None]:
-    """With the recipe and trust, since a new tag, review or audit changes a row and not its `task_hash`."""
-    return task.task_hash, task.recipe, task.trust
+    """With the recipe and trust, since new settings or an audit may change a row and not its `task_hash`."""
+    return task.task_hash, task.recipe, with_labels(task, Labels()).trust
 
 
-def _row(edit: Edit, earlier: LedgerRow | None) -> LedgerRow:
+def ledger_row(edit: Edit, earlier: LedgerRow | None) -> LedgerRow:
     task, now = edit.was, edit.now
     title = task.problem_statement.partition("\n")[0]
     row = earlier or LedgerRow(

@@ -79,6 +79,7 @@ def _before_the_gates(row: Task) -> Task:
         flags=(),
         evidence=(),
         trust="checked",
+        trust_before_approval=None,
         demands=(),
     )
 

@@ -56,11 +56,10 @@ def as_audited(task: Task, audit: Audit) -> Task:
         f"Audited in {counted(sum(audit.calls.values()), 'call')} of an agent: the tests resolve {len(audit.right)} "
         f"and fail {len(audit.wrong)} of its patches, and none of those proves a defect."
     )
-    return replace(
-        task,
-        trust="reviewed" if task.trust == "reviewed" else "audited",
-        evidence=tuple(dict.fromkeys([*task.evidence, *notes])),
-    )
+    task = replace(task, evidence=tuple(dict.fromkeys([*task.evidence, *notes])))
+    if task.trust == "reviewed":
+        return replace(task, trust_before_approval="audited")
+    return replace(task, trust="audited")
 
 
 def rejection(task: Task, proof: Proof, why: str) -> Dropped:

@@ -72,7 +72,7 @@ def _equal(meaning: str, first: str, second: str) -> Rule:
 
 
 _COMMIT = r"^([0-9a-f]{40}|[0-9a-f]{64})$"
-_NULLABLE = ("changed_line_coverage", "trust")
+_NULLABLE = ("changed_line_coverage", "trust", "trust_before_approval")
 _PUBLIC_COUNTS = ("element_count", "unexpected_count")
 
 SCHEMA = "schema"
@@ -80,7 +80,7 @@ _SCHEMA_RULE = _equal(
     "both tables have the schema's columns, in its order and with its types", "found", "wanted"
 )
 _ROW_RULES = {
-    "no-nulls": _between("only changed_line_coverage and trust are ever null", "nulls", 0, 0),
+    "no-nulls": _between("only changed_line_coverage and the levels of trust are ever null", "nulls", 0, 0),
     "unique-instance-id": _unique("instance_id"),
     "unique-patch-id": _unique("patch_id"),
     "instance-id-format": _equal(

@@ -24,9 +24,10 @@ from fixmine.grading._workspace import RunCachePolicy
 from fixmine.mining._git.mirror import Mirror
 from fixmine.mining._git.submodules import lacks_submodule
 from fixmine.records import TRANSIENT, Candidate, DroppedTest, LedgerRow, RepoResult, Task, outcome_of
-from fixmine.review import Reviews, read_reviews
+from fixmine.review import Reviews
 from fixmine.settings import Repository, Settings
 from fixmine.validation._audit.repair import repaired
+from fixmine.validation._review.notes import publishable_reviews
 from fixmine.validation._stages.prepare import prepare, rules
 from fixmine.validation._stages.trial import run_sample
 from fixmine.validation._test_lists import compare
@@ -99,11 +100,11 @@ class StageRunner:
 
     @cached_property
     def reviews(self) -> Reviews:
-        return read_reviews(Path(self.settings.review))
+        return publishable_reviews(self.settings)
 
-    def recipe(self, candidate: Candidate, repository: Repository) -> str:
-        """A hash of all that a task's row is made from."""
-        gates = self._gate_settings(candidate.repo, candidate.fix_commit)
+    def recipe(self, candidate: Candidate, repository: Repository, entry: object = None) -> str:
+        """A hash of all that a task's row is made from, but for the review file. Older rows' had its `entry` too."""
+        gates = self._gate_settings_with(entry)
         return digest(
             _task_versions(), candidate, repository.overrides, rules(repository), self.settings.limits, gates
         )
@@ -143,6 +144,7 @@ class StageRunner:
         if candidate.test_patch or not result.task:
             return result
         fix = self.cache.need("task", result.task, Task)
+        review = self.reviews.for_gates(fix.repo, fix.fix_commit)
         return self._cached(
             "validated",
             fix.fix_commit,
@@ -161,7 +163,7 @@ class StageRunner:
 
     def validate(self, key: str) -> StageResult:
         task = self.cache.need("task", key, Task)
-        review = self.reviews.of(task.repo, task.fix_commit)
+        review = self.reviews.for_gates(task.repo, task.fix_commit)
         result = self._run_with_grader(
             "validated",
             task,
@@ -242,13 +244,16 @@ class StageRunner:
         return self.cache.add("task", compare.without(task, dict.fromkeys(varying, compare.VARIES)))
 
     def _gate_settings(self, repo: str, fix_commit: str) -> tuple[object, ...]:
+        return self._gate_settings_with(self.reviews.for_gates(repo, fix_commit))
+
+    def _gate_settings_with(self, entry: object) -> tuple[object, ...]:
         settings = self.settings
         return (
             settings.validation,
             settings.gates,
             settings.strength,
             settings.secrets,
-            self.reviews.of(repo, fix_commit),
+            entry,
             *plugin_fingerprints(),
         )
 

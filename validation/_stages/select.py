@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from fixmine._text.redact import for_the_store
 from fixmine.cache import digest
+from fixmine.corpus._review.decisions import recipe_under
+from fixmine.corpus._review.labels import has_gate_words
 from fixmine.corpus.version import PublishedTask
 from fixmine.mining._git.mirror import Mirror
 from fixmine.mining._history.duplicates import Published
 from fixmine.mining.candidates import Mined, mine
 from fixmine.records import Candidate, LedgerRow, RepoResult, Window
+from fixmine.review import Reviews
 from fixmine.settings import Repository
 from fixmine.validation._stages.runner import StageRunner
 from fixmine.validation._stages.untested import waiting
@@ -26,7 +29,7 @@ def pending_candidates(
 ) -> RepoResult:
     """The window's candidates, less those published as they are.
 
-    Outside the window, a change counts too if the review file names or named it, or an older fixmine made its task.
+    Outside the window, a change counts too if the review file brings it in, or an older fixmine made its task.
     `kept` has the recipe of each fix with no test that the store holds, by its commit.
     """
     kept = kept or {}
@@ -40,17 +43,27 @@ def pending_candidates(
         (each.url, sorted(each.projects), each.restricted, each.max_changes) for each in trackers
     )
 
-    def recipe(from_git: Candidate) -> str:
+    def hash_of(from_git: Candidate, entry: object = None) -> str:
         # Text from a forge or a tracker is left out, so that no later edit, outage or lost cache changes a statement.
-        plain = stage_runner.recipe(from_git, repository)
+        plain = stage_runner.recipe(from_git, repository, entry)
         hosted = digest(plain, "forge") if repository.hosted else plain
         return digest(hosted, "tracker", ticket_rules) if trackers else hosted
+
+    def recipe(from_git: Candidate) -> str:
+        return recipe_under(hash_of(from_git), stage_runner.reviews.of(from_git.repo, from_git.fix_commit))
+
+    def is_current(made: str | None, from_git: Candidate) -> bool:
+        if made == recipe(from_git):
+            return True
+        # An older fixmine put the whole entry into the one hash.
+        entry = stage_runner.reviews.of(from_git.repo, from_git.fix_commit)
+        return entry is not None and made == hash_of(from_git, entry.model_dump(exclude={"approved"}))
 
     def is_published(from_git: Candidate) -> bool:
         commit = from_git.fix_commit
         if not from_git.test_patch:
-            return commit in made_from or kept.get(commit) == recipe(from_git)
-        return made_from.get(commit) == recipe(from_git)
+            return commit in made_from or is_current(kept.get(commit), from_git)
+        return is_current(made_from.get(commit), from_git)
 
     def stored_row(row: LedgerRow) -> LedgerRow:
         """For a fix with no test that is in the store, and that no stage will work on."""
@@ -77,10 +90,7 @@ def pending_candidates(
         )
 
     mined = [mine_window(window)]
-    due = {
-        *stage_runner.reviews.commits(repository.name),
-        *(task.fix_commit for task in published_tasks if task.review),
-    }
+    due = _due_for_review(repository.name, published_tasks, stage_runner.reviews)
     if window.limit is None:
         older = (task for task in published_tasks if task.code_version < stage_runner.code_version)
         # A commit that a forced push took off the branch can no longer be mined as the change that it was.
@@ -107,7 +117,7 @@ def pending_candidates(
         if rows[found.fix_commit].outcome == "candidate"
     }
     recipes = {commit: recipe(from_git[commit]) for commit in candidates}
-    done = {task.fix_commit for task in published_tasks if task.recipe == recipes.get(task.fix_commit)}
+    done = {commit for commit in candidates if is_current(made_from.get(commit), from_git[commit])}
     return RepoResult(
         repo=repository.name,
         head=mirror.head,
@@ -124,3 +134,13 @@ def pending_candidates(
         rewritten=mined[0].rewritten,
         code_version=stage_runner.code_version,
     )
+
+
+def _due_for_review(repo: str, published_tasks: Sequence[PublishedTask], reviews: Reviews) -> set[str]:
+    """The commits that the review file has a build look at. A published task gets its labels without that."""
+    labelled = {reviews.of(repo, task.fix_commit) for task in published_tasks}
+    entries = (
+        entry for entry in reviews.entries if entry.alters_gates or not (entry in labelled or entry.approved)
+    )
+    gated = (task for task in published_tasks if has_gate_words(task.review))
+    return {*Reviews(task=tuple(entries)).commits(repo), *(task.fix_commit for task in gated)}

@@ -13,9 +13,9 @@ from fixmine.validation.gates.change import ParsedFix
 
 
 def fit_to_keep(fix: Task, settings: Settings, review: Review | None, cache: Cache) -> Task:
-    """The fix, with its review's statement and tags. Raises `Dropped`. As in an audit, `secret` is never off."""
+    """The fix, with its review's statement. Raises `Dropped`. As in an audit, `secret` is never off."""
     if review:
-        fix = replace(fix, problem_statement=review.statement or fix.problem_statement, tags=review.tags)
+        fix = replace(fix, problem_statement=review.statement or fix.problem_statement)
     snapshot = cache.need_blob(fix.snapshot_id)
     findings = check_secrets(fix, snapshot, settings.secrets.allow, cache).findings
     if settings.gates.cosmetic == "reject" and not (review and review.decision == "accept"):

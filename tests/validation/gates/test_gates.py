@@ -207,14 +207,12 @@ def test_a_new_public_function_and_a_new_dependency_are_named(tmp_path):
 def test_a_statement_with_no_content_is_refused_until_it_is_restated(tmp_path):
     built = gated(tmp_path / "a", message="wip", **only(None))
     assert built.refusal.reason == "underspecified"
-    entry = review(
-        tmp_path, built, 'statement = "Parcels above 10 kg should cost by weight."\ntags = ["incident-7"]'
-    )
+    entry = review(tmp_path, built, 'statement = "Parcels above 10 kg should cost by weight."')
     task = published(gated(tmp_path / "b", message="wip", **only(None), **entry))
     assert task.problem_statement.startswith(
         "Parcels above 10 kg should cost by weight.\n\nExpected behaviour:"
     )
-    assert (task.tags, task.review) == (("incident-7",), "restated, tagged")
+    assert task.review == "restated"
 
 
 def test_a_person_can_accept_or_reject(tmp_path):

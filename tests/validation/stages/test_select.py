@@ -58,13 +58,23 @@ def test_a_published_task_is_redone_only_when_its_settings_change(history):
 
 
 def test_a_review_reaches_outside_the_window_and_so_does_its_removal(history):
-    history.review.write_text(f'[[task]]\nid = "{history.old[:8]}"\ntags = ["incident"]\n')
+    history.review.write_text(f'[[task]]\nid = "{history.old[:8]}"\ndecision = "accept"\n')
     assert history.work() == {history.old, history.new}
     assert history.work(window=Window(commits=(history.new,))) == {history.new}
-    published_tasks = history.published("tagged")
+    published_tasks = history.published("accepted")
     assert history.work(published_tasks) == set()
     history.review.unlink()
     assert history.work(published_tasks) == {history.old}
+
+
+def test_a_label_remakes_no_task_but_a_tag_brings_in_a_change_that_is_none_yet(history):
+    published_tasks = history.published(window=Window(commits=(history.old, history.new)))
+    entries = f'[[task]]\nid = "{history.old}"\nLABEL\n[[task]]\nid = "{history.new}"\nLABEL\n'
+    for label, unpublished in (('tags = ["a"]', {history.old}), (f'approved = "{"0" * 16}"', set())):
+        history.review.write_text(entries.replace("LABEL", label))
+        assert history.work(published_tasks) == set()
+        assert history.work(published_tasks, limits={"seconds": 9}) == {history.new}
+        assert history.work() == {history.new, *unpublished}
 
 
 def test_an_upgrade_reaches_outside_the_window_unless_the_build_is_limited(history, monkeypatch):

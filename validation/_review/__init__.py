@@ -1,0 +1,1 @@
+"""Apply the review file to published tasks, with no repository at hand."""
