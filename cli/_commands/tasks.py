@@ -1,6 +1,7 @@
 """The `tasks` command, and the options of `review` that are for a version."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ def tasks(call: Invocation, spec: str, split: "SplitName | None") -> None:
     if not listed:
         output.say(f"The {split} split of {spec} has no task." if split else f"{spec} has no task.")
         return
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         "task": [task.instance_id for task in listed],
         "split": [task.split for task in listed],
         "trust": [_trust(task) for task in listed],
@@ -78,18 +79,18 @@ def review_options(function: Function) -> Function:
 def check_review_options(is_version: bool) -> None:
     """Refuse an option of `review` that would have no effect."""
     context = click.get_current_context()
-    if not is_version:
-        use, unused = "RESULTS", ("split", "apply", "runtime", "jobs")
-    elif context.params["apply"]:
-        use, unused = (
-            "--apply, which applies the whole review file",
-            ("split", "port", "reviewer", "unresolved"),
-        )
-    else:
-        use, unused = "the page of a VERSION", ("runtime", "jobs", "reviewer", "unresolved")
-    for name in unused:
-        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
-            raise InputError(f"--{name} does not go with {use}; leave it out")
+    applies = is_version and context.params["apply"]
+    uses = {
+        "results": (not is_version, ("reviewer", "unresolved")),
+        "a version": (is_version, ("apply",)),
+        "the page of a version's tasks": (is_version and not applies, ("split",)),
+        "a page": (not applies, ("port",)),
+        "--apply": (applies, ("runtime", "jobs")),
+    }
+    for use, (holds, names) in uses.items():
+        for name in () if holds else names:
+            if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+                raise InputError(f"--{name} is for {use} only; leave it out")
 
 
 def apply(call: Invocation, spec: str, runtime: str, jobs: int | None) -> int:

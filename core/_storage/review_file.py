@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, Array, Table
+from tomlkit.items import AoT, Array, Item, Table, Trivia
 
 from fixmine._text.toml import toml_value
 from fixmine._waits import locked
@@ -123,12 +123,19 @@ def _with_table_edited(document: tomlkit.TOMLDocument, table: Table, values: Val
         value = values[key]
         table[key] = 0 if value is None else tomlkit.value(_as_toml(value))
         if value is None:
-            table.item(key).trivia.comment = mark + table.item(key).trivia.comment
-    trivia = table.item(last).trivia
+            _trivia(table, key).comment = mark + _trivia(table, key).comment
+    trivia = _trivia(table, last)
     trivia.trail = trivia.trail.replace("\n", "\n" + _lines(added, trivia.indent.lstrip("\n")), 1)
     text = re.sub(rf"(?m)^\n(?=.*{mark}\[\]$)", "", document.as_string())
     marked = re.compile(rf"(?m)^([ \t]*).*{mark}(?:\[\])?(.*)\n")
     return marked.sub(lambda line: f"{line[1]}{line[2]}\n" if line[2] else "", text)
+
+
+def _trivia(table: Table, key: str) -> Trivia:
+    """The indent, comment and ending of a key's line."""
+    item = table.item(key)
+    assert isinstance(item, Item)
+    return item.trivia
 
 
 def _lines(values: Values, indent: str = "") -> str:

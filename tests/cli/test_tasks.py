@@ -199,8 +199,8 @@ def test_a_withdrawn_or_audit_rejected_task_does_not_come_back(site):
     [
         ("review v1 --apply", "no review file"),
         ("review v9 --apply", "no v9"),
-        ("review v1 --apply --split working", "--split does not go with --apply"),
-        ("review results --apply", "--apply does not go with RESULTS"),
+        ("review v1 --apply --split working", "--split is for the page"),
+        ("review results --apply", "--apply is for a version"),
     ],
 )
 def test_bad_usage_is_refused(site, arguments, words):
