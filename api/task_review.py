@@ -1,9 +1,11 @@
 """What the task review page shows, and how each of its decisions goes into the review file."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from fixmine import diffs
 from fixmine._api.tasks import read_tasks
 from fixmine._storage.review_file import Values, change_entry, values_of
 from fixmine.corpus._audits.files import AuditFiles
@@ -13,6 +15,7 @@ from fixmine.corpus._review.doubts import Doubt, doubts
 from fixmine.corpus._review.labels import approval_of
 from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError, InputError
+from fixmine.paths import classify
 from fixmine.records import Demand, Grounding, SplitName, Task
 from fixmine.review import Review, read_reviews
 from fixmine.settings import Settings
@@ -39,6 +42,9 @@ class TaskDetail:
     task: Task
     own: str
     added: str
+    # The real fix, with its source files before its docs and the like.
+    fix: str
+    survivors: list[str]
     doubts: list[Doubt]
     # The demands that each sentence grounds.
     demands: dict[tuple[Grounding, str], list[Demand]]
@@ -87,7 +93,15 @@ class TaskReview:
         except FixmineError as error:
             audit, caveat = None, f"Its audit cannot be shown: {error}"
         own, added = own_and_added(task.problem_statement)
-        return TaskDetail(task, own, added.strip(), _doubts(task, self._entry(task)), demands, audit, caveat)
+        globs = task.rules.tests, task.rules.sources
+        files = sorted(diffs.parse(task.patch), key=lambda file: classify(file.path, *globs) != "source")
+        fix = "".join(file.text for file in files) or task.patch
+        found = _doubts(task, self._entry(task))
+        # They are stored without the line that begins a file in git's format.
+        survivors = [
+            re.sub(r"\A--- a/(.+)\n", r"diff --git a/\1 b/\1\n\g<0>", each) for each in task.surviving_patches
+        ]
+        return TaskDetail(task, own, added.strip(), fix, survivors, found, demands, audit, caveat)
 
     def decide(self, name: str, action: Action, values: Values, seen: Values) -> TaskState:
         """Write a decision. `seen` is the entry as the reviewer saw it, so that no edit made since is overwritten."""

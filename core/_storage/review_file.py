@@ -86,7 +86,9 @@ def _parse(text: str, path: Path) -> Reviews:
 
 
 def _with_entry(text: str, name: str, values: Values) -> str:
-    if "task" in (document := tomlkit.parse(text)) and isinstance(listed := document["task"], Array):
+    # Parsing a long file with its layout is slow, and only `task = [...]` needs it.
+    document = tomlkit.parse(text if re.search(r"""(?m)^\s*["']?task["']?\s*=""", text) else "")
+    if isinstance(listed := document.get("task"), Array):
         (entry := tomlkit.inline_table()).update({"id": name, **values})
         listed.append(entry)
         return document.as_string()

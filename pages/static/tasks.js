@@ -177,10 +177,10 @@
   });
 
   $("task").addEventListener("click", (event) => {
-    const button = event.target.closest(".widen");
+    const button = event.target.closest(".enlarge");
     if (!button) return;
-    const isWide = button.getAttribute("aria-pressed") === "true";
-    for (const each of document.querySelectorAll(".widen")) each.setAttribute("aria-pressed", each === button && !isWide);
+    const isLarge = button.getAttribute("aria-pressed") === "true";
+    for (const each of document.querySelectorAll(".enlarge")) each.setAttribute("aria-pressed", each === button && !isLarge);
     button.closest("section").focus();
   });
 

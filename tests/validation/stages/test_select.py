@@ -1,5 +1,6 @@
 """What a build works on: the window, the review file, and what is already published."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -75,6 +76,14 @@ def test_a_label_remakes_no_task_but_a_tag_brings_in_a_change_that_is_none_yet(h
         assert history.work(published_tasks) == set()
         assert history.work(published_tasks, limits={"seconds": 9}) == {history.new}
         assert history.work() == {history.new, *unpublished}
+
+
+def test_a_recipe_that_had_the_whole_entry_in_it_still_matches(history):
+    history.review.write_text(f'[[task]]\nid = "{history.new}"\ntags = ["a"]\napproved = "{"0" * 16}"\n')
+    candidate = Cache().need("candidate", history.repo_result().tasks[0], Candidate)
+    entry = {"id": history.new, "decision": None, "statement": None, "tags": ["a"], "note": ""}
+    recipe = StageRunner(Settings(), Cache()).recipe(candidate, Repository(url=str(history.repo.path)), entry)
+    assert history.work([replace(history.published("tagged")[0], recipe=recipe)]) == set()
 
 
 def test_an_upgrade_reaches_outside_the_window_unless_the_build_is_limited(history, monkeypatch):
