@@ -126,6 +126,13 @@ def make_attempt(
     trajectory = recorder.finish(outcome.files.get(_OWN_TRAJECTORY), log.tail, ending.unroutable)
     with replacing(folder / TRAJECTORY) as written:
         written.write(to_json(trajectory.document, indent=1))
+    if not relay:
+        usage = Usage(cost_usd=trajectory.stated_cost_usd)
+        if budget.max_cost_usd is not None and (usage.cost_usd or 0) > budget.max_cost_usd:
+            over = (
+                f"the agent states a cost of ${usage.cost_usd:g}, over the ${budget.max_cost_usd:g} allowed"
+            )
+            trouble = Trouble("over-budget", over)
     status, detail = classify(outcome, trouble, budget, log.tail)
     attempt = Attempt(
         run, status, detail, started, round(ending.seconds, 3), ending.status, usage, trajectory.warnings

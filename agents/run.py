@@ -19,6 +19,7 @@ from fixmine.cache import Cache
 from fixmine.environments.installer import Installer
 from fixmine.environments.runtimes import open_runtime
 from fixmine.errors import Dropped, FixmineError
+from fixmine.evaluation._decision.card import CARD, RecordedCard
 from fixmine.evaluation._evaluate import EvaluationPlan, describe_run, grade_into
 from fixmine.evaluation._integrity import hash_manifest
 from fixmine.evaluation._predictions.reader import Prediction
@@ -39,14 +40,17 @@ class RunPlan:
     budget: Budget
     # The user's files for each agent, by its name.
     files: dict[str, dict[str, bytes]]
+    card: RecordedCard | None = None
 
 
-def plan_run(tasks: EvaluationPlan, agents: Sequence[Agent], budget: Budget) -> RunPlan:
+def plan_run(
+    tasks: EvaluationPlan, agents: Sequence[Agent], budget: Budget, card: RecordedCard | None = None
+) -> RunPlan:
     """Raises InputError for whatever can be seen to be wrong before anything starts."""
     for agent in agents:
         if agent.api:
             check_model(agent, budget.max_cost_usd)
-    return RunPlan(tasks, agents, budget, {agent.name: added_files(agent) for agent in agents})
+    return RunPlan(tasks, agents, budget, {agent.name: added_files(agent) for agent in agents}, card)
 
 
 def run_agents(
@@ -61,6 +65,7 @@ def run_agents(
         "budget": asdict(plan.budget),
         "agent_limits": {"more_memory_mb": AGENT_MEMORY_MB, "more_processes": AGENT_PROCESSES},
         "order": order,
+        **({CARD: asdict(plan.card)} if plan.card else {}),
     }
     described = describe_run(plan.tasks, installer) | frozen
     evaluation = replace(plan.tasks, sha256=hash_manifest(described))
@@ -86,7 +91,9 @@ def run_agents(
         )
     spent = {agent.name: Usage() for agent in plan.agents}
     for slot in slots:
-        spent[slot.agent] += spent_in(slot.folder(out))
+        relayed, attempt = spent_in(slot.folder(out)), saved_attempt(slot.folder(out), evaluation.sha256)
+        # An agent with no model makes no request, but may state its cost.
+        spent[slot.agent] += attempt.usage if attempt and not relayed.requests else relayed
     return table, spent
 
 

@@ -22,7 +22,7 @@ class Usage:
     cost_usd: float | None = None
 
     def __add__(self, other: "Usage") -> "Usage":
-        costs = [each.cost_usd for each in (self, other) if each.requests]
+        costs = [each.cost_usd for each in (self, other) if each.requests or each.cost_usd is not None]
         return Usage(
             self.requests + other.requests,
             self.input_tokens + other.input_tokens,

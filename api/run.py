@@ -33,6 +33,7 @@ def run(
     attempts: int | None = None,
     seconds: int | None = None,
     max_cost: float | None = None,
+    card: StrPath | None = None,
     runtime: str = "auto",
     jobs: int | None = None,
     config: Config = None,
@@ -43,6 +44,7 @@ def run(
     from fixmine._agents.choose import choose_agents
     from fixmine._agents.run import plan_run, run_agents
     from fixmine.corpus._holdout.subset import read_selection
+    from fixmine.evaluation._decision.card import limit_from, read_card
     from fixmine.evaluation._evaluate import plan_tasks
     from fixmine.evaluation._selection_bias import bias_warning
     from fixmine.grading._pool import default_jobs
@@ -50,6 +52,12 @@ def run(
     arguments.check_counts(jobs=jobs, attempts=attempts, seconds=seconds)
     arguments.check_choice("split", split, SPLITS)
     arguments.check_ceiling(max_cost)
+    recorded = None
+    if card is not None:
+        stated, recorded = read_card(Path(card))
+        attempts = limit_from("--attempts", attempts, "attempts", stated.budget.attempts)
+        seconds = limit_from("--seconds", seconds, "seconds", stated.budget.seconds)
+        max_cost = limit_from("--max-cost", max_cost, "max_cost_usd", stated.budget.max_cost_usd)
     out = Path(out)
     output_paths.check_home()
     output_paths.check_out_folder(out)
@@ -60,7 +68,7 @@ def run(
     subset = None if only is None else read_selection(Path(only), opened, split)
     split = subset.split if subset else split or opened.splits[0]
     budget = Budget(seconds or Budget.seconds, max_cost, attempts or Budget.attempts)
-    plan = plan_run(plan_tasks(opened, split, subset), chosen, budget)
+    plan = plan_run(plan_tasks(opened, split, subset), chosen, budget, recorded)
     names = {agent.name: agent.model for agent in chosen}
     not_logged = access_log.record_use(
         source, opened, "run", split, len(plan.tasks.tasks), {"agents": {**names}}

@@ -22,7 +22,7 @@ GRADINGS = "gradings"
 # In the table's metadata: a hash of its columns but the patches, which goes wherever the table goes.
 CHECKSUM = "fixmine.sha256"
 # What `run` adds to run.json, and hashes in place of predictions.
-_FROZEN = ("agents", "budget", "agent_limits", "order")
+_FROZEN = ("agents", "budget", "agent_limits", "order", "card")
 
 
 def read_run(path: Path) -> Row:
@@ -80,8 +80,8 @@ def check_unedited(table: Path, run_file: Path) -> bool:
     is_of_agents = "predictions_sha256" in run and any(key in run for key in _FROZEN)
     if is_of_agents and hash_manifest(run) != run["predictions_sha256"]:
         raise InputError(
-            f"{run_file} has been edited: its version, runtime, agents, budget and order do not hash to its "
-            "predictions_sha256; undo the edit"
+            f"{run_file} has been edited: its version, runtime, agents, budget, order and card do not hash to "
+            "its predictions_sha256; undo the edit"
         )
     hashes = recorded_hashes(run)
     if (hashes or is_of_agents) and hash_file(table) not in hashes:

@@ -26,6 +26,7 @@ _MUST_MATCH = {
     "only_sha256": "other tasks (--only)",
     "filtered_by": "tasks that were drawn in another way (--only)",
     "agents": "other agents, or other settings or files for them",
+    "card": "another claim card, or an edited one (--card)",
     "budget": "another budget (--attempts, --seconds, --max-cost)",
     "splits": "other splits",
     "runtime": "another runtime",

@@ -20,6 +20,9 @@ from fixmine._agents.trajectory.turns import TurnLog
 from fixmine._agents.trajectory.values import Allowance
 from fixmine.settings.agents import Agent
 
+# Beyond any attempt, and small enough to add up.
+_MOST_USD = 1e9
+
 
 @dataclass(frozen=True)
 class Trajectory:
@@ -27,6 +30,8 @@ class Trajectory:
 
     document: dict[str, Any]
     warnings: dict[str, str]
+    # What the agent's own file says that the attempt cost.
+    stated_cost_usd: float | None = None
 
 
 class Recorder:
@@ -62,7 +67,9 @@ class Recorder:
         record = ours if has_traffic else theirs
         unexplained = 0 if record and has_tool_calls(record) else unroutable
         warnings = warnings_for(record or ours, self._scope, unexplained)
-        return Trajectory(written or ours.model_dump(exclude_none=True), warnings)
+        cost = theirs.final_metrics.total_cost_usd if theirs and theirs.final_metrics else None
+        stated = cost if cost is not None and 0 <= cost < _MOST_USD else None
+        return Trajectory(written or ours.model_dump(exclude_none=True), warnings, stated)
 
     def _document(self, log: str, fault: str) -> atif.Document:
         agent, text = self._agent, Allowance().text

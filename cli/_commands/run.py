@@ -29,10 +29,18 @@ from fixmine.cli.options import Invocation, command
 @click.option("--attempts", type=click.IntRange(1), metavar="N", help="At each task.  [default: 1]")
 @click.option("--seconds", type=click.IntRange(1), metavar="N", help="For each attempt.  [default: 1800]")
 @click.option("--max-cost", type=float, metavar="USD", help="For each attempt.  [default: no ceiling]")
+@click.option(
+    "--card",
+    type=Path,
+    metavar="FILE",
+    help="A claim card. It sets the budget, and is recorded for `decide`.",
+)
 @options.runtime
 @options.jobs
 def run(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
     """Run coding agents, sealed in each task's environment, and grade them. Exits 0 whatever the verdicts."""
+    from fixmine.evaluation._scoring.formatting import dollars
+
     with closing(output.ProgressLine()) as progress:
         done = fixmine.run(call.store_url, spec, out=out, config=call.config, progress=progress, **flags)
     if call.as_json:
@@ -49,6 +57,8 @@ def run(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
             )
             tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
             notes[name].append(f"spent: {counted(usage.requests, 'request')}, {tokens}, at {cost}")
+        elif usage.cost_usd is not None:
+            notes[name].append(f"spent: {dollars(usage.cost_usd)}, by its own account")
     grade.say_results(done, out, notes)
 
 

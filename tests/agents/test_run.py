@@ -1,5 +1,6 @@
 """`run` and `shell`, with agents that are shell commands."""
 
+import hashlib
 import json
 import os
 import pty
@@ -167,6 +168,43 @@ def test_bytes_that_are_not_utf8_are_graded_and_an_edited_manifest_is_not_scored
         (tmp_path / "run.json").write_text(json.dumps(manifest | {key: value}))
         with pytest.raises(InputError, match="has been edited"):
             runs_in(tmp_path)
+
+
+def test_a_card_sets_the_budget_and_is_recorded_and_an_agent_may_state_its_cost(shop, tmp_path):
+    def costing(dollars):
+        document = {
+            "agent": {"name": "script", "version": "1"},
+            "steps": [{"step_id": 1, "source": "agent", "message": "Done"}],
+            "final_metrics": {"total_cost_usd": dollars},
+        }
+        return f"{SOLVE}; echo '{json.dumps(document)}' > $FIXMINE_TRAJECTORY"
+
+    card, out = tmp_path / "card.toml", tmp_path / "out"
+    card.write_text('claim = "Cheap"\n[budget]\nseconds = 70\nmax_cost_usd = 1\n')
+    agents = [f"{name}={costing(cost)}" for name, cost in {"fair": 0.25, "dear": 3, "odd": -1}.items()]
+    done = fixmine.run(shop[0].url, "latest", agents, out, card=card, seconds=70)
+    assert {name: (row["cost_usd"], row["status"], row["verdict"]) for name, row in rows_of(out).items()} == {
+        "fair": (0.25, "finished", "resolved"),
+        "dear": (3, "over-budget", "failed"),
+        "odd": (None, "finished", "resolved"),
+    }
+    assert done.usage["fair"].cost_usd == 0.25
+    recorded = json.loads((out / "run.json").read_text())
+    assert recorded["budget"] == {"seconds": 70, "max_cost_usd": 1, "attempts": 1}
+    assert recorded["card"] == {
+        "sha256": hashlib.sha256(card.read_bytes()).hexdigest(),
+        "content": {"claim": "Cheap", "budget": {"seconds": 70, "max_cost_usd": 1}},
+    }
+
+    with pytest.raises(InputError, match="--seconds is 60, and the card has seconds = 70"):
+        fixmine.run(shop[0].url, "latest", agents, tmp_path / "other", card=card, seconds=60)
+    card.write_text(card.read_text() + "[floors]\nresolved = 0.1\n")
+    with pytest.raises(InputError, match="holds a run with another claim card"):
+        fixmine.run(shop[0].url, "latest", agents, out, card=card)
+    recorded["card"]["content"]["floors"] = {"resolved": 0.1}
+    (out / "run.json").write_text(json.dumps(recorded))
+    with pytest.raises(InputError, match="has been edited"):
+        runs_in(out)
 
 
 def test_a_killed_run_resumes_without_repeating_an_attempt(shop, tmp_path):
