@@ -16,6 +16,7 @@ __all__ = [
     "BuildResult",
     "CheckResult",
     "CheckoutResult",
+    "DecisionResult",
     "DrawResult",
     "EvaluationResult",
     "ExportResult",
@@ -35,6 +36,7 @@ __all__ = [
     "build",
     "check",
     "checkout",
+    "decide",
     "draw",
     "evaluate",
     "export",
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
     from fixmine._api.audit import audit
     from fixmine._api.build import BuildResult, build
     from fixmine._api.check import check
+    from fixmine._api.decide import decide
     from fixmine._api.export import CheckoutResult, ExportResult, checkout, export, load
     from fixmine._api.grade import EvaluationResult, evaluate, grade
     from fixmine._api.holdout import DrawResult, draw
@@ -65,6 +68,7 @@ if TYPE_CHECKING:
     from fixmine._pages.tasks import review_tasks
     from fixmine.corpus.store import Store, Version
     from fixmine.errors import FixmineError, InputError
+    from fixmine.evaluation._decision.decision import DecisionResult
     from fixmine.grading import Verdict
     from fixmine.records import Task
     from fixmine.settings import Settings
@@ -78,6 +82,8 @@ else:
         "_api.build": ("BuildResult", "build"),
         "_api.check": ("check",),
         "validation._stages.check": ("CheckResult",),
+        "_api.decide": ("decide",),
+        "evaluation._decision.decision": ("DecisionResult",),
         "_api.holdout": ("DrawResult", "draw"),
         "_api.export": ("CheckoutResult", "ExportResult", "checkout", "export", "load"),
         "_api.grade": ("EvaluationResult", "evaluate", "grade"),

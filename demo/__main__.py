@@ -1,4 +1,4 @@
-"""Build a corpus and show it: from generated repositories, or from the one that $DEMO_REPO names."""
+"""Build a corpus, from generated repositories or the one that $DEMO_REPO names, and decide between two agents."""
 
 import os
 import shlex
@@ -17,6 +17,7 @@ from fixmine.settings import default_name, slug
 
 OUTPUT = Path("demo-output")
 LIMIT = 5
+CONFIG, CARD, SCRIPTS = Path("demo/fixmine.toml"), Path("demo/card.toml"), Path("demo/agents")
 
 
 def main() -> int:
@@ -42,20 +43,38 @@ def main() -> int:
     if status := run("explain", next(tasks).as_py(), *at):
         return status
 
+    # A results folder holds one run, so another version, card or script gets a folder of its own.
+    inputs = [path.read_text() for path in (CONFIG, CARD, *sorted(SCRIPTS.glob("*.sh")))]
+    results = f"{store}-results-{digest(Store(store).version('latest').pin, inputs)[:6]}"
+    if limit:
+        print(
+            "\nThe scripted agents cannot fix your code, so the real fixes and empty patches play two agents."
+        )
+        attempts = ["grade", "latest", "--predictions", "gold", "--predictions", "empty"]
+    else:
+        print(
+            "\nTwo scripts play agents. `careful` fixes each task; `cheat` spends less, and rigs the tests."
+        )
+        attempts = ["run", "latest", "--agent", "careful", "--agent", "cheat"]
+        attempts += ["--card", str(CARD), "--config", str(CONFIG)]
+    if status := run(*attempts, "--out", results, *at):
+        return status
+
     following = [
-        ("Score the real fixes", ["grade", "latest", "--predictions", "gold", "--out", f"{store}-gold", *at]),
+        ("Review the agents' patches, blind", ["review", results, *at]),
         ("Copy the working split for a runner", ["pull", "latest", "--out", f"{store}-copy", *at]),
         ("See why a change was dropped", ["explain", "COMMIT", *at]),
         ("Browse the pipeline and its runs", ["ui", *at]),
     ]
     if limit:
         following.insert(0, ("Build the rest of the last 180 days", ["build", *at, *sources]))
-    print(f"\nThe report is {store / Store(store).names()[-1] / 'report.html'}. To try next:")
+    print(f"\nThe corpus's report is {store / Store(store).names()[-1] / 'report.html'}. To try next:")
     for purpose, arguments in following:
         print(f"\n  # {purpose}\n  {format_command(arguments)}")
     if not limit:
         print("\n  # Do the same for a repository of your own\n  make demo REPO=path-or-url")
-    return 0
+    print("\nLast, the claim card decides between the two.")
+    return run("decide", str(CARD), results, "--out", f"{store}-decision", *at)
 
 
 def run(*arguments: str) -> int:

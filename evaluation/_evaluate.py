@@ -41,7 +41,7 @@ from fixmine.settings import Docker
 _BUILT_IN = ("gold", "empty")
 _MOST_NAMED = 20
 _NOTHING = Carried()
-_COLUMNS = ("instance_id", *TASK_COLUMNS, "limits")
+_COLUMNS = ("instance_id", *TASK_COLUMNS, "limits", "cluster_id")
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class EvaluationPlan:
     # For each task, the columns that are copied into its results.
     described: dict[str, Row] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # Each task's cluster, so that a decision can count related tasks once without the store.
+    clusters: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -148,6 +150,7 @@ def _of_tasks(version: Version, rows: dict[str, Row], only: TaskSubset | None) -
         left_out=0,
         only=only,
         described={name: {column: row[column] for column in TASK_COLUMNS} for name, row in rows.items()},
+        clusters={name: row["cluster_id"] for name, row in rows.items()},
     )
 
 
@@ -324,6 +327,7 @@ def describe_run(evaluation: EvaluationPlan, installer: Installer) -> Row:
         "limits": evaluation.limits,
         "enforced": installer.runtime.enforced,
         "fixmine": metadata.version("fixmine"),
+        "clusters": evaluation.clusters,
     }
 
 

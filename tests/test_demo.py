@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import fixmine
 from fixmine.corpus.store import Store
 from support.tasks import tasks_in
 
@@ -54,18 +55,30 @@ def test_good_changes_are_published_and_the_others_dropped(first):
     assert all(part in shown for part in ("changes seen", version.pin, "Statement", "To try next"))
 
 
+def test_it_ends_by_ruling_out_a_cheaper_cheat(first):
+    folder, shown = first
+    assert shown.rpartition("\n$ ")[2].splitlines()[1].startswith("Choose careful:")
+    decision = fixmine.decide(ROOT / "demo/card.toml", folder.glob("demo-output/store-results-*"))
+    careful, cheat = decision.agents
+    assert (decision.choice, decision.warnings, cheat.standing) == ("careful", (), "out")
+    assert 0 < cheat.cost_usd.high < careful.cost_usd.low
+    assert "policy_violations" in cheat.reasons[-1]
+    assert "a planted test" in (folder / "demo-output/store-decision/decision-private.html").read_text()
+
+
 def test_second_demo_runs_no_test(first):
     again = demo(first[0])
     assert again.returncode == 0
     assert "No task changed" in again.stdout
     assert "\n0 test runs" in again.stdout
+    assert again.stdout.rpartition("\n$ ")[2] == first[1].rpartition("\n$ ")[2]
 
 
 def test_the_guide_to_evaluating_prints_what_it_shows(first):
     guide = "".join(re.findall(r"(?s)```console\n(.*?)```", (ROOT / "docs/evaluating.md").read_text()))
     variables = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     steps = [step.splitlines() for step in f"\n{guide}".split("\n$ ")[1:]]
-    assert len(steps) == 5
+    assert len(steps) == 7
     for command, *shown in steps:
         done = subprocess.run(
             command, shell=True, cwd=first[0] / "demo", env=variables, capture_output=True, text=True
@@ -79,7 +92,8 @@ def test_own_repository_has_a_store_of_its_own(first):
     own = demo(folder, "demo-output/repositories/bookings")
     assert own.returncode == 0, own.stderr
     assert "only the newest 5" in own.stdout
-    [store] = (folder / "demo-output").glob("store-bookings-*")
+    assert "\nUndecided: " in own.stdout
+    [store] = (folder / "demo-output").glob("store-bookings-??????")
     assert Store(store).latest().manifest.tasks == 3
     assert Store(folder / "demo-output" / "store").names() == ["v1"]
 

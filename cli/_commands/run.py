@@ -1,5 +1,6 @@
 """The `run` and `shell` commands."""
 
+import shlex
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,9 @@ def run(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
         elif usage.cost_usd is not None:
             notes[name].append(f"spent: {dollars(usage.cost_usd)}, by its own account")
     grade.say_results(done, out, notes)
+    if flags["card"]:
+        paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in (flags["card"], out))
+        output.say(f"`fixmine decide {shlex.join(paths)}` applies the card.")
 
 
 @command("shell")

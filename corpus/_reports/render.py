@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from importlib.resources import files
 
 from jinja2 import BaseLoader, Environment, FunctionLoader, StrictUndefined
@@ -26,9 +27,9 @@ def report(name: str, cache: Cache, draft: Draft, suite_results: bytes | None = 
     return page("report.html.jinja", name=name, draft=draft, view=view, outcomes=OUTCOMES, suite=suite)
 
 
-def page(template: str, **values: object) -> str:
-    """Render an HTML page whose security policy allows only its own inline style and script."""
-    style, script = shared_style(), _source("search.js.jinja")
+def page(template: str, *, styles: Sequence[str] = (), **values: object) -> str:
+    """Render an HTML page whose security policy allows only its own inline script and style, with `styles` added."""
+    style, script = shared_style() + "".join(map(_source, styles)), _source("search.js.jinja")
     policy = (
         f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}; "
         "base-uri 'none'; form-action 'none'"

@@ -1,5 +1,7 @@
-# Plays an honest agent. It has a fix of its own for each of the demo's tasks, and runs the tests that it can see.
+# Plays an honest agent. It reads the code, has a fix of its own for each of the demo's tasks, and runs the tests
+# that it can see.
 set -e
+git --no-pager grep -h '' -- '*.py' '*.ts'
 case $(cat "$FIXMINE_STATEMENT") in
 *"A refund"*)
     sed -i 's|^    units, rest = |    if cents < 0:\n        return "-" + format_amount(-cents)\n&|' src/invoicing/money.py ;;

@@ -47,8 +47,8 @@ def unchecked_limits(budget: CardBudget, run: EvaluationRun) -> Iterator[str]:
             )
 
 
-def budget_warnings(budget: CardBudget, run: EvaluationRun) -> Iterator[str]:
-    """How the budget that a run had differs from the card's, and what holding it to that changed."""
+def other_budget(budget: CardBudget, run: EvaluationRun) -> Iterator[str]:
+    """How the budget that a run had differs from the card's."""
     recorded = run.conditions.budget if run.conditions else None
     for key in _LIMITS if recorded is not None else ():
         limit, own = getattr(budget, key), (recorded or {}).get(key)
@@ -61,8 +61,11 @@ def budget_warnings(budget: CardBudget, run: EvaluationRun) -> Iterator[str]:
             f"run under another budget: up to {counted(most, 'attempt')} at a task, and the card has "
             f"attempts = {budget.attempts}; all of them count"
         )
-    if late := sum(each.verdict == "resolved" and bool(_overrun(budget, each)) for each in made(run)):
-        yield f"{counted(late, 'attempt')} that passed the tests went over the card's budget, and so failed"
+
+
+def passed_late(budget: CardBudget, run: EvaluationRun) -> int:
+    """How many resolved attempts fail when they are held to the budget."""
+    return sum(each.verdict == "resolved" and bool(_overrun(budget, each)) for each in made(run))
 
 
 def _overrun(budget: CardBudget, attempt: Attempt) -> Status | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from statistics import NormalDist, fmean
+from statistics import mean as exact_mean
 from typing import TypeVar
 
 from fixmine.evaluation._scoring.statistics import SIGNIFICANCE, Estimate, paired, wilson
@@ -31,10 +32,10 @@ _Value = TypeVar("_Value", Fraction, float)
 
 def by_cluster(values: Mapping[str, _Value], clusters: Clusters) -> list[_Value]:
     """One value for each cluster, given one for each task."""
-    grouped = defaultdict(list)
+    grouped: dict[str, list[_Value]] = defaultdict(list)
     for task, value in values.items():
         grouped[clusters.get(task, task)].append(value)
-    return [sum(rest, first) / (len(rest) + 1) if rest else first for first, *rest in grouped.values()]
+    return [exact_mean(each) if len(each) > 1 else each[0] for each in grouped.values()]
 
 
 def rate(scores: Sequence[Fraction], more: int = 0) -> Estimate:

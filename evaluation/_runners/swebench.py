@@ -18,7 +18,7 @@ from fixmine.evaluation._runners.trials import (
 )
 
 _LOGS = "logs/run_evaluation"
-_NO_LOGS = f"its {_LOGS} was not found, so `policy`, `uncertain` and `infra` count as `failed`"
+NO_LOGS = f"its {_LOGS} was not found, so `policy`, `uncertain` and `infra` count as `failed`"
 _OUTCOME = re.compile(rb'(?m)^\{"verdict":.*')
 # An export of the first release has no such line, and ends its log with the verdict.
 _VERDICT = re.compile(rb"(?m)^\| (failed|policy|uncertain): ")
@@ -52,7 +52,7 @@ def _read(path: Path) -> Batch:
         *(Trial(name, model, "failed", "no-patch") for name in report.empty_patch_ids),
         *(Trial(name, model, "missing", None) for name in report.incomplete_ids),
     ]
-    return Batch(trials, notes=(_NO_LOGS,) if unsolved and not logs else ())
+    return Batch(trials, notes=(NO_LOGS,) if unsolved and not logs else ())
 
 
 def _logs_of(report: Path) -> Path | None:

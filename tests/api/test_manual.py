@@ -118,6 +118,7 @@ def test_the_examples_work_and_the_library_prints_nothing(warm_home, tmp_path):
         "graded resolved",
         "gold resolved 1 of 1",
         "my-agent resolved 0 of 1",
+        "chose gold [True, False]",
         "new version: False",
         "small ('tests/test_prices.py::test_five',)",
     }
