@@ -171,6 +171,8 @@ class ChangeFilter:
         sources = Sources(original, entries, documentation(parts if self.keep else [], self._blobs))
         patch = "".join(part.text for part in parts if self.keep and part.kind != "test")
         test_patch = "".join(part.text for part in parts if self.keep and part.kind == "test")
+        # A small change with a new test is most likely a bug fix. Without one it may be anything.
+        is_tested = any(part.kind == "test" for part in parts)
         candidate = Candidate(
             repo=self.repo,
             base_commit=change.base,
@@ -181,7 +183,7 @@ class ChangeFilter:
             test_patch=test_patch,
             patch_id=identity.patch_id,
             statement=statement_of(*sources, test_patch=test_patch, patch=patch) if self.keep else "",
-            change_type=_change_type(original, entries, signed),
+            change_type=_change_type(original, entries, signed if is_tested else ()),
             difficulty=change_type.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )
         identity = identity._replace(marks=identity.marks | _origin_commits(change))

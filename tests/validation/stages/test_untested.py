@@ -84,6 +84,7 @@ def test_only_a_bug_fix_that_passes_the_other_filters_is_kept_and_only_when_aske
         shop.fix("a"): "waiting",
         shop.fix("b", "Add b"): "no-tests",
         shop.fix("c", author="renovate"): "bot",
+        shop.repo.commit("Use a compiled pattern", {"b.py": "b = 2\n"}): "no-tests",
         shop.repo.commit("Fix much", {"d.py": "d = 1\n" * 20}): "too-large",
         shop.repo.commit("Add much", {"e.py": "e = 1\n" * 20}): "no-tests",
     }
