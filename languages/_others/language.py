@@ -1,4 +1,4 @@
-"""Register the conventions of Go, Rust, Java, Ruby, C and others. A language's own package wins over them."""
+"""Register the conventions of Go, Rust, Ruby, C and others. A language's own package wins over them."""
 
 from fixmine._file_kinds.conventions import Paths, Policy, Syntax
 from fixmine.languages._contract.comments import c_style
@@ -8,7 +8,7 @@ from fixmine.languages._javascript.language import TEST_CALL
 LANGUAGE = Language(
     name="others",
     paths=Paths(
-        code=r"[^/]*\.(go|rs|[ch](pp|c)?|java|rb|sql|lark|g4|proto)",
+        code=r"[^/]*\.(go|rs|[ch](pp|c)?|rb|sql|lark|g4|proto)",
         test_files=r"[^/]*(_(unit)?test\.(go|rb|exs|dart|cc?|cpp|rs|cljs?)|_spec\.(rb|lua|cr)"
         r"|[a-z0-9]Tests\.(cs|fs|vb|swift)|\.(bats|feature))",
         test_support=r"spec/.*\.rb",
@@ -19,7 +19,7 @@ LANGUAGE = Language(
     ),
     # Every file ends in the empty suffix. Dart, among others, writes tests as JavaScript does.
     syntax=Syntax(suffixes=("",), test_names=TEST_CALL),
-    comments=c_style((".go", ".rs", ".c", ".cc", ".cpp", ".h", ".hc", ".hpp", ".java", ".proto")),
+    comments=c_style((".go", ".rs", ".c", ".cc", ".cpp", ".h", ".hc", ".hpp", ".proto")),
     policy=Policy(
         dependency_files=r"go\.(mod|sum|work(\.sum)?)|Cargo\.lock",
         dependency_sections={

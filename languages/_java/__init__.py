@@ -1,0 +1,1 @@
+"""Java: its environments, its driver and its syntax."""
