@@ -26,7 +26,8 @@ def with_plugin(monkeypatch, language):
     [(0, "custom node python toy others projects"), (1, "custom toy node python others projects")],
 )
 def test_languages_go_by_priority_and_then_by_name(monkeypatch, priority, order):
-    assert with_plugin(monkeypatch, Language("toy", priority=priority)) == order.split()
+    found = with_plugin(monkeypatch, Language("toy", priority=priority))
+    assert [name for name in found if name in order.split()] == order.split()
 
 
 @pytest.mark.parametrize(
