@@ -67,7 +67,7 @@ class TaskReview:
 
         def order(task: Task) -> tuple[int, bool, str]:
             weight = sum(each.weight for each in _doubts(task, reviews.of(task.repo, task.fix_commit)))
-            return -weight, "audited" in (task.trust, task.trust_before_approval), task.instance_id
+            return -weight, task.own_trust == "audited", task.instance_id
 
         self.tasks = {task.instance_id: task for task in sorted(found, key=order)}
 

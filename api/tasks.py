@@ -92,7 +92,7 @@ def listing(task: Task, entry: Review | None) -> TaskListing:
         split=task.split,
         title=task.problem_statement.strip().partition("\n")[0].strip(),
         trust=task.trust,
-        audited="audited" in (task.trust, task.trust_before_approval),
+        audited=task.own_trust == "audited",
         flags=task.flags,
         tags=task.tags,
         difficulty=task.difficulty,

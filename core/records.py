@@ -314,6 +314,11 @@ class Task:
     trust_before_approval: Trust | None = None
 
     @property
+    def own_trust(self) -> Trust | None:
+        """Its trust, leaving aside any person's approval."""
+        return self.trust_before_approval if self.trust == "reviewed" else self.trust
+
+    @property
     def hidden_tests(self) -> str:
         """The patch that brings in every hidden test."""
         return self.test_patch + self.added_test_patch

@@ -56,7 +56,7 @@ def due_tasks(store: Store, ids: Collection[str] | None, with_untested: bool) ->
             return False
         # One that was stopped before it could publish is run again, from its stored answers.
         if audit.outcome == "audited":
-            return task.trust in ("audited", "reviewed")
+            return task.own_trust == "audited"
         return not task.split or _is_accepted(task)
 
     fixes = untested.untested_fixes(store) if with_untested else []

@@ -46,7 +46,7 @@ def _from_flags(task: Task) -> Iterator[Doubt]:
 
 
 def _from_measurements(task: Task) -> Iterator[Doubt]:
-    if (task.trust_before_approval if task.trust == "reviewed" else task.trust) is None:
+    if task.own_trust is None:
         yield Doubt(30, "It was published without passing every check.")
     elif not task.demands:
         yield Doubt(15, "Its tests' demands have not been traced to its statement.")

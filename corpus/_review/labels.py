@@ -38,7 +38,6 @@ def approval_of(task: Task) -> str:
 def with_labels(task: Task, labels: Labels) -> Task:
     """The row with just these labels. An approval of another form of the task counts for nothing."""
     is_approved = labels.approved is not None and labels.approved == approval_of(task)
-    trust = task.trust_before_approval if task.trust == "reviewed" else task.trust
     evidence = task.evidence
     if labels.note != Labels.on(task).note:
         others = (line for line in evidence if not line.startswith(NOTE))
@@ -50,8 +49,8 @@ def with_labels(task: Task, labels: Labels) -> Task:
         tags=labels.tags,
         evidence=evidence,
         review=", ".join(word for word, holds in words.items() if holds),
-        trust="reviewed" if is_approved else trust,
-        trust_before_approval=trust if is_approved else None,
+        trust="reviewed" if is_approved else task.own_trust,
+        trust_before_approval=task.own_trust if is_approved else None,
     )
 
 

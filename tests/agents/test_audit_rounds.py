@@ -331,6 +331,15 @@ def test_a_crash_costs_only_its_task_and_an_accepted_task_stays(three):
     assert [task.instance_id for task in corpus_audit.due_tasks(store, None, False)] == [tasks[0].instance_id]
 
 
+@pytest.mark.parametrize(("published", "due"), [("checked", 1), ("audited", 0)])
+def test_an_approved_task_is_due_until_its_audit_is_published(tmp_path, published, due):
+    store, cache = Store(tmp_path / "store"), Cache()
+    task = make_task(cache, 1, trust="reviewed", trust_before_approval=published)
+    build(store, cache, [task], split={"holdout": 0})
+    AuditFiles(store, task.instance_id, "working").save_audit(sound(task).audit)
+    assert len(corpus_audit.due_tasks(store, None, False)) == due
+
+
 def test_a_pass_that_is_stopped_leaves_no_record_to_change_the_next(three):
     store, tasks, run = three
     with pytest.raises(FixmineError, match="refused"):

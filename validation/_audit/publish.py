@@ -127,7 +127,7 @@ def _publish_on_latest(
 
 def _identity(task: Task) -> tuple[str, str, str | None]:
     """With the recipe and trust, since new settings or an audit may change a row and not its `task_hash`."""
-    return task.task_hash, task.recipe, with_labels(task, Labels()).trust
+    return task.task_hash, task.recipe, task.own_trust
 
 
 def ledger_row(edit: Edit, earlier: LedgerRow | None) -> LedgerRow:

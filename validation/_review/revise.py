@@ -138,8 +138,7 @@ class Reviser:
         audit = AuditFiles(self._store, task.instance_id, task.split).audit()
         if audit is None or is_restated(task, audit):
             return True
-        is_audited = with_labels(task, Labels()).trust == "audited"
-        return is_audited and audit.outcome == "audited" and audit.fingerprint == fingerprint(task)
+        return task.own_trust == audit.outcome == "audited" and audit.fingerprint == fingerprint(task)
 
     def _fetch_objects(self, task: Task, source: Version) -> None:
         cache = self._runner.cache
