@@ -77,12 +77,12 @@ def test_diff_says_why(module_cli, tasks):
     )
 
 
-def test_the_report_has_saturation_and_proofs_of_working_alone(module_cli, tasks):
+def test_the_report_has_saturation_and_names_agents_and_proofs_of_working_alone(module_cli, tasks):
     page = (module_cli.path / "corpus-store/v2/report.html").read_text()
     assert "Every blind attempt resolved 1 of the 2 measured working tasks" in page
     assert "none: 0. under half: 0. half or more: 1. all: 1." in page
     assert page.count("Statement (model-written)") == page.count("Added tests (model-written)") == 1
     assert proof("RATE = '<b>'").patch in html.unescape(page)
     assert "<b>" not in page
-    assert "held-back" not in page
+    assert "9 attempts, by 1 agent." in page and "held-back" not in page
     assert "Saturation" not in (module_cli.path / "corpus-store/v1/report.html").read_text()
