@@ -74,7 +74,7 @@ def evaluate(
 ) -> EvaluationResult:
     """Grade files of predictions, `"gold"` or `"empty"` into the folder `out`.
 
-    The same call again resumes. With other predictions, it grades those that changed, and keeps the rest.
+    The same call again resumes. With other predictions by the same models, it grades those that changed.
     """
     from fixmine.corpus._holdout.subset import read_selection
     from fixmine.evaluation import plan, run_evaluation
@@ -111,9 +111,14 @@ def evaluate(
             progress("grading", done, total)
 
     regraded: list[Regrading] = []
+
+    def warn(regrading: "Regrading") -> None:
+        regraded.append(regrading)
+        warnings.extend(arguments.log_warnings([regrading.describe(out)]))
+
     try:
         table = run_evaluation(
-            planned, out, runtime, jobs or default_jobs(), report, settings.docker, log_use, regraded.append
+            planned, out, runtime, jobs or default_jobs(), report, settings.docker, log_use, warn
         )
     except MemoryError:
         raise FixmineError(

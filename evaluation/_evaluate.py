@@ -238,9 +238,9 @@ def run_evaluation(
     cache = Cache()
     installer = Installer(open_runtime(runtime, cache, docker), cache)
     with open_run(out, describe_run(evaluation, installer), may_regrade=True) as saved:
-        on_start()
         given = {_slot(each): _submission(evaluation, each) for each in evaluation.predictions}
         carried = carry_over(out, given, evaluation.sha256)
+        on_start()
         if carried.regrading:
             on_regrade(carried.regrading)
         whole = _with_splits(evaluation, read_run(out / RUN_FILE)["splits"])

@@ -9,8 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fixmine._storage.overwriting import replacing
+from fixmine._text.phrases import counted, some
 from fixmine.corpus._publishing import parquet
 from fixmine.corpus.schema import Row
+from fixmine.errors import InputError
 from fixmine.evaluation import _integrity as integrity
 from fixmine.evaluation._patch_reviews import patch_key
 from fixmine.evaluation._predictions.spool import spool
@@ -37,13 +39,18 @@ class Submission:
 class Regrading:
     """How many predictions `changed` or were `added`, and how many of the folder's were `kept` as they were.
 
-    `earlier` is a results folder with the table as it was, if any changed.
+    `earlier` is a results folder with the table as it was, if any were changed or added.
     """
 
     changed: int
     added: int
     kept: int
     earlier: Path | None
+
+    def describe(self, out: Path) -> str:
+        counts = f"{counted(self.changed, 'prediction')} changed, {self.added:,} added, {self.kept:,} kept"
+        copy = f"; the results as they were are in {self.earlier}" if self.earlier else ""
+        return f"{out} held other predictions: {counts}{copy}"
 
 
 @dataclass(frozen=True)
@@ -61,42 +68,56 @@ def slot_of(row: Row) -> Slot:
 
 
 def carry_over(out: Path, given: Mapping[Slot, Submission], sha256: str) -> Carried:
-    """Keep each row that `given` leaves out or repeats, and set the table aside if it replaces any."""
+    """Keep each row that `given` leaves out or repeats, and set the table aside if it is to change.
+
+    Raises InputError for another model's predictions, or for other ones than an unfinished folder began with.
+    """
     table, run = out / RESULTS_FILE, integrity.read_run(out / RUN_FILE)
     if not table.exists() or not table.stat().st_size:
+        if sha256 not in (each["predictions_sha256"] for each in (run, *run.get(integrity.GRADINGS, ()))):
+            raise InputError(
+                f"{out} holds an unfinished run with other predictions; finish that first, or name another --out"
+            )
         return Carried(run={"predictions_sha256": sha256})
     held: set[Slot] = set()
-    changed: Counter[str] = Counter()
+    # Whether each prediction that changes had a verdict, which an `infra` one has not.
+    changed: dict[Slot, bool] = {}
 
     def staying() -> Iterator[Row]:
         with table.open("rb") as file:
             for row in (row for row in parquet.read(file) if row["verdict"] != "missing"):
                 held.add(slot := slot_of(row))
                 if slot in given and given[slot] != _submission(row):
-                    changed[slot[0]] += 1
+                    changed[slot] = row["verdict"] != "infra"
                 elif slot not in given or row["verdict"] != "infra":
                     yield row
 
     rows = spool(staying())
+    models, given_models = ({slot[0] for slot in slots} for slots in (held, given))
+    if models and (others := given_models - models):
+        raise InputError(
+            f"{out} holds a run with other predictions, by {some(models, 5)} and not {some(others, 5)}; "
+            "name another --out or, to change one of those, give its model_name_or_path"
+        )
     if sha256 == run["predictions_sha256"]:
         return Carried(rows)
-    added = len(given.keys() - held)
-    earlier = _set_aside(out) if changed else None
-    regrading = Regrading(changed.total(), added, len(held) - changed.total(), earlier)
+    added, kept = len(given.keys() - held), len(held) - len(changed)
     if not (changed or added):
-        return Carried(rows, {}, regrading)
-    first = {
-        "predictions_sha256": run["predictions_sha256"],
-        "replaced": {slot[0]: 0 for slot in sorted(held)},
-    }
+        return Carried(rows, {}, Regrading(0, 0, kept, None))
+    earlier = _set_aside(out)
+    replaced = Counter(slot[0] for slot, had_verdict in changed.items() if had_verdict)
+    first = {"predictions_sha256": run["predictions_sha256"], "replaced": dict.fromkeys(sorted(models), 0)}
     latest = {
         "predictions_sha256": sha256,
-        "replaced": {slot[0]: changed[slot[0]] for slot in sorted(given)},
+        "replaced": {model: replaced[model] for model in sorted(given_models)},
         "date": datetime.now(UTC).isoformat("T", "seconds"),
-        "earlier": earlier and earlier.relative_to(out).as_posix(),
+        "earlier": earlier.relative_to(out).as_posix(),
     }
-    gradings = [*run.get(integrity.GRADINGS, [first]), latest]
-    return Carried(rows, {"predictions_sha256": sha256, integrity.GRADINGS: gradings}, regrading)
+    changes = {
+        "predictions_sha256": sha256,
+        integrity.GRADINGS: [*run.get(integrity.GRADINGS, [first]), latest],
+    }
+    return Carried(rows, changes, Regrading(len(changed), added, kept, earlier))
 
 
 def _submission(row: Row) -> Submission:

@@ -49,7 +49,7 @@ class Blinder:
     """Hides these names of agents and models, and the well-known ones, alike in every patch."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        parts = {part for name in (*names, *_PRODUCTS) for part in (name, *name.split("/"))}
+        parts = {part for name in (*names, *_PRODUCTS) for part in (name, *re.split("[/:]", name))}
         spelled = {tuple(re.findall(r"[^\W_]+", part.lower())) for part in parts}
         usable = [words for words in spelled if _can_be_a_name("".join(words))]
         usable.sort(key=lambda words: (-len("".join(words)), words))

@@ -74,7 +74,7 @@ def read_queue(
     queue: dict[str, QueuedPatch] = {}
     all_from_git = True
     for folder, found in runs.items():
-        submitted = list(_submitted(folder, found, unresolved))
+        submitted = list(_submitted(folder, found, unresolved, warn))
         pin = next((run.conditions.pin for run in found if run.conditions), "")
         tasks = _find_tasks(folder, store, pin, [each.id for each in submitted], warn)
         for each in submitted:
@@ -113,7 +113,9 @@ def _described_names(folder: Path) -> Iterator[str]:
             yield from (str(agent[key]) for key in ("name", "preset", "model") if agent.get(key))
 
 
-def _submitted(folder: Path, runs: list[EvaluationRun], unresolved: bool) -> Iterator[_Submitted]:
+def _submitted(
+    folder: Path, runs: list[EvaluationRun], unresolved: bool, warn: Callable[[str], None]
+) -> Iterator[_Submitted]:
     """Each different patch that is wanted, with the text that `read_runs` leaves on disk."""
     attempts = [
         (task.instance_id, attempt)
@@ -133,6 +135,8 @@ def _submitted(folder: Path, runs: list[EvaluationRun], unresolved: bool) -> Ite
             f"{folder / RESULTS_FILE} has no model_patch, so there is no patch to show; repeat its "
             "`fixmine grade` command, which adds the patches and keeps the verdicts"
         )
+    if lacking := sum(not attempt.patch_key for _, attempt in attempts):
+        warn(f"left out {counted(lacking, 'attempt')} of {folder} with no model_patch")
     with (folder / RESULTS_FILE).open("rb") as file:
         present = parquet.schema_of(file).names
         for row in parquet.read(file, [name for name in _RESULT_COLUMNS if name in present]):

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 import fixmine
-from fixmine._text.phrases import counted
 from fixmine.cli import options, output
 from fixmine.cli.options import Invocation, command
 
@@ -48,7 +47,7 @@ def checkout(call: Invocation, instance_id: str, out: Path, spec: str) -> None:
 def grade(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
     """Grade patches, and write results.parquet and run.json. Exits 0 whatever the verdicts.
 
-    In a folder that has results, it grades only the predictions that are new or changed, and keeps the rest.
+    In a folder with results of the same models, it grades only the new or changed predictions, and keeps the rest.
     """
     # Arrow's own allocator reserves a gigabyte of address space, which counts under `ulimit -v`.
     # Arrow reads this as it is imported.
@@ -60,13 +59,6 @@ def grade(call: Invocation, spec: str, out: Path, **flags: Any) -> None:
     if call.as_json:
         output.print_json({**summary(graded), "regraded": graded.regraded})
         return
-    if again := graded.regraded:
-        changed = counted(again.changed, "prediction")
-        output.say(
-            f"{out} held other predictions: {changed} changed, {again.added:,} added, {again.kept:,} kept"
-        )
-        if again.earlier:
-            output.say(f"The results as they were are in {again.earlier}")
     # The usual two are only what the patches show.
     stated = {name: each for name, each in graded.statuses.items() if each.keys() - {"finished", "no-patch"}}
     notes = {name: [describe_statuses(each)] for name, each in stated.items()}

@@ -20,9 +20,10 @@ from fixmine.evaluation._decision.provenance import (
     describe_changes,
     system_of,
 )
-from fixmine.evaluation._scoring.acceptance import Acceptance, Agreement, agreement
+from fixmine.evaluation._scoring.acceptance import Acceptance, Agreement, acceptance, agreement
 from fixmine.evaluation._scoring.comparison import compare, shared
 from fixmine.evaluation._scoring.concerns import concerns
+from fixmine.evaluation._scoring.reading import ALTERED
 from fixmine.evaluation._scoring.results import EvaluationRun
 from fixmine.evaluation._scoring.scores import Score, Spending, score
 from fixmine.evaluation._scoring.statistics import Estimate, paired
@@ -129,7 +130,11 @@ def apply_card(
     repositories = Counter(task.repo for task in tasks.values() if task.repo)
     names = [run.name for run in runs]
     of_runs = [
-        (*_card_warnings(agent.card), *other_budget(card.budget, run))
+        (
+            *(note for note in run.notes if note.endswith(ALTERED)),
+            *_card_warnings(agent.card),
+            *other_budget(card.budget, run),
+        )
         for run, agent in zip(runs, agents, strict=True)
     ]
     doubts = [
@@ -137,8 +142,8 @@ def apply_card(
         for each, agent in zip(entrants, agents, strict=True)
     ]
     warnings = (
-        *_merged(names, of_runs),
         *_merged(names, doubts),
+        *_merged(names, of_runs),
         *_general_warnings(card, entrants, tasks.keys() - clusters.keys()),
     )
     compared = compare(reference.run, [each.run for each in entrants if each is not reference])
@@ -149,7 +154,7 @@ def apply_card(
     return DecisionResult(
         choice=choice.name,
         outcome=choice.outcome,
-        answer=f"{' '.join(filter(None, [_OPENINGS[choice.outcome], choice.name]))}: {choice.why}.",
+        answer=_answer(choice, entrants),
         more_tasks=more,
         outlook=_outlook(contest, choice, more),
         agents=tuple(agents),
@@ -162,6 +167,13 @@ def apply_card(
         warnings=warnings,
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _answer(choice: Choice, entrants: Sequence[Entrant]) -> str:
+    """Whoever reads only this line must still learn that the chosen agent may have cheated."""
+    opening = " ".join(filter(None, [_OPENINGS[choice.outcome], choice.name]))
+    said = next((concerns(each.run) for each in entrants if each.name == choice.name), "")
+    return f"{opening}: {choice.why}." + (f" But it {said}." if said else "")
 
 
 def _describe(
@@ -194,7 +206,7 @@ def _describe(
         difference=difference,
         cost_usd=evidence.mean_amount(by_cluster(entrant.costs, clusters)) if entrant.costs else None,
         seconds=scored.seconds,
-        review=scored.review,
+        review=acceptance(entrant.run, lambda shares: by_cluster(shares, clusters)),
         attempts={
             name: sum(scored.verdicts[each] for each in verdicts) for name, verdicts in CLASSES.items()
         },
@@ -277,7 +289,7 @@ def _general_warnings(card: Card, entrants: Sequence[Entrant], unclustered: set[
 
 
 def _notes(card: Card, run: EvaluationRun) -> Iterator[str]:
-    yield from run.notes
+    yield from (note for note in run.notes if not note.endswith(ALTERED))
     if len(run.sources) > 1:
         yield f"pooled from {len(run.sources):,} sets of results"
     if late := passed_late(card.budget, run):

@@ -16,7 +16,7 @@ from fixmine.evaluation._decision.evidence import Clusters, by_cluster
 from fixmine.evaluation._runners.swebench import NO_LOGS
 from fixmine.evaluation._scoring import formatting as say
 from fixmine.evaluation._scoring.acceptance import acceptance
-from fixmine.evaluation._scoring.results import EvaluationRun
+from fixmine.evaluation._scoring.results import STOPPED, EvaluationRun
 from fixmine.evaluation._scoring.statistics import Estimate, percentile
 
 CheckResult = Literal["met", "missed", "not-shown", "not-measured"]
@@ -129,6 +129,8 @@ class Entrant:
         reason = (
             f"{verb} {wanted}, with {say.percent(self.rate.value)} (95% interval {say.interval(self.rate)})"
         )
+        if result != "met" and (stopped := sum(each.status in STOPPED for each in made(self.run))):
+            reason += f", after {counted(stopped, 'attempt')} went over the budget"
         if result == "not-shown":
             more = evidence.tasks_needed(lambda more: self._reaches(floor, more) != "not-shown")
             doubts = [

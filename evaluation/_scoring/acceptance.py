@@ -1,6 +1,6 @@
 """What reviewers made of a run's patches, and how far they agree with each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -52,29 +52,41 @@ class Agreement:
         return f"{start}. On the {self.shared:,} with several answers, {agree}; {alpha}."
 
 
-def acceptance(run: EvaluationRun) -> Acceptance | None:
-    """None if nobody has reviewed any of its patches."""
-    tasks = run.scored.values()
-    if not any(each.answers for task in tasks for each in task.attempts):
+def acceptance(
+    run: EvaluationRun, units: Callable[[Mapping[str, Fraction]], Collection[Fraction]] = Mapping.values
+) -> Acceptance | None:
+    """None if nobody has reviewed any of its patches. `units` turns the tasks' shares into those that count once."""
+    tasks = run.scored
+    if not any(each.answers for task in tasks.values() for each in task.attempts):
         return None
-    by_task = [[each.accepted for each in task.attempts if each.verdict == "resolved"] for task in tasks]
+    by_task = {
+        name: [each.accepted for each in task.attempts if each.verdict == "resolved"]
+        for name, task in tasks.items()
+    }
 
     def rate(*counts: bool | None) -> Estimate:
-        shares = (
-            Fraction(sum(each in counts for each in said), task.counted)
-            for said, task in zip(by_task, tasks, strict=True)
+        shares = units(
+            {
+                name: Fraction(sum(each in counts for each in said), tasks[name].counted)
+                for name, said in by_task.items()
+            }
         )
-        return statistics.wilson(sum(shares, Fraction()), len(tasks))
+        return statistics.wilson(sum(shares, Fraction()), len(shares))
 
-    said = [accepted for each in by_task for accepted in each]
+    said = [accepted for each in by_task.values() for accepted in each]
     either_way = replace(rate(True), high=rate(True, None).high)
     return Acceptance(len(said), len(said) - said.count(None), said.count(True), either_way)
 
 
 def agreement(runs: Sequence[EvaluationRun]) -> Agreement | None:
-    """A patch counts once, however many attempts made it. None if nobody has reviewed any."""
+    """None if nobody has reviewed any patch.
+
+    Patches that the page showed as one count once. Their answers are copies, alike down to their times.
+    """
     attempts = (each for run in runs for task in run.tasks.values() for each in task.attempts)
-    patches = {each.answers[0].patch: each.answers for each in attempts if each.answers}.values()
+    patches = {
+        tuple(replace(said, patch_key="") for said in each.answers) for each in attempts if each.answers
+    }
     if not patches:
         return None
     shared = [[each.choice for each in answers] for answers in patches if len(answers) > 1]

@@ -47,6 +47,8 @@ _WANTED = (
     "name the --out folder of `fixmine run` or `grade`, its results.parquet, a job of Harbor's, a log of Inspect's "
     "or a report of the swebench harness"
 )
+# How the notes end which say that a run's verdicts are not all the ones that it first got.
+ALTERED = _EDITED, _REPLACED = "has been edited since fixmine wrote it", "replaced after being graded"
 _ATTEMPT, _GRADED = TypeAdapter(Attempt), TypeAdapter(Graded)
 
 
@@ -113,7 +115,7 @@ def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
     run_file = table.with_name(RUN_FILE) if table.name == RESULTS_FILE else None
     notes = []
     if not (run_file and integrity.check_unedited(table, run_file)) and integrity.fails_checksum(table):
-        notes.append("its table has been edited since fixmine wrote it")
+        notes.append(f"its table {_EDITED}")
     if not rows:
         raise InputError(f"{table} holds no result; grade some predictions first")
     if folder := _folder_of(table):
@@ -148,7 +150,7 @@ def _read_table(table: Path, answers: Answers) -> list[ModelResults]:
 
 def _replaced_note(run: Row, model: str) -> str | None:
     replaced = sum(count for _, count in integrity.gradings_of(run, model))
-    return f"{counted(replaced, 'prediction')} replaced after being graded" if replaced else None
+    return f"{counted(replaced, 'prediction')} {_REPLACED}" if replaced else None
 
 
 def _add_patches(table: Path, rows: list[Row], answers: Answers) -> None:

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
+import fixmine
 from fixmine.cache import Cache, digest
 from fixmine.cli._commands import grade as grading
 from fixmine.cli._commands import score
@@ -147,7 +148,7 @@ def test_cost_and_time_are_no_part_of_what_names_a_built_in_run(tasks):
     assert planned.sha256 == digest(sorted(given, key=lambda each: each["instance_id"]))
 
 
-def test_every_source_of_predictions_is_graded(tasks):
+def test_every_source_of_predictions_is_graded(tasks, caplog):
     write_predictions("a/preds.jsonl", (tasks[0], "one"))
     write_predictions("b/preds.jsonl", (tasks[0], "two"), (tasks[0], "three", {"model_name_or_path": "m"}))
     write_predictions("more.jsonl", (tasks[0], "four", {"model_name_or_path": "m"}))
@@ -163,10 +164,8 @@ def test_every_source_of_predictions_is_graded(tasks):
     ]
     assert grade(line).exit_code == 0
     before = files_in("out")
-    assert (
-        "0 predictions changed, 0 added, 9 kept"
-        in grade(line.removesuffix("--predictions more.jsonl")).stdout
-    )
+    grade(line.removesuffix("--predictions more.jsonl"))
+    assert "0 predictions changed, 0 added, 9 kept" in caplog.text
     assert files_in("out") == before
 
 
@@ -402,7 +401,7 @@ def graded(tasks, monkeypatch):
 
 
 @pytest.mark.parametrize("given", [slice(None), slice(1, 2)], ids=["the whole file", "one line"])
-def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, graded, given):
+def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, graded, given, caplog):
     lines = [(tasks[0], tasks[0].patch), (tasks[1], "wrong"), (tasks[2], "also wrong", {"cost": 2})]
     write_predictions("m.jsonl", *lines)
     grade("--predictions m.jsonl")
@@ -416,8 +415,10 @@ def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, gr
     graded.clear()
     lines[1] = (tasks[1], tasks[1].patch)
     write_predictions("m.jsonl", *lines[given])
-    assert "1 prediction changed, 0 added, 2 kept" in grade("--predictions m.jsonl").stdout
-    assert "changed" not in grade("--predictions m.jsonl").stdout
+    grade("--predictions m.jsonl")
+    grade("--predictions m.jsonl")
+    [warning] = (message for message in caplog.messages if "changed" in message)
+    assert "1 prediction changed, 0 added, 2 kept; the results as they were are in out/earlier/" in warning
     assert graded == [tasks[1].patch]
     [new] = (row for row in pq.read_table("out/results.parquet").to_pylist() if row not in before)
     assert (new["instance_id"], new["verdict"], len(results("verdict"))) == (
@@ -428,6 +429,8 @@ def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, gr
     [earlier] = Path("out/earlier").iterdir()
     assert (earlier / "results.parquet").read_bytes() == table
     assert "m resolved 20.0%" in run(score.score, str(earlier)).stdout
+    Path("card.toml").write_text('claim = "It works"')
+    assert "m: 1 prediction replaced after being graded" in fixmine.decide("card.toml", "out").warnings
     for line in ("out", "copy out --pool"):
         found = json.loads(run(score.score, f"{line} --json").stdout)
         assert "m: 1 prediction replaced after being graded" in found["notes"]
@@ -439,15 +442,51 @@ def test_only_a_changed_prediction_is_graded_again_and_nothing_is_lost(tasks, gr
         )
 
 
-def test_a_new_cost_or_status_needs_no_test_run_and_a_new_model_is_added(tasks, graded):
+def test_a_new_cost_or_status_needs_no_test_run_and_a_new_task_is_added(tasks, graded):
     write_predictions("m.jsonl", (tasks[0], tasks[0].patch))
     grade("--predictions m.jsonl")
-    write_predictions("m.jsonl", (tasks[0], tasks[0].patch, {"cost": 3, "status": "timeout"}))
-    write_predictions("n.jsonl", (tasks[1], "new"))
-    found = json.loads(grade("--predictions m.jsonl --predictions n.jsonl --json").stdout)
+    write_predictions(
+        "m.jsonl", (tasks[0], tasks[0].patch, {"cost": 3, "status": "timeout"}), (tasks[1], "new")
+    )
+    found = json.loads(grade("--predictions m.jsonl --json").stdout)
     assert [found["regraded"][key] for key in ("changed", "added", "kept")] == [1, 1, 0]
     assert graded == [tasks[0].patch, "new"]
-    assert results("model_name_or_path", "verdict", "cost_usd") == [("m", "failed", 3), ("n", "failed", None)]
+    assert set(results("verdict", "cost_usd")) == {("failed", 3), ("failed", None)}
+
+
+@pytest.mark.parametrize("patch", ["one", "two"], ids=["a copy under another name", "another patch"])
+def test_another_models_predictions_are_refused(tasks, patch):
+    write_predictions("m.jsonl", (tasks[0], "one"))
+    write_predictions("n.jsonl", (tasks[0], patch))
+    grade("--predictions m.jsonl")
+    before = files_in("out")
+    with pytest.raises(InputError, match="other predictions, by m and not n"):
+        grade("--predictions n.jsonl")
+    assert files_in("out") == before
+
+
+def test_an_unfinished_grading_takes_no_other_predictions(tasks, monkeypatch):
+    write_predictions("m.jsonl", (tasks[0], "one"), (tasks[1], "two"))
+    with monkeypatch.context() as patched:
+        patched.setattr(evaluate, "write_results", lambda *given: sys.exit(137))
+        grade("--predictions m.jsonl")
+    write_predictions("line/m.jsonl", (tasks[0], "three"))
+    with pytest.raises(InputError, match="unfinished run with other predictions"):
+        grade("--predictions line/m.jsonl")
+    for _ in ("resumed", "made again once the table is gone"):
+        grade("--predictions m.jsonl")
+        grade("--predictions line/m.jsonl")
+        assert sorted(results("model_patch")) == [("three",), ("two",)]
+        Path("out/results.parquet").unlink()
+
+
+def test_an_attempt_in_place_of_an_infra_one_is_a_first_try(tasks):
+    write_predictions("m.jsonl", (tasks[0], "", {"status": "infra"}))
+    grade("--predictions m.jsonl")
+    write_predictions("m.jsonl", (tasks[0], tasks[0].patch))
+    grade("--predictions m.jsonl")
+    assert results("verdict") == [("resolved",)]
+    assert "replaced" not in run(score.score, "out").stdout
 
 
 def test_regrading_a_task_of_one_split_keeps_the_other_split(tasks, tmp_path):
@@ -470,7 +509,7 @@ def test_a_regrading_that_is_interrupted_leaves_the_results_and_resumes(tasks, g
         patched.setattr(evaluate, "write_results", lambda *given: sys.exit(137))
         assert grade("--predictions m.jsonl").exit_code == 137
     assert run(score.score, "out").stdout == before
-    assert "1 prediction changed, 0 added, 1 kept" in grade("--predictions m.jsonl").stdout
+    assert json.loads(grade("--predictions m.jsonl --json").stdout)["regraded"]["changed"] == 1
     assert (len(graded), len(list(Path("out/earlier").iterdir()))) == (3, 1)
 
 
@@ -480,8 +519,14 @@ def test_a_folder_of_the_first_release_keeps_its_rows_when_predictions_are_added
     shutil.copy(RELEASED / "results.parquet", "out")
     columns = ("model_name_or_path", "instance_id", "attempt", "verdict")
     before = results(*columns)
-    assert "gold: 5 of 5" in grade("--predictions gold").stdout
-    assert [row for row in results(*columns) if row[0] != "gold"] == sorted(before)
+    model = before[0][0]
+    write_predictions("m.jsonl", (tasks[4], "new", {"model_name_or_path": model, "attempt": 9}))
+    regraded = json.loads(grade("--predictions m.jsonl --json").stdout)["regraded"]
+    assert results(*columns) == sorted([*before, (model, tasks[4].instance_id, 9, "failed")])
+    assert (
+        Path(regraded["earlier"], "results.parquet").read_bytes()
+        == (RELEASED / "results.parquet").read_bytes()
+    )
 
 
 def test_score_says_which_tasks_it_left_out_and_its_page_names_no_holdout_task(tasks, tmp_path):

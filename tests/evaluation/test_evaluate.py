@@ -12,7 +12,7 @@ import pytest
 import fixmine
 from fixmine.cache import Cache
 from fixmine.corpus.store import Store
-from fixmine.errors import Dropped
+from fixmine.errors import Dropped, InputError
 from fixmine.evaluation import _evaluate as evaluate
 from fixmine.grading import _workspace as workspace
 from fixmine.grading._grader import Grader
@@ -120,6 +120,16 @@ def test_attempts_models_and_resuming(corpus, tmp_path, monkeypatch):
         ("b", one.instance_id, 1): "missing",
         ("b", two.instance_id, 1): "failed",
     }
+    with pytest.raises(InputError, match="other predictions"):
+        run(evaluate.plan(store.latest(), "gold", None))
+
+    (tmp_path / "given.json").write_text(json.dumps([lines[3] | {"model_patch": two.patch}]))
+    before = verdicts(tmp_path / "out")
+    run(evaluate.plan(store.latest(), str(tmp_path / "given.json"), None))
+    assert (graded[6:], verdicts(tmp_path / "out")) == (
+        [two.patch],
+        before | {("b", two.instance_id, 1): "resolved"},
+    )
 
 
 def test_a_runtime_that_fails_twice_gives_infra(corpus, monkeypatch):

@@ -9,7 +9,7 @@ from support.tasks import diff
 
 FIX = diff("rates.py", ["RATE = 1"], ["RATE = 2"])
 TASK = TaskText("The rate is too low.", FIX, "")
-BLINDER = Blinder(["night-owl", "acme/Falcon-7b", "a", "100"])
+BLINDER = Blinder(["night-owl", "acme/Falcon-7b", "heron:otter", "a", "100"])
 
 
 def blind(patch, task=TASK):
@@ -31,6 +31,7 @@ def new_file(path, *lines):
         ("def night_owl_fix(): nightOwl(NIGHT_OWL)", "def [hidden]_fix(): [hidden]([hidden])"),
         ("fixByClaude(claude_code_notes)", "fixBy[hidden]([hidden]_notes)"),
         ("# falcon 7B", "# [hidden]"),
+        ("# heron, on otter", "# [hidden], on [hidden]"),
         ("a = decline(raider, cursor, 100)", "a = decline(raider, cursor, 100)"),
     ],
 )

@@ -17,6 +17,7 @@ from fixmine.corpus._holdout import access_log
 from fixmine.corpus.store import Store
 from fixmine.errors import InputError
 from fixmine.evaluation._patch_reviews import read_answers
+from fixmine.evaluation._scoring.acceptance import agreement
 from support.browser import chromium
 from support.results import runs_in, write_results
 from support.review_pages import Client, open_page, press, review_command, settle
@@ -123,6 +124,22 @@ def test_no_byte_depends_on_which_agent_made_which_patch(corpus):
     assert first == swapped
     assert sum(status == 200 for status, *_ in first) == 26
     assert not re.search("heron|otter|tries-network", str(first))
+
+
+def test_patches_that_were_shown_as_one_are_one_patch_to_agree_on(corpus):
+    folders = [corpus.results(name, [f"From: {name}\n\n{fixes('x')[0]}"]) for name in ("heron", "otter")]
+    for reviewer in ("ann", "bob"):
+        with corpus.review(*folders, reviewer=reviewer) as page:
+            page.answer(1, "accept")
+    assert [choices(folder) for folder in folders] == [[{"ann": "accept", "bob": "accept"}]] * 2
+    found = agreement(runs_in(*folders))
+    assert (found.patches, found.shared) == (1, 1)
+
+
+def test_attempts_with_no_patch_on_record_are_not_left_out_in_silence(corpus, caplog):
+    with corpus.review(corpus.results("heron", [*fixes("x", 1), None, None])) as page:
+        assert labels(page) == ["x0"]
+    assert "left out 2 attempts" in caplog.text
 
 
 def test_the_order_is_shuffled_for_each_reviewer_and_stays(corpus):

@@ -67,6 +67,25 @@ def test_one_agent_against_the_floor(letters, standing, reason):
     assert warned(decision, "though it has only `infra` for 10") == (only.passes and "i" in letters)
 
 
+def test_resolved_and_accepted_counts_related_tasks_once_too():
+    run = agent("a", "rrrrf", answers=lambda number: (answer("ana", number, "accept"),))
+    [only] = decide(run, clusters={f"t{number}": "c" for number in range(4)}).agents
+    assert (only.review.rate, only.resolved.value) == (only.resolved, 0.5)
+
+
+def test_the_answer_itself_says_that_the_choice_may_have_cheated():
+    cheat = agent("a", "r" * 20, warnings=("special-cases-tests",))
+    assert decide(cheat, floors=HALF).answer.endswith(
+        "But it has 20 resolved attempts that may have cheated (special-cases-tests)."
+    )
+    assert "But" not in decide(agent("a", "r" * 20), floors=HALF).answer
+
+
+def test_a_floor_that_is_missed_says_how_many_attempts_went_over_the_budget():
+    [only] = decide(agent("a", "r" * 20, cost_usd=3), floors=HALF, budget={"max_cost_usd": 2}).agents
+    assert only.reasons[0].endswith("after 20 attempts went over the budget")
+
+
 def test_related_tasks_count_once():
     run, copies = agent("a", of(30, 40)), {f"t{number}": "one" for number in range(21)}
     assert decide(run, floors=HALF).choice == "a"
