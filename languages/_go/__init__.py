@@ -1,0 +1,1 @@
+"""Go: its conventions, environments, test driver and syntax."""
