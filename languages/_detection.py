@@ -10,7 +10,7 @@ from fixmine.paths import classify
 from fixmine.settings import Overrides
 from fixmine.snapshots import Tree
 
-_NOTHING = "No Python or Node tests. For another language, set `conda`, `test` and `junit`"
+_NOTHING = "No tests in a supported language. For another, set `conda`, `test` and `junit`"
 
 
 def detect(tree: Tree, date: datetime) -> Detected:

@@ -42,6 +42,15 @@ def _patterns(language: Language) -> Iterator[str]:
     return (f"(?:{value})" for value in values if isinstance(value, str))
 
 
+def language_named(name: str) -> Language:
+    """One that no package supports has only its name."""
+    return next((each for each in languages() if each.name == name), Language(name))
+
+
+def is_compiled(path: str) -> bool:
+    return any(each.is_compiled and path.endswith(tuple(each.syntax.suffixes)) for each in languages())
+
+
 def conventions() -> list[Conventions]:
     return [Conventions(each.paths, each.syntax, each.policy) for each in languages()]
 

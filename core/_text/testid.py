@@ -8,7 +8,8 @@ class TestId(str):
     """A test's id as a driver reports it: the file's path, `::`, and the test's name in that file.
 
     The name may nest with `::`, have parameters in brackets, and have subtests after ` > `, as in
-    `tests/test_tax.py::TestRates::test_rounding[eur]` and `tax.test.ts::rates > rounds half up`.
+    `tests/test_tax.py::TestRates::test_rounding[eur]` and `tax.test.ts::rates > rounds half up`. A name
+    with no blank that starts with a word and `/`, as `TestRates/half_up` does, has its subtests after each `/`.
     It is a `str`, so it compares, hashes and is stored as the plain id.
     """
 
@@ -51,7 +52,9 @@ class TestId(str):
     @property
     def parents(self) -> tuple["TestId", ...]:
         """The ids of the tests that this is a subtest of, outermost first."""
-        return tuple(TestId(self[: found.start()]) for found in re.finditer(r"(?= > )", self))
+        mark = "/" if re.fullmatch(r"\w+/\S*", self.name) else " > "
+        marks = re.compile(f"(?={mark})").finditer(self, len(self.file))
+        return tuple(TestId(self[: found.start()]) for found in marks)
 
     def is_named(self, name: str) -> bool:
         """Whether the id ends in exactly this name, directly in its file or nested with `::`."""

@@ -9,7 +9,7 @@ from fixmine._file_kinds.conventions import Paths, Policy, Syntax
 from fixmine.languages._contract.comments import Comments
 
 if TYPE_CHECKING:
-    from fixmine.languages._contract.ecosystem import Ecosystem
+    from fixmine.languages._contract.ecosystem import Ecosystem, Subject
     from fixmine.languages._contract.outline import Outline
 
 
@@ -32,6 +32,11 @@ class Language:
     policy: Policy = field(default_factory=Policy)
     # Of two languages that claim a change or a suffix, the higher gets it; then the first by name.
     priority: int = 0
+    # Whether a file of tests fails as a whole if one name or signature that it uses is missing.
+    is_compiled: bool = False
+    # The folder of the project that a path is in, where one lock serves all of it, as in a workspace or a
+    # build of several modules. Without this, it is the nearest folder with a manifest.
+    project_of: "Callable[[Subject, str], str] | None" = None
 
 
 def late(name: str) -> Callable[..., Any]:

@@ -13,6 +13,7 @@ _STRINGS = rf"`[^`]*`|{QUOTED}"
 
 LANGUAGE = Language(
     name="go",
+    is_compiled=True,
     paths=Paths(
         code=r"[^/]*\.go",
         test_files=r"[^/]*_test\.go",

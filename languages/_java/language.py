@@ -16,6 +16,7 @@ _BUILT = (
 
 LANGUAGE = Language(
     name="java",
+    is_compiled=True,
     paths=Paths(
         code=r"[^/]*\.java",
         test_files=rf"(src/(test|[a-z]+Test)|^tests?)/(.*/)?{_TEST_NAME}",

@@ -16,6 +16,7 @@ from fixmine.languages._custom.ecosystem import LANGUAGES
 from fixmine.languages._custom.manifests import manifests
 from fixmine.languages._javascript.declarations import runners, workspaces
 from fixmine.languages._javascript.language import TEST_CALL
+from fixmine.languages._outlines import outline
 from fixmine.languages._projects.inside.scopes import is_within
 from fixmine.languages._projects.locks import COMPOSITE
 from fixmine.languages._python.declarations.declared_requirements import for_running
@@ -23,7 +24,7 @@ from fixmine.languages._python.declarations.lock_files import LOCK_FILES
 from fixmine.languages._python.declarations.packaging_files import Folder, dig, strings
 from fixmine.languages._python.declarations.requirements import name_of, parse
 from fixmine.languages._python.projects import Projects
-from fixmine.languages._registry import ecosystems
+from fixmine.languages._registry import ecosystems, language_named
 from fixmine.languages._tree_paths import above, joined
 from fixmine.paths import classify, is_test_module, matches
 
@@ -81,6 +82,8 @@ class Layout:
             folder = self._python.owner(path)
         elif language == "node":
             folder = workspaces.package_of(self._subject, path) or ""
+        elif project_of := language_named(language).project_of:
+            folder = project_of(self._subject, path)
         else:
             folder = self._foreign_root(path) or ""
         # A table makes its folder a project, whether or not a manifest is there.
@@ -104,7 +107,11 @@ class Layout:
             return is_test_module(path) or bool(re.search(TEST_CALL, self._subject.text(path)))
         if project.language == "python":
             return is_test_module(path)
-        return is_test_module(path) or (_language(path) is not None and self._foreign_root(path) is not None)
+        if is_test_module(path):
+            return True
+        if project.language != "custom" and (parsed := outline(path, self._subject.text(path))):
+            return parsed.holds_tests
+        return _language(path) is not None and self._foreign_root(path) is not None
 
     def existing_tests(self, project: Project) -> tuple[str, ...]:
         """All of a project's files that hold tests, apart from browser tests."""
@@ -141,7 +148,7 @@ class Layout:
                 else "[[repository]]"
             )
             return (
-                f"it is not Python or Node; for another language, set `conda`, `test` and `junit` in {table}"
+                f"its language is not supported; to run its tests, set `conda`, `test` and `junit` in {table}"
             )
         if project.language == "node":
             try:

@@ -11,7 +11,7 @@ from fixmine.languages._projects.combine import combine
 from fixmine.languages._projects.inside.scopes import ANY_FILE, Scope, is_within
 from fixmine.languages._projects.layout import TEST_FILES, Layout, Project
 from fixmine.languages._projects.locks import COMPOSITE, Member, project_name
-from fixmine.languages._registry import ecosystems
+from fixmine.languages._registry import ecosystems, language_named
 from fixmine.paths import classify
 
 # Python's build compiles these into the package that its tests import.
@@ -42,7 +42,9 @@ class Part:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.folders or (self.folder,), TEST_FILES.get(self.ecosystem, ANY_FILE), self.others)
+        paths = language_named(self.ecosystem).paths
+        own = f"(.*/)?({paths.code}|{paths.test_files})" if paths.code else ANY_FILE
+        return Scope(self.folders or (self.folder,), TEST_FILES.get(self.ecosystem, own), self.others)
 
 
 def parts_of(subject: Subject) -> list[Part]:

@@ -129,8 +129,10 @@ def _internals(file: Revision, fix: ParsedFix) -> Iterator[str]:
     names = {word.name for word in parsed.words} | {
         text.rpartition(".")[2] for text in texts if text[-1:].isalnum()
     }
+    # Where privacy is not in the name, only the fix's own new names are known.
+    hidden = {each.name for _, each in fix.new_definitions if each.is_internal and not fix.had(each.name)}
     for name in names - own - {"_"}:
-        if is_private(name) and (fix.had(name) or name in source):
+        if name in hidden or (is_private(name) and (fix.had(name) or name in source)):
             yield name
     if re.search(r"\b(?:open|read_text|read_bytes|readFile(?:Sync)?)\(", file.after):
         opened = (

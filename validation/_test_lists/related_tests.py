@@ -131,5 +131,7 @@ def _holds_tests(path: str, text: str) -> bool:
 
 
 def _module_under_test(test_file: str) -> str:
-    """`tests/test_parser.py` is about `parser`."""
-    return re.sub(r"^test_*|([._]tests?|\.spec)?\.\w+$", "", posixpath.basename(test_file)).lower()
+    """`tests/test_parser.py` and `ParserTest.java` are about `parser`."""
+    return re.sub(
+        r"^test_*|^Test(?=[A-Z])|([._]tests?|\.spec|Tests?)?\.\w+$", "", posixpath.basename(test_file)
+    ).lower()

@@ -10,13 +10,16 @@ from fixmine._file_kinds.kinds import Kinds
 from fixmine.languages._contract.outline import Definition, Outline, Statement, Text, Word, provides
 from fixmine.languages._file_versions import Revision, revisions
 from fixmine.languages._outlines import sibling_suffixes
+from fixmine.languages._registry import is_compiled
 from fixmine.paths import classify
 from fixmine.records import Task
 
 # A keyword's definition, a function that is assigned, and a method with braces. Parsing every file would be slow.
 _CALLABLE = re.compile(
-    r"\b(?:def|class|function\*?) +([\w$]+)|(?<![\w$])([\w$]+) *[=:] *(?:async +)?(?:function\b|\([^()\n]*\)[^=\n]*=>)"
+    r"\b(?:def|class|function\*?|func(?: \([^()\n]*\))?) +([\w$]+)"
+    r"|(?<![\w$])([\w$]+) *[=:] *(?:async +)?(?:function\b|\([^()\n]*\)[^=\n]*=>)"
     r"|(?m:^)[ \t]+(?:[a-z]+ )*(?!(?:if|for|while|switch|catch)\b)([\w$]+)(?:<.*>)?\(.*\).*\{\r?(?m:$)"
+    r"|\b(?:public|protected|private) [^=;(){}\n]* ([\w$]+)\("
 )
 # A string on one line, in code or in prose: its quote, and its content.
 QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
@@ -56,6 +59,26 @@ class ParsedFix:
             for name, definition in new.definitions.items()
             if name not in old.definitions or definition.reachable > old.definitions[name].reachable
         ]
+
+    @cached_property
+    def reshaped(self) -> list[tuple[Revision, Definition]]:
+        """What the fix gives another signature, where tests that use it would not compile without that."""
+        return [
+            (file, now)
+            for file, old, new in self.parsed
+            if is_compiled(file.path)
+            for name, now in new.definitions.items()
+            if (was := old.definitions.get(name)) and _shape(was) != _shape(now)
+        ]
+
+    def compiled_with(self, name: str) -> set[str]:
+        """The files of tests that gain a use of this name, and do not compile without it."""
+        return {
+            file.path
+            for file in self.tests
+            if is_compiled(file.path) and file.new
+            if any(word.name == name and word.line in file.added_lines for word in file.new.words)
+        }
 
     def had(self, word: str) -> bool:
         """Whether the repository's source had this word anywhere before the fix."""
@@ -163,6 +186,11 @@ def _successors(file: Revision, old: Outline, new: Outline) -> Iterator[Statemen
         above = [each for each in new.statements if each.lines and each.lines[0] <= line]
         below = [each for each in new.statements if each.lines and each.lines[0] > line]
         yield from (below[:1] if below and (not above or below[0].scope == above[-1].scope) else above[-1:])
+
+
+def _shape(definition: Definition) -> list[str]:
+    """Its signature without the names of its parameters."""
+    return [each for each in re.findall(r"\w+|\S", definition.signature) if each not in definition.parameters]
 
 
 def _identity(statement: Statement) -> tuple[str, int, str]:

@@ -11,6 +11,7 @@ from fixmine.grading._harness.policy import is_dependency_file
 from fixmine.languages._contract.outline import CONSTRUCTORS, Definition
 from fixmine.languages._file_versions import Revision
 from fixmine.languages._javascript.language import SCRIPTS
+from fixmine.languages._registry import is_compiled
 from fixmine.records import Demand, Task
 from fixmine.validation.gates import _added
 from fixmine.validation.gates.change import ParsedFix, mentions
@@ -25,8 +26,9 @@ _LOCK = re.compile(r"(?i)lock|shrinkwrap|\.sum$")
 
 def with_interface(task: Task, change: ParsedFix, lock: Lock, gets_examples: bool = False) -> Task:
     """If the statement `gets_examples`, those show the new options and modes."""
+    named = [*_definitions(task, change), *_reshaped(change)]
     values = () if gets_examples else _values(task, change)
-    lines = list(dict.fromkeys([*_definitions(task, change), *_parameters(change), *values]))
+    lines = list(dict.fromkeys([*_with_types(named, change), *_parameters(change), *values]))
     # A definition's line has named its module.
     homes = {f"the module {line.rpartition(', in ')[2]}" for line in lines if ", in " in line}
     lines = [line for line in lines if line not in homes]
@@ -77,18 +79,40 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
             yield f"the module `{moved.new_path}`, which was `{moved.old_path}`"
 
 
+def _reshaped(change: ParsedFix) -> Iterator[str]:
+    for file, found in change.reshaped:
+        if not found.private and change.compiled_with(found.called_as):
+            yield _described(file, found)
+
+
+def _with_types(lines: list[str], change: ParsedFix) -> list[str]:
+    """With the new types that these signatures name, and those that theirs do, where a compiler needs them."""
+    more = [
+        _described(file, found)
+        for file, found in change.new_definitions
+        if found.kind in ("class", "type") and not found.private and is_compiled(file.path)
+        if _described(file, found) not in lines and any(mentions(line, found.name) for line in lines)
+    ]
+    return _with_types([*lines, *more], change) if more else lines
+
+
 def _is_accessed(attribute: Definition, home: Revision, change: ParsedFix) -> bool:
     """Whether the tests use this attribute, and not just a key or an argument of the same name."""
     owner = attribute.qualified.rpartition(".")[0]
     constructor = home.new and home.new.definitions.get(f"{owner}.__init__")
     is_argument = constructor and attribute.name in constructor.parameters
-    if (owner in change.test_words and not is_argument) or home.path.endswith(tuple(SCRIPTS)):
+    if (owner.rpartition(".")[2] in change.test_words and not is_argument) or home.path.endswith(
+        tuple(SCRIPTS)
+    ):
         return True
     added = (line for file in change.tests for edit in file.diff.edits for line in edit.added)
     return any(re.search(rf"\.{re.escape(attribute.name)}\b", line) for line in added)
 
 
 def _is_imported(path: str, change: ParsedFix) -> bool:
+    """A compiled language's tests use definitions and not files, and each definition's line gives its file."""
+    if is_compiled(path):
+        return False
     if not path.endswith(tuple(SCRIPTS)):
         return posixpath.splitext(posixpath.basename(path))[0] in change.test_words
     return _module(path) in {_module(text) for text in change.test_texts if "/" in text}

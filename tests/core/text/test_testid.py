@@ -31,6 +31,12 @@ def test_the_cases_of_a_test_share_its_id_without_parameters_even_in_a_folder_wi
 def test_a_subtest_knows_the_tests_that_it_is_in():
     assert TestId("a.js::tax > rates > rounds").parents == ("a.js::tax", "a.js::tax > rates")
     assert TestId("a.js::tax").parents == ()
+    assert TestId("x/a_test.go::TestTax/eur/low").parents == (
+        "x/a_test.go::TestTax",
+        "x/a_test.go::TestTax/eur",
+    )
+    assert TestId("a.js::in/out > rounds").parents == ("a.js::in/out",)
+    assert TestId("a.py::test_path[a/b]").parents == ()
 
 
 def test_only_a_whole_last_name_counts_as_a_test_s_name():

@@ -9,11 +9,12 @@ from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import listed
 from fixmine.languages._contract.outline import Splice, spliced
 from fixmine.languages._file_versions import Revision, patch_with
+from fixmine.languages._registry import is_compiled
 from fixmine.records import Task
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests
 from fixmine.validation.gates import _added
-from fixmine.validation.gates._fairness.rewrites import Choice, choices
+from fixmine.validation.gates._fairness.rewrites import Choice, choices, need_for
 from fixmine.validation.gates.change import ParsedFix, mentions
 from fixmine.validation.gates.finding import Checked, Finding, with_evidence
 
@@ -31,6 +32,9 @@ def check_fairness(grader: Grader, change: ParsedFix, private: bool | None = Non
     files = {file.path for file in change.tests}
     # An agent can see and run the old tests, so only those that come with the fix can be unfair to it.
     hidden = task.FAIL_TO_PASS + tuple(test for test in task.PASS_TO_PASS if file_of(test) in files)
+    if private is not False and any(map(is_compiled, files)):
+        # A file that does not compile takes with it those that use its helpers.
+        hidden = task.listed_tests
     free = [each for each in choices(change, task.problem_statement) if private in (None, each.private)]
     breakages = [
         *_breakages(grader, free, hidden),
@@ -97,17 +101,22 @@ def _breakages(grader: Grader, free: Sequence[Choice], tests: tuple[str, ...]) -
 
 def _on_reshaped_helpers(task: Task, change: ParsedFix) -> Iterator[_Breakage]:
     """A test that calls or mocks a private helper in its new shape fails any fix that left the shape alone."""
+    for file, now in change.reshaped:
+        files = change.compiled_with(now.called_as) if now.private else set()
+        if tests := {test for test in task.listed_tests if file_of(test) in files}:
+            yield Choice(f"the new shape of the private `{now.name}`", (), need_for(file, now), True), tests
     for file, old, new in change.parsed:
         for name, now in new.definitions.items():
             was = old.definitions.get(name)
-            if not (was and now.kind == "function" and now.is_internal):
+            if not (was and now.kind == "function" and now.is_internal) or is_compiled(file.path):
                 continue
             if (was.parameters, was.returns) != (now.parameters, now.returns) and (
                 tests := set(_using(now.name, task.FAIL_TO_PASS, change))
             ):
-                need = f"`{now.signature}` in `{file.path}`. {now.summary}".strip()
                 private = not mentions(task.problem_statement, now.name)
-                choice = Choice(f"the new shape of the private `{now.name}`", (), need, private)
+                choice = Choice(
+                    f"the new shape of the private `{now.name}`", (), need_for(file, now), private
+                )
                 yield choice, tests
 
 

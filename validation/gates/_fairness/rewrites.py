@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fixmine.languages._contract.outline import Splice, Text, is_private, provides
+from fixmine.languages._contract.outline import Definition, Splice, Text, is_private, provides
 from fixmine.languages._file_versions import Revision
+from fixmine.languages._registry import is_compiled
 from fixmine.validation.gates.change import ParsedFix, mentions
 
 _PLACEHOLDER = r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-+#0.\d]*[a-zA-Z]|\\(?:N\{[^}]*\}|[xuU0-9][0-9a-fA-F]*|.)"
@@ -38,7 +39,13 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
     found = {d.name: (file, d) for file, d in change.new_definitions if d.private and d.kind != "export"}
     for name, (home, definition) in found.items():
         # A private class's methods are not renamed: they may implement a protocol.
-        if not definition.is_internal or change.had(name) or mentions(statement, name):
+        if not definition.is_internal:
+            continue
+        # A compiler needs the exact signature, whatever else has had the name, and whatever the prose calls it.
+        if change.compiled_with(name):
+            if f"`{definition.signature}`" in statement:
+                continue
+        elif change.had(name) or mentions(statement, name):
             continue
         # If no test spells it, only the fix itself can depend on it, as by a naming convention.
         is_spelled = name in change.test_words or any(mentions(text, name) for text in change.test_texts)
@@ -46,7 +53,10 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
             continue
         other = f"{name}_alt"
         rewriting = [
-            (f, word.becomes(other)) for f, _, new in change.parsed for word in new.words if word.name == name
+            (f, word.becomes(other))
+            for f, _, new in change.parsed
+            for word in new.words
+            if word.name == name and word.line in f.added_lines
         ]
         rewriting += [
             (f, _as(text, other))
@@ -54,11 +64,15 @@ def _private_names(change: ParsedFix, statement: str) -> Iterator[Choice]:
             if text.value == name and text.parts and not text.is_name
         ]
         # A name alone does not tell what a function must do.
-        described = definition.summary or definition.kind in ("value", "attribute")
-        need = (
-            f"`{definition.signature}` in `{home.path}`. {definition.summary}".strip() if described else None
-        )
+        described = definition.summary or definition.kind in ("value", "attribute", "type")
+        need = need_for(home, definition) if described else None
         yield Choice(f"the private name `{name}`", tuple(rewriting), need, private=True)
+
+
+def need_for(home: Revision, definition: Definition) -> str:
+    owner = definition.qualified.rpartition(".")[0]
+    place = f"of `{owner}`, in" if owner and is_compiled(home.path) else "in"
+    return f"`{definition.signature}` {place} `{home.path}`. {definition.summary}".strip()
 
 
 def _keys(change: ParsedFix, statement: str) -> Iterator[Choice]:

@@ -47,7 +47,7 @@ def cut_to_fit(
         return Checked(task, (Finding("ungraded", _detail(asked), grave=False),) if asked else ())
 
     task = replace(task, problem_statement=done.text + added)
-    task = _without_interface(task, done.removed, test_code)
+    task = _without_interface(task, done.removed, test_code, fix)
     if done.removed:
         note = f"The statement no longer asks for {_listing(done.removed)}, which no fail-to-pass test exercises."
         task = with_evidence(task, note)
@@ -63,13 +63,13 @@ def cut_to_fit(
     return Checked(task, tuple(findings), frozenset().union(*(each.scopes for each in done.removed)))
 
 
-def _without_interface(task: Task, removed: Iterable[Subject], test_code: str) -> Task:
-    """The task without the signatures of what was cut. A name that the tests import must still exist."""
+def _without_interface(task: Task, removed: Iterable[Subject], test_code: str, fix: ParsedFix) -> Task:
+    """The task without the signatures of what was cut. A name that the tests need to load must still exist."""
     above, heading, below = task.problem_statement.partition(f"\n\n{interface.HEADING}")
     # An attribute may have been listed for a test that has since been dropped.
     attributes = re.findall(r"\n- the attribute `([\w$]+)", below) if task.dropped_tests else []
     spare = [*(each.name for each in removed if not each.is_option), *attributes]
-    unused = [re.escape(name) for name in spare if not spells(test_code, name)]
+    unused = [re.escape(name) for name in spare if not (spells(test_code, name) or fix.compiled_with(name))]
     if not (unused and heading):
         return task
     names = "|".join(unused)
