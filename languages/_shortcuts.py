@@ -6,7 +6,16 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from fixmine.languages._contract.outline import Shortcut, ancestors, field, lines_of, replacing, text_of, walk
+from fixmine.languages._contract.outline import (
+    Shortcut,
+    Splice,
+    ancestors,
+    field,
+    lines_of,
+    replacing,
+    text_of,
+    walk,
+)
 
 # A longer collection is a table, of which nobody expects a test for every row.
 _MOST_ITEMS = 12
@@ -39,6 +48,8 @@ class Grammar:
     # Templates: of two conditions, and of a collection.
     either: str
     first_of: str
+    # Where code has to compile: the form of a text that suits the node which it replaces, or None if none does.
+    typed: Callable[[Node, str], str | None] = lambda node, text: text
 
 
 def shortcuts(root: Node, grammar: Grammar, lines: set[int], known: Collection[str]) -> list[Shortcut]:
@@ -54,15 +65,20 @@ def shortcuts(root: Node, grammar: Grammar, lines: set[int], known: Collection[s
             elif node.type in grammar.branches:
                 found += reader.of_branch(node)
             elif items := grammar.looped(node):
-                cut = replacing(items, grammar.first_of.format(text_of(items)))
+                cut = reader.put([items], grammar.first_of.format(text_of(items)))
                 says = f"the loop over `{_short(items)}` stops after one item"
-                found.append(Shortcut("loop", grammar.scope_of(node), (cut,), says))
-    return found
+                found.append(Shortcut("loop", grammar.scope_of(node), cut, says))
+    return [each for each in found if each.splices]
 
 
 @dataclass(frozen=True)
 class _Reader:
     grammar: Grammar
+
+    def put(self, nodes: Collection[Node], text: str) -> tuple[Splice, ...]:
+        """The text in place of each node. Nothing, if it would not compile for one of them."""
+        splices = tuple(replacing(node, self.grammar.typed(node, text) or "") for node in nodes)
+        return splices if all(each.text for each in splices) else ()
 
     def of_function(self, function: Node) -> Iterator[Shortcut]:
         grammar, body = self.grammar, field(function, "body")
@@ -85,18 +101,17 @@ class _Reader:
         )
         is_stub = all(_DOES_NOTHING.fullmatch(text_of(each)) for each in self._parts(body))
         if (acts or not results) and not is_stub and body.type.endswith("block"):
-            emptied = (replacing(body, grammar.empty_body),)
+            emptied = self.put([body], grammar.empty_body)
             yield Shortcut("function", scope, emptied, f"`{name}` does nothing", (name,))
         elif results:
             for value in (grammar.true, grammar.false) if is_predicate else (grammar.nothing,):
-                splices = tuple(replacing(each, value) for each in results)
-                yield Shortcut(
-                    "function", scope, splices, f"`{name}` always returns {value.split()[0]}", (name,)
-                )
+                if splices := self.put(results, value):
+                    says = f"`{name}` always returns {splices[0].text.split()[0]}"
+                    yield Shortcut("function", scope, splices, says, (name,))
         for result in results if len(results) > 1 and not is_predicate else ():
-            cases = self._cases(result, function)
-            says = f"`{name}` returns {grammar.nothing.split()[0]} in place of `{_short(result)}`"
-            yield Shortcut("result", scope, (replacing(result, grammar.nothing),), says, cases)
+            if splices := self.put([result], grammar.nothing):
+                says = f"`{name}` returns {splices[0].text.split()[0]} in place of `{_short(result)}`"
+                yield Shortcut("result", scope, splices, says, self._cases(result, function))
 
     def of_branch(self, branch: Node) -> Iterator[Shortcut]:
         grammar = self.grammar
@@ -108,13 +123,13 @@ class _Reader:
             return
         scope, says = grammar.scope_of(branch), f"`{_short(condition)}` is taken to be true"
         names = tuple(re.findall(r"[\w$]+", text_of(condition)))
-        yield Shortcut("condition", scope, (replacing(condition, grammar.true),), says, names)
+        yield Shortcut("condition", scope, self.put([condition], grammar.true), says, names)
         # Forcing the outer of two conditions also loses its `else`, which old tests notice. This loses only it.
         first = next(iter(self._parts(body)), body)
         inner = self._sides(first)[0] if first.type in grammar.branches else None
         if inner and field(branch, "alternative") and field(first, "alternative"):
-            either = replacing(condition, grammar.either.format(text_of(condition), text_of(inner)))
-            yield Shortcut("condition", scope, (either,), f"{says} whenever `{_short(inner)}` is", names)
+            either = self.put([condition], grammar.either.format(text_of(condition), text_of(inner)))
+            yield Shortcut("condition", scope, either, f"{says} whenever `{_short(inner)}` is", names)
 
     def of_collection(self, node: Node, lines: set[int], known: Collection[str]) -> Iterator[Shortcut]:
         labels = {item: _label(item) for item in self._parts(node)}
@@ -127,8 +142,8 @@ class _Reader:
             rest = ", ".join(text_of(item) for item in labels if item == kept or item not in new)
             dropped = [labels[item] for item in new if item != kept]
             says = f"a collection has `{labels[kept]}` but not {', '.join(f'`{each}`' for each in dropped)}"
-            cut = replacing(node, f"{whole[0]}{rest},{whole[-1]}")
-            yield Shortcut("collection", self.grammar.scope_of(node), (cut,), says, (labels[kept], *dropped))
+            cut = self.put([node], f"{whole[0]}{rest},{whole[-1]}")
+            yield Shortcut("collection", self.grammar.scope_of(node), cut, says, (labels[kept], *dropped))
 
     def _parts(self, node: Node) -> list[Node]:
         return [child for child in node.named_children if not self.grammar.is_inert(child)]
@@ -153,7 +168,9 @@ class _Reader:
                 break
             if test := field(above, "condition") or field(above, "value"):
                 return tuple(
-                    _label(node) for node in walk(test, self.grammar.is_inert) if node.type == "string"
+                    _label(node)
+                    for node in walk(test, self.grammar.is_inert)
+                    if node.type in ("string", "string_literal")
                 )
         return ()
 

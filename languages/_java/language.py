@@ -2,7 +2,7 @@
 
 from fixmine._file_kinds.conventions import QUOTED, Paths, Policy, Syntax
 from fixmine.languages._contract.comments import by_patterns
-from fixmine.languages._contract.language import Language
+from fixmine.languages._contract.language import Language, late
 
 _COMMENTS = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _STRINGS = rf'"""(?:[^\\]|\\.)*?"""|{QUOTED}'
@@ -32,6 +32,7 @@ LANGUAGE = Language(
         test_code=_TEST_ANNOTATION,
     ),
     comments=by_patterns((".java",), _COMMENTS, _STRINGS, comment_line=r"//|/\*(?!.*\*/\s*\S)|\*(/?\s*$| )"),
+    outlines={".java": late("fixmine.languages._java.outline.reader:JavaOutline")},
     policy=Policy(
         dependency_patterns={"pom.xml": r"(?s:<dependency>.*?</dependency>|<parent>.*?</parent>)"},
         # The project's classes come before its libraries, and JUnit looks for these files among them all.

@@ -1,0 +1,1 @@
+"""What the gates need to know of Java code, read with tree-sitter."""
