@@ -18,6 +18,7 @@ from fixmine.languages._declared import (
     steps,
     travis,
 )
+from fixmine.languages._declared.commands import Command
 from fixmine.languages._declared.credentials import is_secret, publishable
 from fixmine.languages._declared.files import Files
 from fixmine.languages._declared.jobs import Job, Shell
@@ -46,6 +47,15 @@ def declared(subject: Subject, folder: str, language: str) -> Declared:
         return declared_for(files, language, project.clients(files, language))
     # The tests must not be sent to a server that the config leaves out.
     return declared_for(files, language, {each.kind for each in listed if isinstance(each, Database)})
+
+
+def commands_that_test(subject: Subject, folder: str, language: str) -> list[Command]:
+    """The commands with which CI, and then the project's own scripts, run its tests. The usual one is first."""
+    files = Files(subject, folder)
+    clients = project.clients(files, language)
+    in_ci = ranked((variants for source in _CI for variants in source.jobs(files)), language, clients)
+    scripts = ([job] for job in (conventions.own_test_script(files), *conventions.test_scripts(files)))
+    return [run.test for run in (*in_ci, *ranked(scripts, language, clients)) if run.test]
 
 
 def declared_for(files: Files, language: str, clients: Collection[ServerKind]) -> Declared:

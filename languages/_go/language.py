@@ -2,7 +2,7 @@
 
 from fixmine._file_kinds.conventions import QUOTED, Paths, Policy, Syntax
 from fixmine.languages._contract.comments import by_patterns
-from fixmine.languages._contract.language import Language
+from fixmine.languages._contract.language import Language, late
 
 _COMMENTS = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 # Directives, and the C above `import "C"`, look like comments and are code.
@@ -13,7 +13,9 @@ _STRINGS = rf"`[^`]*`|{QUOTED}"
 
 LANGUAGE = Language(
     name="go",
+    ecosystem=late("fixmine.languages._go.ecosystem:Go"),
     is_compiled=True,
+    project_of=late("fixmine.languages._go.ecosystem:project_of"),
     paths=Paths(
         code=r"[^/]*\.go",
         test_files=r"[^/]*_test\.go",
