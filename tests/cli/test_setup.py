@@ -69,9 +69,10 @@ def test_every_key_can_be_switched_on_and_shows_its_default(cli, repos):
             {"node": "20", "test": "mocha"},
             "npm",
         ),
-        ({"a_test.go": ""}, {}, "another language"),
+        ({"go.mod": "module a\ngo 1.23.1\n", "a_test.go": ""}, {"conda": ("go-nocgo 1.23.*",)}, "Go in ."),
+        ({"a_test.rs": ""}, {}, "`junit`"),
     ],
-    ids=["python", "node", "go"],
+    ids=["python", "node", "go", "rust"],
 )
 def test_what_was_detected_is_written_down_and_can_be_switched_on(cli, files, keys, words):
     Repo(cli.path / "shop").commit("Start", files)

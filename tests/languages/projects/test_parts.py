@@ -33,7 +33,7 @@ def python(folder, *requires):
     return {f"{folder}/pyproject.toml": listed, f"{folder}/a.py": "", f"{folder}/tests/test_a.py": ""}
 
 
-GO = {"cli/go.mod": "module cli", "cli/a.go": "", "cli/a_test.go": ""}
+RUST = {"cli/Cargo.toml": "[package]", "cli/a.rs": "", "cli/a_test.rs": ""}
 WORKSPACE = {"package.json": '{"workspaces": ["ui/*"]}'} | node("ui/a") | node("ui/b")
 UV = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]'} | python("libs/a") | python("libs/b")
 SHOP = python("api") | node("web")
@@ -78,7 +78,7 @@ def names(parts):
         (python("api", "core") | python("core"), "core/a.py api/tests/test_a.py", ["api (python)"]),
         (python("api") | {"api/tests/fixtures/a.test.js": "", "api/static/a.js": ""}, None, ["api (python)"]),
         (python("api") | python("examples/demo"), None, ["api (python)"]),
-        (python("api") | GO, "api/a.py api/tests/test_a.py cli/a_test.go", ["api (python)"]),
+        (python("api") | RUST, "api/a.py api/tests/test_a.py cli/a_test.rs", ["api (python)"]),
         (
             python("api") | {"api/Cargo.toml": "", "api/src/a.rs": "", "api/tests/a.rs": ""},
             None,
@@ -111,7 +111,7 @@ def test_a_change_to_one_project_is_locked_as_it_is():
 @pytest.mark.parametrize(
     ("other", "error"),
     [
-        (GO, r"changes cli \(go\), whose tests cannot be run: .*with the path cli"),
+        (RUST, r"changes cli \(rust\), whose tests cannot be run: .*with the path cli"),
         (
             node("web", "playwright test"),
             r"changes web \(node\), whose tests cannot be run: .*`playwright test`",
@@ -128,16 +128,16 @@ def test_a_part_that_cannot_be_graded_refuses_the_change(other, error):
 
 
 def test_source_with_no_tests_that_can_run_is_named_in_the_evidence():
-    (part,) = parts_of(change(python("api") | GO, "api/a.py api/tests/test_a.py cli/a.go"))
-    assert part.notes == ("The tests of cli (go) cannot be run, and the change edits none of them.",)
+    (part,) = parts_of(change(python("api") | RUST, "api/a.py api/tests/test_a.py cli/a.rs"))
+    assert part.notes == ("The tests of cli (rust) cannot be run, and the change edits none of them.",)
 
 
 def test_a_table_gives_another_language_commands_that_run_in_its_folder():
-    table = {"path": "cli", "test": "go-test", "junit": "out.xml"}
-    api, cli = parts_of(change(python("api") | GO, projects=[table]))
+    table = {"path": "cli", "test": "cargo-test", "junit": "out.xml"}
+    api, cli = parts_of(change(python("api") | RUST, projects=[table]))
     assert names([api, cli]) == ["api (python)", "cli (custom)"]
     assert (cli.subject.overrides.test, cli.subject.overrides.junit) == (
-        "cd ./cli || exit\ngo-test",
+        "cd ./cli || exit\ncargo-test",
         "cli/out.xml",
     )
 
@@ -202,7 +202,7 @@ def test_a_package_is_built_if_its_tests_start_its_program(test, builds):
 
 def test_a_tree_has_a_part_for_each_project_and_runners_keep_to_their_own():
     parts = projects_in(
-        change(WORKSPACE | python("api") | python("api/plugin") | python("examples/demo") | GO)
+        change(WORKSPACE | python("api") | python("api/plugin") | python("examples/demo") | RUST)
     )
     assert [(part.folder, part.others, bool(part.blocker)) for part in parts] == [
         ("api", ("api/plugin",), False),

@@ -173,13 +173,13 @@ def test_check_runs_each_project_s_tests_alone(tmp_path):
         "tests/test_top.py": "def test_top():\n    pass\n",
     }
     inner = {"backend/pyproject.toml": '[project]\nname = "shop"\n[tool.uv]\npackage = false\n'}
-    go = {"cli/go.mod": "module cli\n", "cli/main.go": "package main\n", "cli/main_test.go": "package main\n"}
-    Repo(tmp_path / "shop").commit("Start", BASE | FIX | root | inner | go)
+    rust = {"cli/Cargo.toml": "[package]\n", "cli/main.rs": "\n", "cli/main_test.rs": "\n"}
+    Repo(tmp_path / "shop").commit("Start", BASE | FIX | root | inner | rust)
     rows = [vars(row) for row in fixmine.check(str(tmp_path / "shop"))]
     assert [(row["project"], row["language"], row["tests_passed"], bool(row["blocker"])) for row in rows] == [
         (".", "python", 1, False),
         ("backend", "python", 2, False),
-        ("cli", "go", 0, True),
+        ("cli", "rust", 0, True),
         ("frontend", "node", 2, False),
     ], json.dumps(rows)
     assert 'path = "cli"' in rows[2]["suggested_config"]
