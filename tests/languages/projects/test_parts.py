@@ -134,7 +134,9 @@ def test_source_with_no_tests_that_can_run_is_named_in_the_evidence():
 
 def test_a_table_gives_another_language_commands_that_run_in_its_folder():
     table = {"path": "cli", "test": "cargo-test", "junit": "out.xml"}
-    api, cli = parts_of(change(python("api") | RUST, projects=[table]))
+    api, cli = parts_of(
+        change(python("api") | RUST, "api/a.py api/tests/test_a.py cli/a_test.rs", projects=[table])
+    )
     assert names([api, cli]) == ["api (python)", "cli (custom)"]
     assert (cli.subject.overrides.test, cli.subject.overrides.junit) == (
         "cd ./cli || exit\ncargo-test",
