@@ -16,7 +16,9 @@ _BUILT = (
 
 LANGUAGE = Language(
     name="java",
+    ecosystem=late("fixmine.languages._java.ecosystem:Java"),
     is_compiled=True,
+    project_of=late("fixmine.languages._java.ecosystem:project_of"),
     paths=Paths(
         code=r"[^/]*\.java",
         test_files=rf"(src/(test|[a-z]+Test)|^tests?)/(.*/)?{_TEST_NAME}",

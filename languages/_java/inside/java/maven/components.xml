@@ -1,0 +1,24 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
+      <role-hint>fixmine</role-hint>
+      <implementation>fixmine.Participant</implementation>
+      <requirements>
+        <requirement>
+          <role>org.eclipse.aether.RepositorySystem</role>
+          <field-name>repositories</field-name>
+        </requirement>
+        <requirement>
+          <role>org.apache.maven.plugin.internal.PluginDependenciesResolver</role>
+          <field-name>plugins</field-name>
+        </requirement>
+      </requirements>
+    </component>
+    <component>
+      <role>org.apache.maven.eventspy.EventSpy</role>
+      <role-hint>fixmine</role-hint>
+      <implementation>fixmine.Recorder</implementation>
+    </component>
+  </components>
+</component-set>

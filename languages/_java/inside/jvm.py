@@ -1,0 +1,34 @@
+"""Options that make a JVM start quickly and keep within the run's memory."""
+
+import os
+import re
+import resource
+import tempfile
+from collections.abc import Sequence
+
+from .settings import Settings
+
+# The classes of the JDK that javac uses, ready to map into memory.
+ARCHIVE = "classes.jsa"
+
+
+def quick_start(settings: Settings, own: Sequence[str] = (), archive: str = "") -> list[str]:
+    """Put these before the project's `own` options, which then win."""
+    options = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+    if not any(re.fullmatch(r"-XX:\+Use\w+GC", each) for each in own):
+        options.append("-XX:+UseSerialGC")
+    # The JVM would size its heap by the machine. The grader sets this limit to about twice the run's memory.
+    if (limit := resource.getrlimit(resource.RLIMIT_DATA)[0]) > 0:
+        options.append(f"-XX:MaxRAM={limit}")
+    if os.path.exists(archive := archive or f"{settings.runner}/{ARCHIVE}"):
+        options += [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto", "-Xlog:cds*=off"]
+    return options
+
+
+def class_path_options(paths: Sequence[str]) -> list[str]:
+    """Linux limits the length of one argument. From Java 9 on, a longer one can be in a file."""
+    if len(joined := os.pathsep.join(paths)) < 100_000:
+        return ["-cp", joined]
+    with tempfile.NamedTemporaryFile("w", prefix=".", dir="/tmp", delete=False) as file:
+        file.write(f'-cp "{joined}"')
+    return [f"@{file.name}"]

@@ -1,0 +1,1 @@
+"""Have Maven build the project, and learn its plan from that."""

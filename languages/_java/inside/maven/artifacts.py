@@ -1,0 +1,38 @@
+"""Maven's coordinates, and the parts of JUnit that Surefire adds to a project's own."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+_PLATFORM, _JUPITER = "org.junit.platform:junit-platform", "org.junit.jupiter:junit-jupiter"
+_VINTAGE = "org.junit.vintage:junit-vintage-engine"
+
+
+def path_of(coordinates: str) -> str:
+    """Where a repository keeps `group:artifact:extension[:classifier]:version`, with a snapshot's build unnamed."""
+    group, artifact, extension, *classifier, version = coordinates.split(":")
+    version = re.sub(r"-\d{8}\.\d{6}-\d+$", "-SNAPSHOT", version)
+    return f"{group.replace('.', '/')}/{artifact}/{version}/{'-'.join([artifact, version, *classifier])}.{extension}"
+
+
+def is_well_formed(coordinates: str) -> bool:
+    """Whether it is safe to make a path of."""
+    return bool(re.fullmatch(r"\w[\w.+~-]*(:\w[\w.+~-]*){3,4}", coordinates))
+
+
+def missing_junit(versions: Mapping[str, str], surefire: str, its_dependencies: Sequence[str]) -> list[str]:
+    """The jars that the tests need to run on the JUnit Platform, if they do. `versions` is by `group:artifact`."""
+    if not (platform := versions.get(f"{_PLATFORM}-commons")):
+        return []
+    # Up to 5, the platform's versions began with 1.
+    jupiter = versions.get(f"{_JUPITER}-api") or re.sub(r"^1\.", "5.", platform)
+    wanted = {f"{_PLATFORM}-launcher": platform, f"{_PLATFORM}-engine": platform}
+    if f"{_JUPITER}-api" in versions:
+        wanted[f"{_JUPITER}-engine"] = jupiter
+    adds_vintage = "junit-vintage-engine" in its_dependencies or numbers(surefire) >= (3, 6)
+    if adds_vintage and numbers(versions.get("junit:junit", "")) >= (4, 12):
+        wanted[_VINTAGE] = jupiter
+    return [f"{name}:jar:{version}" for name, version in wanted.items() if name not in versions]
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
