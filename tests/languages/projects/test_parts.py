@@ -117,8 +117,8 @@ def test_a_change_to_one_project_is_locked_as_it_is():
             r"changes web \(node\), whose tests cannot be run: .*`playwright test`",
         ),
         (
-            {"jvm/pom.xml": "", "jvm/src/main/java/A.java": "", "jvm/src/test/java/ATest.java": ""},
-            r"changes jvm \(java\)",
+            {"jvm/build.sbt": "", "jvm/src/main/scala/A.scala": "", "jvm/src/test/scala/ATest.scala": ""},
+            r"changes jvm \(scala\)",
         ),
     ],
 )
