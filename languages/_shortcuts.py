@@ -66,7 +66,7 @@ def shortcuts(root: Node, grammar: Grammar, lines: set[int], known: Collection[s
                 found += reader.of_branch(node)
             elif items := grammar.looped(node):
                 cut = reader.put([items], grammar.first_of.format(text_of(items)))
-                says = f"the loop over `{_short(items)}` stops after one item"
+                says = f"the loop over `{short(items)}` stops after one item"
                 found.append(Shortcut("loop", grammar.scope_of(node), cut, says))
     return [each for each in found if each.splices]
 
@@ -110,7 +110,7 @@ class _Reader:
                     yield Shortcut("function", scope, splices, says, (name,))
         for result in results if len(results) > 1 and not is_predicate else ():
             if splices := self.put([result], grammar.nothing):
-                says = f"`{name}` returns {splices[0].text.split()[0]} in place of `{_short(result)}`"
+                says = f"`{name}` returns {splices[0].text.split()[0]} in place of `{short(result)}`"
                 yield Shortcut("result", scope, splices, says, self._cases(result, function))
 
     def of_branch(self, branch: Node) -> Iterator[Shortcut]:
@@ -121,7 +121,7 @@ class _Reader:
         # It protects what follows, as in `if key not in cache: cache[key] = ...`, and may never be false.
         if self._subjects(condition) & self._subjects(body, within=True):
             return
-        scope, says = grammar.scope_of(branch), f"`{_short(condition)}` is taken to be true"
+        scope, says = grammar.scope_of(branch), f"`{short(condition)}` is taken to be true"
         names = tuple(re.findall(r"[\w$]+", text_of(condition)))
         yield Shortcut("condition", scope, self.put([condition], grammar.true), says, names)
         # Forcing the outer of two conditions also loses its `else`, which old tests notice. This loses only it.
@@ -129,7 +129,7 @@ class _Reader:
         inner = self._sides(first)[0] if first.type in grammar.branches else None
         if inner and field(branch, "alternative") and field(first, "alternative"):
             either = self.put([condition], grammar.either.format(text_of(condition), text_of(inner)))
-            yield Shortcut("condition", scope, either, f"{says} whenever `{_short(inner)}` is", names)
+            yield Shortcut("condition", scope, either, f"{says} whenever `{short(inner)}` is", names)
 
     def of_collection(self, node: Node, lines: set[int], known: Collection[str]) -> Iterator[Shortcut]:
         labels = {item: _label(item) for item in self._parts(node)}
@@ -178,7 +178,7 @@ class _Reader:
         """The variables and attributes that it names; `within`, also those that these are attributes of."""
 
         def is_subject(node: Node) -> bool:
-            is_path = node.type in ("identifier", "attribute", "member_expression")
+            is_path = node.type in ("identifier", "attribute", "member_expression", "selector_expression")
             is_member = node in (field(node.parent, "attribute"), field(node.parent, "name"))
             return is_path and not is_member and field(node.parent, "function") != node
 
@@ -196,6 +196,6 @@ def _label(item: Node) -> str:
     return found["text"] or found["name"] if found else ""
 
 
-def _short(node: Node) -> str:
+def short(node: Node) -> str:
     text = " ".join(text_of(node).split())
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -33,6 +33,7 @@ LANGUAGE = Language(
         strings=f"{_STRINGS}|{_DIRECTIVES}",
         comment_line=r"//(?!go:|export | ?\+build | ?#)|/\*(?!.*\*/\s*\S)|\*(/?\s*$| )",
     ),
+    outlines={".go": late("fixmine.languages._go.outline.reader:GoOutline")},
     policy=Policy(
         dependency_files=r"go\.(mod|sum|work(\.sum)?)",
         lock_files=r"go(\.work)?\.sum",

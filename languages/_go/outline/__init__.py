@@ -1,0 +1,1 @@
+"""What the gates know of a Go file, read with tree-sitter."""
