@@ -83,7 +83,11 @@ def _library(lock: Lock, installer: Installer) -> Path:
 
     def make(folder: Path) -> None:
         write_files(folder, {"support/telemetry/mode": "off"})
-        (folder / "cache").mkdir()
+        if lock.details["cgo"] and not build_flags and "CGO_ENABLED" not in lock.variables:
+            # Most of the library is the same with cgo and without.
+            other = _library(replace(plain, details={**plain.details, "cgo": False}), installer)
+            shutil.copytree(other / "cache", folder / "cache", copy_function=_link_or_copy)
+        (folder / "cache").mkdir(exist_ok=True)
         given = (
             Mount(folder / "support", SUPPORT, "write"),
             Mount(folder / "cache", variables(plain)["GOCACHE"], "write"),

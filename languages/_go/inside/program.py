@@ -2,19 +2,17 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
 from .plan import Plan
-
-_TICK, _MOST_QUIET_TICKS = 0.1, 50
 
 
 @dataclass(frozen=True)
@@ -29,13 +27,18 @@ class Program:
         with subprocess.Popen([self.plan.test2json, "-t"], stdin=pipe, stdout=pipe) as converter:
             assert converter.stdin and converter.stdout
             process = self._start(["-test.v=test2json", *flags], converter.stdin)
-            converter.stdin.close()
+            mark = f"{os.urandom(8).hex()}\n"
+            closer = threading.Thread(target=_mark_end, args=(process, converter.stdin, mark), daemon=True)
+            closer.start()
             try:
-                yield from _read(converter.stdout.fileno(), process)
+                yield from takewhile(
+                    lambda event: event.get("Output") != mark, map(json.loads, converter.stdout)
+                )
                 yield {"Action": "exit", "Status": process.wait()}
             finally:
                 _end(process)
                 converter.kill()
+                closer.join()
 
     def run(self, flags: Sequence[str], seconds: float) -> None:
         """Run it only for the files that it writes."""
@@ -64,16 +67,12 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def _read(pipe: int, process: "subprocess.Popen[bytes]") -> Iterator[dict[str, Any]]:
-    """What a test has started and left running holds the converter's input open, so that is ended too."""
-    rest, quiet = b"", 0
-    while quiet < _MOST_QUIET_TICKS:
-        if not select.select([pipe], [], [], _TICK)[0]:
-            if process.poll() is not None:
-                _end(process)
-                quiet += 1
-        elif data := os.read(pipe, 1 << 16):
-            *lines, rest = (rest + data).split(b"\n")
-            yield from map(json.loads, lines)
-        else:
-            return
+def _mark_end(process: "subprocess.Popen[bytes]", pipe: IO[bytes], mark: str) -> None:
+    """test2json gives up its last result only at a closing line, which a program that crashes does not print.
+
+    The mark then ends the reading, as something that a test has left running may hold the pipe open.
+    """
+    process.wait()
+    _end(process)
+    with suppress(OSError):
+        os.write(pipe.fileno(), f"\x16FAIL\n{mark}".encode())

@@ -33,6 +33,8 @@ class Results:
         self.reported: dict[str, float] = {}
         self._uncollected = [name for name in chosen.tops if chosen.ids(name)]
         self._partial = {each for name in chosen.skipped for each in ancestors(name)}
+        # The tests above one that crashed. They have failed, but their other subtests have yet to run.
+        self._doomed: dict[str, str] = {}
         self._announced: str | None = None
         self._collect()
         self.begin([])
@@ -90,11 +92,15 @@ class Results:
             if not is_serial and not set(self._running) <= {name, *ancestors(name)}:
                 return None
             self._failures = dict.fromkeys([name, *filter(self._running.__contains__, ancestors(name))], 0.0)
-        failed = list(self._failures)
-        self.has_failed |= any(map(self._chosen.ids, failed))
+        self.has_failed |= any(map(self._chosen.ids, self._failures))
+        above = {each for name in self._failures for each in ancestors(name)} & self._failures.keys()
+        self._doomed = dict.fromkeys(above, said) | self._doomed
+        self.finished |= above
+        culprits = [name for name in self._failures if name not in above]
+        self._failures = {name: self._failures[name] for name in culprits}
         print(said[:_MESSAGE_CHARACTERS], flush=True)
         self.report_failures(said)
-        return [name for name in failed if not any(name in ancestors(other) for other in failed)]
+        return culprits
 
     def report_failures(self, crash: str = "") -> None:
         failures, self._failures = self._failures, {}
@@ -108,6 +114,8 @@ class Results:
 
     def close(self) -> None:
         """The planted test comes last, since each `collected` has to name it again."""
+        for doomed in list(self._doomed):
+            self._report(doomed, "failed", 0)
         if name := self._announced:
             self._report(name, "error", 0, self.why_none_ran())
         self._collect()
@@ -140,6 +148,8 @@ class Results:
     def _report(self, name: str, status: str, seconds: float, crash: str = "") -> None:
         self.finished.add(name)
         output, size = self._output.pop(name, ""), self._sizes.pop(name, 0)
+        if name in self._doomed:
+            status, crash = "failed", self._doomed.pop(name)
         if name == self._planted:
             self.planted_status = "passed" if self.planted_status == "passed" else status
         if name in self._earlier or not (ids := self._chosen.ids(name)):

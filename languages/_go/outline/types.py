@@ -23,8 +23,12 @@ TESTS = frozenset({"==", "!=", "<", "<=", ">", ">=", "&&", "||", "!"})
 _NUMBER = re.compile(r"u?int(8|16|32|64|ptr)?|float(32|64)|complex(64|128)|byte|rune|time\.Duration")
 _NILABLE = re.compile(r"(\*|\[\]|<-|(map|chan|func|interface)\b).*|error|any", re.S)
 _LITERALS = dict.fromkeys(STRINGS, "string") | {
-    "int_literal": "int", "iota": "int", "float_literal": "float64", "rune_literal": "rune",
-    "true": "bool", "false": "bool",
+    "int_literal": "int",
+    "iota": "int",
+    "float_literal": "float64",
+    "rune_literal": "rune",
+    "true": "bool",
+    "false": "bool",
 }
 _RESULTS = {
     **dict.fromkeys(("len", "cap", "copy", "strings.Index", "strings.LastIndex", "strings.Count"), "int"),
