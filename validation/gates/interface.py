@@ -49,6 +49,9 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
     used = change.test_words
     for file, found in change.new_definitions:
         # A private name counts as public if the statement mentions it.
+        if found.name in CONSTRUCTORS and is_compiled(file.path):
+            yield from [_described(file, found)] if found.reachable and _is_made(found, change) else []
+            continue
         if found.name not in used or (found.private and not mentions(task.problem_statement, found.name)):
             continue
         if not found.reachable or (found.kind, found.name) == ("export", "default"):
@@ -60,7 +63,7 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
                 yield f"`{found.name}`, importable from `{file.path}`"
         elif found.name not in CONSTRUCTORS:
             yield _described(file, found)
-        if found.kind == "class" and file.new:
+        if found.kind == "class" and file.new and not is_compiled(file.path):
             members = (file.new.definitions.get(f"{found.qualified}.{name}") for name in CONSTRUCTORS)
             yield from (_described(file, constructor) for constructor in members if constructor)
     for file in change.sources:
@@ -77,6 +80,13 @@ def _definitions(task: Task, change: ParsedFix) -> Iterator[str]:
             and _is_imported(moved.new_path, change)
         ):
             yield f"the module `{moved.new_path}`, which was `{moved.old_path}`"
+
+
+def _is_made(constructor: Definition, change: ParsedFix) -> bool:
+    """Whether the tests call a constructor of its class, and do not just name the class."""
+    name = re.escape(constructor.called_as)
+    added = (line for file in change.tests for edit in file.diff.edits for line in edit.added)
+    return any(re.search(rf"\b(new|extends) (\w+\.)*{name}\b|\b{name}::new", line) for line in added)
 
 
 def _reshaped(change: ParsedFix) -> Iterator[str]:

@@ -28,14 +28,14 @@ def main(settings: str) -> None:
 class Build:
     """`written` has the files in the checkout that it has changed."""
 
-    def __init__(self, settings: Settings, checkout: str) -> None:
-        self._settings, self._checkout = settings, checkout
+    def __init__(self, settings: Settings, checkout: str, observes: bool = False) -> None:
+        self._settings, self._checkout, self._observes = settings, checkout, observes
         self.state_file = f"{settings.state_folder(checkout)}/state.json"
         self.written: set[str] = set()
 
     def up_to_date(self, shared: str | None = None) -> State:
         """`shared` is a folder in which builds are kept for later runs."""
-        with Javac(self._settings, self._checkout) as javac:
+        with Javac(self._settings, self._checkout, self._observes) as javac:
             if not (data := files.read(self.state_file)):
                 return self._kept(self._whole(javac, None))
             base = State.from_bytes(data)

@@ -78,9 +78,11 @@ def _without_modules(options: Sequence[str]) -> tuple[list[str], list[str]]:
 class Javac(ExitStack):
     """Starts nothing until it is first asked to compile."""
 
-    def __init__(self, settings: Settings, checkout: str) -> None:
+    def __init__(self, settings: Settings, checkout: str, observes: bool = False) -> None:
         super().__init__()
         self._settings, self._checkout = settings, checkout
+        # Instrumented tests call the probe.
+        self._probe = [f"{settings.runner}/runner.jar"] if observes else []
         self._servers: dict[tuple[str, ...], tuple[IO[bytes], IO[bytes]]] = {}
 
     def compile(self, step: Compilation, sources: Collection[str], *, finds_sources: bool = False) -> Result:
@@ -90,7 +92,7 @@ class Javac(ExitStack):
             "-d",
             step.output,
             "-classpath",
-            os.pathsep.join([step.output, *step.class_path]),
+            os.pathsep.join([step.output, *step.class_path, *(self._probe if step.is_test else ())]),
         ]
         options += ["-s", step.generated] if step.generated else []
         if finds_sources:

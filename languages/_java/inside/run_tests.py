@@ -49,7 +49,7 @@ class Run:
         self._files = None if named is None else {file: at for at, file in enumerate(dict.fromkeys(named))}
 
     def run(self) -> None:
-        build = Build(self._settings, self._checkout)
+        build = Build(self._settings, self._checkout, self._selection["observes"])
         state = build.up_to_date(self._selection["bytecode"])
         # Copies of the tests' resources count as their files too.
         written = filter(os.path.exists, build.written)
@@ -146,6 +146,7 @@ class Run:
         flags = {
             "platform": junit.is_on_platform(suite.class_path),
             "isListed": selection["tests"] is not None,
+            "observes": selection["observes"],
             "onlyCollects": bool(selection["days_ahead"]),
         }
         return {

@@ -96,9 +96,7 @@ def _of_member(node: Node, owner: Definition, declaration: Node) -> Iterator[_Fo
             found = replace(found, private=True, reachable=False)
         marks = [each for each in modifiers_of(node) if each == "static" or each in _WIDTH]
         shape = " ".join([*marks, returns, f"({','.join(types)})", _code([child_of(node, "throws")])])
-        # A caller knows a parameter by its place and its type.
-        places = tuple(f"{place}:{kind}" for place, kind in enumerate(types))
-        yield replace(found, parameters=places, returns=returns), shape.strip()
+        yield replace(found, parameters=tuple(parameters_of(node)), returns=returns), shape.strip()
 
 
 def _of_record(node: Node) -> Iterator[tuple[Node, str]]:
@@ -115,7 +113,7 @@ def _definition(
 ) -> Definition:
     access = next((each for each in modifiers_of(node) if each in _WIDTH), "public" if is_open else "")
     is_private = _WIDTH[access] < 2 or bool(owner and owner.private)
-    doc = _doc(node)
+    doc = doc_of(node)
     return Definition(
         qualified=f"{owner.qualified}.{name}" if owner else name,
         kind=kind,
@@ -162,7 +160,7 @@ def _code(parts: Iterable[Node | None]) -> str:
     return text.strip()
 
 
-def _doc(node: Node) -> str:
+def doc_of(node: Node) -> str:
     """Its Javadoc up to the first tag, as Markdown."""
     comment = text_of(node.prev_named_sibling)
     if not comment.startswith("/**"):

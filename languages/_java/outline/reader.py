@@ -33,6 +33,7 @@ from fixmine.languages._java.outline.nodes import (
     role_of,
     scope_of,
 )
+from fixmine.languages._java.outline.test_code.reader import JavaTestCode
 from fixmine.languages._java.outline.types import type_of
 
 
@@ -77,6 +78,10 @@ class JavaOutline(Outline):
     @property
     def holds_tests(self) -> bool:
         return bool(self._tests)
+
+    @cached_property
+    def test_code(self) -> JavaTestCode:
+        return JavaTestCode(self._text, self._root, self._tests)
 
     def another_exception(self, name: str) -> str:
         return "Error" if name.rpartition(".")[2] in ("Exception", "RuntimeException") else "RuntimeException"

@@ -1,5 +1,6 @@
 """Work out what one file shows of its variables and of the types of its expressions."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -68,17 +69,22 @@ def variable(use: Node) -> Variable | None:
     is_member = use.type == "field_access" and text_of(field(use, "object")) == "this"
     name = text_of(field(use, "field") if is_member else use)
     for around in ancestors(use) if is_member or use.type == "identifier" else ():
-        if around.type in CLASSES:
-            places = [around, *(each for each in members_of(around) if each.type in FIELDS)]
-        else:
-            beside = [*parts_of(around), *parts_of(field(around, "resources"))]
-            earlier = (each for each in beside if each.start_byte < use.start_byte)
-            kinds = ("local_variable_declaration", "resource", *FIELDS)
-            places = [] if is_member else [around, *(each for each in earlier if each.type in kinds)]
-        for place in places:
-            if found := dict(declared_by(place)).get(name):
-                return found
+        found = _variables_of(around).get(name)
+        if found and (found.declaration.type in FIELDS or around.type in CLASSES):
+            return found
+        if found and not is_member and found.declaration.start_byte < use.start_byte:
+            return found
     return None
+
+
+@functools.lru_cache(maxsize=256)
+def _variables_of(node: Node) -> dict[str, Variable]:
+    """Those that are declared in its head, or directly inside it."""
+    parts = (
+        members_of(node) if node.type in CLASSES else [*parts_of(node), *parts_of(field(node, "resources"))]
+    )
+    places = (each for each in parts if each.type in ("local_variable_declaration", "resource", *FIELDS))
+    return {name: found for place in (node, *places) for name, found in declared_by(place)}
 
 
 def type_of(expression: Node | None) -> str:

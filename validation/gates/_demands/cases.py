@@ -13,6 +13,7 @@ from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Lines, Observation, Run, listed
 from fixmine.languages._contract.assertions import Assertion, Example
 from fixmine.languages._file_versions import patch_with
+from fixmine.languages._registry import is_compiled
 from fixmine.validation.gates._demands.graded_files import TestFile, home_of
 from fixmine.validation.gates._mutation.coverage import wanted_lines
 from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
@@ -275,6 +276,8 @@ def _outcomes(
         error = before.messages.get(test) or before.load_errors.get(file.path, "")
         own = TestId(test).function
         ending = "does not finish" if before.stopped.get(test) == "timeout" else _raises(error)
+        # The compiler's message is about some line of the file, and seldom about this case.
+        ending = "does not compile" if is_compiled(file.path) and file.path in before.load_errors else ending
         outcomes[unreached[0] if unreached else places[-1]] = "" if own and own in ending else ending
     return outcomes
 

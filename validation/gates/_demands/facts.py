@@ -20,7 +20,7 @@ _DECLARES = re.compile(r"@|__all__ |(?:export )?(?:async )?(?:def|function) ")
 # How the base fails for want of a new name or module.
 LACKS = re.compile(
     r"ImportError|ModuleNotFoundError|Cannot find module|has no attribute|does not provide"
-    r"|is not (?:a function|a constructor|defined)"
+    r"|is not (?:a function|a constructor|defined)|^does not compile$"
 )
 _FRAGMENTS = ("contains", "matches", "starts with", "ends with")
 

@@ -43,7 +43,7 @@ def expectation(case: Case) -> str:
     if assertion.kind == "runs":
         return (
             "passes"
-            if re.search(r"(?i)assert|expect|should|check|valid|raises|warns", case.subject)
+            if re.search(r"(?i)assert|expect|should|check|valid|verif|raises|warns", case.subject)
             else "no error"
         )
     is_boolean = (case.seen.value or "").lower() in ("true", "false")

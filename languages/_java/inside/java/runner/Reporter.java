@@ -31,6 +31,9 @@ final class Reporter {
     names = new Names(job);
     onlyCollects = job.has("onlyCollects");
     planted = job.one("planted");
+    if (job.has("observes")) {
+      Probe.reportTo(this);
+    }
   }
 
   synchronized void collected(Collection<String> tests) {
@@ -91,6 +94,17 @@ final class Reporter {
 
   void loadError(String className, Throwable error) {
     events.send("event", "load-error", "file", names.fileOf(className), "message", gist(error));
+  }
+
+  synchronized String openTest() {
+    return open;
+  }
+
+  /** The probe's event, if a test is running. */
+  synchronized void observed(Object... event) {
+    if (open != null) {
+      events.send(event);
+    }
   }
 
   void finished() {

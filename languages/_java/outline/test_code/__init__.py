@@ -1,0 +1,1 @@
+"""Read a Java file as tests: its assertions, a copy that reports them, and examples."""
