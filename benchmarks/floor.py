@@ -1,13 +1,15 @@
-"""The least that checking a task can cost: plain serial pytest on its listed tests, in a ready environment."""
+"""The least that checking a task can cost: its language's plain test command, in a ready environment."""
 
 import json
+import posixpath
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from benchmarks.costs import Cost
 from fixmine._text.testid import files_of
 from fixmine.cache import Cache
 from fixmine.environments.installer import Installer
+from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes._base import REPO, TASK, TOOLS, Command, Mount
 from fixmine.errors import FixmineError
 from fixmine.grading._grader import bounds_of
@@ -16,27 +18,35 @@ from fixmine.records import Task
 
 # The clock is inside the runtime, so that starting it and applying patches cost the floor nothing.
 _TIMED = """
-import json, os, subprocess, sys, time
+import json, os, re, subprocess, sys, time
 costs = []
 for patch, command, directory in json.load(sys.stdin):
     if patch:
         subprocess.run(["git", "apply"], input=patch.encode(errors="surrogateescape"), check=True)
     started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=directory, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=directory, stdout=subprocess.PIPE)
+    output = process.stdout.read().decode(errors="replace")
     _, status, usage = os.wait4(process.pid, 0)
-    costs.append((time.perf_counter() - started, usage.ru_utime + usage.ru_stime, os.WEXITSTATUS(status)))
+    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    # 1 says that some test failed, as one that is in a listed file and in no list may.
+    ran = os.WEXITSTATUS(status) in (0, 1) and not re.search(r"\\[(build|setup) failed\\]|BUILD FAILURE", output)
+    costs.append((wall, cpu, ran, output[-300:]))
 print(json.dumps(costs))
 """
 
 
 def plain_runs(task: Task, installer: Installer, cache: Cache, again: int = 0) -> list[Cost]:
-    """Once before the fix and once after it; then `again` more times, with every module compiled already."""
+    """Once before the fix and once after it; then `again` more times, with every module compiled already.
+
+    Nothing, if the task's environment has no one plain command.
+    """
     lock, snapshot = cache.need_blob(task.environment_id), cache.need_blob(task.snapshot_id)
     with Workspace(task, lock, snapshot, installer) as workspace:
-        if workspace.lock.ecosystem != "python":
-            raise FixmineError(f"the floor is plain pytest, and {task.instance_id} is in {task.language}")
+        if workspace.lock.ecosystem not in _COMMANDS:
+            return []
         workspace.install(bounds_of(task))
-        command, directory = _pytest(task, workspace.lock.test_args), f"{REPO}/{workspace.lock.directory}"
+        command = _COMMANDS[workspace.lock.ecosystem](task, workspace.lock)
+        directory = f"{REPO}/{workspace.lock.directory}"
         steps = [(patch, command, directory) for patch in (task.test_patch, task.patch, *[""] * again)]
         finished = installer.runtime.run(
             Command(
@@ -50,17 +60,33 @@ def plain_runs(task: Task, installer: Installer, cache: Cache, again: int = 0) -
             )
         )
     costs = json.loads(finished.stdout) if finished.status == 0 else []
-    # 1 says that some test failed, as one that is in a listed file and in no list may.
-    if not costs or costs[1][2] not in (0, 1):
-        raise FixmineError(
-            f"`{shlex.join(command)}` does not run for {task.instance_id}: {finished.stderr[-300:]}"
-        )
-    return [Cost(wall, cpu) for wall, cpu, _ in costs]
+    if not (costs and costs[1][2]):
+        said = f"{costs[1][3] if costs else ''}{finished.stderr[-300:]}"
+        raise FixmineError(f"`{shlex.join(command)}` does not run for {task.instance_id}: {said}")
+    return [Cost(wall, cpu) for wall, cpu, *_ in costs]
 
 
-def _pytest(task: Task, arguments: Sequence[str]) -> list[str]:
+def _pytest(task: Task, lock: Lock) -> list[str]:
     """By file: thousands of ids on its command line would slow pytest, and flatter us."""
     files = files_of(task.listed_tests)
     dropped = [f"--deselect={each.test}" for each in task.dropped_tests]
-    options = ["-q", "--continue-on-collection-errors", *arguments, *dropped]
+    options = ["-q", "--continue-on-collection-errors", *lock.test_args, *dropped]
     return ["python", "-m", "pytest", *options, *(f"{REPO}/{file}" for file in files)]
+
+
+def _go_test(task: Task, lock: Lock) -> list[str]:
+    packages = sorted({posixpath.dirname(f"{REPO}/{file}") for file in files_of(task.listed_tests)})
+    return ["go", "test", "-count=1", *lock.test_args, *packages]
+
+
+def _mvn_test(task: Task, lock: Lock) -> list[str]:
+    classes = sorted({posixpath.basename(file).removesuffix(".java") for file in files_of(task.listed_tests)})
+    only = [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"]
+    return ["mvn", "-B", "test", "-Dmaven.test.failure.ignore", *only, *lock.test_args]
+
+
+_COMMANDS: dict[str, Callable[[Task, Lock], list[str]]] = {
+    "python": _pytest,
+    "go": _go_test,
+    "java": _mvn_test,
+}

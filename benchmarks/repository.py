@@ -18,6 +18,7 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.config import load_settings
 from fixmine.corpus.store import Store
 from fixmine.errors import FixmineError
+from fixmine.languages._registry import language_named
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import SPLITS, RepoResult, Task
 
@@ -60,12 +61,13 @@ def measure_build(subject: Subject) -> Iterator[Line]:
     # A change that got no list of tests adds nothing to the floor, whatever it cost us.
     rows = [published.get(task.instance_id, task) for task in derived]
     installer = build.stage_runner.installer
-    graded = [task for task in published.values() if task.language == "python"][: subject.graded]
+    timed = list(published.values())[: subject.graded]
     plain = {
-        task.instance_id: plain_runs(task, installer, build.cache, _TIMES if task in graded else 0)
+        task.instance_id: costs
         for task in rows
-        if task.language == "python"
+        if (costs := plain_runs(task, installer, build.cache, _TIMES if task in timed else 0))
     }
+    graded = [task for task in timed if task.instance_id in plain]
     floor = sum((cost for costs in plain.values() for cost in costs[:2]), Cost())
     listed = statistics.mean(len(task.FAIL_TO_PASS + task.PASS_TO_PASS) for task in rows)
     tried = sum(task.wrong_patches_tried for task in published.values())
@@ -77,8 +79,11 @@ def measure_build(subject: Subject) -> Iterator[Line]:
         ", ".join(f"{stage} {seconds / spent:.0%}" for stage, seconds in built["seconds"].items()),
     )
     if len(plain) < len(rows):
-        notes += (f"{len(rows) - len(plain)} of the changes are not Python's, and add nothing to the floor",)
-    yield Line(f"cold build, {subject.jobs} jobs", cold, floor, "the floor", 3, notes)
+        notes += (
+            f"{len(rows) - len(plain)} of the changes have no plain command, and add nothing to the floor",
+        )
+    target = 4 if any(language_named(task.language).is_compiled for task in rows) else 3
+    yield Line(f"cold build, {subject.jobs} jobs", cold, floor, "the floor", target, notes)
 
     refresh, stdout = fixmine(*command)
     runs = f"{json.loads(stdout)['test_runs']} test runs"

@@ -139,7 +139,7 @@ def _parameters(change: ParsedFix) -> Iterator[str]:
         (file, now, added, now.called_as)
         for file, old, new in change.parsed
         for name, now in new.definitions.items()
-        if (was := old.definitions.get(name)) and not now.private
+        if (was := old.definitions.get(name)) and not now.private and not is_compiled(file.path)
         if (added := set(now.parameters) - set(was.parameters))
     ]
     direct = {name for _, _, added, called in grown if called in change.test_words for name in added}
