@@ -62,8 +62,8 @@ class Locker:
         self._notes: list[str] = []
 
     def lock(self) -> Locked:
-        said, cache = self._subject.overrides, self._installer.cache
         self._check_own_releases()
+        said, cache = self._subject.overrides, self._installer.cache
         asked = toolchain.wanted(self._modules, self._constraints)
         lock, absent = self._pinned(self._unpinned(toolchain.solve(asked, said.conda, cache)))
         with _unpacked(self._subject.tree) as checkout:

@@ -99,7 +99,7 @@ class SharedBuilds(ExitStack):
             with suppress(OSError):
                 newest = sorted(self._folder.glob(f"{kind}-*"), key=os.path.getmtime, reverse=True)
                 for number, build in enumerate(newest):
-                    room -= sum(path.stat().st_size for path in build.rglob("*"))
+                    room -= sum(path.stat().st_size for path in build.rglob("*") if path.is_file())
                     if room < 0 and number:
                         self._remove(build)
 

@@ -8,6 +8,7 @@ _HIDDEN = re.compile(r"""//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\
 _TOKEN = re.compile(r"[{(\[\])}\n;]|\bfunc\b")
 _NAME = re.compile(r"func\s+(\w+)\s*\(")
 _IMPORTS = re.compile(r"\bimport\b\s*(\([^)]*\)|[^\n;]*)")
+_STRING = re.compile(r'" *"')
 _OUTPUT = re.compile(r"(?i)(?://|/\*)\s*(unordered )?output:")
 
 
@@ -41,8 +42,9 @@ class Source:
 
     @property
     def imports(self) -> set[str]:
-        written = (self.text[found.start() : found.end()] for found in _IMPORTS.finditer(self.code))
-        return {path for each in written for path in re.findall(r'["`]([^"`\s]+)["`]', each)}
+        places = (found.span() for found in _IMPORTS.finditer(self.code))
+        strings = (found for start, end in places for found in _STRING.finditer(self.code, start, end))
+        return {self.text[found.start() + 1 : found.end() - 1] for found in strings}
 
     @property
     def lines_in_functions(self) -> set[int]:

@@ -376,12 +376,13 @@ def test_a_patch_gets_the_dependency_that_the_fix_adds_and_may_keep_the_one_that
 
 
 def test_a_workspace_with_a_local_replacement_cgo_and_the_tags_of_ci(tmp_path):
-    rate = 'package tax\n\n// static int rate(void) { return %d; }\nimport "C"\n\nfunc Rate() int { return int(C.rate()) }\n'
+    rate = 'package tax\n\n// int rate(void) { return %d; }\nimport "C"\n\nfunc Rate() int { return int(C.rate()) }\n'
     steps = "jobs:\n  test:\n    steps:\n      - run: go test -race -tags=ledger ./...\n"
     base = {
         "go.work": "go 1.21\n\nuse (\n\t./app\n\t./tax\n)\n",
         ".github/workflows/ci.yml": f"on: push\n{steps}",
-        "app/go.mod": "module example.com/app\n\ngo 1.21\n\nrequire example.com/old v0.0.0\n\nreplace example.com/old => ../old\n",
+        "app/go.mod": "module example.com/app\n\ngo 1.21\n\n"
+        "require example.com/old v0.0.0\n\nreplace example.com/old => ../old\n",
         "app/app.go": 'package app\n\nimport _ "example.com/old"\n',
         "old/go.mod": "module example.com/old\n",
         "old/old.go": "package old\n",
