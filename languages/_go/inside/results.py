@@ -35,6 +35,8 @@ class Results:
         self._partial = {each for name in chosen.skipped for each in ancestors(name)}
         # The tests above one that crashed. They have failed, but their other subtests have yet to run.
         self._doomed: dict[str, str] = {}
+        # For a test with no message of its own, that of its first subtest to fail.
+        self._causes: dict[str, str] = {}
         self._announced: str | None = None
         self._collect()
         self.begin([])
@@ -157,8 +159,10 @@ class Results:
         message = "" if status == "passed" else (crash or output).strip()[:_MESSAGE_CHARACTERS]
         if status == "failed" and not crash:
             print(f"--- FAIL: {name}\n{message}", flush=True)
-        if status == "failed" and not message:
-            message = "a subtest failed" if any(name in ancestors(each) for each in self.finished) else ""
+        if status == "failed":
+            for above in ancestors(name):
+                self._causes.setdefault(above, f"in {name}: {message}" if message else f"{name} failed")
+            message = message or self._causes.get(name, "")
         if status == "passed" and name in self._partial:
             status, message = "skipped", "some of its subtests were left out"
         # The first test is given the time of TestMain, so that the grader's patience allows for it.

@@ -207,6 +207,7 @@ def test_results_agree_with_go_test(run, grader):
     assert {"TestNames/same#01", "TestParallel/bad", "FuzzSeeds/seed#1", "Example_wrong"} < set(plain)
     assert plain["TestSetUp"] == "passed"
     assert set(ours.collected) == set(ours.results)
+    assert ours.messages[f"{ODD}::TestParallel"] == "TestParallel/bad failed"
     assert "a cent short" in ours.messages[f"{ODD}::TestFails"]
 
 
