@@ -1,13 +1,14 @@
 """The `Ecosystem` for Go."""
 
+import posixpath
+
 from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes._base import Mount
 from fixmine.languages._contract.ecosystem import Detected, Driver, Locked, Subject
 from fixmine.languages._go import driver, install, toolchain
 from fixmine.languages._go.locker import Locker, tags_of, tested_modules
-from fixmine.languages._go.modules import Modules, module_of
-from fixmine.languages._projects.inside.scopes import is_within
+from fixmine.languages._go.modules import Modules, module_of, shipped_modules
 from fixmine.paths import is_code, is_test_module
 
 
@@ -54,10 +55,12 @@ class Go:
 
 
 def project_of(subject: Subject, path: str) -> str:
-    """A file's workspace, or else its module."""
-    module = module_of(subject.tree, path) or ""
-    workspace = Modules(subject.tree, ()).workspace_of(module)
-    return module if workspace is None or not is_within(module, workspace) else workspace
+    """A file's workspace, or else its module. The modules of one change are one project, so one Go builds them all."""
+    tree, module = subject.tree, module_of(subject.tree, path) or ""
+    touched = shipped_modules(tree, (*subject.sources, *subject.tests)) if subject.sources else set()
+    together = touched if module in touched else {module}
+    workspaces = (home for each in together if (home := Modules(tree, ()).workspace_of(each)) is not None)
+    return posixpath.commonpath([*together, *workspaces])
 
 
 def _is_go_data(path: str) -> bool:

@@ -21,7 +21,7 @@ from fixmine.languages._declared.read import commands_that_test
 from fixmine.languages._go import flags, install, toolchain
 from fixmine.languages._go.downloads import Downloader, Manifests
 from fixmine.languages._go.inside.packages import documents, first_error
-from fixmine.languages._go.modules import Modules, manifests_in, module_of, modules_of
+from fixmine.languages._go.modules import Modules, module_of, shipped_modules, with_workspaces
 from fixmine.languages._go.variables import MODULES, SUPPORT
 from fixmine.snapshots import Tree
 
@@ -37,11 +37,11 @@ Records = list[dict[str, Any]]
 
 
 def tested_modules(subject: Subject) -> Modules:
-    """Raises `Dropped` if the tests are in none."""
+    """Those of the tests and of the fix. Raises `Dropped` if the tests are in none."""
     paths = [path for path in subject.tests if path.endswith(".go")] or subject.tests
-    if not (found := modules_of(subject.tree, paths)).folders:
+    if not (found := {folder for path in paths if (folder := module_of(subject.tree, path)) is not None}):
         raise Dropped("environment", "its Go tests are in no module, as there is no go.mod above them")
-    return found
+    return with_workspaces(subject.tree, found | shipped_modules(subject.tree, subject.sources))
 
 
 def tags_of(subject: Subject, modules: Modules) -> tuple[tuple[str, ...], str]:
@@ -197,16 +197,18 @@ class Locker:
 
     def _check_own_releases(self) -> None:
         """A module may require a release of another in the repository. One that the change brings in may hold it."""
-        files = self._modules.files
-        local = {manifest.value("module") for _, manifest in manifests_in(files)}
-        before = {
-            each for _, manifest in manifests_in(self._base.files) for each in manifest.requires.items()
+        modules = self._modules
+        fixed = {
+            each: modules.manifest(each).value("module")
+            for each in shipped_modules(modules.tree, self._subject.sources)
         }
-        changed = {module_of(self._subject.tree, path) for path in self._subject.sources} - {None}
-        fixed = {self._modules.manifest(folder).value("module") for folder in changed if folder is not None}
-        for path, manifest in manifests_in(files):
-            for name, version in manifest.requires.items() - before:
-                if name in fixed - local:
+        for folder in modules.folders:
+            manifest, home = modules.manifest(folder), modules.workspace_of(folder)
+            local = {old[0] for old, new in manifest.replacements if not new[1:]}
+            local.update(fixed[each] for each in fixed if home is not None and each in modules.members(home))
+            for name, version in manifest.requires.items() - self._base.manifest(folder).requires.items():
+                if name in set(fixed.values()) - local:
+                    path = posixpath.join(folder, "go.mod")
                     raise Dropped(
                         "environment",
                         f"{path} now requires {name} {version}, a release that may hold the fix itself",

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from fixmine._text.decoding import decode
 from fixmine.languages._tree_paths import above, joined
+from fixmine.paths import classify
 from fixmine.snapshots import Tree
 
 MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
@@ -127,10 +128,16 @@ def module_of(tree: Tree, path: str) -> str | None:
     return next((folder for folder in folders if joined(folder, "go.mod") in tree.entries), None)
 
 
-def modules_of(tree: Tree, paths: Iterable[str]) -> Modules:
-    """Those that hold these files, with the rest of their workspaces."""
+def shipped_modules(tree: Tree, paths: Iterable[str]) -> set[str]:
+    """The folders of the modules that hold the Go files among these, apart from examples and docs."""
+    one_a_folder = {posixpath.dirname(path): path for path in paths if path.endswith(".go")}
+    found = (folder for path in one_a_folder.values() if (folder := module_of(tree, path)) is not None)
+    return {each for each in found if classify(joined(each, "main.go")) != "other" and "/_" not in f"/{each}"}
+
+
+def with_workspaces(tree: Tree, found: set[str]) -> Modules:
+    """These modules, and the others that their workspaces list."""
     whole = Modules(tree, ())
-    found = {folder for path in paths if (folder := module_of(tree, path)) is not None}
     workspaces = [home for home in map(whole.workspace_of, found) if home is not None]
     return Modules(tree, tuple(sorted(found.union(*map(whole.members, workspaces)))))
 

@@ -16,7 +16,7 @@ from fixmine.languages._go.locker import Locker, tags_of
 from fixmine.languages._go.locker import tested_modules as modules_for
 from fixmine.languages._go.modules import Manifest, dropped_lines
 from fixmine.languages._go.variables import variables
-from fixmine.languages._projects.parts import parts_of
+from fixmine.languages._projects.parts import parts_of, projects_in
 from fixmine.languages._registry import comments_of
 from fixmine.paths import classify
 from fixmine.settings import Overrides
@@ -63,7 +63,9 @@ WORKSPACE = {"go.work": "go 1.22\nuse ./a\nuse ./b\n"} | module("a") | module("b
     ("files", "touched", "expected"),
     [
         (module() | module("sub"), "sub/a.go sub/a_test.go", ["sub (go)"]),
-        (module() | module("sub"), "a.go sub/a_test.go", ["sub (go)", "the root (go)"]),
+        (module() | module("sub"), "a.go sub/a_test.go", ["the root (go)"]),
+        (module("x/a") | module("x/b"), "x/a/a.go x/b/a_test.go", ["x (go)"]),
+        (module("a") | module("examples"), "a/a.go a/a_test.go examples/a_test.go", ["a (go)"]),
         (module() | module("testdata/m"), "a.go testdata/m/a.go", ["the root (go)"]),
         (module() | {"testdata/in.js": ""}, "a.go testdata/in.js", ["the root (go)"]),
         (module() | {"x.c": "", "x.h": ""}, "x.c x.h a_test.go", ["the root (go)"]),
@@ -73,6 +75,14 @@ WORKSPACE = {"go.work": "go 1.22\nuse ./a\nuse ./b\n"} | module("a") | module("b
 )
 def test_a_project_is_a_module_or_a_workspace(files, touched, expected):
     assert [part.name for part in parts_of(change(files, touched))] == expected
+
+
+def test_the_modules_of_a_change_have_one_lock_and_those_of_a_tree_one_each():
+    files = module() | module("sub") | module("other")
+    [part] = parts_of(change(files, "a.go sub/a_test.go"))
+    assert modules_for(part.subject).folders == ("", "sub")
+    whole = projects_in(change(files, "a_test.go other/a_test.go sub/a_test.go"))
+    assert [modules_for(part.subject).folders for part in whole] == [("",), ("other",), ("sub",)]
 
 
 def test_a_config_s_own_commands_win():
