@@ -34,6 +34,8 @@ class Assertion:
     title: str = ""
     # Whether the whole message of an exception is compared. `pattern` may then be only a part of it.
     is_whole_message: bool = False
+    # Whether it only checks that a step on the way has worked. It is a demand only if the base is seen to fail it.
+    is_set_up: bool = False
 
 
 @dataclass(frozen=True)

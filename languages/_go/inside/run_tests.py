@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from . import probe
 from .build import Builder, Overlay, overlay_flag
 from .build_cache import BuildCache, SharedBuilds
 from .coverage import Coverage
@@ -89,7 +90,11 @@ class Runner(ExitStack):
         if not wanted:
             return False
         sources = {path: Source.read(path) for path in package.test_files}
-        coverage = Coverage(selection["trace"], graph.sources(package) if selection["trace"] else {})
+        trace = {} if selection["observes"] else selection["trace"]
+        coverage = Coverage(trace, graph.sources(package) if trace else {})
+        if selection["observes"]:
+            variables = self._plan.environment(package.module)
+            overlay = {**overlay, **probe.overlay_for(package, graph, sources, selection["trace"], variables)}
         planted = _PLANTED.format(package=package.name, name=self._planted)
         overlay = {**overlay, f"{package.folder}/z{self._planted.lower()}_test.go": planted}
         built = self._builder.build(package, graph, sources, overlay, coverage.build_flags)
@@ -99,12 +104,13 @@ class Runner(ExitStack):
         has_failed = False
         if built.program and chosen.tops:
             planted_id = selection["canary"] and f"{next(iter(tests))}::{selection['canary']}"
-            results = Results(chosen, self._send, self._planted, planted_id)
             program = Program(built.program, package.folder, self._plan)
-            if not self._run_program(program, chosen, results, coverage):
-                print(results.why_none_ran(), flush=True)
-                unloaded |= dict.fromkeys(tests, results.why_none_ran())
-            results.close()
+            with probe.forwarding(selection["observes"], chosen.ids, self._send) as send:
+                results = Results(chosen, send, self._planted, planted_id)
+                if not self._run_program(program, chosen, results, coverage):
+                    print(results.why_none_ran(), flush=True)
+                    unloaded |= dict.fromkeys(tests, results.why_none_ran())
+                results.close()
             has_failed = results.has_failed
             if coverage.build_flags:
                 self._report_lines(program, chosen, results, coverage)
@@ -120,7 +126,9 @@ class Runner(ExitStack):
         waiting, skip = chosen.tops, list(chosen.skipped)
         plants = bool(self._selection["canary"])
         crashes: Counter[str] = Counter()
-        is_serial, has_run = len(os.sched_getaffinity(0)) == 1, False
+        # The probe tells which lines lead up to an assertion by when they ran.
+        is_timed = self._selection["observes"] and bool(self._selection["trace"])
+        is_serial, has_run = is_timed or len(os.sched_getaffinity(0)) == 1, False
         while waiting or (plants and not results.planted_status):
             names = chosen.batch(waiting)
             flags = [f"-test.run={pattern([*names, self._planted] if plants else names)}", *coverage.flags()]

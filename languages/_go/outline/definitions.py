@@ -58,7 +58,7 @@ def is_exported(name: str) -> bool:
 def _defined(node: Node, qualified: str, kind: Kind, signature: str) -> Definition:
     owner, _, name = qualified.rpartition(".")
     private = not is_exported(name) or (bool(owner) and not is_exported(owner))
-    doc = _doc(node)
+    doc = doc_of(node)
     return Definition(
         qualified,
         kind,
@@ -128,7 +128,7 @@ def _one_line(node: Node, until: Node | None = None) -> str:
     return re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(text.split()))
 
 
-def _doc(node: Node) -> str:
+def doc_of(node: Node) -> str:
     """The comments right above it, or above its keyword if it is declared alone."""
     if node.parent is not None and node.parent.start_point.row == node.start_point.row and node.parent.parent:
         node = node.parent

@@ -45,6 +45,11 @@ class Local:
     def is_parameter(self) -> bool:
         return self.declaration.type in FUNCTIONS
 
+    @cached_property
+    def assignments(self) -> list[Node]:
+        """The uses that only write it."""
+        return list(filter(is_assigned, self.uses))
+
     @property
     def is_variable(self) -> bool:
         return self.declaration.type not in ("const_spec", "type_spec", "type_alias")

@@ -25,6 +25,7 @@ from fixmine.languages._go.outline.nodes import STRINGS, nodes_in, parsed
 from fixmine.languages._go.outline.shortcuts import shortcuts
 from fixmine.languages._go.outline.simplifications import simplifications
 from fixmine.languages._go.outline.statements import statements
+from fixmine.languages._go.outline.test_code.reader import GoTestCode
 from fixmine.languages._go.outline.tests import TestIndex
 from fixmine.languages._go.outline.texts import text_at
 
@@ -63,6 +64,10 @@ class GoOutline(Outline):
     @property
     def holds_tests(self) -> bool:
         return bool(self._tests.functions)
+
+    @cached_property
+    def test_code(self) -> GoTestCode:
+        return GoTestCode(self._text, self._names, self._tests)
 
     def mutations(self, lines: set[int]) -> list[Splice]:
         return mutations(self._names, lines)

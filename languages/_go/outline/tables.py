@@ -1,5 +1,6 @@
 """Read the table of cases that a loop in a Go test goes through."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -13,6 +14,7 @@ from fixmine.languages._go.outline.nodes import (
     key_of,
     operator_of,
     parts_of,
+    type_name,
     value_of,
 )
 
@@ -24,26 +26,23 @@ class Table:
     literal: Node
     row_type: Node | None
     fields: tuple[str, ...]
+    # For each of those that is such a struct too, its own fields.
+    nested: Mapping[str, tuple[str, ...]]
 
     @property
     def rows(self) -> list[Node]:
         return parts_of(field(self.literal, "body"))
 
-    def cells(self, row: Node) -> dict[str, Node] | None:
-        """The fields that a row gives. None if it is not written as a struct, or their names are not known."""
-        value = value_of(row)
-        value = field(value, "operand") or value if operator_of(value) == "&" else value
-        value = field(value, "body") or value if value.type == "composite_literal" else value
-        items = parts_of(value)
-        if value.type != "literal_value" or (self.row_type and self.row_type.type in (*LISTS, "map_type")):
-            return None
-        if all(map(key_of, items)):
-            return {text_of(key_of(item)): value_of(item) for item in items}
-        return (
-            dict(zip(self.fields, map(value_of, items), strict=True))
-            if len(items) == len(self.fields)
-            else None
-        )
+    def cells(self, row: Node) -> dict[str, Node]:
+        """The fields that a row gives, and as `args.name` those of its structs. Empty if it is not a struct."""
+        if self.row_type and self.row_type.type in (*LISTS, "map_type"):
+            return {}
+        own = _cells(value_of(row), self.fields)
+        return own | {
+            f"{name}.{inner}": cell
+            for name in own.keys() & self.nested.keys()
+            for inner, cell in _cells(own[name], self.nested[name]).items()
+        }
 
 
 def table_of(loop: Node, names: Names) -> Table | None:
@@ -55,10 +54,31 @@ def table_of(loop: Node, names: Names) -> Table | None:
         return None
     kind = _resolved(field(literal, "type"), names)
     row_type = field(kind, "element") or field(kind, "value")
-    struct = _resolved(row_type, names)
+    members = _members(row_type, names)
+    nested = {
+        name: tuple(_members(each, names)) for name, each in members.items() if each.type != "pointer_type"
+    }
+    return Table(literal, row_type, tuple(members), {name: inner for name, inner in nested.items() if inner})
+
+
+def _cells(value: Node, fields: tuple[str, ...]) -> dict[str, Node]:
+    value = field(value, "operand") or value if operator_of(value) == "&" else value
+    value = field(value, "body") or value if value.type == "composite_literal" else value
+    items = parts_of(value) if value.type == "literal_value" else []
+    if all(map(key_of, items)):
+        return {text_of(key_of(item)): value_of(item) for item in items}
+    return dict(zip(fields, map(value_of, items), strict=True)) if len(items) == len(fields) else {}
+
+
+def _members(kind: Node | None, names: Names) -> dict[str, Node]:
+    """The type of each field of a struct."""
+    struct = _resolved(kind, names)
     members = parts_of(parts_of(struct)[0]) if struct and struct.type == "struct_type" else []
-    fields = (name for each in members for name in names_of(each) or [field(each, "type")])
-    return Table(literal, row_type, tuple(text_of(name).rpartition(".")[2] for name in fields))
+    return {
+        name: field(each, "type") or each
+        for each in members
+        for name in [*map(text_of, names_of(each))] or [type_name(field(each, "type"))]
+    }
 
 
 def _resolved(kind: Node | None, names: Names) -> Node | None:

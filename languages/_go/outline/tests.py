@@ -80,7 +80,7 @@ class TestIndex:
                 titles = [arguments_of(each)[0] for each in nodes_in(node) if is_subtest(each)]
                 wanted = {text_of(field(title, "field")) for title in titles}
                 for row in table.rows:
-                    cells = (cell for name, cell in (table.cells(row) or {}).items() if name in wanted)
+                    cells = (cell for name, cell in table.cells(row).items() if name in wanted)
                     strings = (key_of(row), value_of(row), *cells) if titles else ()
                     yield row, {_spelled(each) for each in strings if each and each.type in STRINGS}, node
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,6 +19,9 @@ from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Selection, listed
 from fixmine.grading._workspace import BYTECODE
 from fixmine.languages._go.variables import MODULES
+from fixmine.languages._outlines import outline
+from fixmine.validation.gates._demands.check import check_demands
+from fixmine.validation.gates.change import ParsedFix
 from support.repos import Repo
 from support.samples import go_shop
 from support.samples.go_shop import BASE, CART, FIX, FIXED_CART, MESSAGE, manifests, sums
@@ -452,3 +456,109 @@ def test_what_cannot_be_installed_is_named_and_the_proxy_is_not(tmp_path, files,
     refusal = build_fix(tmp_path, BASE | files, FIX, MESSAGE, last="prepare").refusal
     assert (refusal.reason, words in refusal.detail) == ("environment", True), refusal
     assert not [word for word in ("127.0.0.1", go_shop.PASSWORD) if word in refusal.detail + refusal.log]
+
+
+OBSERVED = """package cart
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+)
+
+var debug, calls = errors.New("odd"), 0
+
+func next() int { calls++; return calls }
+
+func assertEqual(t *testing.T, got, want int) {
+	if got != want {
+		t.Fatalf("got %d", got)
+	}
+}
+
+func half(n int) (int, error) {
+	if n%2 == 1 {
+		return 0, debug
+	}
+	return 4 / n, nil
+}
+
+func TestGoesOn(t *testing.T) {
+	if next() != 2 {
+		t.Fatal("wrong")
+	}
+	assertEqual(t, Total([]int{2,
+		3}), 5)
+	assertEqual(t, next(), 2)
+}
+
+func TestRows(t *testing.T) {
+	for _, tt := range []struct{ in, want int }{{in: 1}, {0, 1}, {1 + 1, 2}} {
+		got, err := half(tt.in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got != tt.want {
+			t.Fail()
+		}
+	}
+}
+
+func TestParallel(t *testing.T) {
+	for name, want := range map[string]bool{"a": true, "b": false} {
+		name, want := name, want
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := half(1); (err != nil) != want {
+				t.Fail()
+			}
+		})
+	}
+}
+
+func TestPanics(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Fail()
+		}
+	}()
+	half(0)
+}
+
+func ExampleTotal() {
+	fmt.Println(Total([]int{2, 3}))
+	// Output: 5
+}
+"""
+
+
+def test_the_probe_reports_each_assertion_once_and_a_failure_ends_no_test(run):
+    path = "cart/observed_test.go"
+    code = outline(path, OBSERVED).test_code
+    assert code.instrumented().count("\n") == OBSERVED.count("\n")
+    selection = Selection((path,), observes=True, trace={"cart/cart.go": (9,)})
+    done = run({path: code.instrumented()}, selection)
+    seen = {test.partition("::")[2]: own for test, own in done.observations.items()}
+    assert {name: [(each.held, each.value or each.error) for each in own] for name, own in seen.items()} == {
+        "TestGoesOn": [(False, "1"), (False, "3"), (True, "2")],
+        "TestRows": [(False, 'the error "odd"'), (True, "no error"), (True, "2")],
+        "TestParallel/a": [(True, 'the error "odd"')],
+        "TestParallel/b": [(False, 'the error "odd"')],
+        "TestPanics": [(True, "panic: runtime error: integer divide by zero")],
+        "ExampleTotal": [(False, '"3"')],
+    }
+    assert [each.lines for each in seen["TestGoesOn"]] == [(), (("cart/cart.go", 9),), ()]
+    rows = [(each.number, each.variables) for each in seen["TestRows"][:2]]
+    assert rows == [(0, {"tt.in": "1", "tt.want": "0"}), (2, {"tt.in": "1 + 1", "tt.want": "2"})]
+    assert done.messages[f"{path}::TestRows"] == "panic: runtime error: integer divide by zero"
+    assert by_name(done)["TestGoesOn"] == "passed"
+
+
+def test_the_statement_gains_an_example_of_each_demand(shop):
+    with shop.stage_runner.grader_of(shop.task, "tests") as grader:
+        checked = check_demands(grader, ParsedFix(shop.task, grader.snapshot))
+    assert re.findall(r"(?s)```go\n(.*?)\n```", checked.task.problem_statement) == [
+        "Count([]int{2, 0, 1})\n// Now: there is no Count\n// Expected: 2",
+        "cart.Total([]int{2, 3})\n// Now: 3\n// Expected: 5",
+    ]
+    assert checked.task.FAIL_TO_PASS == shop.task.FAIL_TO_PASS

@@ -19,7 +19,7 @@ from fixmine.validation.gates._mutation.coverage import wanted_lines
 from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
 
 LITERAL = re.compile(
-    r"""[\[{(`\d-]|[rbf]{0,2}["']|(?:None|NotImplemented|NaN|null|undefined|[Tt]rue|[Ff]alse)$"""
+    r"""[\[{(`\d-]|[rbf]{0,2}["']|(?:None|NotImplemented|NaN|null|nil|undefined|[Tt]rue|[Ff]alse)$"""
 )
 _NOTHING = {"raises": "no error", "warns": "no such warning"}
 
@@ -208,6 +208,7 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
         is_visible = not any(line in file.new_lines for line in assertion.lines)
         is_old_if_unreached = is_visible and has_new and not seen.variables
         now = None if is_visible and not is_failing else first.get(place, None if is_old_if_unreached else "")
+        now = None if assertion.is_set_up and place not in reached else now
         steady = now if now and now == second.get(place) else ""
         described = {name: value for name, value in seen.variables.items() if not file.code.is_code(value)}
         variables = {name: value for name, value in seen.variables.items() if name not in described}
@@ -272,6 +273,8 @@ def _outcomes(
         return outcomes
     places = [(each.key, each.number) for each in observed]
     unreached = [place for place in places if place not in outcomes]
+    # What ends the test is put down to an assertion that can be shown.
+    unreached.sort(key=lambda place: file.assertions[place[0]].is_set_up)
     if unreached or not any(outcomes.values()):
         error = before.messages.get(test) or before.load_errors.get(file.path, "")
         own = TestId(test).function

@@ -64,13 +64,15 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     needs = [need for need in needs if need.case not in bystanders]
     cases = [replace(case, is_old=True) if case in bystanders else case for case in cases]
 
-    dropped = dict.fromkeys(sorted(set(task.FAIL_TO_PASS).difference(visible, traced)), _UNREAD)
+    parents = {parent for test in (*visible, *traced) for parent in TestId(test).parents}
+    dropped = dict.fromkeys(sorted(set(task.FAIL_TO_PASS).difference(visible, traced, parents)), _UNREAD)
     other_work = second_change(needs, task.problem_statement)
     dropped |= dict.fromkeys(_tests_of(other_work, unexamined), _SECOND)
 
     def cover(needs: Sequence[Need]) -> tuple[list[Need], list[Need]]:
         """The needs that are left once the tests of the unsaid ones are dropped, and those to show."""
         while True:
+            dropped.update(_with_parents(dropped, task.FAIL_TO_PASS, traced))
             left = [need for need in needs if need.case.test not in dropped]
             chosen, unsaid = choose(left)
             if not unsaid:
@@ -93,6 +95,17 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     graded = [case for case in cases if case.test not in dropped]
     checked = _said(task, graded, needs, chosen, fix)
     return replace(checked, out_of_scope=frozenset(each for need in other_work for each in need.functions))
+
+
+def _with_parents(dropped: Mapping[str, str], failing: Sequence[str], traced: set[str]) -> dict[str, str]:
+    """A test fails with any of its subtests, and so goes with it. It stays if its own assertion is what runs them."""
+    found = {
+        str(parent): why
+        for test, why in dropped.items()
+        for parent in TestId(test).parents
+        if parent in failing and not (why == _UNREAD and parent in traced)
+    }
+    return found | dict(dropped)
 
 
 def _asks_nothing(case: Case) -> bool:
