@@ -14,10 +14,12 @@ from fixmine.environments.runtimes._base import Mount
 from fixmine.grading._harness.job import Bounds, Job, Report
 from fixmine.grading._harness_bundle import code_id
 from fixmine.grading._workspace import BYTECODE, Workspace
+from fixmine.languages._projects.locks import ecosystems_in
+from fixmine.languages._registry import language_named
 
 # Together they bound the disk that this takes.
 _MAX_FOLDERS, _MAX_SNAPSHOT_BYTES = 200, 16 << 20
-# A build meets many more trees than are ever graded, so it caches only small ones.
+# A build meets many more trees than are ever graded, so it caches only small ones, and those that must be compiled.
 _MAX_VALIDATED_BYTES = 2 << 20
 _KIND = "trees"
 
@@ -28,7 +30,8 @@ class CachedWorkspace(Workspace):
     _is_warm = False
 
     def install(self, bounds: Bounds) -> bool:
-        limit = _MAX_VALIDATED_BYTES if self._cache_policy else _MAX_SNAPSHOT_BYTES
+        is_compiled = any(language_named(name).is_compiled for name in ecosystems_in(self.lock))
+        limit = _MAX_VALIDATED_BYTES if self._cache_policy and not is_compiled else _MAX_SNAPSHOT_BYTES
         if self._installed is not None or len(self.snapshot) > limit:
             return super().install(bounds)
 

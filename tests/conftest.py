@@ -23,6 +23,7 @@ SHARED = ("toolchains", "dependencies", "downloads", "graders", "layers", "cache
 # same downloads or images, or mostly sleep, lie apart.
 LONGEST = (
     "test_demo.py",
+    "test_java_runs.py",
     "test_publishing.py",
     "test_node_runners.py",
     "test_images.py",

@@ -132,14 +132,18 @@ class Recording:
 
     def finish(self) -> list[Unit]:
         """The units, with a note of what plugins did to their classes afterwards."""
-        for unit in self._compiler.units:
+        units = self._compiler.units
+        ours = {path for unit in units for paths in unit.classes.values() for path in paths}
+        for unit in units:
             own = (path for paths in unit.classes.values() for path in paths)
             unit.rewritten = [
                 path for path in own if files.digest(files.read(path)) != self._compiled.get(path)
             ]
-            added = set(files.below(unit.step.output)) - self._compiled.keys()
-            unit.is_indexed = any(not path.endswith(_NO_INDEX) for path in added)
-        return self._compiler.units
+            beside = set(files.below(unit.step.output)) - ours
+            is_indexed = any(not path.endswith(_NO_INDEX) for path in beside - self._compiled.keys())
+            is_mixed = not unit.step.is_test and any(path.endswith(".class") for path in beside)
+            unit.has_dependents = is_indexed or is_mixed
+        return units
 
 
 def _copy(state: State, changed: Collection[str]) -> list[str]:

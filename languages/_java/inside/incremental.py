@@ -32,9 +32,10 @@ class Unit:
     generated: list[str] = field(default_factory=list)
     # Whether it took every source in its roots, and so would take a new one.
     takes_all: bool = True
-    # Class files that a later plugin has edited, and whether one has added files of its own, such as an index.
+    # Class files that a later plugin has edited.
     rewritten: list[str] = field(default_factory=list)
-    is_indexed: bool = False
+    # Whether plugins have made something from its signatures, such as an index or another language's classes.
+    has_dependents: bool = False
 
     @property
     def sources(self) -> set[str]:
@@ -119,7 +120,7 @@ class Compiler:
             before = _apis(old)
             new = self._compile(unit, dirty, is_whole)
             names = self._changed_names(before, _apis(new))
-            if names and unit.is_indexed:
+            if names and unit.has_dependents:
                 raise NeedsBuild
             all_names |= names
             if is_whole:

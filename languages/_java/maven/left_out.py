@@ -24,7 +24,7 @@ _CHECKS = (
     ),
     *("sortpom", "tidy", "prettier", "editorconfig", "rewrite", "xml-format", "git-code-format", "nondex"),
 )
-_REPORTS = ("jacoco", "cobertura", "pitest", "javadoc", "source", "cyclonedx", "spdx", "site", "gpg")
+_REPORTS = ("jacoco", "cobertura", "pitest", "javadoc", "source", "cyclonedx", "spdx", "gpg")
 # These need `.git`, the network, a container engine or another JDK.
 _UNAVAILABLE = (
     *("git-commit-id", "buildnumber", "git-build-hook", "githook", "scm", "frontend", "docker", "dockerfile"),

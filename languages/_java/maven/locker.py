@@ -65,7 +65,7 @@ def lock(subject: Subject, build: Pom, choice: jdk.Choice, installer: Installer)
         before = _remembered(base, build.folder, fixed.choice, [], installer)
         if before.outage:
             raise Dropped("network", f"cannot download the base's artifacts: {before.outage}", before.log)
-        _refuse_own(before, base)
+        refuse_own(before, base)
         found.insert(0, before)
     hashes = {name: sha256 for each in found for name, sha256 in each.hashes.items()}
     packages = Packages(tuple(sorted(_pins(hashes))), hashes=tuple(sorted(hashes.items())))
@@ -184,7 +184,7 @@ def _is_central(url: str) -> bool:
 
 def _check(found: Resolution, subject: Subject, tested: list[str]) -> None:
     """Raise `Dropped` if no module with the change's tests can run them."""
-    _refuse_own(found, subject)
+    refuse_own(found, subject)
     working = [each for each in tested if each in found.libraries and each not in found.failures]
     if any(name.startswith(("junit:", "org.junit.")) for each in working for name in found.libraries[each]):
         return
@@ -200,16 +200,18 @@ def _check(found: Resolution, subject: Subject, tested: list[str]) -> None:
             "environment",
             f"`mvn test` runs no tests in {', '.join(tested)}; if a profile adds them, name it in `test_args`",
         )
+    # A generator that was left out may be why the source does not compile.
+    why = "; before that, ".join([why[:600], *(each[:300] for each in found.dropped.values())])
     if found.refused and re.search(r"Could not (find|transfer) artifact|could not be resolved", why):
         raise trust.refusal(found.refused[0], "a pom")
     raise Dropped(
         "environment",
-        f"the project does not build with Maven on Java {found.choice.major}: {why[:600]}",
+        f"the project does not build with Maven on Java {found.choice.major}: {why}",
         found.log,
     )
 
 
-def _refuse_own(found: Resolution, subject: Subject) -> None:
+def refuse_own(found: Resolution, subject: Subject) -> None:
     """A plugin or a library may need an older release of the project. Any other could hold the fix."""
     own = {pom.name: pom.version for pom in poms.own_poms(subject)} | dict(found.modules.values())
     for coordinates in found.hashes:

@@ -20,8 +20,17 @@ def dependency(coordinates, scope="test"):
     return f"<dependency>{named}<scope>{scope}</scope></dependency>"
 
 
+SUREFIRE = """
+<plugin>
+  <artifactId>maven-surefire-plugin</artifactId><version>3.5.4</version>
+  <configuration>
+    <argLine>@{argLine} -Dshop.name="Corner Shop"</argLine>
+    <systemPropertyVariables><shop.currency>${currency}</shop.currency></systemPropertyVariables>
+  </configuration>
+</plugin>
+"""
 # The style check would fail, and so would the build for its warnings.
-_ROOT = """
+_ROOT = f"""
 <packaging>pom</packaging>
 <modules><module>core</module><module>till</module></modules>
 <properties>
@@ -38,13 +47,7 @@ _ROOT = """
     <groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin</artifactId><version>0.8.14</version>
     <executions><execution><goals><goal>prepare-agent</goal></goals></execution></executions>
   </plugin>
-  <plugin>
-    <artifactId>maven-surefire-plugin</artifactId><version>3.5.4</version>
-    <configuration>
-      <argLine>@{argLine} -Dshop.name="Corner Shop"</argLine>
-      <systemPropertyVariables><shop.currency>${currency}</shop.currency></systemPropertyVariables>
-    </configuration>
-  </plugin>
+  {SUREFIRE}
 </plugins></build>
 """
 _CORE = f"""
@@ -68,7 +71,7 @@ BASE = {
     "core/pom.xml": pom("core", _CORE),
     "core/src/main/java/module-info.java": "module shop {\n  exports shop;\n}\n",
     "core/src/main/resources/shop/shop.properties": "currency=${currency}\n",
-    "core/src/test/resources/shop/prices.txt": "2,3",
+    "core/src/test/resources/shop/prices.txt": "2,3\n",
     RATES: """\
 package shop;
 

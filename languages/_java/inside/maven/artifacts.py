@@ -26,11 +26,12 @@ def missing_junit(versions: Mapping[str, str], surefire: str, its_dependencies: 
     # Up to 5, the platform's versions began with 1.
     jupiter = versions.get(f"{_JUPITER}-api") or re.sub(r"^1\.", "5.", platform)
     wanted = {f"{_PLATFORM}-launcher": platform, f"{_PLATFORM}-engine": platform}
-    if f"{_JUPITER}-api" in versions:
-        wanted[f"{_JUPITER}-engine"] = jupiter
     adds_vintage = "junit-vintage-engine" in its_dependencies or numbers(surefire) >= (3, 6)
     if adds_vintage and numbers(versions.get("junit:junit", "")) >= (4, 12):
         wanted[_VINTAGE] = jupiter
+    # The planted test needs one of these two engines.
+    if f"{_JUPITER}-api" in versions or _VINTAGE not in {*versions, *wanted}:
+        wanted |= dict.fromkeys((f"{_JUPITER}-api", f"{_JUPITER}-engine"), jupiter)
     return [f"{name}:jar:{version}" for name, version in wanted.items() if name not in versions]
 
 

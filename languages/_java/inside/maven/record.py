@@ -21,7 +21,9 @@ _NOT_RESOURCES = ("**/.gitignore", "**/.gitattributes", "**/.cvsignore", "**/.DS
 def record(settings: Settings, recording: Recording, earlier: Plan | None) -> Plan:
     """A patch cannot have a goal left out by breaking it: only those that failed for the base may be."""
     optional = re.compile("|".join(earlier.left_out) if earlier else ".*")
-    arguments = [*offline(settings.repository), *settings.arguments, "test"]
+    # What Maven copies from a repository inside the checkout must outlast the home folder.
+    copies = f"-Dmaven.repo.local={settings.state_folder(recording.checkout)}/repository"
+    arguments = [*offline(settings.repository), copies, *settings.arguments, "test"]
     journal, dropped = launch.build(settings, recording, arguments, {}, optional)
     left_out = earlier.left_out if earlier else list(dropped)
     if left_out and not earlier:
@@ -33,7 +35,7 @@ def record(settings: Settings, recording: Recording, earlier: Plan | None) -> Pl
 
 def offline(repository: str) -> list[str]:
     """Maven reads the locked artifacts where they are, and writes to the home folder."""
-    return ["--offline", f"-Dmaven.repo.local.tail={repository}"]
+    return ["--offline", f"-Dmaven.repo.local.tail={repository}", "-Daether.offline.protocols=file"]
 
 
 def plan_of(

@@ -80,7 +80,11 @@ def suite(goal: dict[str, Any], steps: Sequence[Compilation], repository: str, r
     class_path = [classes, main, *_libraries(given, more["artifacts"])]
     class_path += [os.path.join(folder, each) for each in given.items("additionalClasspathElements")]
     class_path += [f"{repository}/{artifacts.path_of(each)}" for each in missing_junit(goal)]
-    if any(name == "junit:junit" and version.startswith("3.") for name, version, _, _ in more["artifacts"]):
+    # Our runner needs more of JUnit 4 than these have, and a later one runs their tests.
+    if any(
+        name == "junit:junit" and artifacts.numbers(version) < (4, 8)
+        for name, version, *_ in more["artifacts"]
+    ):
         class_path.insert(2, f"{runner}/junit4.jar:{runner}/hamcrest.jar")
     late = more["properties"] | more["userProperties"]
     line = re.sub(
