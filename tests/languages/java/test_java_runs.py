@@ -15,9 +15,9 @@ from fixmine.cache import from_json
 from fixmine.environments.lock import Lock
 from fixmine.errors import Dropped
 from fixmine.grading._cached_workspace import CachedWorkspace
-from fixmine.grading._workspace import RunCachePolicy
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Selection, listed
+from fixmine.grading._workspace import RunCachePolicy
 from fixmine.languages._java.ecosystem import Java
 from fixmine.languages._java.maven import install
 from support.samples import java_project, node_project
