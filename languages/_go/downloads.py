@@ -44,10 +44,18 @@ class Manifests:
 
 
 class Downloader:
-    """A release is written `path@version`."""
+    """A release is written `path@version`.
 
-    def __init__(self, trees: Sequence[Manifests], toolchain: Toolchain, installer: Installer) -> None:
+    A build reads only some go.mod files of its graph. So with `allows_gaps`, the proxy may lack others.
+    """
+
+    def __init__(
+        self, trees: Sequence[Manifests], toolchain: Toolchain, installer: Installer, allows_gaps: bool
+    ) -> None:
         self._trees, self._toolchain, self._installer = trees, toolchain, installer
+        self._allows_gaps = allows_gaps
+        # Why a graph could not be read whole.
+        self.gap: Dropped | None = None
         self._sums = [line for tree in trees for line in sums_in(tree.files)]
 
     @property
@@ -60,7 +68,7 @@ class Downloader:
         graph = set(self._graphs(self._online, _SHARED))
         manifests = (manifest for tree in self._trees for _, manifest in manifests_in(tree.files))
         graph.update("@".join(new) for manifest in manifests for _, new in manifest.replacements)
-        return sorted(graph & self.hashes.keys())
+        return sorted(self.hashes if self.gap else graph & self.hashes.keys())
 
     def absent(self, releases: Sequence[str]) -> list[str]:
         """Download these, and return those that the proxy does not have or will not give."""
@@ -102,9 +110,13 @@ class Downloader:
             for root in tree.roots if sums_in(tree.files) else ():
                 work = f"{_WORK}/{number}/{root}" if root.endswith("go.work") else "off"
                 here = replace(given, variables={**given.variables, "GOWORK": work})
-                found += self._go(
-                    ["go", "mod", "graph"], here, cache, f"{number}/{posixpath.dirname(root)}"
-                ).split()
+                folder = f"{number}/{posixpath.dirname(root)}"
+                try:
+                    found += self._go(["go", "mod", "graph"], here, cache, folder).split()
+                except Dropped as failure:
+                    if not (self._allows_gaps and _ABSENT.search(failure.log)):
+                        raise
+                    self.gap = failure
         return found
 
     def _go(self, argv: Sequence[str], given: Access, cache: str, directory: str = "all") -> str:

@@ -10,12 +10,14 @@ from pathlib import Path
 
 from fixmine.cache import digest
 from fixmine.environments.folders import scratch, write_files
-from fixmine.environments.installer import Access, Installer
+from fixmine.environments.installer import Access, Installer, TimedOut
 from fixmine.environments.lock import Lock
 from fixmine.environments.runtimes._base import REPO, Mount
+from fixmine.errors import Dropped
 from fixmine.languages._go import flags
 from fixmine.languages._go.downloads import Downloader, Manifests
 from fixmine.languages._go.inside.build_cache import NEVER_OLD, entries
+from fixmine.languages._go.inside.packages import first_error
 from fixmine.languages._go.modules import Manifest, dropped_lines
 from fixmine.languages._go.variables import MODULES, SUPPORT, variables
 
@@ -48,7 +50,9 @@ def module_cache(lock: Lock, installer: Installer) -> Path:
     trees = trees_of(lock)
 
     def make(folder: Path) -> None:
-        Downloader(trees, lock.toolchain, installer).install(lock.packages.pins, folder)
+        Downloader(trees, lock.toolchain, installer, "has_gaps" in lock.details).install(
+            lock.packages.pins, folder
+        )
         dropped = dropped_lines(trees[-1].files, lock.files) if lock.details["roots"] else {}
         (folder / Path(DROPPED).name).write_text(json.dumps(dropped))
 
@@ -71,7 +75,13 @@ def run(
     """Run a command with the lock's variables, and so offline, in a module of the checkout that is mounted."""
     own = variables(lock) | ({"GOWORK": "off"} if module in lock.details["outside_workspace"] else {})
     directory = "/tmp" if module is None else f"{REPO}/{module}"
-    return installer.run(doing, argv, lock.toolchain, Access(own, tuple(given)), directory)
+    try:
+        return installer.run(doing, argv, lock.toolchain, Access(own, tuple(given)), directory)
+    except Dropped as failure:
+        if failure.reason != "environment" or isinstance(failure, TimedOut):
+            raise
+        # Go names the cause first, and gives advice last.
+        raise Dropped(failure.reason, f"cannot {doing}: {first_error(failure.log)}", failure.log) from None
 
 
 def _library(lock: Lock, installer: Installer) -> Path:

@@ -65,9 +65,10 @@ class Locker:
         self._check_own_releases()
         said, cache = self._subject.overrides, self._installer.cache
         asked = toolchain.wanted(self._modules, self._constraints)
-        lock, absent = self._pinned(self._unpinned(toolchain.solve(asked, said.conda, cache)))
+        lock = self._unpinned(toolchain.solve(asked, said.conda, cache))
         with _unpacked(self._subject.tree) as checkout:
-            lock = self._surveyed(lock, absent, checkout)
+            lock = self._with_cgo(self._pinned(lock, checkout), checkout)
+            self._remember_imports(lock)
             if toolchain.is_pinned(said.conda):
                 note = f"Go {toolchain.dotted(toolchain.release_of(lock.toolchain))}, from `conda` in the config."
             else:
@@ -101,47 +102,61 @@ class Locker:
             details=details | ({"base": asdict(base)} if base.roots and base != fix else {}),
         )
 
-    def _pinned(self, lock: Lock) -> tuple[Lock, list[str]]:
-        """The lock with each release that can be had, and those that cannot."""
+    def _pinned(self, lock: Lock, checkout: Path) -> Lock:
+        """With each release that can be had. Raises if the changed tests need another."""
         trees, cache = install.trees_of(lock), self._installer.cache
-        downloader = Downloader(trees, lock.toolchain, self._installer)
+        downloader = Downloader(trees, lock.toolchain, self._installer, allows_gaps=True)
         key = digest("go releases", trees)
         needed, absent = cache.get("resolved", key, list[str]), []
         if needed is None:
             needed = downloader.needed()
-            if not (absent := downloader.absent(needed)):
-                cache.put("resolved", key, needed)
-        pins = tuple(each for each in needed if each not in absent)
-        hashes = downloader.hashes
-        return replace(
-            lock, packages=Packages(pins, hashes=tuple((each, hashes[each]) for each in pins))
-        ), absent
-
-    def _surveyed(self, lock: Lock, absent: Sequence[str], checkout: Path) -> Lock:
-        """Check that the changed tests' modules are there, and turn cgo on if anything is written for it."""
-        said = self._subject.overrides
-        everything = dict.fromkeys(self._modules.folders, ("./...",))
-        records = self._list(lock, checkout, everything)
-        if absent:
-            errors = _errors(self._list(lock, checkout, self._changed_packages() or everything))
-            if any(map(_NOT_DOWNLOADED.search, errors)):
-                Downloader(install.trees_of(lock), lock.toolchain, self._installer).download(absent)
-                raise Dropped("network", f"{absent[0]} could not be downloaded at first; build again")
+            absent = downloader.absent(needed)
+        hashes = {
+            each: found for each, found in downloader.hashes.items() if each in needed and each not in absent
+        }
+        lock = replace(
+            lock,
+            packages=Packages(tuple(hashes), hashes=tuple(hashes.items())),
+            details=lock.details | ({"has_gaps": True} if downloader.gap else {}),
+        )
+        if not (absent or downloader.gap):
+            cache.put("resolved", key, needed)
+        elif lack := self._lack(lock, checkout):
+            # For the proxy's own words.
+            downloader.download([each for each in absent if each.partition("@")[0] in lack] or absent)
+            raise downloader.gap or Dropped("network", f"{absent[0]} could not be downloaded at first")
+        elif absent:
             self._notes.append(
                 f"{', '.join(absent[:5])} cannot be downloaded, and the changed tests do without."
             )
-        key = install.imports_key(lock)
-        if lock.packages.pins and self._installer.cache.get("resolved", key, list[str]) is None:
-            # The base's, so that what is compiled ahead says nothing of the fix.
-            with _unpacked(self._base.tree) as base:
-                found = self._list(lock, base, dict.fromkeys(self._base.present, ("./...",)))
-            imported = {each["ImportPath"] for each in found if each.get("Dir", "").startswith(MODULES)}
-            self._installer.cache.put("resolved", key, sorted(each for each in imported if " " not in each))
+        return lock
+
+    def _lack(self, lock: Lock, checkout: Path) -> str:
+        """What Go says of the modules that the changed tests need and the lock lacks."""
+        failures: list[Dropped] = []
+        said: list[str] = []
+        with ignore_environment_failure(failures):
+            records = self._list(lock, checkout, self._changed_packages())
+            said = [f"{each['ImportPath']}: {each['Error']['Err']}" for each in records if "Error" in each]
+        return "\n".join([*filter(_NOT_DOWNLOADED.search, said), *(each.log for each in failures)])
+
+    def _with_cgo(self, lock: Lock, checkout: Path) -> Lock:
+        said = self._subject.overrides
+        records = self._list(lock, checkout, dict.fromkeys(self._modules.folders, ("./...",)))
         own = (each for each in records if not each.get("Standard"))
         uses_c = any({"CgoFiles", "SwigFiles", "SwigCXXFiles"} & each.keys() for each in own)
         is_asked = "cgo" in self._constraints or {"-race", "-msan", "-asan"} & set(said.test_args)
         cgo = said.variables.get("CGO_ENABLED", "1" if uses_c or is_asked else "0") == "1"
         return replace(lock, details={**lock.details, "cgo": cgo})
+
+    def _remember_imports(self, lock: Lock) -> None:
+        """Those of the base, so that what is compiled ahead says nothing of the fix."""
+        cache, key = self._installer.cache, install.imports_key(lock)
+        if lock.packages.pins and cache.get("resolved", key, list[str]) is None:
+            with ignore_environment_failure(), _unpacked(self._base.tree) as base:
+                found = self._list(lock, base, dict.fromkeys(self._base.present, ("./...",)))
+                imported = {each["ImportPath"] for each in found if each.get("Dir", "").startswith(MODULES)}
+                cache.put("resolved", key, sorted(each for each in imported if " " not in each))
 
     def _new_enough(self, lock: Lock, checkout: Path) -> tuple[Lock, str] | None:
         """A go.mod may name an older Go than its code needs. Then the one that the author could have had is tried."""
@@ -161,23 +176,22 @@ class Locker:
     def _too_old(self, lock: Lock, checkout: Path) -> str | None:
         given = (*install.mounts(lock, self._installer), Mount(checkout, REPO))
         argv = (*_LIST, "-export", "-json=Error", *flags.split(lock.test_args).build)
-        for module, patterns in (
-            self._changed_packages() or dict.fromkeys(self._modules.folders, ("./...",))
-        ).items():
+        for module, patterns in self._changed_packages().items():
             output = install.run("compile it", (*argv, *patterns), lock, given, self._installer, module)
             if error := next(filter(_TOO_OLD.search, _errors(list(documents(output)))), None):
                 return first_error(error)
         return None
 
     def _changed_packages(self) -> dict[str, tuple[str, ...]]:
-        """By module, the folders of the change's tests. Empty when it is the whole tree that is tried."""
+        """By module, the folders of the change's tests. All, if it edits no file of tests."""
         found: dict[str, set[str]] = {}
         for path in self._subject.tests if self._subject.sources else ():
             module = module_of(self._subject.tree, path)
             if path.endswith("_test.go") and "testdata" not in path.split("/") and module is not None:
                 folder = posixpath.relpath(posixpath.dirname(path) or ".", module or ".")
                 found.setdefault(module, set()).add(f"./{folder}")
-        return {module: tuple(sorted(folders)) for module, folders in found.items()}
+        changed = {module: tuple(sorted(folders)) for module, folders in found.items()}
+        return changed or dict.fromkeys(self._modules.folders, ("./...",))
 
     def _list(self, lock: Lock, checkout: Path, patterns: Mapping[str, Sequence[str]]) -> Records:
         """With cgo on, which shows the files that need it. Nothing is compiled."""

@@ -109,7 +109,8 @@ class Builder:
     def _compile(self, package: Package, overlay: Overlay, flags: Sequence[str], folder: Path) -> str | None:
         """The compiler's output, if it fails. Go names the program, as some tests look at that name."""
         # Like `go test`, it links with no symbols, which is much faster.
-        argv = ["go", "test", "-c", "-vet=off", "-ldflags=-s -w", f"-o={folder}/", overlay_flag(overlay)]
+        stripped = [] if "-ldflags" in os.environ["GOFLAGS"] else ["-ldflags=-s -w"]
+        argv = ["go", "test", "-c", "-vet=off", *stripped, f"-o={folder}/", overlay_flag(overlay)]
         done = subprocess.run(
             [*argv, *self._plan.build_flags, *flags, "."],
             cwd=package.folder,

@@ -380,6 +380,23 @@ def test_a_patch_gets_the_dependency_that_the_fix_adds_and_may_keep_the_one_that
     assert built.grade(patch_of({"cart/cart.go": FIXED_CART})).verdict == "resolved"
 
 
+def test_a_module_that_cannot_be_had_stops_only_the_changes_that_need_it(tmp_path):
+    gone = {"gone.go": "package gone\n"}
+    base = BASE | {
+        "go.mod": BASE["go.mod"] + "require example.com/gone v1.0.0\n",
+        "go.sum": sums("example.com/gone", gone) + BASE["go.sum"],
+        "tool/tool.go": 'package tool\n\nimport _ "example.com/gone"\n',
+        "tool/tool_test.go": go_test("TestTool", "", "tool"),
+    }
+    task = published(build_fix(tmp_path / "spared", base, FIX, MESSAGE, last="derive"))
+    assert (task.FAIL_TO_PASS, task.PASS_TO_PASS) == (go_shop.FAIL_TO_PASS, go_shop.PASS_TO_PASS)
+    assert "example.com/gone@v1.0.0 cannot be downloaded, and the changed tests do without." in task.evidence
+
+    fix = FIX | {"tool/more_test.go": go_test("TestMore", "", "tool")}
+    refusal = build_fix(tmp_path / "stopped", base, fix, MESSAGE, last="prepare").refusal
+    assert "example.com/gone@v1.0.0" in refusal.detail and "404" in refusal.detail
+
+
 def test_a_workspace_with_a_local_replacement_cgo_and_the_tags_of_ci(tmp_path):
     rate = 'package tax\n\n// int rate(void) { return %d; }\nimport "C"\n\nfunc Rate() int { return int(C.rate()) }\n'
     steps = "jobs:\n  test:\n    steps:\n      - run: go test -race -tags=ledger ./...\n"
@@ -447,10 +464,9 @@ def test_a_private_module_comes_through_the_user_s_go_env_file_and_git_settings(
     ("files", "words"),
     [
         ({"go.sum": sums("example.com/money", {"other.go": "package money\n"})}, "checksum mismatch"),
-        ({"go.mod": BASE["go.mod"] + "require example.com/gone v1.0.0\n"}, "example.com/gone"),
         ({"go.mod": BASE["go.mod"].replace("1.21", "1.99")}, "conda-forge cannot supply"),
     ],
-    ids=["another hash", "no such module", "no such Go"],
+    ids=["another hash", "no such Go"],
 )
 def test_what_cannot_be_installed_is_named_and_the_proxy_is_not(tmp_path, files, words):
     refusal = build_fix(tmp_path, BASE | files, FIX, MESSAGE, last="prepare").refusal
