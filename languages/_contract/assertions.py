@@ -25,6 +25,7 @@ class Assertion:
     kind: AssertionKind
     subject: str
     # Words that go before `expected`, or stand alone, as in `a true value`. Empty for equality.
+    # For one that `runs`, they may name the outcome.
     relation: str = ""
     # A value, or the type of an exception or a warning.
     expected: str = ""

@@ -13,12 +13,13 @@ from pathlib import Path
 from .build_cache import BuildCache, SharedBuilds
 from .packages import Graph, Package, first_error
 from .plan import Plan
+from .probe_stubs import stubbed
 from .sources import Source
 
 # Files to build with in place of the checkout's, by path. None leaves a file out. The checkout stays as it is.
 Overlay = Mapping[str, str | None]
 
-_PLACE = re.compile(r"(?m)^\s*(?:\./)?([^\s/:]+_test\.go):\d+(?::\d+)?: ")
+_PLACE = re.compile(r"(?m)^\s*(?:\./|\S*/\.overlay\w+/\d+-)?([^\s/:]+_test\.go):\d+(?::\d+)?: ")
 _HEADING = re.compile(r"(?m)^# (\S+)")
 _NO_MEMORY = re.compile(r"signal: killed|out of memory|cannot allocate memory|no space left on device")
 _ERRORS = "errors.json"
@@ -26,10 +27,11 @@ _ERRORS = "errors.json"
 
 @dataclass(frozen=True)
 class Built:
-    """The program, unless no file compiles, and the message for each file that is not in it."""
+    """The program, unless no file compiles, and the message for each file that is not in it, or only in part."""
 
     program: Path | None
     errors: dict[str, str]
+    in_part: dict[str, str]
 
 
 def overlay_flag(overlay: Overlay) -> str:
@@ -87,14 +89,21 @@ class Builder:
         self._link()
         folder = Path(tempfile.mkdtemp(prefix=".build"))
         errors: dict[str, str] = {}
+        in_part: dict[str, str] = {}
         while left := {path: source for path, source in files.items() if path not in errors}:
             output = self._compile(package, {**overlay, **dict.fromkeys(errors)}, flags, folder)
             if output is None:
                 break
             print(output[:3000], flush=True)
-            errors |= at_fault(output, package, graph, left)
+            if smaller := stubbed(output, {path: overlay.get(path) or left[path].text for path in left}):
+                overlay, in_part = (
+                    {**overlay, **smaller},
+                    dict.fromkeys(smaller, first_error(output)) | in_part,
+                )
+            else:
+                errors |= at_fault(output, package, graph, left)
             inputs = None if _NO_MEMORY.search(output) else inputs
-        (folder / _ERRORS).write_text(json.dumps(errors))
+        (folder / _ERRORS).write_text(json.dumps([errors, in_part]))
         if self._shared and inputs:
             self._shared.add(key, folder)
         return _read(folder)
@@ -122,4 +131,4 @@ class Builder:
 
 
 def _read(folder: Path) -> Built:
-    return Built(next(folder.glob("*.test"), None), json.loads((folder / _ERRORS).read_text()))
+    return Built(next(folder.glob("*.test"), None), *json.loads((folder / _ERRORS).read_text()))

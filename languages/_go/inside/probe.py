@@ -24,7 +24,7 @@ import {name} "{path}"
 
 type fixmineClaim = {name}.Claim
 
-var fixmineEnter, fixmineOutput = {name}.Enter, {name}.Output
+var fixmineEnter, fixmineOutput, fixmineUnbuilt = {name}.Enter, {name}.Output, {name}.Unbuilt{{}}
 """
 _TRACE = """package {package}
 
@@ -108,7 +108,7 @@ class _Reports:
         """Any other event, after the reports so far. A test's message is what ended it, and not where."""
         with self._lock:
             self._forward()
-            if event["event"] == "result" and event["status"] == "failed":
+            if event["event"] == "result" and event["status"] != "passed":
                 message = self._endings.get(event["test"]) or _PLACE.sub("", event.get("message", ""))
                 event = {**event, "message": message}
             self._send(event)

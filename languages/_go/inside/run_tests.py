@@ -114,7 +114,7 @@ class Runner(ExitStack):
             has_failed = results.has_failed
             if coverage.build_flags:
                 self._report_lines(program, chosen, results, coverage)
-        for path, message in unloaded.items():
+        for path, message in (built.in_part | unloaded).items():
             self._send({"event": "load-error", "file": path, "message": message})
         return has_failed or bool(unloaded)
 

@@ -479,7 +479,10 @@ OBSERVED = """package cart
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+
+	"example.com/shop/later"
 )
 
 var debug, calls = errors.New("odd"), 0
@@ -541,6 +544,14 @@ func TestPanics(t *testing.T) {
 	half(0)
 }
 
+func counted() int { return Count(nil) }
+
+func TestNewNames(t *testing.T) {
+	t.Run("function", func(t *testing.T) { assertEqual(t, counted(), strings.Count("é", "")) })
+	t.Run("package", func(t *testing.T) { assertEqual(t, later.Do(), 0) })
+	t.Run("none", func(t *testing.T) { assertEqual(t, Total(nil), 0) })
+}
+
 func ExampleTotal() {
 	fmt.Println(Total([]int{2, 3}))
 	// Output: 5
@@ -561,6 +572,7 @@ def test_the_probe_reports_each_assertion_once_and_a_failure_ends_no_test(run):
         "TestParallel/a": [(True, 'the error "odd"')],
         "TestParallel/b": [(False, 'the error "odd"')],
         "TestPanics": [(True, "panic: runtime error: integer divide by zero")],
+        "TestNewNames/none": [(True, "0")],
         "ExampleTotal": [(False, '"3"')],
     }
     assert [each.lines for each in seen["TestGoesOn"]] == [(), (("cart/cart.go", 9),), ()]
@@ -568,6 +580,7 @@ def test_the_probe_reports_each_assertion_once_and_a_failure_ends_no_test(run):
     assert rows == [(0, {"tt.in": "1", "tt.want": "0"}), (2, {"tt.in": "1 + 1", "tt.want": "2"})]
     assert done.messages[f"{path}::TestRows"] == "panic: runtime error: integer divide by zero"
     assert by_name(done)["TestGoesOn"] == "passed"
+    assert done.messages[f"{path}::TestNewNames/function"] == "does not compile" and path in done.load_errors
 
 
 def test_the_statement_gains_an_example_of_each_demand(shop):

@@ -16,8 +16,7 @@ def code_of(body, more=""):
 
 def asked(body, more=""):
     return [
-        (each.subject, f"{each.relation} {each.expected}".strip() or each.kind)
-        for each in code_of(body, more).assertions
+        (each.subject, f"{each.relation} {each.expected}".strip()) for each in code_of(body, more).assertions
     ]
 
 
@@ -72,12 +71,12 @@ def test_a_condition_that_leads_to_a_failure(condition, subject, expected):
         ('require.EqualError(t, Pay(), "no")', [("Pay()", 'an error with the message "no"')]),
         ("if !assert.NoError(t, Pay()) { return }", [("Pay()", "no error")]),
         ("assert.Panics(t, func() { Pay() })", [("Pay()", "a panic")]),
-        ("assert.InDelta(t, 1, Rate(), 0.1)", [("assert.InDelta(t, 1, Rate(), 0.1)", "runs")]),
+        ("assert.InDelta(t, 1, Rate(), 0.1)", [("assert.InDelta(t, 1, Rate(), 0.1)", "passes")]),
         ("assertEqual(t, Total(), 3)", [("Total()", "3")]),
-        ('assertEqual(t, "sum", Total(), 3)', [('assertEqual(t, "sum", Total(), 3)', "runs")]),
-        ("check := func(n int) { if n > 1 { t.Fail() } }\ncheck(Total())", [("check(Total())", "runs")]),
-        ('t.Run("pays", paying)', [("paying", "runs")]),
-        ("_ = Pay()", [("Pay()", "runs")]),
+        ('assertEqual(t, "sum", Total(), 3)', [('assertEqual(t, "sum", Total(), 3)', "passes")]),
+        ("check := func(n int) { if n > 1 { t.Fail() } }\ncheck(Total())", [("check(Total())", "passes")]),
+        ('t.Run("pays", paying)', [("paying", "passes")]),
+        ("_ = Pay()", [("Pay()", "no panic")]),
         ("t.Parallel()\nsuite.Run(t, new(Suite))", []),
     ],
 )
@@ -180,6 +179,11 @@ def test_an_example_has_one_row_and_only_the_set_up_that_it_needs():
             {},
             "var out bytes.Buffer\nlog := New()\nlog.Out = &out\nlog.Info(1)\nout.String()\n"
             "// Expected: an empty value",
+        ),
+        (
+            "cart := New()\n_, err := cart.Pay()\nassert.Len(t, os.Args, 1)",
+            {},
+            "cart := New()\ncart.Pay()\nos.Args\n// Expected: has the length 1",
         ),
         (
             "defer func() { if recover() == nil { t.Error() } }()\ncart := New()\ncart.Pay()",

@@ -21,6 +21,8 @@ from fixmine.validation.gates.change import QUOTED, ParsedFix, mentions
 LITERAL = re.compile(
     r"""[\[{(`\d-]|[rbf]{0,2}["']|(?:None|NotImplemented|NaN|null|nil|undefined|[Tt]rue|[Ff]alse)$"""
 )
+# Also the message of such a test, from a driver that runs the other tests of its file.
+_UNBUILT = "does not compile"
 _NOTHING = {"raises": "no error", "warns": "no such warning"}
 
 
@@ -49,6 +51,8 @@ class Case:
     # What its suites' titles say of a set-up that its code does not show, or that nothing says it.
     setting: str = ""
     is_ambiguous: bool = False
+    # Whether its test fails at the base only because other code in its file does not compile.
+    is_bystander: bool = False
 
     def example(self, notes: Mapping[Assertion, Sequence[str]]) -> Example:
         """With a comment for the inputs that its code does not give. `notes` may be for earlier assertions too."""
@@ -200,6 +204,8 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
     results: dict[object, set[object]] = defaultdict(set)
     for seen in observed:
         results[_turn(seen, file)].add((seen.value, seen.message))
+    is_bystander = file.path in befores[0].load_errors and befores[0].results.get(test) == "passed"
+    is_bystander = is_bystander and all(each.held for each in reached.values())
     lines: frozenset[tuple[str, int]] = frozenset()
     for seen in observed:
         assertion, place = file.assertions[seen.key], (seen.key, seen.number)
@@ -229,6 +235,7 @@ def _cases(test: str, file: TestFile, after: Run, befores: Sequence[Run], is_fai
                 _tidy(steady),
                 place in reached,
                 described=described,
+                is_bystander=is_bystander,
                 varies=len(results[_turn(seen, file)]) > 1,
             )
 
@@ -280,7 +287,8 @@ def _outcomes(
         own = TestId(test).function
         ending = "does not finish" if before.stopped.get(test) == "timeout" else _raises(error)
         # The compiler's message is about some line of the file, and seldom about this case.
-        ending = "does not compile" if is_compiled(file.path) and file.path in before.load_errors else ending
+        if is_compiled(file.path) and file.path in before.load_errors:
+            ending = _UNBUILT if before.messages.get(test, _UNBUILT) == _UNBUILT else ending
         outcomes[unreached[0] if unreached else places[-1]] = "" if own and own in ending else ending
     return outcomes
 

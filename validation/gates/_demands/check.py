@@ -59,7 +59,7 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     needs = list(_needs(cases, finder))
     examined = {need.case for need in needs}
     unexamined = [case for case in cases if not case.is_old and case not in examined]
-    traced = {case.test for case in cases if not case.is_old}
+    traced = {case.test for case in cases if case.is_bystander or not case.is_old}
     bystanders = finder.bystanders(needs)
     needs = [need for need in needs if need.case not in bystanders]
     cases = [replace(case, is_old=True) if case in bystanders else case for case in cases]

@@ -41,7 +41,7 @@ def expectation(case: Case) -> str:
         error = f"{assertion.relation} {case.expected}".strip()
         return f"{assertion.kind} {error or 'an error'}{message}"
     if assertion.kind == "runs":
-        return (
+        return assertion.relation or (
             "passes"
             if re.search(r"(?i)assert|expect|should|check|valid|verif|raises|warns", case.subject)
             else "no error"
@@ -110,7 +110,6 @@ def _without_repeats(example: Example, said: set[str]) -> str:
     code = example.code
     for helper in sorted(said.intersection(example.helpers), key=len, reverse=True):
         code = code.replace(f"{helper}\n", "", 1)
-    said.update(example.helpers)
     comment = re.search(r"(\S+) Expected: ", code)
     for statement in _LONG_STATEMENT.findall(code):
         if statement in said and comment and comment[0] not in statement and not _is_subject(statement, code):
@@ -120,6 +119,7 @@ def _without_repeats(example: Example, said: set[str]) -> str:
             )
             code = code.replace(f"{statement}\n", short, 1)
         said.add(statement)
+    said.update(example.helpers)
     return code
 
 

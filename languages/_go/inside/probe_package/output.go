@@ -27,6 +27,10 @@ func Output(name string, key int, wanted string, isUnordered bool) func() {
 		<-ended
 		os.Stdout = stdout
 		stdout.Write(printed.Bytes())
+		if value == (Unbuilt{}) {
+			sendEnding(name, unbuilt)
+			return
+		}
 		text := strings.TrimSpace(printed.String())
 		found := report{test: name, key: key}
 		if value != nil {

@@ -5,7 +5,6 @@
 package fixmineprobe
 
 import (
-	"fmt"
 	"reflect"
 	"runtime"
 	"strings"
@@ -60,6 +59,9 @@ type subject struct {
 
 // The value of a panic that ends a place whose set-up has failed.
 type leave struct{}
+
+// Unbuilt is the value of a panic that stands for the body of a test that does not compile.
+type Unbuilt struct{}
 
 // Guards all places: a test may assert in several goroutines.
 var mutex sync.Mutex
@@ -134,10 +136,13 @@ func (p *Place) End() {
 	takeLines()
 	switch value := recover(); {
 	case value == nil || value == (leave{}):
+	case value == (Unbuilt{}) && p.t != nil:
+		sendEnding(p.test.name, unbuilt)
+		p.t.SkipNow()
 	case p.recovers || p.t == nil:
 		panic(value)
 	default:
-		send(fmt.Sprintf(`{"test": %s, "ending": %s}`, quote(p.test.name), quote(panicked(value))))
+		sendEnding(p.test.name, panicked(value))
 		p.t.Fail()
 	}
 }

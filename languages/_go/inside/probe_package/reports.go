@@ -45,6 +45,13 @@ func (r report) send() {
 	))
 }
 
+const unbuilt = "does not compile"
+
+// What has ended a test before its end.
+func sendEnding(test, cause string) {
+	send(fmt.Sprintf(`{"test": %s, "ending": %s}`, quote(test), quote(cause)))
+}
+
 func send(object string) { reports.WriteString(object + "\n") }
 
 // A string of JSON.

@@ -27,6 +27,8 @@ def example(
     inputs = [
         Step(value, frozenset({stand_in(at)}), words_in(value)) for at, value in enumerate(values.values())
     ]
+    if _reads_package(steps, [*inputs, *steps]):
+        steps = [replace(step, has_effect=step.has_effect or "(" in step.code) for step in steps]
     # A row's values may use the test's variables, so they come just before their first use.
     first = next(
         (at for at, step in enumerate(steps) if any(each.defines <= step.uses for each in inputs)), 0
@@ -52,6 +54,18 @@ def filled(code: str, values: Values) -> str:
     names = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
     found = re.compile(rf"{OPAQUE}|(?<![\w.])({names})(?!\w|:[^=])")
     return found.sub(lambda each: values[each[1]] if each[1] else each[0], code)
+
+
+def _reads_package(steps: Sequence[Step], known: Sequence[Step]) -> bool:
+    """Whether the last subject comes from a package's state, as `os.Args` does, which any call may have changed."""
+    subject = next((step for step in reversed(steps) if step.notes), None)
+    if subject is None:
+        return False
+    before = [step for step in known if step is not subject and not step.notes]
+    sources, _ = needed_steps([replace(step, has_effect=False) for step in before], subject.uses)
+    code = re.sub(rf"{OPAQUE}|\b(len|string)\(", "", " ".join(step.code for step in (*sources, subject)))
+    is_own = any(step.changes or step.code.startswith("var ") for step in sources)
+    return not is_own and not re.search(r"\((?!\))|\)\.", code) and not (sources and "(" in code)
 
 
 def _lines(steps: Sequence[Step], expected: frozenset[str]) -> Iterator[str]:

@@ -25,7 +25,7 @@ from fixmine.languages._go.outline.test_code.printing import plain
 from fixmine.languages._go.outline.test_code.testers import Testers, method_of
 from fixmine.languages._go.outline.test_code.turns import Turns
 
-NO_ERROR, NO_PANIC, A_PANIC = "no error", "no panic", "a panic"
+NO_ERROR, NO_PANIC, A_PANIC, PASSES = "no error", "no panic", "a panic", "passes"
 _NOT, _IS = "anything but", "an error that is or wraps"
 _ORDERS = {"<": "less than", "<=": "at most", ">": "more than", ">=": "at least"}
 _NEGATED = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
@@ -102,7 +102,7 @@ class Forms:
             fits = len(given) == count or (is_library and len(given) > count)
             if fits and (forms := self._named(name, given[:count], is_library)):
                 return [replace(form, messages=tuple(given[count:])) for form in forms]
-        return [Form(call, shown=None, kind="runs")]
+        return [Form(call, PASSES, shown=None, kind="runs")]
 
     def source_of(self, subject: Node) -> Node | None:
         """The statement that last gave a variable the result of a call."""

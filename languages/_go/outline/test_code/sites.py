@@ -27,7 +27,7 @@ from fixmine.languages._go.outline.nodes import (
     parts_of,
     statements_in,
 )
-from fixmine.languages._go.outline.test_code.forms import A_PANIC, NO_ERROR, Form, Forms
+from fixmine.languages._go.outline.test_code.forms import A_PANIC, NO_ERROR, NO_PANIC, PASSES, Form, Forms
 from fixmine.languages._go.outline.test_code.printing import plain, quoted
 from fixmine.languages._go.outline.test_code.testers import Testers
 from fixmine.languages._go.outline.test_code.turns import Turns
@@ -145,7 +145,7 @@ class SiteFinder:
         if self.testers.fails(node):
             yield from self._leading_to(statement) if is_statement else ()
         elif (body := arguments_of(node)[1:]) and self.testers.is_named_body(body[0]):
-            yield Site("subtest", body[0], Form(body[0], shown=None, kind="runs"))
+            yield Site("subtest", body[0], Form(body[0], PASSES, shown=None, kind="runs"))
         elif self.testers.may_fail(node) and (is_statement or self._is_tested(node)):
             yield from (Site("call", node, form, when=_given(form)) for form in self.forms.of_call(node))
 
@@ -221,7 +221,7 @@ class SiteFinder:
             has_others = any(
                 holds(node, each.node) or self.testers.is_in_callback(each.node) for each in found
             )
-            form = Form(call, shown=None, kind="runs")
+            form = Form(call, NO_PANIC, shown=None, kind="runs")
             yield Site("call", last[0] if is_discarded else call, form, is_set_up=has_others)
 
     def _with_role(self, site: Site, later: Sequence[Site]) -> Site:
