@@ -31,6 +31,7 @@ LONGEST = (
     "test_faults.py",
     "test_programs.py",
     "test_custom.py",
+    "test_go_runs.py",
     "test_daemon.py",
     "test_deriving.py",
     "test_runners.py",

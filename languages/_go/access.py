@@ -75,7 +75,7 @@ def reach(modules: Iterable[str], has_sockets: bool) -> Reach:
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     variables["GIT_CONFIG_COUNT"] = str(len(git))
 
-    files = {}
+    files: dict[str, str] = {}
     if "GOAUTH" in settings:
         variables["GOAUTH"], files = _authentication(settings["GOAUTH"], [*private, *map(_host, proxies)])
         hidden += [
@@ -97,7 +97,8 @@ def is_private(module: str, patterns: str) -> bool:
 
 def _authentication(setting: str, hosts: Iterable[str]) -> tuple[str, dict[str, str]]:
     """GOAUTH's commands are this machine's programs. So they run here, and Go is given their answers as files."""
-    methods, files = [], {}
+    methods = []
+    files: dict[str, str] = {}
     for method in filter(None, map(str.strip, setting.split(";"))):
         if method in ("netrc", "off"):
             methods.append(method)

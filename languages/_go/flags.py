@@ -29,7 +29,8 @@ class Flags:
 
 def split(arguments: Sequence[str]) -> Flags:
     """As `go test` does, this leaves a flag that it does not know to the test program."""
-    build, test = [], []
+    build: list[str] = []
+    test: list[str] = []
     words = iter(arguments)
     for word in words:
         name, has_value, value = word.lstrip("-").removeprefix("test.").partition("=")

@@ -154,7 +154,7 @@ def sums_in(files: Mapping[str, str]) -> list[list[str]]:
 
 def dropped_lines(base: Mapping[str, str], fix: Mapping[str, str]) -> dict[str, str]:
     """By path, what to add to the fix's go.mod and go.sum to require again what only the base's require."""
-    found = {}
+    found: dict[str, str] = {}
     for path, before in manifests_in(base):
         after = Manifest(fix.get(path, ""))
         gone = {name: version for name, version in before.requires.items() if name not in after.requires}

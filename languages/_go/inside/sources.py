@@ -59,7 +59,8 @@ class Source:
     @cached_property
     def _functions(self) -> list[tuple[int, int]]:
         """Where each top-level function and method starts and ends."""
-        found, depth, start, line_start = [], 0, None, 0
+        found: list[tuple[int, int]] = []
+        depth, start, line_start = 0, None, 0
         for token in _TOKEN.finditer(self.code + "\n"):
             if token[0] in "{([":
                 depth += 1
