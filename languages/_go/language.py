@@ -14,6 +14,7 @@ _STRINGS = rf"`[^`]*`|{QUOTED}"
 LANGUAGE = Language(
     name="go",
     ecosystem=late("fixmine.languages._go.ecosystem:Go"),
+    priority=-1,
     is_compiled=True,
     project_of=late("fixmine.languages._go.ecosystem:project_of"),
     paths=Paths(

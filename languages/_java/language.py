@@ -17,6 +17,7 @@ _BUILT = (
 LANGUAGE = Language(
     name="java",
     ecosystem=late("fixmine.languages._java.ecosystem:Java"),
+    priority=-1,
     is_compiled=True,
     project_of=late("fixmine.languages._java.ecosystem:project_of"),
     paths=Paths(
