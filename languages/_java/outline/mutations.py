@@ -44,6 +44,10 @@ _PAIRS = (
 _METHODS = {one: (other, on) for a, b, on in _PAIRS for one, other in ((a, b), (b, a))}
 _JUMPS = ("throw_statement", "return_statement", "break_statement", "continue_statement")
 _BRANCHES = ("if_statement", "while_statement", "do_statement", "ternary_expression")
+# These annotations and fields are for readers and tools, or decide what code is generated.
+_DESCRIBES = re.compile(
+    r"Deprecated|Generated|Since|Schema|Operation|Tag|(?i:api)\w*|Builder|Accessors|Mapp(er|ing)|serialVersionUID"
+)
 # One more than these no longer fits a `byte`, a `short`, a `char`, an `int` or a `long`.
 _LIMITS = {str(2**bits - 1) for bits in (7, 15, 16, 31, 63)} | {str(2**bits) for bits in (7, 15, 31, 63)}
 
@@ -59,12 +63,14 @@ def on_lines(root: Node, lines: set[int], edits: Callable[[Node], Iterable[Splic
 
 
 def is_beside_the_point(node: Node) -> bool:
-    """Whether it only logs, words an error, or must be a certain constant. A fix that differs there is not wrong."""
+    """Whether it only logs, describes, words an error, or labels a case. A fix that differs there is not wrong."""
     if node.type == "expression_statement":
         return is_logging(node.children[0])
     if node.type == "argument_list" and node.parent:
         return is_logging(node.parent) or makes_error(node.parent)
-    return is_inert(node) or node.type in ANNOTATIONS or node.type == "switch_label"
+    if node.type in ANNOTATIONS or node.type == "variable_declarator":
+        return is_inert(node) or bool(_DESCRIBES.fullmatch(name_of(node)))
+    return is_inert(node) or node.type == "switch_label"
 
 
 def with_patterns(string: Node, others: Callable[[str], Iterable[str]]) -> Iterator[Splice]:

@@ -173,11 +173,13 @@ def is_pattern(string: Node) -> bool:
     """Whether a string is a regular expression, or the start of one."""
     while (around := holder(string)).type == "binary_expression":
         string = around
+    if around.type in ("variable_declarator", "element_value_pair"):
+        return bool(re.search(r"(?i)regexp?$", text_of(field(around, "name") or field(around, "key"))))
     call = around.parent
     if around.type != "argument_list" or call is None or arguments_of(call)[0] != string:
         return False
     if name_of(call) == "compile":
-        return text_of(field(call, "object")).endswith("Pattern")
+        return field(call, "object") is None or text_of(field(call, "object")).endswith("Pattern")
     return name_of(call) in ("matches", "replaceAll", "replaceFirst", "split")
 
 

@@ -189,6 +189,13 @@ def test_a_new_helper_of_another_file_is_shown():
     assert found.code == "static Cart full() {}\nCarts.full();\n// Expected: null"
 
 
+def test_a_static_import_is_shown_unless_it_is_of_a_library_for_tests():
+    imports = "import static a.Size.BIG; import static a.Size.SMALL; import static org.mockito.Mockito.mock;"
+    code = read("@Test void a() { f(BIG, mock()); }", imports)
+    found = code.example({code.assertions[0]: []}, {}, ())
+    assert found.code == "import static a.Size.BIG;\nf(BIG, mock());"
+
+
 def test_a_test_reaches_its_set_up_and_the_members_that_it_uses():
     assert read(SET_UP).reach("ATest::a") == {2, 3, 4, 6, 7, 8}
 

@@ -8,6 +8,7 @@ import pytest
 from fixmine.grading._harness.job import Bounds, Run
 from fixmine.validation.gates._fairness.check import check_fairness
 from fixmine.validation.gates._fairness.rewrites import choices
+from fixmine.validation.gates._mutation.mutants import wrong_patches
 from fixmine.validation.gates._scope.check import cut_to_fit
 from fixmine.validation.gates.interface import with_interface
 from support.parsed_fix import change_of
@@ -59,6 +60,25 @@ def test_a_new_result_type_and_a_new_class_are_given_in_java(tmp_path):
     assert "public long total()" in added
     assert "public Coupon(int off)" in added
     assert "the module" not in added
+
+
+@pytest.mark.parametrize(("test", "is_given"), [("new Cart(1);", True), ("Cart.of(1);", False)])
+def test_another_constructor_is_given_if_the_tests_make_one(tmp_path, test, is_given):
+    cart = "public class Cart {{\n  public Cart(int a, int b) {{}}\n{}}}\n"
+    after = {
+        MAIN: cart.format("  Cart(int a) {}\n  private Cart() {}\n"),
+        TEST: f"class CartTest {{\n  @Test void adds() {{ {test} }}\n}}\n",
+    }
+    added = gained(*change_of(tmp_path, {MAIN: cart.format("")}, after))
+    assert added.split("\n- ")[1:] == [f"`Cart(int a)` of `Cart`, in `{MAIN}`"] * is_given
+
+
+def test_a_constant_and_an_annotation_are_mutated_though_no_test_can_be_seen_to_run_them(tmp_path):
+    cart = "class Cart {{\n  static final int MOST = {};\n  @Size(max = {})\n  String name;\n}}\n"
+    after = {MAIN: cart.format(5, 30), TEST: "class CartTest {}\n"}
+    _, change = change_of(tmp_path, {MAIN: cart.format(4, 20)}, after)
+    mutants = {each.text for each in wrong_patches(change, "") if each.is_mutant}
+    assert mutants == {cart.format(6, 30), cart.format(5, 31)}
 
 
 def test_a_private_name_is_tried_even_if_the_base_or_the_prose_has_the_word(tmp_path):

@@ -11,6 +11,7 @@ from fixmine import diffs
 from fixmine.languages._contract.outline import Outline, Splice, provides, spliced
 from fixmine.languages._file_versions import Revision, edited
 from fixmine.languages._outlines import outline
+from fixmine.languages._registry import is_compiled
 from fixmine.validation.gates._mutation.effects import is_empty, matters
 from fixmine.validation.gates._mutation.scope import OutOfScope, asked_edits, is_asked
 from fixmine.validation.gates.change import ParsedFix
@@ -82,7 +83,18 @@ def written_lines(change: ParsedFix, file: Revision, new: Outline, out_of_scope:
     asked = (
         each for each in change.statements.get(file.path, ()) if is_asked(file.path, each.scope, out_of_scope)
     )
-    return {line for statement in asked for line in statement.lines} & file.added_lines
+    unseen = _unseen_lines(file, new, out_of_scope) if is_compiled(file.path) else ()
+    return {line for statement in asked for line in statement.lines}.union(unseen) & file.added_lines
+
+
+def _unseen_lines(file: Revision, new: Outline, out_of_scope: OutOfScope) -> Iterator[int]:
+    """Those of new constants and annotations, which can be wrong though a compiler leaves nothing of them to trace."""
+    old = {(each.scope, each.code) for each in file.old.statements} if file.old else set()
+    starts = sorted({each.start for each in new.statements} | {file.after.count("\n") + 2})
+    for each in new.statements:
+        is_new = not (each.lines or each.is_import or (each.scope, each.code) in old)
+        if is_new and each.start and is_asked(file.path, each.scope, out_of_scope):
+            yield from range(each.start, starts[starts.index(each.start) + 1])
 
 
 def interleave(sources: Sequence[Iterable[T]]) -> Iterator[T]:

@@ -62,7 +62,7 @@ def turn_of(loop: Node) -> dict[str, str]:
     head = field(loop, "init") if loop.type == "for_statement" else loop
     if body is None or head is None or not (loop.type in LOOPS or loop.type == "lambda_expression"):
         return {}
-    own = dict(declared_by(head))
+    own = {name: each for name, each in declared_by(head) if name != "_"}
     if loop.type == "for_statement":
         is_listed = all(field(each.declarator, "value") for each in own.values())
     else:

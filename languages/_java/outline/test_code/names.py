@@ -11,6 +11,7 @@ from fixmine.languages._java.outline.nodes import (
     CLASSES,
     FIELDS,
     METHODS,
+    holds,
     name_of,
     nodes_in,
     operator_of,
@@ -72,7 +73,7 @@ def objects_in(first: Node, *rest: Node) -> dict[str, Variable]:
         for use in uses_in(node)
         if (name := name_in(use)) not in written and not name.isupper()
         if (found := variable(use)) and type_of(use) not in _IMMUTABLE
-        if found.declaration.type in FIELDS or found.declarator.start_byte < first.start_byte
+        if not any(holds(each, found.declarator) for each in nodes)
     }
 
 

@@ -32,7 +32,7 @@ File = tuple[Node, Collection[int]]
 _SHORT_LINES, _SHORT_CHARACTERS = 5, 300
 _LONGEST_CLASS = 25
 _LIBRARIES = re.compile(
-    r"static (java|junit|org\.(junit|assertj|hamcrest|mockito|springframework)|com\.google\.common)\."
+    r"static (junit|org\.(junit|assertj|hamcrest|mockito|springframework)|com\.google\.common\.truth)\."
 )
 _HOUSEKEEPING = re.compile(r"MockitoAnnotations\.|super\.")
 
@@ -196,15 +196,10 @@ def _inherited(test: Node, missing: Collection[str], home: File) -> Iterator[str
 
 
 def _imports(names: Collection[str], home: File) -> Iterator[str]:
-    """The new static imports from the project, which alone say where a bare name is from."""
+    """The static imports, which alone say where a bare name is from. Those of a library for tests are well known."""
     for each in parts_of(home[0]):
         found = re.fullmatch(r"import static [\w.]+\.(\w+);", text := text_of(each))
-        if (
-            found
-            and _is_new(each, home)
-            and not _LIBRARIES.search(text)
-            and {found[1], f"{found[1]}("} & {*names}
-        ):
+        if found and not _LIBRARIES.search(text) and {found[1], f"{found[1]}("} & {*names}:
             yield text
 
 
