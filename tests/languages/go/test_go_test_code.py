@@ -63,6 +63,7 @@ def test_a_condition_that_leads_to_a_failure(condition, subject, expected):
             "switch A() { case 1: t.Error() }",
             [("switch A() { case 1: t.Error() }", "t.Fail() is not reached")],
         ),
+        ("for Scan() { t.Fail() }", [("for Scan() { t.Fail() }", "t.Fail() is not reached")]),
         ("defer func() { if recover() == nil { t.Error() } }()\nPay()", [("Pay()", "a panic")]),
         ("defer func() { if r := recover(); r != nil { t.Error(r) } }()\nPay()", [("Pay()", "no panic")]),
         ('assert.Equal(t, Want(), Total(), "note")', [("Total()", "Want()")]),
@@ -158,6 +159,11 @@ def test_an_example_has_one_row_and_only_the_set_up_that_it_needs():
             " assert.True(t, Ok(tt.args.n)) }",
             {"tt.args.n": "2"},
             "Ok(2)\n// Expected: true",
+        ),
+        (
+            "odd := Odd()\n" + TABLE % "assert.True(t, Ok(tt.in))",
+            {"tt.in": "odd"},
+            "odd := Odd()\nOk(odd)\n// Expected: true",
         ),
         (
             "rows := []string{`a`}\nfor i := range rows { assert.True(t, Ok(rows[i])) }",

@@ -182,9 +182,11 @@ def _now(need: Need, fix: ParsedFix, said: set[str]) -> str:
         return ""
     now = " ".join(case.now.splitlines())
     new = [found.name for _, found in fix.new_definitions if not fix.had(found.name)]
+    # An example's own variable may happen to have the name of a private field.
+    hidden = {found.name for _, found in fix.new_definitions if found.by_keyword}
     lacks_name = LACKS.search(now) and (not case.is_reached or any(mentions(now, name) for name in new))
     if lacks_name or not (now or case.is_reached):
-        name = next((name for name in new if mentions(need.code, name) and name not in said), "")
+        name = next((name for name in new if mentions(need.code, name) and name not in said | hidden), "")
         said.add(name)
         return name and f"there is no {name}"
     if len(now) > _MAX_NOW:

@@ -21,7 +21,7 @@ Source = tuple[Names, Collection[int]]
 
 
 def example(
-    steps: Sequence[Step], values: Values, expected: Iterable[str], sources: Sequence[Source]
+    steps: Sequence[Step], values: Values, expected: Collection[str], sources: Sequence[Source]
 ) -> Example:
     """`expected` has the names that the notes use."""
     inputs = [
@@ -36,7 +36,8 @@ def example(
     kept, _ = needed_steps([*steps[:first], *inputs, *steps[first:]], expected)
     body = [step for step in kept if step not in inputs]
     at = next((at for at, step in enumerate(kept) if step in inputs), 0)
-    lines = list(_lines(body, frozenset(expected)))
+    read_later = frozenset(expected).union(*(step.uses for step in kept if step in inputs))
+    lines = list(_lines(body, read_later))
     above, code = "\n".join(lines[:at]), "\n".join(lines[at:])
     for number, (name, value) in reversed(list(enumerate(values.items()))):
         code = _with_value(code, stand_in(number), name, value, words_in(above))
@@ -68,7 +69,7 @@ def _reads_package(steps: Sequence[Step], known: Sequence[Step]) -> bool:
     return not is_own and not re.search(r"\((?!\))|\)\.", code) and not (sources and "(" in code)
 
 
-def _lines(steps: Sequence[Step], expected: frozenset[str]) -> Iterator[str]:
+def _lines(steps: Sequence[Step], read_later: frozenset[str]) -> Iterator[str]:
     """One piece of code for each step. A result that is only looked at gives way to the call that makes it."""
     declared: set[str] = set()
     is_folded = False
@@ -81,7 +82,7 @@ def _lines(steps: Sequence[Step], expected: frozenset[str]) -> Iterator[str]:
         if later and later[0].notes and later[0].code in step.targets:
             is_folded = later[0].is_error or len(step.targets) == 1
         subject = later.pop(0).code if is_folded else ""
-        used = {name for name in step.targets if name in expected or _is_read(name, later)}
+        used = {name for name in step.targets if name in read_later or _is_read(name, later)}
         targets = (
             tuple(name if name in used or name == subject else "_" for name in step.targets) if used else ()
         )

@@ -81,9 +81,11 @@ class Forms:
         node, name = bare(condition), callee(bare(condition))
         operator, given = operator_of(node), arguments_of(node)
         if operator in _NEGATED:
-            return self._compared(*parts_of(node), operator if holds else _NEGATED[operator])
+            return self._compared(
+                parts_of(node)[0], parts_of(node)[1], operator if holds else _NEGATED[operator]
+            )
         if len(given) == 2 and _EQUALS.fullmatch(name):
-            return self._compared(*given, "==" if holds else "!=")
+            return self._compared(given[0], given[1], "==" if holds else "!=")
         if len(given) == 2 and name == "errors.Is" and holds:
             return self._is(*given)
         package, _, function = name.partition(".")
@@ -192,8 +194,8 @@ class Forms:
         none, wrapped = Form(subject, NO_ERROR, shown="Error"), Form(subject, _IS, plain(target), "Error")
         if self._turns.input_at(target):
             return [
-                replace(none, when=f"{plain(target)} == nil"),
-                replace(wrapped, when=f"{plain(target)} != nil"),
+                replace(none, when=f"error({plain(target)}) == nil"),
+                replace(wrapped, when=f"error({plain(target)}) != nil"),
             ]
         return [none if target.type == "nil" else wrapped]
 

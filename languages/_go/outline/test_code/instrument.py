@@ -38,7 +38,7 @@ _AT = "fixmineAt"
 
 def instrumented(text: str, finder: SiteFinder, tests: Mapping[Node, Sequence[Site]]) -> str:
     data = text.encode()
-    for test, sites in reversed(tests.items()):
+    for test, sites in reversed([*tests.items()]):
         if sites:
             written = _Writer(finder, test, sites).text(test)
             data = data[: test.start_byte] + written.encode() + data[test.end_byte :]

@@ -11,7 +11,6 @@ from fixmine.languages._contract.outline import ancestors, field, text_of, walk
 from fixmine.languages._go.outline.names import Names
 from fixmine.languages._go.outline.nodes import (
     CALLS,
-    CASES,
     FUNCTIONS,
     JUMPS,
     above,
@@ -162,11 +161,9 @@ class SiteFinder:
             yield from (replace(site, failure=failure) for site in found)
             return
         function = above(failure, FUNCTIONS) or failure
-        before, node = failure.prev_named_sibling, failure
-        while before and before.type == "comment":
-            before = before.prev_named_sibling
-        if case := failure.parent and failure.parent.parent:
-            node = statement_of(case) if case.type in CASES else before or failure
+        before = _before(failure)
+        block = failure.parent and failure.parent.parent
+        node = before or failure if block == field(function, "body") else statement_of(block or failure)
         if recovers(function) and node == before:
             yield Site("path", node, Form(node, A_PANIC, shown=None, kind="raises"), failure)
             return
@@ -247,8 +244,7 @@ class SiteFinder:
 
 def _guards(failure: Node) -> Iterator[_Guard]:
     """The conditions that lead to a statement, from the nearest outwards."""
-    before = [each for each in parts_of(failure.parent) if each.end_byte <= failure.start_byte][-1:]
-    exit_, block = before[0] if before else failure, failure.parent and failure.parent.parent
+    exit_, block = _before(failure) or failure, failure.parent and failure.parent.parent
     leaves = statements_in(field(exit_, "consequence"))[-1:]
     if leaves and leaves[0].type in JUMPS and not field(exit_, "alternative"):
         yield field(exit_, "condition") or exit_, False
@@ -263,6 +259,11 @@ def _guards(failure: Node) -> Iterator[_Guard]:
             return
         is_chained = around.parent is not None and around.parent.type == "if_statement"
         block = around if is_chained else around.parent and around.parent.parent
+
+
+def _before(statement: Node) -> Node | None:
+    earlier = [each for each in parts_of(statement.parent) if each.end_byte <= statement.start_byte]
+    return earlier[-1] if earlier else None
 
 
 def _as(condition: Node, value: bool) -> str:

@@ -150,9 +150,8 @@ class Turns:
     def _is_table(self, loop: Node) -> bool:
         """Whether each turn is a case of its own: the loop is not over a result, and its turns do not add up."""
         clause = clause_of(loop)
-        if (items := field(clause, "right")) is None or not any(
-            each.type == ":=" for each in clause.children
-        ):
+        items = field(clause, "right")
+        if clause is None or items is None or not any(each.type == ":=" for each in clause.children):
             return False
         inner = list(nodes_in(field(loop, "body") or loop))
         has_row = len(self.variables_of(loop)) == 2
