@@ -20,6 +20,7 @@ from fixmine.grading._harness.job import Selection, listed
 from fixmine.grading._workspace import RunCachePolicy
 from fixmine.languages._java.ecosystem import Java
 from fixmine.languages._java.maven import install
+from fixmine.languages._outlines import outline
 from support.samples import java_project, node_project
 from support.samples.java_project import (
     BASE,
@@ -68,6 +69,47 @@ class OddTest {
 
     @Test
     void queries() {}
+  }
+}
+"""
+OBSERVED = "core/src/test/java/shop/ObservedTest.java"
+OBSERVED_TESTS = r"""package shop;
+
+import static org.junit.jupiter.api.Assertions.*;
+
+import java.io.IOException;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ObservedTest {
+  static List<String> read(String text) throws IOException {
+    if (text.isEmpty()) throw new IOException("empty");
+    return List.of(text);
+  }
+
+  @Test
+  void goesOn() {
+    Cart cart = new Cart();
+    assertEquals(7, cart.add(2, 3).total());assertEquals(6, cart.total());
+    var error = assertThrows(IllegalArgumentException.class, () -> new Cart().add(-1, 1));
+    assertAll(() -> assertEquals("a price is negative", error.getMessage()));
+    try {
+      new Cart().add(1, 1);
+      fail();
+    } catch (IllegalArgumentException expected) {}
+    try {
+      for (String text : List.of("", "a")) assertEquals(List.of(text), read(text));
+    } catch (IOException unexpected) {
+      fail();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = "a\n")
+  void hasCases(String name) throws IOException {
+    assertNotNull(read(name));
   }
 }
 """
@@ -137,6 +179,29 @@ def test_the_fix_resolves_and_a_line_whose_call_throws_is_covered(grader):
         SEVERAL: [(CART, check), (CART, check + 1)],
         REFUSES: [(CART, check)],
     }
+
+
+def test_instrumented_tests_compile_and_report_each_assertion(grader):
+    code = outline(OBSERVED, OBSERVED_TESTS).test_code
+    check = next(at for at, line in enumerate(FIX[CART].splitlines(), 1) if "checkPrice" in line)
+    selection = Selection(files=(OBSERVED,), trace={CART: (check,)}, observes=True)
+    run = with_tests(grader, {OBSERVED: code.instrumented()}).run(grader.task.patch, selection).run
+    assert (run.load_errors, set(run.results.values())) == ({}, {"passed"})
+    subjects = {each.key: each.subject for each in code.assertions}
+    seen = sorted((each for own in run.observations.values() for each in own), key=lambda each: each.key)
+    negative = "IllegalArgumentException: a price is negative"
+    assert [(subjects[each.key], each.held, each.value or each.error, each.variables) for each in seen] == [
+        ("cart.add(2, 3).total()", False, "6", {}),
+        ("cart.total()", True, "6", {}),
+        ("new Cart().add(-1, 1)", True, negative, {}),
+        ("error.getMessage()", True, '"a price is negative"', {}),
+        ("new Cart().add(1, 1)", False, "", {}),
+        ("read(text)", False, "IOException: empty", {"text": '""'}),
+        ("read(text)", True, '["a"]', {"text": '"a"'}),
+        ("read(name)", True, '["a\\n"]', {"name": '"a\\n"'}),
+    ]
+    assert [each.lines for each in seen[:2]] == [((CART, check),), ()]
+    assert list(seen[1].acting) == [seen[0].key]
 
 
 def test_a_constant_that_changes_reaches_the_module_that_has_it_inlined(grader):

@@ -83,6 +83,13 @@ def test_forms_of_junit_4(body, mark, expected):
     assert asked(body, JUNIT_4, mark) == [expected]
 
 
+def test_a_check_for_null_is_set_up_if_the_test_goes_on_to_use_the_object():
+    found = read(
+        "@Test void a() { assertNotNull(a); assertNotNull(b); assertEquals(1, a.size()); }"
+    ).assertions
+    assert [each.is_set_up for each in found] == [True, False, False]
+
+
 def test_an_example_has_only_what_its_assertion_depends_on():
     members = """
         @Test void a() {

@@ -270,7 +270,8 @@ def _outcomes(
     outcomes: dict[tuple[int, int], str | None] = {}
     values = {(each.key, each.number): each.value for each in observed}
     has_failed = False
-    for each in before.observations.get(test, ()):
+    # A test may run code of another file that is observed too.
+    for each in (each for each in before.observations.get(test, ()) if each.key in file.assertions):
         # After one failure, an error may only follow from it.
         is_secondary = has_failed and each.value is None and not each.number
         place = each.key, each.number

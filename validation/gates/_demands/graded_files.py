@@ -89,6 +89,5 @@ def _home(test: str, names: Mapping[str, Collection[str]]) -> str:
 def _test_names(parsed: Outline) -> frozenset[str]:
     starts = {assertion.lines[0] for assertion in parsed.test_code.assertions} if parsed.test_code else set()
     functions = (each for each in parsed.definitions.values() if each.kind == "function")
-    return frozenset(
-        f.name for f in functions if f.name.startswith("test") and not starts.isdisjoint(f.lines)
-    )
+    asserting = (each for each in functions if not starts.isdisjoint(each.lines))
+    return frozenset(f.name for f in asserting if f.name.startswith("test") or parsed.test_lines(f.name))

@@ -13,13 +13,14 @@ from fixmine.languages._java.outline.test_code.printing import on_one_line
 from fixmine.languages._java.outline.types import type_of
 
 TRUE, FALSE = "a true value", "a false value"
+NOT_NULL = ("anything but", "null")
 _ASSERTS = re.compile(r"assert\w*|andExpect\w*|expect(Status|Body\w*|Header|Next\w*)|verify\w*|should\w*")
 # By JUnit's name, the relation and what is expected.
 _OF_ONE = {
     "assertTrue": (TRUE, ""),
     "assertFalse": (FALSE, ""),
     "assertNull": ("", "null"),
-    "assertNotNull": ("anything but", "null"),
+    "assertNotNull": NOT_NULL,
 }
 _OF_TWO = dict.fromkeys(("assertEquals", "assertArrayEquals", "assertIterableEquals"), "") | {
     "assertNotEquals": "anything but",

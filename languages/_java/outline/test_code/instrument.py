@@ -49,11 +49,11 @@ def _after(node: Node, text: str) -> Splice:
 
 def _given(test: Node) -> Iterator[Splice]:
     """A case's inputs are written down before the test can change them."""
-    body = field(test, "body")
+    brace = (field(test, "body") or test).children[0]
     assigned = {name_in(each) for each in assigned_in(test)}
-    for name in cases.parameters(test) if body else ():
+    for name in cases.parameters(test):
         is_fixed = "false" if name in assigned else "true"
-        yield _after(body.children[0], f' {_PROBE}.given("{name}", {name}, {is_fixed});')
+        yield _after(brace, f' {_PROBE}.given("{name}", {name}, {is_fixed});')
 
 
 def _begin(key: int, statements: Sequence[Node]) -> str:

@@ -11,8 +11,9 @@ from fixmine.languages._contract.outline import lines_of, text_of
 from fixmine.languages._java.outline import tests
 from fixmine.languages._java.outline.definitions import doc_of
 from fixmine.languages._java.outline.nodes import annotations_of, element
-from fixmine.languages._java.outline.test_code import instrument, mocks, printing, set_up
+from fixmine.languages._java.outline.test_code import forms, instrument, mocks, printing, set_up
 from fixmine.languages._java.outline.test_code.body import Body, subject_of
+from fixmine.languages._java.outline.test_code.names import uses_in
 from fixmine.languages._java.outline.test_code.sites import Site, SiteFinder
 
 
@@ -28,7 +29,7 @@ class JavaTestCode:
 
     @cached_property
     def assertions(self) -> list[Assertion]:
-        return [_assertion(site) for site in self._by_key.values()]
+        return [_assertion(site, self._sites[site.test][-1]) for site in self._by_key.values()]
 
     @cached_property
     def mocks(self) -> list[Mock]:
@@ -56,12 +57,21 @@ class JavaTestCode:
         acting: Collection[int] = (),
     ) -> Example:
         shown = {self._by_key[assertion.key]: lines for assertion, lines in notes.items()}
-        test = next(iter(shown)).test
-        body = Body(self._sites[test], shown, values, acting)
+        home = self._root, new_lines
         files = [
             (code._root, new) for code, new in others if isinstance(code, JavaTestCode) and code is not self
         ]
-        return set_up.example(test, body, values, self._finder, (self._root, new_lines), files)
+        # One test may call another.
+        parts = []
+        for test in dict.fromkeys(site.test for site in shown):
+            own = {site: lines for site, lines in shown.items() if site.test == test}
+            body = Body(self._sites[test], own, values, acting)
+            parts.append(set_up.example(test, body, values, self._finder, home, files))
+        return Example(
+            "\n".join(part.code for part in parts),
+            tuple(name for part in parts for name in part.borrowed),
+            tuple(helper for part in parts for helper in part.helpers),
+        )
 
     @cached_property
     def _instrumented(self) -> str:
@@ -76,12 +86,29 @@ class JavaTestCode:
         return {site.key: site for sites in self._sites.values() for site in sites}
 
 
-def _assertion(site: Site) -> Assertion:
+def _assertion(site: Site, last: Site) -> Assertion:
+    """`last` is its test's last."""
     form = site.form
     written = [*site.rules, *site.statements]
-    place = site.key, site.test.start_byte, lines_of(written[0], site.failure or written[-1])
-    asked = form.relation, form.expected, form.pattern
-    return Assertion(*place, form.kind, subject_of(site), *asked, _title(site.test), form.is_whole_message)
+    return Assertion(
+        key=site.key,
+        test=site.test.start_byte,
+        lines=lines_of(written[0], site.failure or written[-1]),
+        kind=form.kind,
+        subject=subject_of(site),
+        relation=form.relation,
+        expected=form.expected,
+        pattern=form.pattern,
+        title=_title(site.test),
+        is_whole_message=form.is_whole_message,
+        is_set_up=(form.relation, form.expected) == forms.NOT_NULL and _is_used_later(site, last),
+    )
+
+
+def _is_used_later(site: Site, last: Site) -> bool:
+    name = text_of(site.form.subject[0])
+    later = (use for use in uses_in(site.test) if site.node.end_byte <= use.start_byte < last.node.end_byte)
+    return any(text_of(use) == name for use in later)
 
 
 def _title(test: Node) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from tree_sitter import Node
@@ -234,17 +234,16 @@ class SiteFinder:
     def _expecting(self, test: Node, statements: Sequence[Node]) -> Site | None:
         """`@Test(expected = E.class)`, or a rule that is told to `expect` something."""
         error = element(annotations_of(test).get("Test"), "expected")
-        rules, messages = [], []
-        for each in statements if any("ExpectedException;" in line for line in self._imports) else ():
-            call = expression_of(each)
-            given = arguments_of(call)
-            if name_of(call) == "expectMessage" or (
-                name_of(call) == "expect" and given and given[0].type == "class_literal"
-            ):
+        has_rule = any("ExpectedException;" in line for line in self._imports)
+        rules, messages = list[Node](), list[Node]()
+        for each in statements if has_rule else ():
+            name, given = name_of(expression_of(each)), arguments_of(expression_of(each))
+            if name == "expectMessage":
+                messages += given
                 rules.append(each)
-                error, messages = (
-                    (error, messages + given) if name_of(call) != "expect" else (given[0], messages)
-                )
+            elif name == "expect" and given and given[0].type == "class_literal":
+                error = given[0]
+                rules.append(each)
         failure = statements[-1] if statements and forms.is_failure(statements[-1]) else None
         rest = [
             each
@@ -258,7 +257,7 @@ class SiteFinder:
         expected = forms.type_named(error) if error else ""
         pattern = " and ".join(on_one_line([each]) for each in messages)
         form = Form("raises", tuple(rest[start:]), expected=expected, pattern=pattern)
-        return replace(Site(rest[-1], test, form, (expected or "Throwable",), failure), rules=tuple(rules))
+        return Site(rest[-1], test, form, (expected or "Throwable",), failure, rules=tuple(rules))
 
     def _last_call(self, body: Node | None, test: Node, found: Sequence[Site]) -> list[Site]:
         """What a test does after its last assertion must not fail."""
