@@ -58,7 +58,8 @@ def compilation(arguments: Sequence[str], directory: str, is_test: bool) -> Comp
 
 def _without_modules(options: Sequence[str]) -> tuple[list[str], list[str]]:
     """Tests compile on the class path, where one file can be left out. Returns what was on the module path too."""
-    kept, paths = [], []
+    kept: list[str] = []
+    paths: list[str] = []
     words = iter(options)
     for word in words:
         name, sign, value = word.partition("=")
