@@ -152,7 +152,7 @@ final class Reporter {
   }
 
   private static String cut(Throwable error) {
-    String text = error.toString().trim();
+    String text = error.toString().replaceAll("\\s*\\R\\s*", " ").trim();
     return text.substring(0, Math.min(text.length(), MESSAGE_LENGTH));
   }
 }
