@@ -141,8 +141,8 @@ class Recording:
             ]
             beside = set(files.below(unit.step.output)) - ours
             is_indexed = any(not path.endswith(_NO_INDEX) for path in beside - self._compiled.keys())
-            is_mixed = not unit.step.is_test and any(path.endswith(".class") for path in beside)
-            unit.has_dependents = is_indexed or is_mixed
+            is_mixed = any(path.endswith(".class") for path in beside)
+            unit.has_dependents = not unit.step.is_test and (is_indexed or is_mixed)
         return units
 
 

@@ -100,7 +100,8 @@ class Compiler:
             or not os.path.exists(path)
         ):
             return False
-        if not unit.takes_all or unit.rewritten or path.endswith("/module-info.java"):
+        may_be_rewritten = unit.rewritten and not unit.step.is_test
+        if not unit.takes_all or may_be_rewritten or path.endswith("/module-info.java"):
             raise NeedsBuild
         return True
 

@@ -12,7 +12,7 @@ from .settings import Settings
 ARCHIVE = "classes.jsa"
 
 
-def quick_start(settings: Settings, own: Sequence[str] = (), archive: str = "") -> list[str]:
+def quick_start(settings: Settings, own: Sequence[str] = ()) -> list[str]:
     """Put these before the project's `own` options, which then win."""
     options = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
     if not any(re.fullmatch(r"-XX:\+Use\w+GC", each) for each in own):
@@ -20,7 +20,7 @@ def quick_start(settings: Settings, own: Sequence[str] = (), archive: str = "") 
     # The JVM would size its heap by the machine. The grader sets this limit to about twice the run's memory.
     if (limit := resource.getrlimit(resource.RLIMIT_DATA)[0]) > 0:
         options.append(f"-XX:MaxRAM={limit}")
-    if os.path.exists(archive := archive or f"{settings.runner}/{ARCHIVE}"):
+    if os.path.exists(archive := f"{settings.runner}/{ARCHIVE}"):
         options += [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto", "-Xlog:cds*=off"]
     return options
 

@@ -78,6 +78,8 @@ class Plan:
     failures: dict[str, str]
     # The goals that had to be left out, beyond those of the lock.
     left_out: list[str] = field(default_factory=list)
+    # Folders whose Java files are inputs too, since code is generated from them before they are compiled.
+    processed: list[str] = field(default_factory=list)
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Plan":

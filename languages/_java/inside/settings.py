@@ -20,7 +20,7 @@ class Settings:
     repository: str
     # For the build tool.
     arguments: list[str] = field(default_factory=list)
-    # Goals that are not run, as patterns for `plugin:goal`.
+    # Goals that are not run, as patterns for `plugin:goal@execution`.
     left_out: list[str] = field(default_factory=list)
     # The folders of modules that did not build when the environment was locked.
     unbuilt: list[str] = field(default_factory=list)

@@ -37,7 +37,7 @@ class State:
     def role_of(self, path: str) -> Role | None:
         """What a file is to the build. The innermost folder that the plan names decides."""
         if any(unit.holds(path) or path in unit.classes for unit in self.units):
-            return "source"
+            return "input" if _depth(path, self.plan.processed) >= 0 else "source"
         plan = self.plan
         copies = [each for each in plan.copies if each.takes(path)]
         known = [

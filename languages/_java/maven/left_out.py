@@ -1,4 +1,4 @@
-"""The goals that are taken out of every build, as patterns for `plugin:goal`. None of them makes what a test needs."""
+"""The goals that are taken out of every build, as patterns for `plugin:goal@execution`."""
 
 _CHECKS = (
     *(
@@ -33,5 +33,5 @@ _UNAVAILABLE = (
 LEFT_OUT = (
     rf"(maven-)?({'|'.join((*_CHECKS, *_REPORTS, *_UNAVAILABLE))})(-maven)?(-plugin)?:.*",
     r"maven-dependency-plugin:analyze.*",
-    r"maven-artifact-plugin:check-buildplan",
+    r"maven-artifact-plugin:check-buildplan@.*",
 )

@@ -165,7 +165,10 @@ def test_the_lock_has_a_hash_for_each_artifact_and_nothing_of_the_project(shop):
     for provider in ("surefire-junit-platform", "surefire-junit4"):
         assert len(hashes[f"org.apache.maven.surefire:{provider}:jar:3.5.4"]) == 64
     assert "org.junit.platform:junit-platform-launcher:jar:1.10.2" in hashes
-    assert lock.details["left_out"] == ["jacoco-maven-plugin:prepare-agent", "maven-checkstyle-plugin:check"]
+    assert lock.details["left_out"] == [
+        "jacoco-maven-plugin:prepare-agent@default",
+        "maven-checkstyle-plugin:check@default",
+    ]
     assert not [word for word in (b"example.shop", b"Cart", b"://") if word in shop.lock]
 
 

@@ -4,10 +4,9 @@ import json
 import os
 import re
 import select
-import shlex
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,7 +65,7 @@ def build(
     recording: Recording,
     arguments: Sequence[str],
     job: Mapping[str, Iterable[str]],
-    may_leave_out: "re.Pattern[str]",
+    may_leave_out: Callable[[str], bool] = bool,
 ) -> tuple[Journal, dict[str, str]]:
     """Build, and try again without each goal that fails and may be left out. Returns those too, with their errors."""
     dropped: dict[str, str] = {}
@@ -75,7 +74,7 @@ def build(
         failed = {
             each["goal"]: reason(each)
             for each in journal.optional_failures()
-            if may_leave_out.fullmatch(each["goal"]) and each["goal"] not in dropped and not is_outage(each)
+            if may_leave_out(each["goal"]) and each["goal"] not in dropped and not is_outage(each)
         }
         if not failed or tries == _MOST_TRIES:
             break
@@ -153,10 +152,11 @@ def _serve(
 
 def _asked_for(folder: str, goal: Event, config: Sequence[str]) -> Compilation:
     directory, *given = os.fsdecode(files.read(f"{folder}/arguments")).split("\0")[:-1]
-    words = []
+    words: list[str] = []
     for word in given:
         text = os.fsdecode(files.read(os.path.join(directory, word[1:]))) if word.startswith("@") else ""
-        words += shlex.split(text) if text else [word]
+        # Maven puts each in quotes, on a line of its own, and escapes nothing.
+        words += re.findall(r'(?s)"(.*?)"\n(?="|\Z)', text) if text else [word]
     # Maven's own JVM would have run javac.
     inherited = re.findall(r"--add-(?:opens|exports)[ =]\S+", " ".join(config))
     words += [f"-J{each.replace(' ', '=')}" for each in inherited]

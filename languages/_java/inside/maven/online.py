@@ -50,9 +50,7 @@ class Online:
         job = {"isOnline": [""], "trusted": request["trusted"], "coreExtension": request["core_extensions"]}
         with Javac(settings, checkout) as javac:
             arguments = [*self._arguments, *settings.arguments, "clean", "test"]
-            journal, dropped = launch.build(
-                settings, Recording(javac, checkout), arguments, job, re.compile(".*")
-            )
+            journal, dropped = launch.build(settings, Recording(javac, checkout), arguments, job)
         tests = [goal for goal in journal.of("goal") if goal["goal"] == "maven-surefire-plugin:test"]
         found = _resolved(journal, checkout)
         junit = {each for goal in tests for each in surefire.missing_junit(goal)}

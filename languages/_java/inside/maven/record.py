@@ -15,16 +15,18 @@ from .launch import Event, Journal
 LEFT_OUT_FILE = "left-out"
 _COPIES = ("maven-resources-plugin:resources", "maven-resources-plugin:testResources")
 _TESTS = "maven-surefire-plugin:test"
+_PROCESSORS = re.compile(r"(maven-)?(apt|processor|querydsl)-(maven-)?plugin:")
 _NOT_RESOURCES = ("**/.gitignore", "**/.gitattributes", "**/.cvsignore", "**/.DS_Store", "**/*~")
 
 
 def record(settings: Settings, recording: Recording, earlier: Plan | None) -> Plan:
     """A patch cannot have a goal left out by breaking it: only those that failed for the base may be."""
-    optional = re.compile("|".join(earlier.left_out) if earlier else ".*")
     # What Maven copies from a repository inside the checkout must outlast the home folder.
     copies = f"-Dmaven.repo.local={settings.state_folder(recording.checkout)}/repository"
     arguments = [*offline(settings.repository), copies, *settings.arguments, "test"]
-    journal, dropped = launch.build(settings, recording, arguments, {}, optional)
+    journal, dropped = launch.build(
+        settings, recording, arguments, {}, lambda goal: not earlier or goal in earlier.left_out
+    )
     left_out = earlier.left_out if earlier else list(dropped)
     if left_out and not earlier:
         files.write(
@@ -47,12 +49,15 @@ def plan_of(
     suites = (surefire.suite(goal, steps, settings.repository, settings.runner) for goal in tests)
     inputs = [*_poms(checkout), f"{root}/.mvn", *failures]
     inputs += [path for goal in goals for path in _inputs(goal, steps, checkout)]
+    processed = [f"{goal['directory']}/src/main" for goal in goals if _PROCESSORS.match(goal["goal"])]
+    processed += [root for step in steps if "-proc:only" in step.options for root in step.roots]
     return Plan(
         copies=[copy for goal in goals if goal["goal"] in _COPIES for copy in _copies(goal)],
         suites=list(filter(None, suites)),
         inputs=sorted(set(inputs)),
         failures=failures,
         left_out=left_out,
+        processed=processed,
     )
 
 

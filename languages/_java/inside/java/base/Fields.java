@@ -19,7 +19,8 @@ public final class Fields {
   public Fields(String path) {
     String[] words;
     try {
-      words = new String(Files.readAllBytes(Paths.get(path)), StandardCharsets.UTF_8).split("\0", -1);
+      words =
+          new String(Files.readAllBytes(Paths.get(path)), StandardCharsets.UTF_8).split("\0", -1);
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }

@@ -8,7 +8,9 @@ import java.nio.charset.StandardCharsets;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
-/** Writes one JSON object a line. It uses no library, since the tests' class path is the project's. */
+/**
+ * Writes one JSON object a line. It uses no library, since the tests' class path is the project's.
+ */
 public final class Json {
   private final OutputStream out;
 

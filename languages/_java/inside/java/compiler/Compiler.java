@@ -20,13 +20,17 @@ import javax.tools.JavaFileObject;
 import javax.tools.StandardJavaFileManager;
 import javax.tools.ToolProvider;
 
-/** javac, kept warm. Each line of input names a request, and is answered with the classes and the errors. */
+/**
+ * javac, kept warm. Each line of input names a request, and is answered with the classes and the
+ * errors.
+ */
 public final class Compiler {
   private Compiler() {}
 
   public static void main(String[] arguments) throws IOException {
     Json answers = new Json(arguments[0]);
-    BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    BufferedReader requests =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String path; (path = requests.readLine()) != null; ) {
       compile(new Fields(path), answers);
     }
@@ -39,9 +43,12 @@ public final class Compiler {
     DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
     Map<String, String> classes = new LinkedHashMap<>();
     List<Object> errors = new ArrayList<>();
-    try (StandardJavaFileManager files = javac.getStandardFileManager(diagnostics, Locale.ROOT, null)) {
-      Iterable<? extends JavaFileObject> sources = files.getJavaFileObjectsFromStrings(request.all("source"));
-      JavacTask task = (JavacTask) javac.getTask(null, files, diagnostics, request.all("option"), null, sources);
+    try (StandardJavaFileManager files =
+        javac.getStandardFileManager(diagnostics, Locale.ROOT, null)) {
+      Iterable<? extends JavaFileObject> sources =
+          files.getJavaFileObjectsFromStrings(request.all("source"));
+      JavacTask task =
+          (JavacTask) javac.getTask(null, files, diagnostics, request.all("option"), null, sources);
       task.addTaskListener(new Written(task, classes));
       if (!task.call()) {
         for (Diagnostic<? extends JavaFileObject> each : diagnostics.getDiagnostics()) {
@@ -75,7 +82,8 @@ public final class Compiler {
     public void finished(TaskEvent event) {
       if (event.getKind() == TaskEvent.Kind.GENERATE) {
         String name = task.getElements().getBinaryName(event.getTypeElement()).toString();
-        classes.put(name.endsWith("module-info") ? "module-info" : name, event.getSourceFile().getName());
+        classes.put(
+            name.endsWith("module-info") ? "module-info" : name, event.getSourceFile().getName());
       }
     }
   }

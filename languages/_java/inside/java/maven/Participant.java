@@ -23,7 +23,10 @@ import org.eclipse.aether.repository.RemoteRepository;
 import org.eclipse.aether.resolution.ArtifactRequest;
 import org.eclipse.aether.resolution.ArtifactResolutionException;
 
-/** Takes goals out of the build, keeps Maven to the trusted repositories, and fetches what the job lists. */
+/**
+ * Takes goals out of the build, keeps Maven to the trusted repositories, and fetches what the job
+ * lists.
+ */
 public final class Participant extends AbstractMavenLifecycleParticipant {
   private RepositorySystem repositories;
   private PluginDependenciesResolver plugins;
@@ -31,7 +34,8 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
   @Override
   public void afterSessionStart(MavenSession session) {
     if (Journal.isOnline()) {
-      ((DefaultRepositorySystemSession) session.getRepositorySession()).setMirrorSelector(new Trusted(session));
+      ((DefaultRepositorySystemSession) session.getRepositorySession())
+          .setMirrorSelector(new Trusted(session));
     }
   }
 
@@ -41,8 +45,16 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
       Pattern leftOut = leftOut();
       for (MavenProject project : session.getProjects()) {
         Journal.write(
-            "event", "module", "directory", project.getBasedir(), "pom", project.getFile(),
-            "name", project.getGroupId() + ":" + project.getArtifactId(), "version", project.getVersion());
+            "event",
+            "module",
+            "directory",
+            project.getBasedir(),
+            "pom",
+            project.getFile(),
+            "name",
+            project.getGroupId() + ":" + project.getArtifactId(),
+            "version",
+            project.getVersion());
         project.getBuild().getPlugins().removeIf(plugin -> leaveOut(plugin, project, leftOut));
         project.getBuild().flushPluginMap();
       }
@@ -54,7 +66,12 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
     }
   }
 
-  /** Matches {@code plugin:goal}. The file has those that were found to fail only once there was no network. */
+  /** {@code plugin:goal@execution}, in a form that is also a pattern for itself. */
+  static String nameOf(String plugin, String goal, String execution) {
+    return (plugin + ":" + goal + "@" + execution).replaceAll("[^\\w:@-]", ".");
+  }
+
+  /** The file has the goals that were found to fail only once there was no network. */
   private static Pattern leftOut() throws IOException {
     List<String> patterns = new ArrayList<>();
     patterns.add(System.getenv().getOrDefault("FIXMINE_LEFT_OUT", ""));
@@ -71,8 +88,9 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
     boolean hasGoals = false;
     for (PluginExecution execution : plugin.getExecutions()) {
       for (String goal : new ArrayList<>(execution.getGoals())) {
-        if (leftOut.matcher(plugin.getArtifactId() + ":" + goal).matches()) {
-          Journal.write("event", "left-out", "goal", plugin.getArtifactId() + ":" + goal);
+        String name = nameOf(plugin.getArtifactId(), goal, execution.getId());
+        if (leftOut.matcher(name).matches()) {
+          Journal.write("event", "left-out", "goal", name);
           execution.removeGoal(goal);
           hasLost = true;
           if (goal.startsWith("prepare-agent")) {
@@ -95,7 +113,9 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
   private void fetch(MavenSession session, MavenProject project)
       throws ArtifactResolutionException, PluginResolutionException {
     List<RemoteRepository> remote = new ArrayList<>(project.getRemoteProjectRepositories());
-    project.getRemotePluginRepositories().stream().filter(each -> !remote.contains(each)).forEach(remote::add);
+    project.getRemotePluginRepositories().stream()
+        .filter(each -> !remote.contains(each))
+        .forEach(remote::add);
     List<ArtifactRequest> requests = new ArrayList<>();
     for (String coordinates : Journal.JOB.all("fetch")) {
       requests.add(new ArtifactRequest(new DefaultArtifact(coordinates), remote, "project"));
@@ -108,7 +128,12 @@ public final class Participant extends AbstractMavenLifecycleParticipant {
       plugin.setGroupId(parts[0]);
       plugin.setArtifactId(parts[1]);
       plugin.setVersion(parts[2]);
-      plugins.resolve(plugin, null, null, project.getRemotePluginRepositories(), session.getRepositorySession());
+      plugins.resolve(
+          plugin,
+          null,
+          null,
+          project.getRemotePluginRepositories(),
+          session.getRepositorySession());
     }
   }
 }

@@ -21,7 +21,10 @@ import org.eclipse.aether.RepositoryEvent;
 import org.eclipse.aether.repository.RemoteRepository;
 import org.eclipse.aether.repository.WorkspaceRepository;
 
-/** Writes down each goal with its settings, each artifact and each failure. It hands javac's work to the driver. */
+/**
+ * Writes down each goal with its settings, each artifact and each failure. It hands javac's work to
+ * the driver.
+ */
 public final class Recorder extends AbstractEventSpy {
   @Override
   public void onEvent(Object event) throws Exception {
@@ -32,16 +35,31 @@ public final class Recorder extends AbstractEventSpy {
       resolved((RepositoryEvent) event);
     } else if (event instanceof ExecutionEvent) {
       executed((ExecutionEvent) event);
-    } else if (event instanceof MavenExecutionResult && ((MavenExecutionResult) event).hasExceptions()) {
+    } else if (event instanceof MavenExecutionResult
+        && ((MavenExecutionResult) event).hasExceptions()) {
       failed("stopped", null, null, ((MavenExecutionResult) event).getExceptions().get(0));
     }
   }
 
   private static void resolved(RepositoryEvent event) {
-    boolean isResolved = event.getType() == RepositoryEvent.EventType.ARTIFACT_RESOLVED && event.getFile() != null;
-    if (Journal.isOnline() && isResolved && !(event.getRepository() instanceof WorkspaceRepository)) {
-      String url = event.getRepository() instanceof RemoteRepository ? ((RemoteRepository) event.getRepository()).getUrl() : "";
-      Journal.write("event", "artifact", "coordinates", event.getArtifact(), "file", event.getFile(), "url", url);
+    boolean isResolved =
+        event.getType() == RepositoryEvent.EventType.ARTIFACT_RESOLVED && event.getFile() != null;
+    if (Journal.isOnline()
+        && isResolved
+        && !(event.getRepository() instanceof WorkspaceRepository)) {
+      String url =
+          event.getRepository() instanceof RemoteRepository
+              ? ((RemoteRepository) event.getRepository()).getUrl()
+              : "";
+      Journal.write(
+          "event",
+          "artifact",
+          "coordinates",
+          event.getArtifact(),
+          "file",
+          event.getFile(),
+          "url",
+          url);
     }
   }
 
@@ -62,21 +80,32 @@ public final class Recorder extends AbstractEventSpy {
     }
   }
 
-  private static void started(ExecutionEvent event, MavenProject project, MojoExecution goal) throws Exception {
-    PluginParameterExpressionEvaluator evaluator = new PluginParameterExpressionEvaluator(event.getSession(), goal);
+  private static void started(ExecutionEvent event, MavenProject project, MojoExecution goal)
+      throws Exception {
+    PluginParameterExpressionEvaluator evaluator =
+        new PluginParameterExpressionEvaluator(event.getSession(), goal);
     String name = goal.getArtifactId() + ":" + goal.getGoal();
     Map<String, Object> more = new LinkedHashMap<>();
     Object settings = evaluated(goal.getConfiguration(), evaluator);
     more.put("build", project.getBuild().getDirectory());
     if (name.startsWith("maven-compiler-plugin:")) {
-      more.put("roots", goal.getGoal().equals("compile") ? project.getCompileSourceRoots() : project.getTestCompileSourceRoots());
+      more.put(
+          "roots",
+          goal.getGoal().equals("compile")
+              ? project.getCompileSourceRoots()
+              : project.getTestCompileSourceRoots());
       set(goal, "fork", "true");
       set(goal, "executable", Journal.JOB.one("javac"));
       set(goal, "compilerId", "javac");
       set(goal, "failOnError", "true");
       set(goal, "jdkToolchain", null);
     } else if (name.startsWith("maven-resources-plugin:")) {
-      more.put("resources", resources(goal.getGoal().equals("resources") ? project.getResources() : project.getTestResources()));
+      more.put(
+          "resources",
+          resources(
+              goal.getGoal().equals("resources")
+                  ? project.getResources()
+                  : project.getTestResources()));
       more.put("filters", project.getBuild().getFilters());
     } else if (name.equals("maven-surefire-plugin:test")) {
       describeTests(project, goal, more);
@@ -84,16 +113,33 @@ public final class Recorder extends AbstractEventSpy {
       runNoTest(goal);
     }
     Journal.write(
-        "event", "goal", "directory", project.getBasedir(), "goal", name, "version", goal.getVersion(),
-        "settings", settings, "more", more);
+        "event",
+        "goal",
+        "directory",
+        project.getBasedir(),
+        "goal",
+        name,
+        "version",
+        goal.getVersion(),
+        "settings",
+        settings,
+        "more",
+        more);
   }
 
-  private static void describeTests(MavenProject project, MojoExecution goal, Map<String, Object> more) {
+  private static void describeTests(
+      MavenProject project, MojoExecution goal, Map<String, Object> more) {
     List<Object> artifacts = new ArrayList<>();
     project.getArtifacts().stream()
         .filter(each -> each.getArtifactHandler().isAddedToClasspath() && each.getFile() != null)
-        .forEach(each -> artifacts.add(Arrays.asList(
-            each.getGroupId() + ":" + each.getArtifactId(), each.getBaseVersion(), each.getScope(), each.getFile())));
+        .forEach(
+            each ->
+                artifacts.add(
+                    Arrays.asList(
+                        each.getGroupId() + ":" + each.getArtifactId(),
+                        each.getBaseVersion(),
+                        each.getScope(),
+                        each.getFile())));
     List<String> own = new ArrayList<>();
     for (Dependency each : goal.getPlugin().getDependencies()) {
       own.add(each.getArtifactId());
@@ -103,7 +149,10 @@ public final class Recorder extends AbstractEventSpy {
     more.put("properties", project.getProperties());
   }
 
-  /** Surefire fetches its provider only if it has a class to run, so while locking it gets one with no test. */
+  /**
+   * Surefire fetches its provider only if it has a class to run, so while locking it gets one with
+   * no test.
+   */
   private static void runNoTest(MojoExecution goal) {
     if (!Journal.isOnline()) {
       set(goal, "skipTests", "true");
@@ -117,12 +166,16 @@ public final class Recorder extends AbstractEventSpy {
     for (String name : Arrays.asList("failIfNoTests", "failIfNoSpecifiedTests", "useModulePath")) {
       set(goal, name, "false");
     }
-    for (String name : Arrays.asList("jvm", "jdkToolchain", "systemPropertyVariables", "systemProperties")) {
+    for (String name :
+        Arrays.asList("jvm", "jdkToolchain", "systemPropertyVariables", "systemProperties")) {
       set(goal, name, null);
     }
   }
 
-  /** With no value, the setting is removed. One that this version of the plugin lacks is passed over. */
+  /**
+   * With no value, the setting is removed. One that this version of the plugin lacks is passed
+   * over.
+   */
   private static void set(MojoExecution goal, String name, String value) {
     Xpp3Dom settings = goal.getConfiguration();
     for (int at = settings.getChildCount() - 1; at >= 0; at--) {
@@ -144,7 +197,10 @@ public final class Recorder extends AbstractEventSpy {
       children.add(Arrays.asList(child.getName(), evaluated(child, evaluator)));
     }
     Object value = text(element.getValue(), evaluator);
-    value = value == null && children.isEmpty() ? text(element.getAttribute("default-value"), evaluator) : value;
+    value =
+        value == null && children.isEmpty()
+            ? text(element.getAttribute("default-value"), evaluator)
+            : value;
     for (String name : element.getAttributeNames()) {
       // Ant's tasks name their files in attributes.
       if (value == null && !name.matches("implementation|default-value|combine\\..*")) {
@@ -157,7 +213,9 @@ public final class Recorder extends AbstractEventSpy {
   private static Object text(String expression, PluginParameterExpressionEvaluator evaluator) {
     try {
       Object value = evaluator.evaluate(expression);
-      return value instanceof String || value instanceof File || value instanceof Boolean ? value.toString() : null;
+      return value instanceof String || value instanceof File || value instanceof Boolean
+          ? value.toString()
+          : null;
     } catch (ExpressionEvaluationException | RuntimeException error) {
       return null;
     }
@@ -166,13 +224,24 @@ public final class Recorder extends AbstractEventSpy {
   private static List<Object> resources(List<Resource> resources) {
     List<Object> found = new ArrayList<>();
     for (Resource each : resources) {
-      found.add(Arrays.asList(each.getDirectory(), each.getTargetPath(), each.getIncludes(), each.getExcludes(), each.isFiltering()));
+      found.add(
+          Arrays.asList(
+              each.getDirectory(),
+              each.getTargetPath(),
+              each.getIncludes(),
+              each.getExcludes(),
+              each.isFiltering()));
     }
     return found;
   }
 
-  private static void failed(String event, MavenProject project, MojoExecution execution, Throwable error) {
-    String goal = execution == null ? "" : execution.getArtifactId() + ":" + execution.getGoal();
+  private static void failed(
+      String event, MavenProject project, MojoExecution execution, Throwable error) {
+    String goal =
+        execution == null
+            ? ""
+            : Participant.nameOf(
+                execution.getArtifactId(), execution.getGoal(), execution.getExecutionId());
     List<String> messages = new ArrayList<>();
     for (Throwable each = error; each != null && messages.size() < 20; each = each.getCause()) {
       messages.add(each.getClass().getSimpleName() + ": " + each.getMessage());
@@ -180,6 +249,14 @@ public final class Recorder extends AbstractEventSpy {
         goal = ((PluginResolutionException) each).getPlugin().getArtifactId() + ":.*";
       }
     }
-    Journal.write("event", event, "directory", project == null ? null : project.getBasedir(), "goal", goal, "messages", messages);
+    Journal.write(
+        "event",
+        event,
+        "directory",
+        project == null ? null : project.getBasedir(),
+        "goal",
+        goal,
+        "messages",
+        messages);
   }
 }

@@ -8,7 +8,10 @@ import org.apache.maven.execution.MavenSession;
 import org.eclipse.aether.repository.MirrorSelector;
 import org.eclipse.aether.repository.RemoteRepository;
 
-/** Gives an empty mirror to each repository that neither the user's settings nor the job allow, wherever it is named. */
+/**
+ * Gives an empty mirror to each repository that neither the user's settings nor the job allow,
+ * wherever it is named.
+ */
 final class Trusted implements MirrorSelector {
   private final MirrorSelector users;
   private final Set<String> allowed = new HashSet<>(Journal.JOB.all("trusted"));
@@ -24,12 +27,20 @@ final class Trusted implements MirrorSelector {
   @Override
   public RemoteRepository getMirror(RemoteRepository repository) {
     RemoteRepository mirror = users.getMirror(repository);
-    if (mirror != null || allowed.contains(repository.getUrl()) || repository.getProtocol().equals("file")) {
+    if (mirror != null
+        || allowed.contains(repository.getUrl())
+        || repository.getProtocol().equals("file")) {
       return mirror;
     }
     Journal.write(
-        "event", "untrusted", "id", repository.getId(), "url", repository.getUrl(),
-        "releases", repository.getPolicy(false).isEnabled());
+        "event",
+        "untrusted",
+        "id",
+        repository.getId(),
+        "url",
+        repository.getUrl(),
+        "releases",
+        repository.getPolicy(false).isEnabled());
     return new RemoteRepository.Builder(repository)
         .setId("untrusted")
         .setUrl("file:///nonexistent")

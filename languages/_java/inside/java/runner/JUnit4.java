@@ -107,7 +107,9 @@ final class JUnit4 extends RunListener implements Framework {
   }
 
   private List<String> testsIn(Description holder, List<String> found) {
-    if (ids.containsKey(holder) && reporter.selection.wants(ids.get(holder)) && isInCategories(holder)) {
+    if (ids.containsKey(holder)
+        && reporter.selection.wants(ids.get(holder))
+        && isInCategories(holder)) {
       found.add(ids.get(holder));
     }
     for (Description child : holder.getChildren()) {
@@ -153,7 +155,8 @@ final class JUnit4 extends RunListener implements Framework {
 
   private void ended(Failure failure, boolean isSkipped) {
     if (failure.getDescription().isSuite()) {
-      reporter.holderFailed(testsIn(failure.getDescription(), new ArrayList<>()), isSkipped, failure.getException());
+      reporter.holderFailed(
+          testsIn(failure.getDescription(), new ArrayList<>()), isSkipped, failure.getException());
     } else if (!"failed".equals(status)) {
       status = isSkipped ? "skipped" : "failed";
       error = failure.getException();
@@ -165,11 +168,13 @@ final class JUnit4 extends RunListener implements Framework {
   }
 
   private boolean isInCategories(Description test) {
-    return (!job.has("tag") || isIn(test, job.all("tag"))) && !(job.has("excludedTag") && isIn(test, job.all("excludedTag")));
+    return (!job.has("tag") || isIn(test, job.all("tag")))
+        && !(job.has("excludedTag") && isIn(test, job.all("excludedTag")));
   }
 
   private static boolean isIn(Description test, List<String> categories) {
-    Category ofClass = test.getTestClass() == null ? null : test.getTestClass().getAnnotation(Category.class);
+    Category ofClass =
+        test.getTestClass() == null ? null : test.getTestClass().getAnnotation(Category.class);
     for (Category given : new Category[] {test.getAnnotation(Category.class), ofClass}) {
       for (Class<?> each : given == null ? new Class<?>[0] : given.value()) {
         if (extendsAny(each, categories)) {
@@ -186,7 +191,8 @@ final class JUnit4 extends RunListener implements Framework {
         return true;
       }
     }
-    return names.contains(type.getName()) || (type.getSuperclass() != null && extendsAny(type.getSuperclass(), names));
+    return names.contains(type.getName())
+        || (type.getSuperclass() != null && extendsAny(type.getSuperclass(), names));
   }
 
   private static boolean holdsTests(Class<?> type) {
@@ -195,13 +201,15 @@ final class JUnit4 extends RunListener implements Framework {
     }
     for (Class<?> each = type; each != null; each = each.getSuperclass()) {
       for (Method method : each.getDeclaredMethods()) {
-        boolean isSuite = method.getName().equals("suite") && Modifier.isStatic(method.getModifiers());
+        boolean isSuite =
+            method.getName().equals("suite") && Modifier.isStatic(method.getModifiers());
         if (isSuite || method.isAnnotationPresent(Test.class)) {
           return true;
         }
       }
     }
-    return type.isAnnotationPresent(RunWith.class) || junit.framework.Test.class.isAssignableFrom(type);
+    return type.isAnnotationPresent(RunWith.class)
+        || junit.framework.Test.class.isAssignableFrom(type);
   }
 
   private final class Wanted extends Filter {

@@ -39,7 +39,8 @@ public final class Main {
         reporter.loadError(name, error);
       }
     }
-    Framework framework = job.has("platform") ? new Platform(job, reporter) : new JUnit4(job, reporter);
+    Framework framework =
+        job.has("platform") ? new Platform(job, reporter) : new JUnit4(job, reporter);
     framework.run(classes);
     reporter.closeOpenTest();
     if (job.has("planted")) {

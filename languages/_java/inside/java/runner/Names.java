@@ -17,21 +17,27 @@ final class Names {
     return files.get(className);
   }
 
-  /** The first class is the one that runs; the others are nested in it, or are members of its suite. */
+  /**
+   * The first class is the one that runs; the others are nested in it, or are members of its suite.
+   */
   String ofClasses(List<String> classes) {
     String previous = classes.isEmpty() ? "" : classes.get(0);
     StringBuilder id = new StringBuilder(files.getOrDefault(previous, "")).append("::");
     id.append(previous.substring(previous.lastIndexOf('.') + 1).replace("$", "::"));
     for (String each : classes) {
       if (!each.equals(previous)) {
-        id.append("::").append(each.substring(Math.max(each.lastIndexOf('.'), each.lastIndexOf('$')) + 1));
+        id.append("::")
+            .append(each.substring(Math.max(each.lastIndexOf('.'), each.lastIndexOf('$')) + 1));
       }
       previous = each;
     }
     return id.toString();
   }
 
-  /** For a test that has only a label, such as {@code rounds[0: EUR]}. Call it once for each, in order. */
+  /**
+   * For a test that has only a label, such as {@code rounds[0: EUR]}. Call it once for each, in
+   * order.
+   */
   String ofLabel(List<String> classes, String label) {
     String method = label;
     if (label.startsWith("[") && label.endsWith(")") && label.contains("(")) {

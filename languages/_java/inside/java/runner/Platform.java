@@ -28,10 +28,14 @@ import org.junit.platform.launcher.TestPlan;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 
-/** Runs tests on the JUnit Platform, through the part of its API that every version from 1.0 to 6 has. */
+/**
+ * Runs tests on the JUnit Platform, through the part of its API that every version from 1.0 to 6
+ * has.
+ */
 final class Platform implements Framework, TestExecutionListener {
   private static final String JUPITER = "[engine:junit-jupiter]";
-  private static final Pattern CASE = Pattern.compile("(?:invocation|dynamic-test|dynamic-container):#(\\d+)]");
+  private static final Pattern CASE =
+      Pattern.compile("(?:invocation|dynamic-test|dynamic-container):#(\\d+)]");
 
   private final Fields job;
   private final Reporter reporter;
@@ -66,13 +70,15 @@ final class Platform implements Framework, TestExecutionListener {
     }
     reporter.collected(tests);
     if (!selectors.isEmpty()) {
-      launcher.execute(tagged(new ArrayList<>(selectors)).filters(new Without(unwanted)).build(), this);
+      launcher.execute(
+          tagged(new ArrayList<>(selectors)).filters(new Without(unwanted)).build(), this);
     }
   }
 
   @Override
   public void runPlanted(Class<?> planted) {
-    launcher.execute(request(Collections.singletonList(DiscoverySelectors.selectClass(planted))).build(), this);
+    launcher.execute(
+        request(Collections.singletonList(DiscoverySelectors.selectClass(planted))).build(), this);
   }
 
   private TestPlan discoverThoseThatLoad(List<Class<?>> classes) {
@@ -101,7 +107,9 @@ final class Platform implements Framework, TestExecutionListener {
   }
 
   private LauncherDiscoveryRequestBuilder request(List<DiscoverySelector> selectors) {
-    return LauncherDiscoveryRequestBuilder.request().selectors(selectors).configurationParameters(job.pairs("parameter"));
+    return LauncherDiscoveryRequestBuilder.request()
+        .selectors(selectors)
+        .configurationParameters(job.pairs("parameter"));
   }
 
   private LauncherDiscoveryRequestBuilder tagged(List<DiscoverySelector> selectors) {
@@ -121,7 +129,10 @@ final class Platform implements Framework, TestExecutionListener {
     return request;
   }
 
-  /** Jupiter can run single cases. For other engines the class is selected, and its other tests are filtered out. */
+  /**
+   * Jupiter can run single cases. For other engines the class is selected, and its other tests are
+   * filtered out.
+   */
   private void select(TestIdentifier leaf, Set<DiscoverySelector> selectors) {
     String unique = leaf.getUniqueId();
     if (!unique.startsWith(JUPITER)) {
@@ -131,18 +142,23 @@ final class Platform implements Framework, TestExecutionListener {
       }
       return;
     }
-    boolean hasCases = !leaf.isTest() && sourceOf(leaf) instanceof MethodSource && !unique.contains("[class-template:");
+    boolean hasCases =
+        !leaf.isTest()
+            && sourceOf(leaf) instanceof MethodSource
+            && !unique.contains("[class-template:");
     Set<Integer> cases = hasCases ? reporter.selection.casesOf(idOf(leaf)) : null;
     if (cases == null) {
       selectors.add(DiscoverySelectors.selectUniqueId(unique));
       return;
     }
-    String[] kinds = unique.contains("/[test-factory:")
-        ? new String[] {"dynamic-test", "dynamic-container"}
-        : new String[] {"test-template-invocation"};
+    String[] kinds =
+        unique.contains("/[test-factory:")
+            ? new String[] {"dynamic-test", "dynamic-container"}
+            : new String[] {"test-template-invocation"};
     for (int number : cases) {
       for (String kind : kinds) {
-        selectors.add(DiscoverySelectors.selectUniqueId(unique + "/[" + kind + ":#" + number + "]"));
+        selectors.add(
+            DiscoverySelectors.selectUniqueId(unique + "/[" + kind + ":#" + number + "]"));
       }
     }
   }
@@ -184,13 +200,17 @@ final class Platform implements Framework, TestExecutionListener {
     boolean isAborted = result.getStatus() == TestExecutionResult.Status.ABORTED;
     boolean hasPassed = result.getStatus() == TestExecutionResult.Status.SUCCESSFUL;
     if (finished.isTest()) {
-      reporter.result(idOf(finished), hasPassed ? "passed" : isAborted ? "skipped" : "failed", error);
+      reporter.result(
+          idOf(finished), hasPassed ? "passed" : isAborted ? "skipped" : "failed", error);
     } else if (!hasPassed) {
       reporter.holderFailed(testsIn(finished), isAborted, error);
     }
   }
 
-  /** The wanted ones, in order. What has made no case yet stands for its listed cases, or else for itself. */
+  /**
+   * The wanted ones, in order. What has made no case yet stands for its listed cases, or else for
+   * itself.
+   */
   private List<String> testsIn(TestIdentifier holder) {
     Set<String> tests = new LinkedHashSet<>();
     for (TestIdentifier leaf : leaves(holder, new ArrayList<>())) {
@@ -203,7 +223,9 @@ final class Platform implements Framework, TestExecutionListener {
   }
 
   private boolean isWanted(TestIdentifier leaf) {
-    return leaf.isTest() ? reporter.selection.wants(idOf(leaf)) : reporter.selection.wantsAnyOf(idOf(leaf));
+    return leaf.isTest()
+        ? reporter.selection.wants(idOf(leaf))
+        : reporter.selection.wantsAnyOf(idOf(leaf));
   }
 
   private List<TestIdentifier> leaves(TestIdentifier from, List<TestIdentifier> found) {
@@ -221,7 +243,11 @@ final class Platform implements Framework, TestExecutionListener {
     String unique = test.getUniqueId();
     if (!ids.containsKey(unique)) {
       boolean isLabelled = test.isTest() && !unique.contains(JUPITER);
-      ids.put(unique, isLabelled ? reporter.names.ofLabel(classesOf(test), test.getDisplayName()) : byMethod(test));
+      ids.put(
+          unique,
+          isLabelled
+              ? reporter.names.ofLabel(classesOf(test), test.getDisplayName())
+              : byMethod(test));
     }
     return ids.get(unique);
   }

@@ -14,6 +14,7 @@ final class Reporter {
 
   final Selection selection;
   final Names names;
+
   /** Whether only the ids are asked for. What makes cases must still run. */
   final boolean onlyCollects;
 
@@ -48,7 +49,10 @@ final class Reporter {
     }
   }
 
-  /** Also call it before a class is set up, for the test that comes first, so that a hang there has a test to blame. */
+  /**
+   * Also call it before a class is set up, for the test that comes first, so that a hang there has
+   * a test to blame.
+   */
   synchronized void start(String test) {
     if (reports(test) && !idOf(test).equals(open)) {
       open = idOf(test);
@@ -66,12 +70,25 @@ final class Reporter {
     ended.add(test);
     sendLines(test);
     double seconds = (System.nanoTime() - since) / 1e9;
-    events.send("event", "result", "test", idOf(test), "status", status, "seconds", seconds, "message", gist(error));
+    events.send(
+        "event",
+        "result",
+        "test",
+        idOf(test),
+        "status",
+        status,
+        "seconds",
+        seconds,
+        "message",
+        gist(error));
     open = null;
     since = System.nanoTime();
   }
 
-  /** A class or a maker of cases has failed: before these tests could run, or else as it cleaned up after them. */
+  /**
+   * A class or a maker of cases has failed: before these tests could run, or else as it cleaned up
+   * after them.
+   */
   synchronized void holderFailed(List<String> tests, boolean isSkipped, Throwable error) {
     List<String> waiting = new ArrayList<>(tests);
     waiting.removeAll(ended);
@@ -130,14 +147,18 @@ final class Reporter {
     return planted == null ? Collections.emptyList() : Collections.singletonList(planted);
   }
 
-  /** The error, for people, and its root cause, which is what tells a missing database from a bug. */
+  /**
+   * The error, for people, and its root cause, which is what tells a missing database from a bug.
+   */
   private static String gist(Throwable error) {
     if (error == null) {
       return "";
     }
     try {
       Throwable root = error;
-      for (int depth = 0; depth < 30 && root.getCause() != null && !isNetwork(root.getCause()); depth++) {
+      for (int depth = 0;
+          depth < 30 && root.getCause() != null && !isNetwork(root.getCause());
+          depth++) {
         root = root.getCause();
       }
       return cut(error) + (root == error ? "" : "\nCaused by: " + cut(root));

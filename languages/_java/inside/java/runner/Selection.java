@@ -9,7 +9,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 
-/** Which tests are wanted. A case has an id such as {@code method[2]}, or {@code method[2.1]} if it is nested. */
+/**
+ * Which tests are wanted. A case has an id such as {@code method[2]}, or {@code method[2.1]} if it
+ * is nested.
+ */
 final class Selection {
   // JUnit can pick cases but not leave them out, and does not tell beforehand how many there are.
   private static final int MORE_CASES = 5000;
@@ -74,7 +77,9 @@ final class Selection {
   private static Map<String, List<String>> byHolder(List<String> tests) {
     Map<String, List<String>> found = new HashMap<>();
     for (String test : tests) {
-      for (int end = test.endsWith("]") ? test.lastIndexOf('[') : -1; end > 0; end = test.lastIndexOf("::", end - 1)) {
+      for (int end = test.endsWith("]") ? test.lastIndexOf('[') : -1;
+          end > 0;
+          end = test.lastIndexOf("::", end - 1)) {
         String holder = test.substring(0, end);
         if (!found.containsKey(holder)) {
           found.put(holder, new ArrayList<>());

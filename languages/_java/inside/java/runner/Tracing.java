@@ -23,11 +23,16 @@ public final class Tracing {
       jars[at] = new File(job.all("tracerJar").get(at)).toURI().toURL();
     }
     ClassLoader loader = new URLClassLoader(jars, ClassLoader.getSystemClassLoader().getParent());
-    tracer = (Callable<?>) loader.loadClass("fixmine.Tracer").getConstructor(String.class).newInstance(path);
+    tracer =
+        (Callable<?>)
+            loader.loadClass("fixmine.Tracer").getConstructor(String.class).newInstance(path);
     instrumentation.addTransformer((ClassFileTransformer) tracer);
   }
 
-  /** The pairs of a path and a line that have run since the last call. None, unless lines are traced. */
+  /**
+   * The pairs of a path and a line that have run since the last call. None, unless lines are
+   * traced.
+   */
   static List<?> take() {
     try {
       return tracer == null ? Collections.emptyList() : (List<?>) tracer.call();

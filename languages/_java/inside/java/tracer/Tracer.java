@@ -34,8 +34,9 @@ import org.objectweb.asm.tree.MethodNode;
 /**
  * Turns the data of JaCoCo's agent into lines.
  *
- * <p>JaCoCo counts an instruction once a probe after it has run, so it misses a line whose call throws, which is what a
- * test of a new check does. It does put a probe between two lines, so each traced line first gets an empty twin.
+ * <p>JaCoCo counts an instruction once a probe after it has run, so it misses a line whose call
+ * throws, which is what a test of a new check does. It does put a probe between two lines, so each
+ * traced line first gets an empty twin.
  */
 public final class Tracer implements ClassFileTransformer, Callable<List<Object>> {
   // By class, its file; and by file, the lines.
@@ -55,7 +56,8 @@ public final class Tracer implements ClassFileTransformer, Callable<List<Object>
   }
 
   @Override
-  public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+  public byte[] transform(
+      ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
     if (old != null || !files.containsKey(name)) {
       return null;
     }
@@ -63,7 +65,8 @@ public final class Tracer implements ClassFileTransformer, Callable<List<Object>
     new ClassReader(bytes).accept(type, 0);
     for (MethodNode method : type.methods) {
       for (AbstractInsnNode each : method.instructions.toArray()) {
-        if (each instanceof LineNumberNode && lines.get(files.get(name)).contains(((LineNumberNode) each).line)) {
+        if (each instanceof LineNumberNode
+            && lines.get(files.get(name)).contains(((LineNumberNode) each).line)) {
           addTwin(method, (LineNumberNode) each);
         }
       }
@@ -89,7 +92,8 @@ public final class Tracer implements ClassFileTransformer, Callable<List<Object>
     // A frame names an object that is not yet constructed by the label of its `new`.
     for (AbstractInsnNode each : method.instructions.toArray()) {
       if (each instanceof FrameNode) {
-        for (List<Object> types : Arrays.asList(((FrameNode) each).local, ((FrameNode) each).stack)) {
+        for (List<Object> types :
+            Arrays.asList(((FrameNode) each).local, ((FrameNode) each).stack)) {
           Collections.replaceAll(types == null ? new ArrayList<>() : types, line.start, label);
         }
       }
@@ -100,7 +104,11 @@ public final class Tracer implements ClassFileTransformer, Callable<List<Object>
   public synchronized List<Object> call() throws IOException, ReflectiveOperationException {
     ClassLoader system = ClassLoader.getSystemClassLoader();
     Object agent = system.loadClass("org.jacoco.agent.rt.RT").getMethod("getAgent").invoke(null);
-    Object data = system.loadClass("org.jacoco.agent.rt.IAgent").getMethod("getExecutionData", boolean.class).invoke(agent, true);
+    Object data =
+        system
+            .loadClass("org.jacoco.agent.rt.IAgent")
+            .getMethod("getExecutionData", boolean.class)
+            .invoke(agent, true);
     ExecFileLoader reader = new ExecFileLoader();
     reader.load(new ByteArrayInputStream((byte[]) data));
     List<Object> found = new ArrayList<>();
