@@ -1,12 +1,14 @@
-"""Take out of an instrumented file what does not compile, so that its other tests can still be observed.
+"""Take out of an observed file of tests what is not selected, and what does not compile.
 
 Without the fix, one new name in a file would otherwise hide what the base does in all of the file's tests.
 """
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
+from .selection import top_of
 from .sources import Source
 
 Span = tuple[int, int]
@@ -27,6 +29,26 @@ def stubbed(output: str, texts: Mapping[str, str]) -> dict[str, str]:
         errors = [each for each in _ERROR.findall(output) if each[0] == os.path.basename(path)]
         if errors and _OPENING.search(text) and (smaller := _without(text, errors)) != text:
             found[path] = smaller
+    return found
+
+
+def only_selected(sources: Mapping[str, Source], selected: Iterable[str] | None) -> dict[str, str]:
+    """The files with each other test as dead code, which keeps its imports in use and takes no time to compile."""
+    if selected is None:
+        return {}
+    wanted = {top_of(test.partition("::")[2]) for test in selected}
+    # One test may call another.
+    uses = Counter(name for source in sources.values() for name in re.findall(r"\bTest\w*", source.code))
+    found = {}
+    for path, source in sources.items():
+        text = source.text
+        for name, start, end in reversed([*source.functions()]):
+            head = _TEST.match(source.code, start)
+            if head and uses[name] == 1 and name not in wanted and name in source.tests:
+                last = source.code.rindex("}", start, end)
+                text = found[path] = (
+                    f"{text[: head.end()]} if false {{{text[head.end() : last]}}}{text[last:]}"
+                )
     return found
 
 

@@ -18,6 +18,7 @@ from .build_cache import BuildCache, SharedBuilds
 from .coverage import Coverage
 from .packages import Graph, NotListed, Package
 from .plan import Plan
+from .probe_stubs import only_selected
 from .program import Program
 from .results import Event, Results, Send
 from .selection import Chosen, newest, pattern, top_of
@@ -95,6 +96,7 @@ class Runner(ExitStack):
         if selection["observes"]:
             variables = self._plan.environment(package.module)
             overlay = {**overlay, **probe.overlay_for(package, graph, sources, selection["trace"], variables)}
+            overlay |= only_selected(sources, selection["tests"])
         planted = _PLANTED.format(package=package.name, name=self._planted)
         overlay = {**overlay, f"{package.folder}/z{self._planted.lower()}_test.go": planted}
         built = self._builder.build(package, graph, sources, overlay, coverage.build_flags)

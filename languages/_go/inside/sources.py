@@ -29,7 +29,7 @@ class Source:
         """The tests, fuzz targets and examples that `go test` runs. An example needs an output comment."""
         return [
             name
-            for name, start, end in self._named()
+            for name, start, end in self.functions()
             if _is_called(name, "Fuzz")
             or (_is_called(name, "Test") and not self._is_test_main(name, start))
             or (_is_called(name, "Example") and self._has_output(start, end))
@@ -38,7 +38,7 @@ class Source:
     @property
     def sets_up(self) -> bool:
         """Whether the tests of other files may rely on it without naming anything in it."""
-        return any(name == "init" or self._is_test_main(name, start) for name, start, _ in self._named())
+        return any(name == "init" or self._is_test_main(name, start) for name, start, _ in self.functions())
 
     @property
     def imports(self) -> set[str]:
@@ -75,7 +75,8 @@ class Source:
                 start = token.start()
         return found
 
-    def _named(self) -> Iterator[tuple[str, int, int]]:
+    def functions(self) -> Iterator[tuple[str, int, int]]:
+        """The name, start and end of each one that is no method."""
         for start, end in self._functions:
             if found := _NAME.match(self.code, start):
                 yield found[1], start, end
