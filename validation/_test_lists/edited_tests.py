@@ -22,12 +22,16 @@ def edited_tests(tests: Iterable[str], changed: Sequence[Revision], *, marks: bo
             lines = revision.added_lines | revision.lines_above_removals
             files[revision.path] = outline, lines.difference(*(each.lines for each in decorators))
     # A fixture that names an old test has not edited it.
-    unread = [file for file in changed if file.path not in files and is_code(file.path)]
-    new_words = {word for file in unread for word in _words(file.after) - _words(file.before)}
+    new_words = {
+        file.path: _words(file.after) - _words(file.before) for file in changed if is_code(file.path)
+    }
+    anywhere = set[str]().union(*new_words.values())
+    unread = set[str]().union(*(words for path, words in new_words.items() if path not in files))
 
     def is_edited(test: TestId) -> bool:
         if test.file not in files:
-            return test.function in new_words
+            # A JUnit report may give a test's folder in place of its file.
+            return test.function in (unread if is_code(test.file) else anywhere)
         outline, edited_lines = files[test.file]
         return not edited_lines.isdisjoint(outline.test_lines(test.name) or ())
 

@@ -34,7 +34,9 @@ _ADVISORY_TITLE = "Merge commit from fork"
 
 def _gets_examples(given: GateInput) -> bool:
     is_read = any(file.new and provides(file.new, "test_code") for file in given.fix.tests)
-    return is_read and given.settings.gates.underspecified != "off"
+    return (
+        is_read and given.grader.workspace.programs.selects and given.settings.gates.underspecified != "off"
+    )
 
 
 def _content(given: GateInput) -> Checked:

@@ -6,16 +6,16 @@ from fixmine.mining._filtering.change_type import change_type, difficulty, from_
 from fixmine.mining._statement.clean import clean, clean_title, without_addresses
 
 
-def fix_in_go(repo, message):
+def fix_in_rust(repo, message):
     """No examples are made from its tests, so the statement keeps all its prose."""
-    repo.commit(message, {"a.go": "package a\n\nvar A = 1\n", "a_test.go": "package a\n\nfunc TestA() {}\n"})
+    repo.commit(message, {"a.rs": "const A: u8 = 1;\n", "a_test.rs": "#[test]\nfn a() {}\n"})
 
 
-@pytest.mark.parametrize("in_go", [False, True])
-def test_prose_is_cut_only_where_examples_will_follow(repo, in_go):
+@pytest.mark.parametrize("in_rust", [False, True])
+def test_prose_is_cut_only_where_examples_will_follow(repo, in_rust):
     message = "Keep empty rows\n\nExport lost them on a full sheet.\n\nThe layout mirrors the reader's."
-    fix_in_go(repo, message) if in_go else repo.fix("a", message)
-    assert repo.mine().candidates[0].statement == (message if in_go else message.rpartition("\n\n")[0])
+    fix_in_rust(repo, message) if in_rust else repo.fix("a", message)
+    assert repo.mine().candidates[0].statement == (message if in_rust else message.rpartition("\n\n")[0])
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ Co-authored-by: Dev <dev@example.com>"""
     ids=["account", "diff", "form"],
 )
 def test_a_statement_keeps_the_problem_and_nothing_that_leads_to_the_fix(repo, description, told):
-    fix_in_go(repo, f"Keep blank lines (#12)\n\n{description}")
+    fix_in_rust(repo, f"Keep blank lines (#12)\n\n{description}")
     assert repo.mine().candidates[0].statement == f"Keep blank lines\n\n{told}"
 
 
@@ -177,7 +177,7 @@ def test_a_merge_gives_its_commits_and_its_changelog_entry(repo):
     log = "Version 2\n---------\n\n{}-   An old entry. {}\n"
     repo.commit("Log", {"CHANGES.rst": log.format("", "")})
     repo.git("checkout", "-qb", "topic")
-    fix_in_go(repo, "Keep empty rows\n\nThey were lost on export.\n\nFixes #3")
+    fix_in_rust(repo, "Keep empty rows\n\nThey were lost on export.\n\nFixes #3")
     entry = "-   :func:`export` writes\n    every row. :issue:`3`\n"
     repo.commit("Address review comments", {"CHANGES.rst": log.format(entry, ":pr:`1`")})
     repo.commit("fix typo")
@@ -201,7 +201,7 @@ def test_a_merge_gives_its_commits_and_its_changelog_entry(repo):
 )
 def test_a_squash_with_a_changelog_of_each_kind(repo, path, text, kind):
     repo.write({path: text})
-    fix_in_go(
+    fix_in_rust(
         repo, "Empty rows (#4)\n\n* Empty rows\n\n* wip\n\n---------\n\nCo-authored-by: Dev <d@example.com>"
     )
     (candidate,) = repo.mine().candidates
@@ -280,7 +280,7 @@ def test_a_ticket_key_after_a_prefix_or_in_a_branch(signs, kind):
 def test_code_in_a_changelog_entry_stays_whole(repo):
     entry = "Rows stay:\n```python\nexport([[]])\n\n# gives one row\nprint(1)\n```"
     repo.write({"CHANGELOG.md": f"# Log\n\n- {entry}\n"})
-    fix_in_go(repo, "Mail to first+tag@acme.io bounces")
+    fix_in_rust(repo, "Mail to first+tag@acme.io bounces")
     (candidate,) = repo.mine().candidates
     assert candidate.statement == f"{candidate.title}\n\n" + entry.replace(":\n", ":\n\n")
     assert candidate.title == "Mail to first+tag@acme.io bounces"

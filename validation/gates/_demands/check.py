@@ -45,8 +45,14 @@ def check_demands(grader: Grader, fix: ParsedFix) -> Checked:
     own = edited_tests(task.PASS_TO_PASS, fix.tests).union(task.FAIL_TO_PASS)
     own |= _same_code(task)
     files = test_files(own, fix, grader.snapshot)
-    if not any(home_of(test, files) for test in task.FAIL_TO_PASS):
-        detail = "its tests are in a language whose assertions cannot be read"
+    is_read = any(home_of(test, files) for test in task.FAIL_TO_PASS)
+    # A runner that cannot select is the user's own command, which has no probe.
+    if not (is_read and grader.workspace.programs.selects):
+        detail = (
+            "its tests run under a command of the config's, so their assertions cannot be observed"
+            if is_read
+            else "its tests are in a language whose assertions cannot be read"
+        )
         return Checked(replace(task, trust=None), (Finding("untraced", detail, grave=False),))
     visible = _visible(task.FAIL_TO_PASS, files, fix)
     own -= set(visible)
