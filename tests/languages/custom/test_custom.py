@@ -246,8 +246,8 @@ def test_a_go_module_becomes_a_task(go):
     assert task.changed_line_coverage is None
     assert "unmeasured" in task.flags
     assert task.trust is None
-    # Without the hunk that adds Count it does not build, and that counts for nothing.
-    assert (task.wrong_patches_tried, task.wrong_patches_rejected) == (1, 1)
+    # Go can be mutated, whatever runs its tests.
+    assert (task.wrong_patches_tried, task.wrong_patches_rejected) == (6, 6)
 
 
 @pytest.mark.slow
