@@ -9,6 +9,7 @@ from tree_sitter import Node
 from fixmine.languages._contract.outline import (
     Definition,
     Outline,
+    Role,
     Shortcut,
     Splice,
     Statement,
@@ -118,10 +119,11 @@ def _texts(node: Node) -> Iterator[Text]:
         return
     terms = _terms(node)
     strings = [each for each in terms if each.type in ("string_literal", "character_literal")]
-    if strings and role_of(strings[0]) == "message":
-        yield _text(terms, strings[0])
-    else:
-        yield from (_text([each], each) for each in strings)
+    if not strings:
+        return
+    role, scope = role_of(node), scope_of(node)
+    for pieces in [terms] if role == "message" else ([each] for each in strings):
+        yield _text(pieces, role, scope)
 
 
 def _terms(node: Node) -> list[Node]:
@@ -132,12 +134,10 @@ def _terms(node: Node) -> list[Node]:
     return [node, *reversed(found)]
 
 
-def _text(terms: list[Node], first: Node) -> Text:
+def _text(terms: list[Node], role: Role, scope: str) -> Text:
     pieces = (piece for each in terms if each.type == "string_literal" for piece in each.named_children)
     parts = tuple(replacing(piece, text_of(piece)) for piece in pieces if piece.type.endswith("fragment"))
-    return Text(
-        "".join(map(_shown, terms)), role_of(first), scope_of(first), lines_of(terms[0], terms[-1]), parts
-    )
+    return Text("".join(map(_shown, terms)), role, scope, lines_of(terms[0], terms[-1]), parts)
 
 
 def _shown(term: Node) -> str:
