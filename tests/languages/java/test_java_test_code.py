@@ -203,6 +203,12 @@ def test_a_static_import_is_shown_unless_it_is_of_a_library_for_tests():
     assert found.code == "import static a.Size.BIG;\nf(BIG, mock());"
 
 
+@pytest.mark.parametrize(("call", "head"), [("f(BIG);", "import static a.Size.*;\n"), ("Cart.of(1);", "")])
+def test_an_import_of_all_members_is_shown_if_a_name_may_be_from_it(call, head):
+    code = read(f"@Test void a() {{ {call} }}", "import static a.Size.*;")
+    assert code.example({code.assertions[0]: []}, {}, ()).code == head + call
+
+
 def test_a_test_reaches_its_set_up_and_the_members_that_it_uses():
     assert read(SET_UP).reach("ATest::a") == {2, 3, 4, 6, 7, 8}
 

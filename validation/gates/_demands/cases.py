@@ -283,7 +283,8 @@ def _outcomes(
     unreached = [place for place in places if place not in outcomes]
     # What ends the test is put down to an assertion that can be shown.
     unreached.sort(key=lambda place: file.assertions[place[0]].is_set_up)
-    if unreached or not any(outcomes.values()):
+    # An exception that did not come as expected may itself have ended the test.
+    if (unreached and not has_failed) or not any(outcomes.values()):
         error = before.messages.get(test) or before.load_errors.get(file.path, "")
         own = TestId(test).function
         ending = "does not finish" if before.stopped.get(test) == "timeout" else _raises(error)

@@ -103,7 +103,8 @@ def example(
     )
     borrowed |= {name_of(hook) for hook in hooks if hook.type == "method_declaration"}
 
-    head = [*_imports(missing, home), *(printed(each.node) for each in helpers)]
+    known = lent.union(parameters_of(test), *(each.labels for each in pool))
+    head = [*_imports(missing - known, home), *(printed(each.node) for each in helpers)]
     code = "\n".join([*head, *_with_types([*before, *_inlined(own)])])
     return Example(code, tuple(sorted(name.rstrip("(") for name in borrowed)), tuple(head))
 
@@ -196,10 +197,13 @@ def _inherited(test: Node, missing: Collection[str], home: File) -> Iterator[str
 
 
 def _imports(names: Collection[str], home: File) -> Iterator[str]:
-    """The static imports, which alone say where a bare name is from. Those of a library for tests are well known."""
-    for each in parts_of(home[0]):
-        found = re.fullmatch(r"import static [\w.]+\.(\w+);", text := text_of(each))
-        if found and not _LIBRARIES.search(text) and {found[1], f"{found[1]}("} & {*names}:
+    """The static imports that these bare names may be from. Those of a library for tests are well known."""
+    written = [text_of(each) for each in parts_of(home[0]) if text_of(each).startswith("import static ")]
+    members = {text: text.rstrip(";").rpartition(".")[2] for text in written}
+    bare = {name.rstrip("(") for name in names if "." not in name and not name.startswith("assert")}
+    is_any_unknown = any(name[0].islower() or name.isupper() for name in bare.difference(members.values()))
+    for text, member in members.items():
+        if (member in bare or (member == "*" and is_any_unknown)) and not _LIBRARIES.search(text):
             yield text
 
 
