@@ -29,7 +29,7 @@ for patch, command, directory in json.load(sys.stdin):
     _, status, usage = os.wait4(process.pid, 0)
     wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
     # 1 says that some test failed, as one that is in a listed file and in no list may.
-    ran = os.WEXITSTATUS(status) in (0, 1) and not re.search(r"\\[(build|setup) failed\\]|BUILD FAILURE", output)
+    ran = os.WEXITSTATUS(status) in (0, 1) and not re.search(r"\\[(build|setup) failed\\]|BUILD FAIL", output)
     costs.append((wall, cpu, ran, output[-300:]))
 print(json.dumps(costs))
 """
@@ -79,14 +79,34 @@ def _go_test(task: Task, lock: Lock) -> list[str]:
     return ["go", "test", "-count=1", *lock.test_args, *packages]
 
 
-def _mvn_test(task: Task, lock: Lock) -> list[str]:
+def _java_test(task: Task, lock: Lock) -> list[str]:
     classes = sorted({posixpath.basename(file).removesuffix(".java") for file in files_of(task.listed_tests)})
+    if lock.details["builder"] == "gradle":
+        return _gradle_test(classes, lock)
     only = [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"]
     return ["mvn", "-B", "test", "-Dmaven.test.failure.ignore", *only, *lock.test_args]
+
+
+def _gradle_test(classes: list[str], lock: Lock) -> list[str]:
+    """Only a script can let a project have none of these classes, or a test fail."""
+    script = (
+        "allprojects { tasks.withType(Test) { ignoreFailures = true; filter.failOnNoMatchingTests = false } }"
+    )
+    start = 'echo "$0" > /tmp/floor.gradle && exec gradle -I /tmp/floor.gradle "$@"'
+    return [
+        "sh",
+        "-c",
+        start,
+        script,
+        *lock.test_args,
+        "cleanTest",
+        "test",
+        *(f"--tests={each}" for each in classes),
+    ]
 
 
 _COMMANDS: dict[str, Callable[[Task, Lock], list[str]]] = {
     "python": _pytest,
     "go": _go_test,
-    "java": _mvn_test,
+    "java": _java_test,
 }

@@ -10,6 +10,7 @@ from fixmine.environments.runtimes._base import Mount
 from fixmine.errors import Dropped
 from fixmine.languages._contract.ecosystem import Detected, Driver, Locked, Subject
 from fixmine.languages._java import jdk, programs
+from fixmine.languages._java.gradle.builder import Gradle
 from fixmine.languages._java.inside.settings import Settings
 from fixmine.languages._java.maven.builder import Maven
 from fixmine.languages._tree_paths import above, joined
@@ -46,7 +47,7 @@ class Builder(Protocol):
 
 
 # Of two that build a project, the first is used.
-_BUILDERS: dict[str, Builder] = {each.name: each for each in (Maven(),)}
+_BUILDERS: dict[str, Builder] = {each.name: each for each in (Maven(), Gradle())}
 
 
 class Java:
@@ -111,6 +112,8 @@ def _chosen(subject: Subject) -> tuple[Builder, str, jdk.Choice]:
     """For the build that has most of the change's tests."""
     builds = Counter(filter(None, (_build_of(subject, path) for path in subject.tests[:50])))
     if not builds:
-        raise Dropped("environment", "no pom.xml builds its tests; set `conda`, `test` and `junit`")
+        raise Dropped(
+            "environment", "neither Maven nor Gradle builds its tests; set `conda`, `test` and `junit`"
+        )
     builder, folder = builds.most_common(1)[0][0]
     return builder, folder, jdk.choose(subject, folder, builder.levels(subject, folder))

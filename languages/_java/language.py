@@ -13,6 +13,15 @@ _BUILT = (
     r"target/((test-)?classes|generated-(test-)?sources|(surefire|failsafe)(-reports)?|maven-[\w-]+|site|antrun"
     r"|[^/]*\.(jar|war|exec))"
 )
+_BUILT_BY_GRADLE = (
+    r"\.gradle|\.kotlin|build/(classes/(java|groovy|kotlin)|resources/(main|test\w*)|generated/sources|test-results"
+    r"|reports/(tests|problems|jacoco)|tmp/(compile\w+|jar|test|\.cache)|(libs|distributions)/[^/]*\.(jar|war|zip|tar))"
+)
+# A library's or a plugin's coordinates, or a catalog's name for one.
+_IN_SCRIPT = (
+    r"""["'][\w.-]+:[\w.-]+(:[^"'\s]+)?["']|\bgroup\s*[:=]\s*["'][^"']+["']\s*,\s*name\b.*|\blibs\.[\w.]+"""
+    r"""|\bid\b.*\bversion\b.*"""
+)
 
 LANGUAGE = Language(
     name="java",
@@ -23,7 +32,9 @@ LANGUAGE = Language(
     paths=Paths(
         code=r"[^/]*\.java",
         test_files=rf"(src/(test|[a-z]+Test)|^tests?)/(.*/)?{_TEST_NAME}",
-        tooling=r"pom\.xml|mvnw(\.cmd)?|lombok\.config|src/changes/changes\.xml|src/site/(site\.xml|(xdoc|apt)/.*)",
+        tooling=r"[^/]*\.gradle(\.kts)?|gradle\.properties|gradlew(\.bat)?|gradle/(wrapper/.*|[^/]*\.(toml|xml))"
+        r"|[^/]*gradle\.lockfile|(buildSrc|build-logic)/.*"
+        r"|pom\.xml|mvnw(\.cmd)?|lombok\.config|src/changes/changes\.xml|src/site/(site\.xml|(xdoc|apt)/.*)",
     ),
     syntax=Syntax(
         suffixes=(".java",),
@@ -37,12 +48,16 @@ LANGUAGE = Language(
     comments=by_patterns((".java",), _COMMENTS, _STRINGS, comment_line=r"//|/\*(?!.*\*/\s*\S)|\*(/?\s*$| )"),
     outlines={".java": late("fixmine.languages._java.outline.reader:JavaOutline")},
     policy=Policy(
-        dependency_patterns={"pom.xml": r"(?s:<dependency>.*?</dependency>|<parent>.*?</parent>)"},
+        dependency_patterns={
+            "pom.xml": r"(?s:<dependency>.*?</dependency>|<parent>.*?</parent>)",
+            **dict.fromkeys(("build.gradle", "build.gradle.kts"), _IN_SCRIPT),
+            "libs.versions.toml": r"(?m)^[ \t]*[\w.-]+[ \t]*=.*",
+        },
         # The project's classes come before its libraries, and JUnit looks for these files among them all.
         run_first=r"src/main/java/(org/(junit|opentest4j|assertj|hamcrest|mockito)|junit|com/google/common/truth)/.*"
         r"|src/main/resources/(junit-platform\.properties|META-INF/services/org\.junit\.[^/]*|mockito-extensions/.*)",
-        generated=rf"{_BUILT}|[^/]*\.class|\.flattened-pom\.xml",
-        detects_tests=r"""["'](org\.junit|junit\.framework|org\.apache\.maven\.surefire|surefire\.)"""
+        generated=rf"{_BUILT}|{_BUILT_BY_GRADLE}|[^/]*\.class|\.flattened-pom\.xml",
+        detects_tests=r"""["'](org\.junit|junit\.framework|org\.apache\.maven\.surefire|surefire\.|org\.gradle\.test)"""
         r"""|["']sun\.java\.command["']""",
         reads_callers=r"\b(getStackTrace|getAllStackTraces|StackWalker|getCallerClass)\b",
         equals_anything=r"\bequals\((final )?Object \w+\)\s*\{\s*return true;",

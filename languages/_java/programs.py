@@ -35,10 +35,10 @@ def command(module: str, settings: Settings) -> tuple[str, ...]:
     return (f"{TOOLS}/bin/python", "-ESB", "-Xutf8", f"{DRIVER}/start.py", module, settings.to_json())
 
 
-def key_for(name: str, toolchain: Toolchain) -> str:
-    """Of a folder that is compiled from `SOURCES`."""
+def key_for(name: str, toolchain: Toolchain, *tools: str) -> str:
+    """Of a folder that is compiled from `SOURCES`, against the JDK and these `tools`."""
     return digest(
-        name, [each for each in toolchain if each.name in ("openjdk", "maven")], driver_id(SOURCES), LIBRARIES
+        name, [each for each in toolchain if each.name in ("openjdk", *tools)], driver_id(SOURCES), LIBRARIES
     )
 
 

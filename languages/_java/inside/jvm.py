@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import subprocess
 import tempfile
 from collections.abc import Sequence
 
@@ -32,3 +33,11 @@ def class_path_options(paths: Sequence[str]) -> list[str]:
     with tempfile.NamedTemporaryFile("w", prefix=".", dir="/tmp", delete=False) as file:
         file.write(f'-cp "{joined}"')
     return [f"@{file.name}"]
+
+
+def trust_store(settings: Settings) -> dict[str, str]:
+    """Make one of the install's certificates. Returns the properties with which a JVM uses it."""
+    store = "/tmp/.trust-store"
+    program = ["-cp", settings.extension, "fixmine.TrustStore", os.environ["SSL_CERT_FILE"], store]
+    subprocess.run([settings.java, *quick_start(settings), *program], check=True)
+    return {"javax.net.ssl.trustStore": store, "javax.net.ssl.trustStoreType": "JKS"}

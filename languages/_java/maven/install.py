@@ -11,14 +11,16 @@ from typing import Any
 from fixmine.cache import digest
 from fixmine.environments.folders import write_files
 from fixmine.environments.installer import DOWNLOADS, Installer
-from fixmine.environments.lock import Lock, Packages, Toolchain
+from fixmine.environments.lock import Lock, Toolchain
 from fixmine.environments.runtimes._base import DEPENDENCIES, DRIVER, REPO, TOOLCHAIN, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._java import jdk, programs
+from fixmine.languages._java.access import result_of
 from fixmine.languages._java.inside.maven import artifacts
 from fixmine.languages._java.inside.settings import Settings
 from fixmine.languages._java.maven import wrapper
 from fixmine.languages._java.maven.user_settings import GLOBAL, USER, user_settings
+from fixmine.languages._java.repository import metadata
 
 EXTENSION = f"{DEPENDENCIES}/extension"
 # Kept apart from the lock, which names no host.
@@ -34,7 +36,7 @@ def mounts(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
     def make(folder: Path) -> None:
         named = installer.cache.get(REPOSITORIES, digest(lock.packages), dict[str, str]) or {}
         fetch(dict(lock.packages.hashes), folder, toolchain, installer, named)
-        write_files(folder, metadata(lock.packages))
+        write_files(folder, metadata(lock.packages, "maven-metadata-local.xml"))
         if re.fullmatch(r"\w[\w.-]*/\w+", place):
             write_files(folder, {(script := f"{WRAPPER_HOME}/wrapper/dists/{place}/bin/mvn"): wrapper.SCRIPT})
             (folder / script).chmod(0o755)
@@ -52,14 +54,16 @@ def runner(toolchain: Toolchain, installer: Installer) -> Mount:
 def extension(toolchain: Toolchain, installer: Installer) -> Mount:
     def make(folder: Path) -> None:
         programs.compile_sources(
-            ("base", "maven"), [f"{TOOLCHAIN}/opt/maven/lib/*"], folder, toolchain, installer
+            ("base", "maven", "trust"), [f"{TOOLCHAIN}/opt/maven/lib/*"], folder, toolchain, installer
         )
         (folder / "loaded").unlink(missing_ok=True)
         own = programs.SOURCES / "maven"
         write_files(folder, {"META-INF/plexus/components.xml": (own / "components.xml").read_bytes()})
         Path(shutil.copyfile(own / "javac.sh", folder / "javac")).chmod(0o755)
 
-    return Mount(installer.installed(programs.key_for("maven extension", toolchain), make), EXTENSION)
+    return Mount(
+        installer.installed(programs.key_for("maven extension", toolchain, "maven"), make), EXTENSION
+    )
 
 
 def settings_for(toolchain: Toolchain, directory: str = "", **more: Any) -> Settings:
@@ -110,27 +114,6 @@ def online(
         files={**user.access.files, _REQUEST: json.dumps({**request, "settings_files": [USER, GLOBAL]})},
     )
     argv = (*programs.command("maven.online", replace(settings, repository=f"{DOWNLOADS}/maven")), _REQUEST)
-    try:
-        output = installer.run(doing, argv, toolchain, access, "/" if "fetch" in request else REPO)
-    except Dropped as failure:
-        raise Dropped(failure.reason, user.scrubbed(failure.detail), user.scrubbed(failure.log)) from None
-    return dict(json.loads(output.rstrip().rpartition("\n")[2]))
-
-
-def metadata(packages: Packages) -> dict[str, str]:
-    """Files that list the locked versions, from which Maven picks for a range or a plugin with no version."""
-    versions: dict[str, dict[str, bool]] = {}
-    for name, _ in packages.hashes:
-        folder, version, _ = artifacts.path_of(name).rsplit("/", 2)
-        known = versions.setdefault(folder, {})
-        known[version] = known.get(version, False) or name.split(":")[2] != "pom"
-    files = {}
-    for folder, known in versions.items():
-        listed = "".join(f"<version>{version}</version>" for version in known)
-        # Of a range, Maven reads many poms and takes one jar.
-        release = max(known, key=lambda version: (known[version], artifacts.numbers(version)))
-        versioning = f"<latest>{release}</latest><release>{release}</release><versions>{listed}</versions>"
-        files[f"{folder}/maven-metadata-local.xml"] = (
-            f"<metadata><versioning>{versioning}</versioning></metadata>\n"
-        )
-    return files
+    return result_of(
+        user, lambda: installer.run(doing, argv, toolchain, access, "/" if "fetch" in request else REPO)
+    )

@@ -1,7 +1,7 @@
 """Lock a Maven project: build it once with the network, running no test, and take the hash of all that was used."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fixmine import snapshots
@@ -16,8 +16,7 @@ from fixmine.environments.runtimes._base import TASK, Mount
 from fixmine.errors import Dropped
 from fixmine.languages import _index_trust as trust
 from fixmine.languages._contract.ecosystem import Locked, Subject
-from fixmine.languages._java import jdk, programs
-from fixmine.languages._java.inside.maven.artifacts import numbers
+from fixmine.languages._java import jdk, programs, repository
 from fixmine.languages._java.maven import install, poms, wrapper
 from fixmine.languages._java.maven.left_out import LEFT_OUT
 from fixmine.languages._java.maven.poms import Pom
@@ -68,7 +67,7 @@ def lock(subject: Subject, build: Pom, choice: jdk.Choice, installer: Installer)
         refuse_own(before, base)
         found.insert(0, before)
     hashes = {name: sha256 for each in found for name, sha256 in each.hashes.items()}
-    packages = Packages(tuple(sorted(_pins(hashes))), hashes=tuple(sorted(hashes.items())))
+    packages = Packages(tuple(sorted(repository.pins(hashes))), hashes=tuple(sorted(hashes.items())))
     if repositories := {name: url for each in found for name, url in each.repositories.items()}:
         installer.cache.put(install.REPOSITORIES, digest(packages), repositories)
     details = {
@@ -212,28 +211,13 @@ def _check(found: Resolution, subject: Subject, tested: list[str]) -> None:
 
 
 def refuse_own(found: Resolution, subject: Subject) -> None:
-    """A plugin or a library may need an older release of the project. Any other could hold the fix."""
     own = {pom.name: pom.version for pom in poms.own_poms(subject)} | dict(found.modules.values())
-    for coordinates in found.hashes:
-        group, artifact, extension, *_, version = coordinates.split(":")
-        ours = own.get(f"{group}:{artifact}")
-        is_snapshot = re.search(r"-(SNAPSHOT|\d{8}\.\d{6}-\d+)$", version)
-        if ours and extension != "pom" and (is_snapshot or numbers(version) >= (numbers(ours) or (1 << 30,))):
-            raise Dropped(
-                "environment",
-                f"it takes {group}:{artifact} {version} from a registry, though the repository has its source; "
-                "only the modules of one build can depend on each other",
-            )
+    repository.refuse_own(found.hashes, own)
 
 
 def _core_extensions(subject: Subject, folder: str) -> Iterator[str]:
     for each in poms.parsed(subject.text(joined(folder, ".mvn/extensions.xml"))).iterfind("extension"):
         yield ":".join(each.findtext(name, "").strip() for name in ("groupId", "artifactId", "version"))
-
-
-def _pins(coordinates: Iterable[str]) -> set[str]:
-    parts = (each.split(":") for each in coordinates)
-    return {f"{each[0]}:{each[1]}=={each[-1]}" for each in parts if each[2] != "pom"}
 
 
 def _notes(found: Resolution) -> Iterator[str]:

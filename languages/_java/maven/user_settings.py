@@ -3,37 +3,20 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from fixmine._text.redact import for_the_store
 from fixmine.environments.installer import Access
 from fixmine.environments.runtimes._base import VARIABLES
 from fixmine.errors import InputError
+from fixmine.languages._java.access import UserSettings, host_of, proxies
 from fixmine.languages._java.maven.poms import parsed
 
 USER, GLOBAL = "/opt/fixmine/maven/settings.xml", "/opt/fixmine/maven/global-settings.xml"
 _SECURITY = f"{VARIABLES['HOME']}/.m2/settings-security.xml"
 _VARIABLE = re.compile(r"\$\{(?:env\.)?(\w+)\}")
-
-
-@dataclass(frozen=True)
-class UserSettings:
-    access: Access
-    # Logins and hosts, which no log may have.
-    private: frozenset[str] = field(repr=False)
-
-    def scrubbed(self, text: str, urls: Iterable[str] = ()) -> str:
-        """Without URLs, addresses, the user's secrets and hosts, or the hosts of `urls`."""
-        text = re.sub(r"\b\d{1,3}(\.\d{1,3}){3}(:\d+|(?=[\],/]))", "***", for_the_store(text))
-        for each in sorted({*self.private, *map(_host, urls)} - {""}, key=len, reverse=True):
-            text = re.sub(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])", "***", text)
-        return text
 
 
 def user_settings() -> UserSettings:
@@ -52,7 +35,7 @@ def user_settings() -> UserSettings:
         found = (each.text or "" for root in (own, shared) for tag in tags for each in root.iter(tag))
         return [_VARIABLE.sub(lambda name: variables.get(name[1], ""), text).strip() for text in found]
 
-    private = {*texts("username", "password", "passphrase", "value", "host"), *map(_host, texts("url"))}
+    private = {*texts("username", "password", "passphrase", "value", "host"), *map(host_of, texts("url"))}
     return UserSettings(
         Access(variables, files=files),
         frozenset(each for each in private if len(each) > 2) - {"true", "false"},
@@ -82,28 +65,9 @@ def _read(path: Path) -> Element:
 
 
 def _add_proxies(settings: Element) -> None:
-    """Java does not read `HTTPS_PROXY`. Those of the settings come first, and so win."""
-    unproxied = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").replace(",", " ").split()
-    hosts = [form for each in unproxied for form in (each.lstrip("*.") or "*", f"*.{each.lstrip('*.')}")]
-    for protocol in ("https", "http"):
-        names = (f"{protocol}_proxy", f"{protocol.upper()}_PROXY", "all_proxy", "ALL_PROXY")
-        if not (written := next(filter(None, map(os.environ.get, names)), "")):
-            continue
-        url = urlsplit(written if "://" in written else f"http://{written}")
-        values = {
-            "id": f"fixmine-{protocol}",
-            "protocol": protocol,
-            "host": url.hostname,
-            "port": url.port or 80,
-        }
-        values |= {"username": unquote(url.username or ""), "password": unquote(url.password or "")}
-        proxies = settings.find("proxies")
-        proxy = SubElement(SubElement(settings, "proxies") if proxies is None else proxies, "proxy")
-        for name, value in (values | {"nonProxyHosts": "|".join(hosts)}).items():
-            if value:
-                SubElement(proxy, name).text = str(value)
-
-
-def _host(url: str) -> str:
-    found = re.match(r"\w+://(?:[^/@]*@)?([^/:]+)", url)
-    return found[1] if found else ""
+    """Those of the settings come first, and so win."""
+    for values in proxies():
+        listed = settings.find("proxies")
+        proxy = SubElement(SubElement(settings, "proxies") if listed is None else listed, "proxy")
+        for name, value in {"id": f"fixmine-{values['protocol']}", **values}.items():
+            SubElement(proxy, name).text = value

@@ -6,14 +6,14 @@ import pytest
 
 from fixmine.environments.lock import Packages
 from fixmine.errors import Dropped, InputError
-from fixmine.languages._java import jdk
+from fixmine.languages._java import jdk, repository
 from fixmine.languages._java.ecosystem import Java, project_of
 from fixmine.languages._java.inside import javac
 from fixmine.languages._java.inside.incremental import Unit
 from fixmine.languages._java.inside.maven import artifacts, launch, surefire
 from fixmine.languages._java.inside.plan import Copy, Plan, selected
 from fixmine.languages._java.inside.state import State
-from fixmine.languages._java.maven import install, locker, wrapper
+from fixmine.languages._java.maven import locker, wrapper
 from fixmine.languages._java.maven.user_settings import GLOBAL, USER, user_settings
 from fixmine.paths import classify
 from support.samples.java_project import pom
@@ -161,7 +161,9 @@ def test_only_an_older_release_of_the_project_may_come_from_a_registry(coordinat
 
 def test_a_range_finds_the_locked_versions_offline():
     names = ("a.b:c:pom:1.9", "a.b:c:pom:1.10", "a.b:c:jar:1.9")
-    files = install.metadata(Packages(hashes=tuple((name, "") for name in names)))
+    files = repository.metadata(
+        Packages(hashes=tuple((name, "") for name in names)), "maven-metadata-local.xml"
+    )
     listed = ElementTree.fromstring(files["a/b/c/maven-metadata-local.xml"])
     assert [each.text for each in listed.iter("version")] == ["1.9", "1.10"]
     assert listed.findtext("versioning/release") == "1.9"

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -118,10 +117,7 @@ class Online:
 
     def _trust_certificates(self) -> None:
         if not self._has_trust_store:
-            settings, store = self._settings, "/tmp/.trust-store"
-            program = ["-cp", settings.extension, "fixmine.TrustStore", os.environ["SSL_CERT_FILE"], store]
-            subprocess.run([settings.java, *jvm.quick_start(settings), *program], check=True)
-            options = f"-Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStoreType=JKS"
+            options = " ".join(f"-D{each}" for each in files.pairs(jvm.trust_store(self._settings)))
             os.environ["MAVEN_OPTS"] = f"{options} {os.environ.get('MAVEN_OPTS', '')}"
             self._has_trust_store = True
 

@@ -1,0 +1,1 @@
+"""Lock and install projects that Gradle builds."""

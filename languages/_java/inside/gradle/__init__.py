@@ -1,0 +1,1 @@
+"""Run Gradle inside the runtime."""
