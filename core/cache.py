@@ -23,9 +23,10 @@ _ENTRY = re.compile(r"[\w-]+/([0-9a-f]{2})/(\1[0-9a-f]{62}|\.[0-9a-f]{32})")
 KINDS = frozenset(
     """
     archived audit blob candidate checked derived discovered drafted engine expectations finished forge-commits
-    forge-projects forge-requests forge-story harvest image-check marks maven-repositories maven-resolution
-    metadata outlined output overrun prepared recent resolved run runner secrets shortlist slow-files slow-size
-    slow-suite snapshot standing task ticket toolchain validated validated-from verdict
+    forge-projects forge-requests forge-story gradle-repositories gradle-resolution harvest image-check marks
+    maven-repositories maven-resolution metadata outlined output overrun prepared recent resolved run runner
+    secrets shortlist slow-files slow-size slow-suite snapshot standing task ticket toolchain validated
+    validated-from verdict
     """.split()  # noqa: SIM905
 )
 

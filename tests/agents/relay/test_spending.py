@@ -57,8 +57,6 @@ def test_an_image_is_not_estimated_as_if_it_were_text():
 def test_closing_counts_a_stream_so_far_and_ends_it_at_the_endpoint(relayed, dialect):
     one = relayed(dialect, [say(LONG + "end", then="hang")])
     assert any(b"word end" in line for line in one.start(stream=True).getresponse())
-    # A server that is still writing would meet a broken pipe, and never say that its client left.
-    assert one.server.hanging.acquire(timeout=120)
     one.relay.close()
     usage = one.relay.usage
     assert (usage.requests, 1000 < usage.output_tokens < 1100) == (1, True)

@@ -253,8 +253,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_pieces(self, turn, kind, pieces):
         self._start(turn.status, {"content-type": kind, "transfer-encoding": "chunked", **turn.headers})
-        for piece in pieces:
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+        try:
+            for piece in pieces:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+        except OSError:
+            # The client may leave before the last piece, and a test may be waiting to hear of that.
+            if turn.then == "hang":
+                self.server.model.left.release()
+            raise
         if turn.then in ("hang", "drop"):
             self._leave(turn)
         else:
