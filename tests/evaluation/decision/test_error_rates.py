@@ -6,6 +6,8 @@ import pytest
 
 from benchmarks.decisions import CLEAR, CLOSE, DESIGNS, ERRORS, UNCOVERED, chosen, follow_advice
 
+pytestmark = pytest.mark.slow
+
 TASKS, TRIALS = 40, 120
 STATED = {
     "passes a floor": 0.025,
