@@ -3,14 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from fixmine._text.redact import for_the_store
-from fixmine.environments.installer import Access
+from fixmine.environments.installer import DOWNLOADS, Access, Installer
+from fixmine.environments.lock import Toolchain
+from fixmine.environments.runtimes._base import DRIVER, REPO, Mount
 from fixmine.errors import Dropped
+from fixmine.languages._java import programs
+from fixmine.languages._java.inside.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,31 @@ def host_of(url: str) -> str:
     return found[1] if found else ""
 
 
-def result_of(user: UserSettings, run: Callable[[], str]) -> dict[str, Any]:
-    """The JSON on the last line that an install step prints."""
+def run_online(
+    user: UserSettings,
+    doing: str,
+    request: Mapping[str, Any],
+    settings: Settings,
+    toolchain: Toolchain,
+    installer: Installer,
+    mounts: Sequence[Mount],
+    variables: Mapping[str, str] | None,
+) -> dict[str, Any]:
+    """Run the build tool's `online.py` with the user's settings, and give the JSON on the last line that it prints.
+
+    It starts in the checkout, unless it is only to fetch.
+    """
+    tool = settings.builder
+    path = f"/opt/fixmine/{tool}/request.json"
+    access = replace(
+        user.access,
+        variables={**(variables or {}), **user.access.variables},
+        mounts=(Mount(programs.INSIDE, DRIVER), *mounts),
+        files={**user.access.files, path: json.dumps(request)},
+    )
+    argv = (*programs.command(f"{tool}.online", replace(settings, repository=f"{DOWNLOADS}/{tool}")), path)
     try:
-        output = run()
+        output = installer.run(doing, argv, toolchain, access, "/" if "fetch" in request else REPO)
     except Dropped as failure:
         raise Dropped(failure.reason, user.scrubbed(failure.detail), user.scrubbed(failure.log)) from None
     return dict(json.loads(output.rstrip().rpartition("\n")[2]))

@@ -1,18 +1,16 @@
 """Install a lock's artifacts as a Maven repository for Gradle, and run the other steps that need the network."""
 
-import json
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fixmine.cache import digest
 from fixmine.environments.folders import write_files
-from fixmine.environments.installer import DOWNLOADS, Installer
+from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Toolchain
-from fixmine.environments.runtimes._base import DEPENDENCIES, DRIVER, REPO, Mount
+from fixmine.environments.runtimes._base import DEPENDENCIES, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._java import access, jdk, programs, repository
 from fixmine.languages._java.gradle.user_settings import user_settings
@@ -28,7 +26,6 @@ LEFT_OUT = (
     r"(check|verify)?(Format|format|GoogleJavaFormat)(Main|Test)?|javadoc|rat|cyclonedx.*|install.*Git.*Hooks?",
     r"generateGitProperties",
 )
-_REQUEST = "/opt/fixmine/gradle/request.json"
 
 
 def mounts(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
@@ -101,14 +98,6 @@ def online(
     """Run `inside/gradle/online.py` with the user's settings. It starts in the checkout, if `more` has one."""
     user = user_settings()
     own = {"scripts": user.scripts, "properties": user.properties}
-    trusted = [*user.urls, *request["trusted"]]
-    given = replace(
-        user.access,
-        variables={**(variables or {}), **user.access.variables},
-        mounts=(Mount(programs.INSIDE, DRIVER), extension(toolchain, installer), *more),
-        files={_REQUEST: json.dumps({**request, **own, "trusted": trusted})},
-    )
-    argv = (*programs.command("gradle.online", replace(settings, repository=f"{DOWNLOADS}/gradle")), _REQUEST)
-    return access.result_of(
-        user, lambda: installer.run(doing, argv, toolchain, given, "/" if "fetch" in request else REPO)
-    )
+    request = {**request, **own, "trusted": [*user.urls, *request["trusted"]]}
+    given = (extension(toolchain, installer), *more)
+    return access.run_online(user, doing, request, settings, toolchain, installer, given, variables)

@@ -1,21 +1,19 @@
 """Install a lock's artifacts as a Maven repository, and run the other steps that need the network."""
 
-import json
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fixmine.cache import digest
 from fixmine.environments.folders import write_files
-from fixmine.environments.installer import DOWNLOADS, Installer
+from fixmine.environments.installer import Installer
 from fixmine.environments.lock import Lock, Toolchain
-from fixmine.environments.runtimes._base import DEPENDENCIES, DRIVER, REPO, TOOLCHAIN, Mount
+from fixmine.environments.runtimes._base import DEPENDENCIES, TOOLCHAIN, Mount
 from fixmine.errors import Dropped
 from fixmine.languages._java import jdk, programs
-from fixmine.languages._java.access import result_of
+from fixmine.languages._java.access import run_online
 from fixmine.languages._java.inside.maven import artifacts
 from fixmine.languages._java.inside.settings import Settings
 from fixmine.languages._java.maven import wrapper
@@ -27,7 +25,6 @@ EXTENSION = f"{DEPENDENCIES}/extension"
 REPOSITORIES = "maven-repositories"
 # In the repository.
 WRAPPER_HOME = ".m2"
-_REQUEST = "/opt/fixmine/maven/request.json"
 
 
 def mounts(lock: Lock, installer: Installer) -> tuple[Mount, ...]:
@@ -106,14 +103,6 @@ def online(
     variables: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Run `inside/maven/online.py` with the user's settings. It starts in the checkout, if `more` has one."""
-    user = user_settings()
-    access = replace(
-        user.access,
-        variables={**(variables or {}), **user.access.variables},
-        mounts=(Mount(programs.INSIDE, DRIVER), extension(toolchain, installer), *more),
-        files={**user.access.files, _REQUEST: json.dumps({**request, "settings_files": [USER, GLOBAL]})},
-    )
-    argv = (*programs.command("maven.online", replace(settings, repository=f"{DOWNLOADS}/maven")), _REQUEST)
-    return result_of(
-        user, lambda: installer.run(doing, argv, toolchain, access, "/" if "fetch" in request else REPO)
-    )
+    request = {**request, "settings_files": [USER, GLOBAL]}
+    given = (extension(toolchain, installer), *more)
+    return run_online(user_settings(), doing, request, settings, toolchain, installer, given, variables)
