@@ -11,9 +11,11 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
+from fixmine.records import Task
 from fixmine.validation._audit.remade import Replayer
 from fixmine.validation._review.revise import with_model_tested
 from fixmine.validation._stages.runner import StageResult, code_version
+from fixmine.validation._test_lists.flakiness import known_to_vary
 
 
 @dg.op
@@ -21,7 +23,8 @@ from fixmine.validation._stages.runner import StageResult, code_version
 def derive_batch(
     context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
 ) -> Batch:
-    return run_batch(context, build, batch, "deriving tests", build.runner_of(batch.repo).derive)
+    derive = partial(build.runner_of(batch.repo).derive, varying=_varying(build, batch))
+    return run_batch(context, build, batch, "deriving tests", derive)
 
 
 @dg.op
@@ -29,12 +32,20 @@ def derive_batch(
 def validate_batch(
     context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
 ) -> Batch:
-    validated = run_batch(context, build, batch, "validating", build.runner_of(batch.repo).validate)
+    validate = partial(build.runner_of(batch.repo).validate, varying=_varying(build, batch))
+    validated = run_batch(context, build, batch, "validating", validate)
     if not build.batch_size:
         return validated
     # So that workers share the replays. `gather_validated` finds their work cached, unless a flaky test alters a task.
     replayed = _replay_audits(build, batch.repo, [step.task for step in validated.steps if step.task])
     return replace(validated, test_runs=validated.test_runs + replayed.test_runs)
+
+
+def _varying(build: BuildContext, batch: Batch) -> set[str]:
+    """The tests that are known to be flaky, from the published tasks and the batch's own."""
+    own = (build.cache.need("task", key, Task) for key in batch.keys)
+    published = build.published_tasks(batch.repo)
+    return known_to_vary(test for tasks in (own, published) for task in tasks for test in task.dropped_tests)
 
 
 def _replay_audits(

@@ -102,6 +102,8 @@ class Bounds:
     patience: float | None = None
     # Whether the time spent waiting for a core is left out, of these limits and of the times that are reported.
     ignores_load: bool = False
+    # Once the tests have taken these seconds, the run ends with the file that it is in, as a `timeout`.
+    budget: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The grader's program: apply a patch to the checkout in the current folder, build it, and run the tests."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -14,7 +15,7 @@ from fixmine import diffs
 from fixmine._file_kinds import conventions
 from fixmine._file_kinds.import_graph import FolderFiles
 from fixmine._file_kinds.kinds import Kinds
-from fixmine.grading._harness import policy, services, steps, verdicts, warnings
+from fixmine.grading._harness import generated, policy, services, steps, verdicts, warnings
 from fixmine.grading._harness.file_watch import TestFiles, files_of_tests
 from fixmine.grading._harness.job import Job, Report, Run, Selection, listed
 from fixmine.grading._harness.patch import checkout
@@ -51,9 +52,11 @@ def run_job(job: Job) -> Report:
 def _build_and_test(job: Job, applied: checkout.AppliedPatch, files: TestFiles) -> Report:
     if violations := list(policy.violations(applied.changes, job.reference, applied.scratch)):
         return Report("policy", "; ".join(violations[:5]), failed_at="policy")
-    if job.programs.setup and (not job.installed or _needs_rebuild(applied, job)):
+    inputs = _changed_build_inputs(applied, job)
+    if job.programs.setup and (not job.installed or inputs):
         with _hide(applied.scratch), files.rebuilding():
-            if failure := _set_up(job):
+            warm = job.selection and job.selection.warm
+            if failure := _set_up_once(job, inputs, Path(warm, "build")) if warm else _set_up(job):
                 return failure
     try:
         with ExitStack() as stack:
@@ -93,13 +96,15 @@ def _test(job: Job, selection: Selection, files: TestFiles) -> Report:
     return Report(verdict, detail, run)
 
 
-def _needs_rebuild(applied: checkout.AppliedPatch, job: Job) -> bool:
-    """A new source file counts too: an install may have listed the packages that it found."""
-    return any(
-        matches(path, job.programs.build_inputs) or (kind == "source" and applied.changes[path].base is None)
+def _changed_build_inputs(applied: checkout.AppliedPatch, job: Job) -> dict[str, checkout.File | None]:
+    """A new source file counts too, by its name alone: an install may have listed the packages that it found."""
+    return {
+        path: applied.files[path] if is_input else None
         for path, kind in applied.kinds.items()
         if kind != "test" and not applied.is_scratch(path)
-    )
+        if (is_input := matches(path, job.programs.build_inputs))
+        or (kind == "source" and applied.changes[path].base is None)
+    }
 
 
 @contextmanager
@@ -119,6 +124,21 @@ def _set_up(job: Job) -> Report | None:
     last = ended.log.strip().rpartition("\n")[2][:300]
     why = f"it {verdicts.stopped_because(ended.stop, bounds)}" if ended.stop else last
     return Report("failed", f"the project does not build: {why}", Run(log=ended.log), "setup")
+
+
+def _set_up_once(job: Job, inputs: dict[str, checkout.File | None], folder: Path) -> Report | None:
+    """A warm runner keeps what its last build made. Most wrong patches have the real fix's inputs."""
+    archive = folder / hashlib.sha256(ascii(inputs).encode()).hexdigest()
+    if archive.exists():
+        generated.restore(archive)
+        return None
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with generated.saving(archive, but=folder):
+        failure = _set_up(job)
+    if failure:
+        archive.unlink()
+    return failure
 
 
 def _check(job: Job) -> Report | None:

@@ -107,6 +107,7 @@ class _Events:
         self.collected = False
         self._bounds = bounds
         self._started = 0.0
+        self._file: str | None = None
         self._buffer = b""
         self._bytes_read = 0
         self._stop: Stop | None = None
@@ -148,8 +149,11 @@ class _Events:
                 run.collected = [test for test in dict.fromkeys(found) if test not in run.planted]
             case "load-error":
                 run.load_errors[str(event["file"])] = str(event["message"])
+            case "start" if self._is_over_budget(file_of(str(event["test"]))):
+                self._stop = "timeout"
             case "start":
                 self.test, self._started = str(event["test"]), self.clock.now()
+                self._file = file_of(self.test)
                 self.first_start = self.first_start or self._started
             case "lines":
                 run.lines.setdefault(str(event["test"]), []).extend(
@@ -165,6 +169,12 @@ class _Events:
             case "result":
                 self._result(str(event["test"]), event)
         return bool(event["event"] == "done")
+
+    def _is_over_budget(self, file: str) -> bool:
+        budget = self._bounds.budget
+        if budget is None or self.test or self._file in (None, file):
+            return False
+        return self.run.elapsed + self.clock.now() - self.first_start > budget
 
     def _result(self, test: str, event: dict[str, Any]) -> None:
         run, status = self.run, event["status"]

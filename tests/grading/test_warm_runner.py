@@ -81,3 +81,28 @@ def test_a_warm_run_that_loops_for_ever_does_not_spoil_the_next(run_warm):
     looping = run_warm(RIGHT.replace("    return", "    while prices: pass\n    return"))
     assert looping.stopped == {f"{FILE}::test_adds": "timeout"}
     assert passed(run_warm(RIGHT + "\n\n")) == BOTH
+
+
+BUILT = """
+import os, pathlib, setuptools
+pathlib.Path("stamp").write_text(os.urandom(8).hex())
+setuptools.setup(name="shop", version="1", py_modules=["shop"])
+"""
+TELLS_BUILD = "\n\ndef test_tells():\n    raise Exception(open('stamp').read())\n"
+
+
+@pytest.mark.usefixtures("module_home")
+def test_a_warm_runner_builds_again_only_for_other_build_files(tmp_path):
+    fix = {"shop.py": RIGHT, "setup.py": BUILT + "# fixed\n", FILE: FIX[FILE] + TELLS_BUILD}
+    built = build_fix(tmp_path, BASE | {"setup.py": BUILT}, fix, last="derive")
+    task, tells = published(built), f"{FILE}::test_tells"
+    wrong, other = (
+        task.patch.replace("+    return sum", "+    return max"),
+        task.patch.replace("# fixed", "#"),
+    )
+    with built.stage_runner.grader_of(task, "warm", afresh=True) as grader:
+        selection = listed((*task.FAIL_TO_PASS, tells))
+        runs = [grader.run(patch, selection, warm=True).run for patch in (task.patch, wrong, other)]
+    first, second, third = (run.messages[tells] for run in runs)
+    assert first == second != third
+    assert [bool(run.passed) for run in runs] == [True, False, True]

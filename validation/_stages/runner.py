@@ -3,7 +3,7 @@
 import errno
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,9 +30,8 @@ from fixmine.validation._audit.repair import repaired
 from fixmine.validation._review.notes import publishable_reviews
 from fixmine.validation._stages.prepare import prepare, rules
 from fixmine.validation._stages.trial import run_sample
-from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.derive import derive, first_run
-from fixmine.validation._test_lists.flakiness import known_to_vary
+from fixmine.validation._test_lists.flakiness import known_to_vary, without_known_flaky
 from fixmine.validation.gates._secrets.check import redact_demands, without_secrets
 from fixmine.validation.gates._table import plugin_fingerprints
 from fixmine.validation.gates._untested import fit_to_keep
@@ -152,17 +151,20 @@ class StageRunner:
             lambda _: fit_to_keep(fix, self.settings, review, self.cache),
         )
 
-    def derive(self, key: str) -> StageResult:
+    def derive(self, key: str, varying: Collection[str] = ()) -> StageResult:
+        """`varying` tests are left out now, which spares `finish` the work. They are no part of the cache key."""
+
         def work(grader: Grader) -> Task:
             with self.stats.timing("deriving"):
-                return derive(grader, self.settings.validation, self.cache)
+                return derive(grader, self.settings.validation, self.cache, varying)
 
         return self._run_with_grader(
             "derived", self.cache.need("task", key, Task), (key, self.settings.validation), work
         )
 
-    def validate(self, key: str) -> StageResult:
-        task = self.cache.need("task", key, Task)
+    def validate(self, key: str, varying: Collection[str] = ()) -> StageResult:
+        """`varying` is as for `derive`."""
+        task = without_known_flaky(self.cache.need("task", key, Task), varying)
         review = self.reviews.for_gates(task.repo, task.fix_commit)
         result = self._run_with_grader(
             "validated",
@@ -241,7 +243,7 @@ class StageRunner:
     def _derived_without(self, varying: set[str], validated: str) -> str:
         """The key of the task that this one was validated from, less these tests."""
         task = self.cache.need("task", self.cache.need("validated-from", validated, str), Task)
-        return self.cache.add("task", compare.without(task, dict.fromkeys(varying, compare.VARIES)))
+        return self.cache.add("task", without_known_flaky(task, varying))
 
     def _gate_settings(self, repo: str, fix_commit: str) -> tuple[object, ...]:
         return self._gate_settings_with(self.reviews.for_gates(repo, fix_commit))

@@ -17,7 +17,7 @@ from fixmine.records import DroppedTest, Task
 from fixmine.settings import Validation
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.edited_tests import edited_tests, with_other_cases
-from fixmine.validation._test_lists.flakiness import drop_flaky_tests, known_to_vary
+from fixmine.validation._test_lists.flakiness import drop_flaky_tests, known_to_vary, without_known_flaky
 from fixmine.validation._test_lists.other_tasks import record_runs
 from fixmine.validation._test_lists.projects import with_parts_checked
 from fixmine.validation._test_lists.reach import Reach
@@ -30,9 +30,12 @@ from fixmine.validation.gates.change import ParsedFix
 _DAYS_AHEAD = 402
 
 
-def derive(grader: Grader, settings: Validation, cache: Cache) -> Task:
-    """Fill in the task's lists of tests. The changed test files run first: most rejections need no more."""
-    return _Deriver(grader, settings, cache).derive()
+def derive(grader: Grader, settings: Validation, cache: Cache, varying: Collection[str] = ()) -> Task:
+    """Fill in the task's lists of tests. The changed test files run first: most rejections need no more.
+
+    `varying` are tests that other tasks have shown to be flaky.
+    """
+    return _Deriver(grader, settings, cache).derive(varying)
 
 
 def first_run(grader: Grader, settings: Validation, cache: Cache) -> Run:
@@ -56,7 +59,7 @@ class _Deriver:
         selection = self._changed_tests()
         return self._with_fix(selection if selection.files != () else Selection(self._scope.related))
 
-    def derive(self) -> Task:
+    def derive(self, varying: Collection[str]) -> Task:
         """The suite runs once without the fix. With it, only what did not pass runs, and then the finished row."""
         first = self._changed_tests()
         after, before = self._run_changed_tests(first)
@@ -84,7 +87,8 @@ class _Deriver:
         )
 
         def with_lists(rest: Run) -> Task:
-            return self._listed(first, after, before, replace(suite, before=runs.before(rest)), rest)
+            found = self._listed(first, after, before, replace(suite, before=runs.before(rest)), rest)
+            return without_known_flaky(found, varying)
 
         if rest := runs.presumed():
             task = with_lists(rest)

@@ -139,6 +139,11 @@ def known_to_vary(dropped: Iterable[DroppedTest]) -> set[str]:
     return {each.test for each in dropped if each.why == compare.VARIES}
 
 
+def without_known_flaky(task: Task, varying: Iterable[str]) -> Task:
+    """A test that varied for another task may still be fail-to-pass here, as this may be the fix for it."""
+    return compare.without(task, dict.fromkeys(set(varying).difference(task.FAIL_TO_PASS), compare.VARIES))
+
+
 def _repeat_suspects(
     grader: Grader, suspects: Sequence[str], times: int, whole: bool
 ) -> tuple[Task, list[str]]:

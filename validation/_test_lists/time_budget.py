@@ -62,7 +62,6 @@ class Budget:
         room = (task.limits.seconds - first.elapsed) * 0.6
         self._seconds = min(seconds, room) + first.elapsed
         start_up = max(0.0, first.busy + first.idle - first.elapsed)
-        self._plain = replace(grader.bounds, seconds=self._seconds + 2 * start_up)
         self.bounds = replace(
             grader.bounds,
             seconds=min(_SEARCH * seconds, room) + first.elapsed + 2 * start_up,
@@ -71,28 +70,32 @@ class Budget:
 
     def run_suite(self, run: Runner, reach: Reach) -> Suite:
         """`run` runs tests without the fix. No other task's runs are used, or their order would decide the lists."""
-        before = run(Selection(), self._plain)
-        if before.stop != "timeout" and before.elapsed <= self._seconds:
-            return Suite(before)
         traced = Selection(trace=reach.lines_at_base)
-        # A suite that got through so few of its files has no hope.
-        if self._scope.share_of_suite(files_of(before.results)) * _SEARCH * _SEARCH >= 1:
-            before = run(traced, self.bounds)
-            if not before.stop:
-                left_out = self._unrelated(before, reach)
-                return Suite(before, left_out, len(left_out) <= _FEW * len(before.results))
-        return self._search_nearby(run, traced, reach)
-
-    def _unrelated(self, run: Run, reach: Reach) -> frozenset[str]:
-        """The slow tests that run nothing of the changed files; or with no such tail, the files that run nothing."""
+        start = run(Selection(), replace(self.bounds, budget=self._seconds))
+        if start.stop != "timeout" and start.elapsed <= self._seconds:
+            return Suite(start)
+        before = self._finish(run, start, traced) if start.stop else start
+        if before is None:
+            return self._search_nearby(run, traced, reach)
         own = set(self._first.collected)
-        durations = {test: took for test, took in run.seconds.items() if test not in own}
-        slow = slow_tail(durations, self._without_stopped(run) - self._seconds)
-        related = self._related(run, reach)
-        if slow is not None:
-            return frozenset(slow - related)
-        files = set(map(file_of, related))
-        return frozenset(test for test in run.passed - own if file_of(test) not in files)
+        durations = {test: took for test, took in before.seconds.items() if test not in own}
+        hung = list(before.stopped.values()).count("timeout") * (self.bounds.patience or 0)
+        if (left_out := slow_tail(durations, before.elapsed - hung - self._seconds)) is None:
+            untraced = listed(tuple(test for test in start.seconds if test not in own), trace=traced.trace)
+            before = replace(before, lines=before.lines | run(untraced, self.bounds).lines)
+            files = set(map(file_of, self._related(before, reach)))
+            left_out = {test for test in before.passed - own if file_of(test) not in files}
+        return Suite(before, frozenset(left_out), len(left_out) <= _FEW * len(before.results))
+
+    def _finish(self, run: Runner, start: Run, traced: Selection) -> Run | None:
+        """The whole suite's results, from a run of what `start` left. None if that would take too long."""
+        left = self.bounds.seconds - start.busy - start.idle
+        # A suite that got through so few of its files has no hope.
+        if left <= 0 or self._scope.share_of_suite(files_of(start.results)) * _SEARCH * _SEARCH < 1:
+            return None
+        rest = run(replace(traced, skip=tuple(start.results)), replace(self.bounds, seconds=left))
+        whole = replace(compare.joined(start, rest), elapsed=start.elapsed + rest.elapsed, lines=rest.lines)
+        return None if rest.stop else whole
 
     def _related(self, run: Run, reach: Reach) -> set[str]:
         """No trace shows who uses a constant or a data file, so then the nearest files count too."""
@@ -118,8 +121,3 @@ class Budget:
         return Suite(
             before, left_out, False, files_of({*chosen, *filter(self._scope.has, before.load_errors)})
         )
-
-    def _without_stopped(self, run: Run) -> float:
-        """The test that was running when the time was up has not hung."""
-        hung = max(0, list(run.stopped.values()).count("timeout") - (run.stop == "timeout"))
-        return run.elapsed - hung * (self.bounds.patience or 0)

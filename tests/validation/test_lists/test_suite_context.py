@@ -8,7 +8,7 @@ import pytest
 from fixmine.records import DroppedTest, LedgerRow, RepoResult, Task
 from fixmine.validation._test_lists import compare
 from support.repos import Repo
-from support.single_fix import BASE, FIRST, FIX, UNGATED, build_fix, published, run_stages
+from support.single_fix import BASE, FIRST, FIX, NOTHING, UNGATED, build_fix, published, run_stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
@@ -166,3 +166,12 @@ def test_strength_is_measured_again_without_a_test_that_varied_in_another_task(t
     assert (first.changed_line_coverage, final.changed_line_coverage) == (1, 0.5)
     assert (varied in first.PASS_TO_PASS, varied in final.PASS_TO_PASS) == (True, False)
     assert sum(line.startswith("The graded tests run") for line in final.evidence) == 1
+
+
+def test_a_test_that_is_known_to_vary_is_left_out_before_the_row_first_runs(tmp_path):
+    built = build_fix(tmp_path, last="prepare")
+    runner = built.stage_runner
+    derived = runner.derive(runner.cache.add("task", built.task), {NOTHING, FIRST})
+    task = runner.cache.need("task", derived.task, Task)
+    assert (task.FAIL_TO_PASS, task.PASS_TO_PASS) == ((FIRST,), ())
+    assert task.dropped_tests == (DroppedTest(NOTHING, compare.VARIES),)

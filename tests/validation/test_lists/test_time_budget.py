@@ -1,6 +1,7 @@
 import pytest
 
 from fixmine.grading._harness.job import Run
+from fixmine.grading._stats import BuildStats
 from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.time_budget import first_tests, slow_tail
 from support.single_fix import BASE, FIRST, FIX, NOTHING, build_fix, published
@@ -59,25 +60,27 @@ def test_a_run_that_was_cut_short_keeps_a_round_number_of_tests(finished, kept):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("module_home")
-def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_those_that_are_unrelated(tmp_path):
-    base = BASE | {
-        "tests/test_many.py": sleepers(100, 0),
-        "tests/test_slow.py": sleepers(3, 1.5),
-        "tests/test_thorough.py": sleepers(1, 1.5, "__import__('shop').total([])"),
-    }
+def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them_after_one_run_of_each(
+    tmp_path, monkeypatch
+):
+    runs, add_run = [], BuildStats.add_run
+    monkeypatch.setattr(BuildStats, "add_run", lambda stats, run: (runs.append(run), add_run(stats, run)))
+    base = BASE | {"tests/test_heavy.py": sleepers(3, 1.5), "tests/test_many.py": sleepers(100, 0)}
     built = build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 3})
-    task = published(built)
-    assert (task.test_scope, len(task.PASS_TO_PASS)) == ("suite", 102)
-    assert {NOTHING, "tests/test_thorough.py::test_wait[0]"} <= set(task.PASS_TO_PASS)
-    assert built.dropped == {f"tests/test_slow.py::test_wait[{n}]": compare.SLOW for n in range(3)}
+    task, slow = published(built), [f"tests/test_heavy.py::test_wait[{n}]" for n in range(3)]
+    assert (task.test_scope, len(task.PASS_TO_PASS)) == ("suite", 101)
+    assert built.dropped == dict.fromkeys(slow, compare.SLOW)
+    # The budget ran out in the middle of their file.
+    assert [list(run.results) for run in runs if not run.results.keys().isdisjoint(slow)] == [slow]
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("module_home")
-@pytest.mark.parametrize("sleeping", [40, 999], ids=["every test is traced", "only the nearest are"])
+@pytest.mark.parametrize("sleeping", [20, 999], ids=["every test is traced", "only the nearest are"])
 def test_past_the_budget_the_tests_that_run_the_changed_file_are_listed(tmp_path, sleeping):
-    base = BASE | CHECKOUT | {"tests/test_another.py": sleepers(sleeping, 0.1)}
-    task = published(build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 2}))
+    # One related file runs before the budget is spent, and one after.
+    base = BASE | CHECKOUT | {"tests/test_resting.py": sleepers(sleeping, 0.1)}
+    task = published(build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 1}))
     assert (task.test_scope, task.PASS_TO_PASS) == ("related", (FREE, NOTHING))
 
 

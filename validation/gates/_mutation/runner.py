@@ -51,7 +51,10 @@ class MutantRunner:
         return False
 
     def _selections(self, wrong: WrongPatch, likely: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        """The likely tests, and then all that can reach the patch."""
+        """The likely tests of the change's own files, then those of any file, then all that can reach the patch."""
+        own = set(map(file_of, self._task.FAIL_TO_PASS))
+        if len(nearest := tuple(test for test in likely if file_of(test) in own)) < len(likely):
+            yield nearest
         yield likely
         everything = self._task.listed_tests
         if len(likely) == len(everything):
