@@ -19,7 +19,7 @@ from fixmine.records import Task
 # The clock is inside the runtime, so that starting it and applying patches cost the floor nothing.
 _TIMED = """
 import json, os, re, subprocess, sys, time
-costs = []
+costs, names = [], sys.argv[1:]
 for patch, command, directory in json.load(sys.stdin):
     if patch:
         subprocess.run(["git", "apply"], input=patch.encode(errors="surrogateescape"), check=True)
@@ -28,8 +28,9 @@ for patch, command, directory in json.load(sys.stdin):
     output = process.stdout.read().decode(errors="replace")
     _, status, usage = os.wait4(process.pid, 0)
     wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    # Maven may fail at a module that needs a packaged jar, having tested the others.
-    broke = re.search(r"\\[(build|setup) failed\\]|BUILD FAIL", output) and "Tests run:" not in output
+    # Maven may fail at a module that needs a packaged jar, having run the fix's own test classes.
+    tested = re.findall(r"\\w+", " ".join(re.findall("Tests run:.*", output)))
+    broke = re.search(r"\\[(build|setup) failed\\]|BUILD FAIL", output) and not set(names) <= set(tested)
     # 1 says that some test failed, as one that is in a listed file and in no list may.
     ran = os.WEXITSTATUS(status) in (0, 1) and not broke
     costs.append((wall, cpu, ran, output[-300:]))
@@ -52,7 +53,7 @@ def plain_runs(task: Task, installer: Installer, cache: Cache, again: int = 0) -
         steps = [(patch, command, directory) for patch in (task.test_patch, task.patch, *[""] * again)]
         finished = installer.runtime.run(
             Command(
-                (f"{TOOLS}/bin/python", "-c", _TIMED),
+                (f"{TOOLS}/bin/python", "-c", _TIMED, *_classes(task.FAIL_TO_PASS)),
                 (Mount(workspace.tree, TASK, "throwaway"), *workspace.mounts),
                 workspace.programs.variables,
                 json.dumps(steps).encode(),
@@ -90,8 +91,12 @@ def _go_test(task: Task, lock: Lock) -> list[str]:
     return ["go", "test", "-count=1", *lock.test_args, *packages]
 
 
+def _classes(tests: tuple[str, ...]) -> list[str]:
+    return sorted({posixpath.basename(file).removesuffix(".java") for file in files_of(tests)})
+
+
 def _java_test(task: Task, lock: Lock) -> list[str]:
-    classes = sorted({posixpath.basename(file).removesuffix(".java") for file in files_of(task.listed_tests)})
+    classes = _classes(task.listed_tests)
     if lock.details["builder"] == "gradle":
         return _gradle_test(classes, lock)
     only = [f"-Dtest={','.join(classes)}", "-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"]

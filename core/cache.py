@@ -26,8 +26,8 @@ KINDS = frozenset(
     archived audit blob candidate checked derived discovered drafted engine expectations finished forge-commits
     forge-projects forge-requests forge-story gradle-repositories gradle-resolution harvest image-check marks
     maven-repositories maven-resolution metadata outlined output overrun prepared recent resolved run runner
-    secrets shortlist slow-files slow-size slow-suite snapshot standing task task-runs ticket toolchain
-    validated validated-from verdict
+    secrets shortlist slow-files snapshot standing task task-runs ticket toolchain validated
+    validated-from verdict
     """.split()  # noqa: SIM905
 )
 
