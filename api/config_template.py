@@ -121,8 +121,10 @@ _NOTES: dict[str, dict[str, tuple[str] | tuple[str, object]]] = {
     },
     "validation": {
         "repeats": ("runs that must agree",),
-        "suspect_repeats": ("the same, for a fail-to-pass test that the change did not edit",),
-        "suite_seconds": ("of a slower suite, only the related tests are used",),
+        "suspect_repeats": (
+            "the same, for an unedited fail-to-pass test, or one that failed for another task",
+        ),
+        "suite_seconds": ("of a slower suite, the slowest tests or the unrelated ones are left out",),
     },
     "gates": {
         "weak-grader": ('wrong fixes pass; each gate is "reject", "flag" or "off"',),

@@ -1,6 +1,6 @@
 """The `derived_tasks` and `validated_tasks` assets: find each candidate's tests, then prove the task."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
-from fixmine.records import Task
+from fixmine.records import DroppedTest, Task
 from fixmine.validation._audit.remade import Replayer
 from fixmine.validation._review.revise import with_model_tested
 from fixmine.validation._stages.runner import StageResult, code_version
@@ -23,7 +23,8 @@ from fixmine.validation._test_lists.flakiness import known_to_vary
 def derive_batch(
     context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
 ) -> Batch:
-    derive = partial(build.runner_of(batch.repo).derive, varying=_varying(build, batch))
+    varying = known_to_vary(_dropped_tests(build, batch.repo, ()))
+    derive = partial(build.runner_of(batch.repo).derive, varying=varying)
     return run_batch(context, build, batch, "deriving tests", derive)
 
 
@@ -32,7 +33,8 @@ def derive_batch(
 def validate_batch(
     context: dg.OpExecutionContext, build: dg.ResourceParam[BuildContext], batch: Batch
 ) -> Batch:
-    validate = partial(build.runner_of(batch.repo).validate, varying=_varying(build, batch))
+    varying = known_to_vary(_dropped_tests(build, batch.repo, batch.keys))
+    validate = partial(build.runner_of(batch.repo).validate, varying=varying)
     validated = run_batch(context, build, batch, "validating", validate)
     if not build.batch_size:
         return validated
@@ -41,11 +43,10 @@ def validate_batch(
     return replace(validated, test_runs=validated.test_runs + replayed.test_runs)
 
 
-def _varying(build: BuildContext, batch: Batch) -> set[str]:
-    """The tests that are known to be flaky, from the published tasks and the batch's own."""
-    own = (build.cache.need("task", key, Task) for key in batch.keys)
-    published = build.published_tasks(batch.repo)
-    return known_to_vary(test for tasks in (own, published) for task in tasks for test in task.dropped_tests)
+def _dropped_tests(build: BuildContext, repo: str, keys: Sequence[str]) -> Iterator[DroppedTest]:
+    """Those of the repository's published tasks, and of the tasks with these keys."""
+    for tasks in (build.published_tasks(repo), (build.cache.need("task", key, Task) for key in keys)):
+        yield from (test for task in tasks for test in task.dropped_tests)
 
 
 def _replay_audits(
@@ -72,7 +73,8 @@ def gather_validated(
 ) -> dg.Output[VersionedRepoResult]:
     repo_result = merge_batches(build, batches)
     runner = build.runner_of(repo_result.repo)
-    earlier = (test for task in build.published_tasks(repo_result.repo) for test in task.dropped_tests)
+    # Of every batch, so that it does not matter which tasks shared one.
+    earlier = _dropped_tests(build, repo_result.repo, [key for batch in batches for key in batch.keys])
     again: list[Batch] = []
 
     def validate_all(keys: Sequence[str]) -> Sequence[StageResult]:

@@ -61,6 +61,7 @@ def main(
     """Measure fixmine on REPOSITORY, a path or a git URL, starting from an empty cache.
 
     Keep the machine idle. With --runtime docker, processor times leave out the containers'.
+    The exit status is 1 if a --check finds a difference, or nothing to compare.
     """
     window = (*(("--since", since) if since else ()), *(("--limit", str(limit)) if limit else ()))
     source = repository if is_remote(repository) else os.path.abspath(repository)
@@ -82,16 +83,19 @@ def main(
         "candidates": measure_mining(subject),
         "growth": growth(folder, commits, rows),
     }
+    all_agree = True
     try:
         for line in (line for name in parts if name in (*(only or _PARTS), *check) for line in parts[name]):
             text = _format_line(line) if isinstance(line, Line) else _format_agreement(line)
             click.echo(json.dumps(asdict(line)) if as_json else "\n".join(text))
+            all_agree &= isinstance(line, Line) or bool(line.compared and not line.differences)
     except FixmineError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(error.status)
     finally:
         if not keep:
             remove(folder)
+    sys.exit(0 if all_agree else 1)
 
 
 def _format_line(line: Line) -> Iterator[str]:

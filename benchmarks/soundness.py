@@ -1,6 +1,7 @@
 """Check that a build's results depend neither on which tests it chose to run, nor on the machine's load."""
 
 import itertools
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -10,10 +11,13 @@ from dataclasses import replace
 from benchmarks.costs import Agreement, fixmine
 from benchmarks.subject import Subject
 from fixmine._text.testid import file_of
+from fixmine.errors import FixmineError
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Selection, listed
 from fixmine.languages._file_versions import patch_with
+from fixmine.records import Task
 from fixmine.settings import Strength
+from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.reach import Reach
 from fixmine.validation._test_lists.related_tests import Scope
 from fixmine.validation.gates._mutation.coverage import Coverage
@@ -22,7 +26,7 @@ from fixmine.validation.gates._mutation.mutants import wrong_patches
 from fixmine.validation.gates._mutation.runner import MutantRunner
 from fixmine.validation.gates.change import ParsedFix
 
-_BUSY_LOOPS = 4
+_LOOPS_PER_CORE = 2
 
 
 def check_selection(subject: Subject) -> Iterator[Agreement]:
@@ -43,28 +47,35 @@ def check_selection(subject: Subject) -> Iterator[Agreement]:
 def check_load(subject: Subject) -> Iterator[Agreement]:
     """Build again from an empty cache, beside busy loops."""
     busy = replace(subject, folder=subject.folder / "busy")
+    count = _LOOPS_PER_CORE * len(os.sched_getaffinity(0))
     with ExitStack() as loops:
-        for _ in range(_BUSY_LOOPS):
+        for _ in range(count):
             loop = loops.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
             loops.callback(loop.kill)
         fixmine(*busy.build_command, home=busy.home)
-    idle, loaded = (
-        {task.instance_id: task.task_hash for task in each.published()} for each in (subject, busy)
-    )
+    idle, loaded = ({task.instance_id: _row(task) for task in each.published()} for each in (subject, busy))
     differ = sorted({name for name, _ in idle.items() ^ loaded.items()})
-    yield Agreement(f"task_hash, beside {_BUSY_LOOPS} busy loops", len(idle | loaded), tuple(differ))
+    name = f"task_hash, flags and wrong patches, beside {count} busy loops"
+    yield Agreement(name, len(idle | loaded), tuple(differ))
+
+
+def _row(task: Task) -> tuple[object, ...]:
+    return task.task_hash, task.test_scope, task.flags, task.wrong_patches_tried, task.wrong_patches_rejected
 
 
 def _listed_otherwise(grader: Grader) -> set[str]:
-    task = grader.task
-    bounds = replace(grader.bounds, patience=60)
-    before, after = (grader.run(patch, Selection(), bounds, resume=True).run for patch in ("", task.patch))
-    is_test = Scope(task, grader.snapshot).is_test
-    passing = {test for test in after.passed if is_test(file_of(test))}
-    passing -= {each.test for each in task.dropped_tests}
+    """Only a test that is said to be left out, for time or for its id, may be missing from the lists."""
+    task, scope = grader.task, Scope(grader.task, grader.snapshot)
+    bounds, selection = replace(grader.bounds, patience=60), Selection(skip=scope.in_browser)
+    before, after = (grader.run(patch, selection, bounds, resume=True).run for patch in ("", task.patch))
+    if before.stop or after.stop:
+        raise FixmineError(f"the whole suite of {task.instance_id} does not end, so nothing can be compared")
+    passing = {test for test in after.passed if scope.is_test(file_of(test))}
+    passing -= {each.test for each in task.dropped_tests if each.why != compare.FAILS_WITH_FIX}
     wanted = passing if task.test_scope == "suite" else passing.intersection(task.listed_tests)
     # An old test that could not start is pass-to-pass, by a run at the base.
-    misplaced = before.passed.intersection(task.FAIL_TO_PASS) | before.failed.intersection(task.PASS_TO_PASS)
+    misplaced = before.passed.intersection(task.FAIL_TO_PASS)
+    misplaced.update(test for test in task.PASS_TO_PASS if before.results.get(test) == "failed")
     return wanted.symmetric_difference(task.listed_tests) | misplaced
 
 
@@ -72,7 +83,10 @@ def _fates(grader: Grader, settings: Strength) -> Iterator[tuple[str, bool | Non
     """For each wrong patch: its name, whether the gate finds it rejected, and whether a run of everything does."""
     task, fix = grader.task, ParsedFix(grader.task, grader.snapshot)
     reach = Reach(fix)
-    traced = grader.grade(task.patch, trace=reach.lines).run
+    report = grader.grade(task.patch, trace=reach.lines)
+    if report.verdict != "resolved":
+        raise FixmineError(f"the real fix of {task.instance_id} is {report.verdict}: {report.detail}")
+    traced = report.run
     coverage = Coverage.of(fix, traced, task)
     lazy, runner = LazyPatches(fix, task, coverage, ()), MutantRunner(grader, coverage, traced, reach)
     others = wrong_patches(fix, f"{settings.seed} {task.patch_id}", (), lazy.doubtful)

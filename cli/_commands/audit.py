@@ -35,7 +35,10 @@ from fixmine.errors import InputError
 @options.one_split("[default: both]")
 @options.only
 @click.option(
-    "--max-cost", type=float, metavar="USD", help="For this command as a whole.  [default: no ceiling]"
+    "--max-cost",
+    type=float,
+    metavar="USD",
+    help="For this command as a whole.  [default: max_cost_usd in [audit]]",
 )
 @options.runtime
 @options.jobs

@@ -75,7 +75,7 @@ def explain(call: Invocation, change: str) -> None:
 def _show_task(task: "Task") -> None:
     from fixmine import diffs
 
-    scope = "the whole suite" if task.test_scope == "suite" else "the tests related to the change"
+    scope = "the whole suite" if task.test_scope == "suite" else "a part of the suite"
     output.say(f"  {task.split}, {task.difficulty}; pass-to-pass is {scope}")
     output.say(f"  trust: {_describe_trust(task)}")
     if task.blind_attempts:

@@ -79,7 +79,7 @@ class ProjectKeys(Section):
         if self.install and not self.junit:
             raise ValueError(
                 "`install` needs `junit`; add `test` and the path of the JUnit XML that it writes, or remove "
-                "`install`: Python and Node dependencies are installed without it"
+                "`install`: the dependencies of the languages that fixmine reads are installed without it"
             )
 
 

@@ -134,9 +134,10 @@ def _set_up_once(job: Job, inputs: dict[str, checkout.File | None], folder: Path
         return None
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    with generated.saving(archive, but=folder):
+    with generated.saving(archive, but=folder) as made:
         failure = _set_up(job)
-    if failure:
+    # An extension may have been compiled from any source file.
+    if failure or any(path.endswith(".so") for path in made.changed):
         archive.unlink()
     return failure
 

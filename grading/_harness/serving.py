@@ -17,7 +17,7 @@ from fixmine.grading._harness.supervisor import guard_self
 
 # A copy of what is at /task, to restore files from.
 ORIGINAL = "/opt/fixmine/original"
-# The only folder that keeps its files between jobs. It is the driver's.
+# The only folder that keeps its files between jobs. It holds the last build, and whatever the driver keeps.
 KEPT = "/tmp/.warm"
 
 _Stamps = dict[str, tuple[int, int]]

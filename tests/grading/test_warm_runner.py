@@ -101,6 +101,7 @@ def test_a_warm_runner_builds_again_only_for_other_build_files(tmp_path):
         task.patch.replace("# fixed", "#"),
     )
     with built.stage_runner.grader_of(task, "warm", afresh=True) as grader:
+        grader.run(task.patch, listed(task.FAIL_TO_PASS), warm=True)
         selection = listed((*task.FAIL_TO_PASS, tells))
         runs = [grader.run(patch, selection, warm=True).run for patch in (task.patch, wrong, other)]
     first, second, third = (run.messages[tells] for run in runs)

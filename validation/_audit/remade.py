@@ -10,7 +10,7 @@ from fixmine.records import Task
 from fixmine.validation._audit.grader import AuditGrader
 from fixmine.validation._audit.replay import replay
 from fixmine.validation._stages.runner import StageResult, StageRunner, failed_result
-from fixmine.validation._test_lists import compare
+from fixmine.validation._test_lists.flakiness import without_known_flaky
 
 
 class Replayer:
@@ -46,6 +46,4 @@ class _GraderWithoutFlaky(AuditGrader):
         self._varying = varying
 
     def mend(self, task: Task, repair: Repair) -> Task:
-        mended = super().mend(task, repair)
-        flaky = [test for test in mended.PASS_TO_PASS if test in self._varying]
-        return compare.without(mended, dict.fromkeys(flaky, compare.VARIES))
+        return without_known_flaky(super().mend(task, repair), self._varying)

@@ -15,6 +15,7 @@ from fixmine.validation._audit.grader import AuditGrader, task_key
 from fixmine.validation._audit.remade import Replayer
 from fixmine.validation._stages.runner import StageRunner
 from fixmine.validation._test_lists import compare
+from fixmine.validation._test_lists.flakiness import without_known_flaky
 
 # The fields that a task has once it has an environment, and those that it then gains before the gates.
 _PREPARED = (
@@ -44,8 +45,7 @@ def restated(store: Store, runner: StageRunner, row: Task, entry: Review, varyin
     if "only-model-tests" in row.flags:
         return _with_model_tests(store, runner, row, entry)
     cache = runner.cache
-    task = _derived(runner, row)
-    task = compare.without(task, dict.fromkeys(set(varying) & set(task.PASS_TO_PASS), compare.VARIES))
+    task = without_known_flaky(_derived(runner, row), varying)
     key = task_key(runner.validate(cache.add("task", task)))
     task = cache.need("task", task_key(Replayer(store, runner, varying).replay(key)), Task)
     return replace(task, evidence=tuple(dict.fromkeys(task.evidence)), code_version=row.code_version)

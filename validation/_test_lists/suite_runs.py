@@ -9,13 +9,13 @@ from fixmine.validation._test_lists import compare
 from fixmine.validation._test_lists.related_tests import Scope
 from fixmine.validation._test_lists.time_budget import Suite, first_tests
 
-Runner = Callable[[Selection], Run]
+RunTests = Callable[[Selection], Run]
 
 
 class SuiteRuns:
     """`first` is the run of the changed tests with the fix."""
 
-    def __init__(self, suite: Suite, first: Run, scope: Scope, fixed: Runner, unfixed: Runner) -> None:
+    def __init__(self, suite: Suite, first: Run, scope: Scope, fixed: RunTests, unfixed: RunTests) -> None:
         self._suite, self._first, self._scope = suite, first, scope
         self._fixed, self._unfixed = fixed, unfixed
         self._everything = Selection(suite.files, skip=(*sorted(suite.left_out), *first.stopped))

@@ -70,32 +70,47 @@ class Budget:
 
     def run_suite(self, run: Runner, reach: Reach) -> Suite:
         """`run` runs tests without the fix. No other task's runs are used, or their order would decide the lists."""
-        traced = Selection(trace=reach.lines_at_base)
         start = run(Selection(), replace(self.bounds, budget=self._seconds))
         if start.stop != "timeout" and start.elapsed <= self._seconds:
             return Suite(start)
-        before = self._finish(run, start, traced) if start.stop else start
-        if before is None:
-            return self._search_nearby(run, traced, reach)
-        own = set(self._first.collected)
+        traced = Selection(trace=reach.lines_at_base)
+        rest = self._rest(run, start, traced) if start.stop else Run()
+        suite = None if rest.stop else self._choose(run, start, rest, reach)
+        return suite or self._search_nearby(run, traced, reach)
+
+    def _rest(self, run: Runner, start: Run, traced: Selection) -> Run:
+        """The files that `start` did not finish. It has a `stop` if they would take too long."""
+        left = self.bounds.seconds - start.busy - start.idle
+        done = set(files_of(start.results)).difference(files_of(set(start.collected) - start.results.keys()))
+        # A suite that got through so few of its files has no hope.
+        if left <= 0 or self._scope.share_of_suite(done) * _SEARCH * _SEARCH < 1:
+            return Run(stop="timeout")
+        return run(replace(traced, skip=(*sorted(done), *start.stopped)), replace(self.bounds, seconds=left))
+
+    def _choose(self, run: Runner, start: Run, rest: Run, reach: Reach) -> Suite | None:
+        """Leave out the slowest tests, or else the files with no related test. None if there is no time to trace."""
+        before, own = compare.joined(start, rest), set(self._first.collected)
         durations = {test: took for test, took in before.seconds.items() if test not in own}
         hung = list(before.stopped.values()).count("timeout") * (self.bounds.patience or 0)
-        if (left_out := slow_tail(durations, before.elapsed - hung - self._seconds)) is None:
-            untraced = listed(tuple(test for test in start.seconds if test not in own), trace=traced.trace)
-            before = replace(before, lines=before.lines | run(untraced, self.bounds).lines)
-            files = set(map(file_of, self._related(before, reach)))
-            left_out = {test for test in before.passed - own if file_of(test) not in files}
-        return Suite(before, frozenset(left_out), len(left_out) <= _FEW * len(before.results))
-
-    def _finish(self, run: Runner, start: Run, traced: Selection) -> Run | None:
-        """The whole suite's results, from a run of what `start` left. None if that would take too long."""
-        left = self.bounds.seconds - start.busy - start.idle
-        # A suite that got through so few of its files has no hope.
-        if left <= 0 or self._scope.share_of_suite(files_of(start.results)) * _SEARCH * _SEARCH < 1:
-            return None
-        rest = run(replace(traced, skip=tuple(start.results)), replace(self.bounds, seconds=left))
-        whole = replace(compare.joined(start, rest), elapsed=start.elapsed + rest.elapsed, lines=rest.lines)
-        return None if rest.stop else whole
+        slow = slow_tail(durations, start.elapsed + rest.elapsed - hung - self._seconds)
+        # A test may have failed for want of an earlier file, and where the suite was cut must decide nothing.
+        is_in_doubt = bool(compare.failing_files(rest).difference(files_of(own), self._scope.files))
+        if slow is None:
+            files = None if is_in_doubt else files_of(start.results)
+            again = run(Selection(files, skip=tuple(before.stopped), trace=reach.lines_at_base), self.bounds)
+        elif is_in_doubt:
+            again = run(Selection(skip=(*sorted(slow), *before.stopped)), self.bounds)
+        else:
+            again = Run()
+        before = replace(compare.joined(again, before), lines=rest.lines | again.lines)
+        if is_in_doubt:
+            before.load_errors = again.load_errors
+        if slow is None:
+            related = set(map(file_of, self._related(before, reach)))
+            slow = {test for test in durations if file_of(test) not in related}
+        # One that fails may be slow because of the bug.
+        left_out = frozenset(slow & before.passed)
+        return None if again.stop else Suite(before, left_out, len(left_out) <= _FEW * len(before.results))
 
     def _related(self, run: Run, reach: Reach) -> set[str]:
         """No trace shows who uses a constant or a data file, so then the nearest files count too."""

@@ -76,6 +76,19 @@ def test_a_suite_that_fits_without_its_slowest_tests_is_listed_without_them_afte
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("module_home")
+def test_a_test_that_needs_a_file_from_before_the_budget_ran_out_is_still_listed(tmp_path):
+    base = BASE | {
+        "tests/test_early.py": "import os\n\ndef test_open():\n    os.environ['SHOP'] = 'open'\n",
+        "tests/test_heavy.py": sleepers(2, 1.4),
+        "tests/test_late.py": "import os\n\ndef test_buy():\n    assert os.environ['SHOP']\n",
+    }
+    built = build_fix(tmp_path, base, last="derive", validation={"suite_seconds": 2})
+    listed = ("tests/test_early.py::test_open", "tests/test_late.py::test_buy", NOTHING)
+    assert listed == published(built).PASS_TO_PASS
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("module_home")
 @pytest.mark.parametrize("sleeping", [20, 999], ids=["every test is traced", "only the nearest are"])
 def test_past_the_budget_the_tests_that_run_the_changed_file_are_listed(tmp_path, sleeping):
     # One related file runs before the budget is spent, and one after.

@@ -1,11 +1,12 @@
 """Run wrong patches against a task's tests, the likeliest first, and none that cannot reach what differs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
-from fixmine._text.testid import file_of
+from fixmine._text.testid import file_of, files_of
 from fixmine.grading._grader import Grader
 from fixmine.grading._harness.job import Report, Run, listed
 from fixmine.languages._file_versions import patch_with
@@ -25,7 +26,8 @@ class MutantRunner:
         self._coverage = coverage
         self._traced, self._reach = traced, reach
         self._share_nothing = cache(partial(reach.share_nothing, grader))
-        self._pass_in_small_runs: set[str] = set()
+        # The tests and files that have been seen to pass, by the files that ran together.
+        self._passing: dict[frozenset[str], set[str]] = defaultdict(set)
         # A wrong patch may loop for ever, so it gets less than the full time limit.
         self._bounds = replace(
             grader.bounds,
@@ -81,14 +83,19 @@ class MutantRunner:
 
     def _is_killed(self, report: Report, tests: tuple[str, ...]) -> bool:
         """Whether the patch caused a failure. A test that depends on others fails in any small run."""
-        self._learn(report.run)
+        files = frozenset(files_of(tests))
+        self._learn(report.run, files)
         failed = set(report.run.load_errors) or set(report.run.results) - report.run.passed
-        if failed and failed.isdisjoint(self._pass_in_small_runs):
-            self._learn(self._run(self._task.patch, tests).run)
-        return not failed.isdisjoint(self._pass_in_small_runs)
 
-    def _learn(self, run: Run) -> None:
-        self._pass_in_small_runs.update(run.passed, map(file_of, run.passed))
+        def has_passed() -> bool:
+            return any(among <= files and failed & passed for among, passed in self._passing.items())
+
+        if failed and not has_passed():
+            self._learn(self._run(self._task.patch, tests).run, files)
+        return has_passed()
+
+    def _learn(self, run: Run, files: frozenset[str]) -> None:
+        self._passing[files].update(run.passed, map(file_of, run.passed))
 
     def _run(self, patch: str, tests: tuple[str, ...], warm: bool = True) -> Report:
         return self._grader.run(
