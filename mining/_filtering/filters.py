@@ -1,6 +1,7 @@
 """Filter changes one by one: skip each with a reason, or make it a candidate."""
 
 import fnmatch
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,12 +20,12 @@ from fixmine.mining._history.reverts import Reverts
 from fixmine.mining._history.walk import Change
 from fixmine.mining._statement import changelog
 from fixmine.mining._statement.clean import clean_title
-from fixmine.mining._statement.compose import Sources, statement_of, title_of
+from fixmine.mining._statement.compose import Sources, title_of
 from fixmine.mining._statement.docstrings import documentation
 from fixmine.mining.forges._client import Request
 from fixmine.mining.forges._issue_text import PullRequestText
 from fixmine.records import Candidate, ChangeType
-from fixmine.settings import Mining, Repository
+from fixmine.settings import Mining, Overrides, Repository
 
 _PICKED = re.compile(r"cherry[- ]picked from commit ([0-9a-f]{40,64})")
 NO_BUG_FIX = "is not a bug fix"
@@ -73,6 +74,7 @@ class ChangeFilter:
 
     def __post_init__(self) -> None:
         self._sorter = FileSorter(self.mirror, self.repository)
+        self._overrides = self.repository.overrides if self.repository else Overrides()
         self._bots: dict[tuple[str, ...], str | None] = {}
         self._blobs = Blobs(self.mirror.objects)
         self._max_bytes = self.settings.max_patch_mb << 20
@@ -169,7 +171,10 @@ class ChangeFilter:
         signed = [line for each in code for line in each]
         identity = patch_id.identify(parts, signed, clean_title(title), self._blobs)
         places = sum(part.diff.text.count("\n@@ -") for part, each in zip(source, code, strict=True) if each)
-        sources = Sources(original, entries, documentation(parts if self.keep else [], self._blobs))
+        folders = {"", *(posixpath.dirname(part.diff.path) for part in source)}
+        has_own_command = any(self._overrides.at(folder).junit for folder in folders)
+        documented = documentation(parts if self.keep else [], self._blobs)
+        sources = Sources(original, entries, documented, has_own_command)
         patch = "".join(part.text for part in parts if self.keep and part.kind != "test")
         test_patch = "".join(part.text for part in parts if self.keep and part.kind == "test")
         # A small change with a new test is most likely a bug fix. Without one it may be anything.
@@ -183,7 +188,7 @@ class ChangeFilter:
             patch=patch,
             test_patch=test_patch,
             patch_id=identity.patch_id,
-            statement=statement_of(*sources, test_patch=test_patch, patch=patch) if self.keep else "",
+            statement=sources.statement(test_patch, patch) if self.keep else "",
             change_type=_change_type(original, entries, signed if is_tested else ()),
             difficulty=change_type.difficulty(len(signed), sum(map(bool, code)) or 1, places),
         )

@@ -40,6 +40,12 @@ class Sources(NamedTuple):
     change: Change
     entries: Sequence[Entry]
     documented: Documentation
+    # The user's own test command gives no examples, whatever the language.
+    has_own_command: bool = False
+
+    def statement(self, test_patch: str, patch: str, request_text: PullRequestText | None = None) -> str:
+        patches = () if self.has_own_command else (test_patch, patch)
+        return statement_of(self.change, self.entries, self.documented, request_text, *patches)
 
 
 def title_of(change: Change) -> str:

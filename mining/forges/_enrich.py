@@ -6,7 +6,6 @@ from dataclasses import replace
 from fixmine.mining._filtering import change_type
 from fixmine.mining._filtering.filters import FilterResult
 from fixmine.mining._history.walk import Change, Commit, reachable
-from fixmine.mining._statement.compose import statement_of
 from fixmine.mining.forges._client import ForgeError, Request
 from fixmine.mining.forges._forge_cache import ForgeCache
 from fixmine.mining.forges._issue_text import PullRequestText
@@ -61,7 +60,7 @@ def with_text(result: FilterResult, request_text: PullRequestText, request: Requ
         or candidate.change_type
     )
     statement = (
-        statement_of(*sources, request_text, candidate.test_patch, candidate.patch) if candidate.patch else ""
+        sources.statement(candidate.test_patch, candidate.patch, request_text) if candidate.patch else ""
     )
     candidate = replace(candidate, statement=statement, change_type=kind)
     return replace(result, candidate=candidate, change_type=kind, notes=request_text.notes, text=request_text)

@@ -33,8 +33,8 @@ class Project(Repo):
         self.git(*args)
         return self.git("rev-parse", "HEAD")
 
-    def mine(self, published=(), settings=None, **window):
-        repository = Repository(url=str(self.path))
+    def mine(self, published=(), settings=None, keys=None, **window):
+        repository = Repository(url=str(self.path), **(keys or {}))
         with Mirror.sync(repository) as mirror:
             arguments = mirror, repository, Window(**window), settings or Mining(), published
             mined = mine(*arguments)

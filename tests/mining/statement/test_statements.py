@@ -11,11 +11,14 @@ def fix_in_rust(repo, message):
     repo.commit(message, {"a.rs": "const A: u8 = 1;\n", "a_test.rs": "#[test]\nfn a() {}\n"})
 
 
-@pytest.mark.parametrize("in_rust", [False, True])
-def test_prose_is_cut_only_where_examples_will_follow(repo, in_rust):
+@pytest.mark.parametrize(
+    ("in_rust", "keys"), [(False, {}), (True, {}), (False, {"test": "make test", "junit": "report.xml"})]
+)
+def test_prose_is_cut_only_where_examples_will_follow(repo, in_rust, keys):
     message = "Keep empty rows\n\nExport lost them on a full sheet.\n\nThe layout mirrors the reader's."
     fix_in_rust(repo, message) if in_rust else repo.fix("a", message)
-    assert repo.mine().candidates[0].statement == (message if in_rust else message.rpartition("\n\n")[0])
+    [candidate] = repo.mine(keys=keys).candidates
+    assert candidate.statement == (message if in_rust or keys else message.rpartition("\n\n")[0])
 
 
 @pytest.mark.parametrize(
