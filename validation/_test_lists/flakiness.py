@@ -1,8 +1,10 @@
 """Repeat tests to find and drop the flaky ones, and to prove that a task is solvable."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from fixmine import diffs
 from fixmine._text.phrases import counted
 from fixmine._text.testid import TestId, file_of
 from fixmine.errors import Dropped
@@ -59,10 +61,14 @@ def verify_derived(grader: Grader, settings: Validation, reach: Reach, pooled: P
 
 
 def to_repeat(task: Task, reached: Collection[str], pooled: Pooled, repeats: int) -> list[set[str]]:
-    """The tests of each further run. Each other task that ran a test saves it one, down to those that the fix needs."""
+    """The tests of each further run. Each other task that ran a test saves it one, down to those that the fix needs.
+
+    So does being in a changed test file, which has had two runs of its own.
+    """
     needed = {*reached, *task.FAIL_TO_PASS}
+    saved = Counter(pooled.tasks) + Counter(diffs.touched(task.test_patch))
     times = {
-        test: max(repeats - pooled.tasks.get(file_of(test), 0), repeats - 1 if test in needed else 0)
+        test: max(repeats - saved[file_of(test)], repeats - 1 if test in needed else 0)
         for test in task.PASS_TO_PASS
     }
     rounds = max([repeats - 1, *times.values()])

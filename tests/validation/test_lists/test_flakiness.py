@@ -1,6 +1,7 @@
 """Flaky tests, with a scripted workspace in place of chance."""
 
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -121,6 +122,13 @@ def test_with_other_tasks_runs_each_old_test_still_has_five(others):
     assert runs["t::far"] + 1 + 2 * others >= 5
     assert runs["t::far"] == max(1, 4 - others)
     assert runs["t::near"] >= 3
+
+
+def test_an_old_test_in_a_changed_file_needs_no_more_repeats_than_the_new_ones():
+    steady = grader({})
+    edit = "diff --git a/t b/t\n--- a/t\n+++ b/t\n@@ -0,0 +1 @@\n+new\n"
+    verified(steady.of(replace(steady.task, test_patch=edit)))
+    assert steady.workspace.runs["t::old"] == 3
 
 
 @pytest.mark.parametrize("run", [2, 3])
