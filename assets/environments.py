@@ -9,6 +9,7 @@ from fixmine.assets._runtime.context import BuildContext
 from fixmine.assets._runtime.retries import redact_errors
 from fixmine.assets._runtime.staleness import VersionedRepoResult
 from fixmine.assets.partitions import REPOSITORIES, output_with_metadata
+from fixmine.grading._stats import BuildStats
 from fixmine.mining._git.mirror import Mirror
 from fixmine.records import Task
 from fixmine.validation._stages.runner import code_version
@@ -25,7 +26,8 @@ def prepare_batch(
     repository = build.repository(batch.repo)
     with Mirror.open(repository, batch.head) as mirror:
         prepare = partial(build.runner_of(batch.repo).prepare, repository=repository, mirror=mirror)
-        return run_batch(context, build, batch, "environments", prepare)
+        # Installing waits for an index, or for another task's install, about as long as it works.
+        return run_batch(context, build, batch, "environments", prepare, BuildStats(busy=1, idle=1))
 
 
 @dg.op

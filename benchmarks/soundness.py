@@ -13,7 +13,7 @@ from benchmarks.subject import Subject
 from fixmine._text.testid import file_of
 from fixmine.errors import FixmineError
 from fixmine.grading._grader import Grader
-from fixmine.grading._harness.job import Selection, listed
+from fixmine.grading._harness.job import Run, Selection, listed
 from fixmine.languages._file_versions import patch_with
 from fixmine.records import Task
 from fixmine.settings import Strength
@@ -27,6 +27,7 @@ from fixmine.validation.gates._mutation.runner import MutantRunner
 from fixmine.validation.gates.change import ParsedFix
 
 _LOOPS_PER_CORE = 2
+_DAYS_AHEAD = 400
 
 
 def check_selection(subject: Subject) -> Iterator[Agreement]:
@@ -70,7 +71,10 @@ def _listed_otherwise(grader: Grader) -> set[str]:
     before, after = (grader.run(patch, selection, bounds, resume=True).run for patch in ("", task.patch))
     if before.stop or after.stop:
         raise FixmineError(f"the whole suite of {task.instance_id} does not end, so nothing can be compared")
-    passing = {test for test in after.passed if scope.is_test(file_of(test))}
+    # An id that holds the time, or anything else that varies, cannot be listed.
+    later = grader.run(task.patch, replace(selection, days_ahead=_DAYS_AHEAD)).run.collected
+    passing = after.passed - compare.absent(after.passed, Run(collected=later)).intersection(after.collected)
+    passing = {test for test in passing if scope.is_test(file_of(test))}
     passing -= {each.test for each in task.dropped_tests if each.why != compare.FAILS_WITH_FIX}
     wanted = passing if task.test_scope == "suite" else passing.intersection(task.listed_tests)
     # An old test that could not start is pass-to-pass, by a run at the base.

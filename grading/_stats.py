@@ -12,11 +12,11 @@ from fixmine.grading._harness.job import Run
 class BuildStats:
     """Test processes started, and seconds by stage or gate summed over all jobs. Any thread may add to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, busy: float = 0, idle: float = 0) -> None:
         self.test_runs = 0
         self.seconds: dict[str, float] = defaultdict(float)
         # The processor time of the test runs so far, and the time in which they only slept.
-        self.busy = self.idle = 0.0
+        self.busy, self.idle = busy, idle
         self._lock = threading.Lock()
 
     def add(self, count: int) -> None:

@@ -8,6 +8,7 @@ import dagster as dg
 from fixmine.assets._runtime.context import BuildContext, StageFunction
 from fixmine.assets._runtime.retries import redact_errors, retry_if_transient
 from fixmine.assets._runtime.staleness import VersionedRepoResult
+from fixmine.grading._stats import BuildStats
 from fixmine.records import TRANSIENT
 from fixmine.validation._stages.runner import StageResult, apply_results
 
@@ -45,9 +46,17 @@ def in_batches(
 
 
 def run_batch(
-    context: dg.OpExecutionContext, build: BuildContext, batch: Batch, stage: str, work: StageFunction
+    context: dg.OpExecutionContext,
+    build: BuildContext,
+    batch: Batch,
+    stage: str,
+    work: StageFunction,
+    usage: BuildStats | None = None,
 ) -> Batch:
-    """Call `work` on each of the batch's tasks. `stage` is the label for progress."""
+    """Call `work` on each of the batch's tasks. `stage` is the label for progress.
+
+    `usage` is as for `run_stage`. By default it is that of the repository's test runs.
+    """
 
     def work_and_record(key: str) -> StageResult:
         result = work(key)
@@ -55,7 +64,8 @@ def run_batch(
             build.journal.add_result(batch.repo, result)
         return result
 
-    results = build.run_stage(f"{batch.repo}: {stage}", batch.keys, work_and_record, batch.repo)
+    usage = usage or build.runner_of(batch.repo).stats
+    results = build.run_stage(f"{batch.repo}: {stage}", batch.keys, work_and_record, usage)
     rejections = (result.refusal for result in results if result.refusal)
     retry_if_transient(context, build, (each.detail for each in rejections if each.reason in TRANSIENT))
     return replace(batch, steps=tuple(results), test_runs=build.new_test_runs(batch.repo))

@@ -137,9 +137,12 @@ class BuildContext:
         return [repo_result for repo_result in repo_results if repo_result.repo not in stale]
 
     def run_stage(
-        self, stage: str, keys: Sequence[str], work: StageFunction, repo: str | None = None
+        self, stage: str, keys: Sequence[str], work: StageFunction, usage: BuildStats | None = None
     ) -> list[StageResult]:
-        """Call `work` on each key, in the pool, and report progress under the label `stage`."""
+        """Call `work` on each key, in the pool, and report progress under the label `stage`.
+
+        The more of its time `usage` shows to be idle, the more keys are taken at once.
+        """
         if not keys:
             return []
         # On a machine with no runtime this fails once, and not for each key.
@@ -149,7 +152,7 @@ class BuildContext:
             with self._reporting:
                 self.progress(stage, done, len(keys))
 
-        return self.pool.each(keys, work, runtime, report, self.runner_of(repo).stats if repo else None)
+        return self.pool.each(keys, work, runtime, report, usage)
 
     def new_test_runs(self, repo: str | None = None) -> int:
         """How many test processes have started, for this repository or for none, since this was last asked."""
