@@ -49,7 +49,7 @@ def by(self: BuildContext, crew: Crew) -> Iterator[None]:
     """Have `crew` run this build's stages."""
 
     def run_stage(
-        stage: str, keys: Sequence[str], work: StageFunction, repo: str | None = None
+        stage: str, keys: Sequence[str], work: StageFunction, usage: object = None
     ) -> list[StageResult]:
         return crew.each(keys, [work], lambda done: self.progress(stage, done, len(keys))) if keys else []
 

@@ -50,12 +50,6 @@ def test_an_error_is_raised_and_leaves_nothing_running():
     assert ended == [True]
 
 
-def stats(busy, idle):
-    made = BuildStats()
-    made.busy, made.idle = busy, idle
-    return made
-
-
 def started_at_once(pool, *batches):
     """Bring each batch of 12 items from a thread of its own, and count those that start before any ends."""
     release, started = threading.Event(), []
@@ -84,12 +78,12 @@ def wait_and_tell(condition, waiting, seconds):
 @pytest.mark.parametrize(
     ("most", "batches", "count"),
     [
-        pytest.param(8, [stats(0, 0)], 2, id="nothing has run yet"),
-        pytest.param(8, [stats(19, 1)], 2, id="tests that hardly sleep"),
-        pytest.param(8, [stats(1, 1)], 4, id="tests that sleep half the time"),
-        pytest.param(8, [stats(1, 26)], 8, id="tests that only sleep"),
-        pytest.param(5, [stats(1, 26)], 5, id="too little memory"),
-        pytest.param(8, [stats(1, 0), stats(1, 26)], 2, id="another repository has the cores"),
+        pytest.param(8, [BuildStats(0, 0)], 2, id="nothing has run yet"),
+        pytest.param(8, [BuildStats(19, 1)], 2, id="tests that hardly sleep"),
+        pytest.param(8, [BuildStats(1, 1)], 4, id="tests that sleep half the time"),
+        pytest.param(8, [BuildStats(1, 26)], 8, id="tests that only sleep"),
+        pytest.param(5, [BuildStats(1, 26)], 5, id="too little memory"),
+        pytest.param(8, [BuildStats(1, 0), BuildStats(1, 26)], 2, id="another repository has the cores"),
     ],
 )
 def test_two_cores_take_more_tasks_the_more_their_tests_sleep(most, batches, count):

@@ -21,6 +21,7 @@ from fixmine.review import Reviews
 from fixmine.settings import Settings
 from fixmine.validation._data_quality import expectations
 from fixmine.validation._review.notes import publishable_reviews
+from fixmine.validation._stages.runner import published_row
 from fixmine.validation.gates._secrets.check import redact_demands
 
 # The tables of the config that decide what a version holds, once its changes have their environments.
@@ -141,5 +142,4 @@ def ledger_row(edit: Edit, earlier: LedgerRow | None) -> LedgerRow:
         return replace(
             row, outcome=outcome, reason=now.reason, detail=now.detail, evidence=now.evidence, log=now.log
         )
-    detail = f"{len(now.FAIL_TO_PASS)} fail-to-pass and {len(now.PASS_TO_PASS)} pass-to-pass tests"
-    return replace(row, outcome="published", reason=None, detail=detail, FAIL_TO_PASS=now.FAIL_TO_PASS)
+    return published_row(row, now)

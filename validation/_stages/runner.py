@@ -224,12 +224,7 @@ class StageRunner:
         for task in tasks:
             made = replace(task, recipe=repo_result.recipes[task.fix_commit], code_version=self.code_version)
             keys.append(self.cache.add("task", redact_demands(made)))
-            rows[task.fix_commit] = replace(
-                rows[task.fix_commit],
-                outcome="published",
-                detail=f"{len(task.FAIL_TO_PASS)} fail-to-pass and {len(task.PASS_TO_PASS)} pass-to-pass tests",
-                FAIL_TO_PASS=task.FAIL_TO_PASS,
-            )
+            rows[task.fix_commit] = published_row(rows[task.fix_commit], task)
         return replace(repo_result, ledger=tuple(rows.values()), tasks=tuple(keys))
 
     @contextmanager
@@ -354,6 +349,11 @@ def _to_rejection(why: Dropped) -> CachedRejection:
     return CachedRejection(
         why.reason, detail, log, tuple(map(without_secrets, why.evidence)), why.fail_to_pass
     )
+
+
+def published_row(row: LedgerRow, task: Task) -> LedgerRow:
+    detail = f"{len(task.FAIL_TO_PASS)} fail-to-pass and {len(task.PASS_TO_PASS)} pass-to-pass tests"
+    return replace(row, outcome="published", reason=None, detail=detail, FAIL_TO_PASS=task.FAIL_TO_PASS)
 
 
 def _rejected_row(row: LedgerRow, why: CachedRejection) -> LedgerRow:
