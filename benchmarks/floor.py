@@ -18,21 +18,27 @@ from fixmine.records import Task
 
 # The clock is inside the runtime, so that starting it and applying patches cost the floor nothing.
 _TIMED = """
-import json, os, re, subprocess, sys, time
+import contextlib, json, os, pathlib, re, subprocess, sys, time
+def used():
+    # Of every process in the runtime, since a runner need not wait for its workers.
+    ticks = 0
+    for stat in pathlib.Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            ticks += sum(map(int, stat.read_bytes().rpartition(b")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 costs, names = [], sys.argv[1:]
 for patch, command, directory in json.load(sys.stdin):
     if patch:
         subprocess.run(["git", "apply"], input=patch.encode(errors="surrogateescape"), check=True)
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=directory, stdout=subprocess.PIPE)
-    output = process.stdout.read().decode(errors="replace")
-    _, status, usage = os.wait4(process.pid, 0)
-    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    before, started = used(), time.perf_counter()
+    process = subprocess.run(command, cwd=directory, stdout=subprocess.PIPE)
+    wall, cpu = time.perf_counter() - started, used() - before
+    output = process.stdout.decode(errors="replace")
     # Maven may fail at a module that needs a packaged jar, having run the fix's own test classes.
     tested = re.findall(r"\\w+", " ".join(re.findall("Tests run:.*", output)))
     broke = re.search(r"\\[(build|setup) failed\\]|BUILD FAIL", output) and not set(names) <= set(tested)
     # 1 says that some test failed, as one that is in a listed file and in no list may.
-    ran = os.WEXITSTATUS(status) in (0, 1) and not broke
+    ran = process.returncode in (0, 1) and not broke
     costs.append((wall, cpu, ran, output[-300:]))
 print(json.dumps(costs))
 """

@@ -8,12 +8,26 @@ from support.single_fix import BASE, FIX, build_fix, published
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("module_home")]
 
+# It uses a second of processor time, in a process that nothing waits for.
+WORKER = """import os, time
 
-def test_the_floor_runs_the_listed_files_before_and_after_the_fix_and_refuses_to_time_a_failure(tmp_path):
-    planted = build_fix(tmp_path, BASE, FIX, last="derive")
+
+def test_worker():
+    done, held = os.pipe()
+    if not os.fork():
+        while time.process_time() < 1:
+            pass
+        os._exit(0)
+    os.close(held)
+    os.read(done, 1)
+"""
+
+
+def test_the_floor_counts_every_process_before_and_after_the_fix_and_refuses_to_time_a_failure(tmp_path):
+    planted = build_fix(tmp_path, BASE | {"tests/test_worker.py": WORKER}, FIX, last="derive")
     task, stage_runner = published(planted), planted.stage_runner
     costs = plain_runs(task, stage_runner.installer, stage_runner.cache, again=1)
-    assert [cost.cpu > 0 for cost in costs] == [True] * 3
+    assert [cost.cpu >= 1 for cost in costs] == [True] * 3
     with pytest.raises(FixmineError, match="does not run"):
         plain_runs(
             replace(task, PASS_TO_PASS=("tests/test_gone.py::test_it",)),
