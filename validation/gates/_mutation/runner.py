@@ -45,6 +45,8 @@ class MutantRunner:
         everything = self._task.listed_tests
         for tests in [everything] if by_any else self._selections(wrong, self._likely(covering)):
             report = self._run(patch, tests)
+            if self._may_be_chance(patch, report.run):
+                report = self._run(patch, tests, warm=False)
             if report.verdict == "resolved":
                 continue
             if report.run.started and not self._is_killed(report, tests):
@@ -80,6 +82,12 @@ class MutantRunner:
         others = sorted((covering or set()) - {IMPORTS, *self._task.FAIL_TO_PASS})
         chosen = set(others[:: len(others) // _FIRST_RUN + 1])
         return self._task.FAIL_TO_PASS + tuple(test for test in self._task.PASS_TO_PASS if test in chosen)
+
+    def _may_be_chance(self, patch: str, run: Run) -> bool:
+        """Whether only pass-to-pass tests failed, and then pass by themselves. Among so many, one may be flaky."""
+        if not run.failed or not run.failed.isdisjoint(self._task.FAIL_TO_PASS):
+            return False
+        return self._run(patch, tuple(sorted(run.failed))).verdict == "resolved"
 
     def _is_killed(self, report: Report, tests: tuple[str, ...]) -> bool:
         """Whether the patch caused a failure. A test that depends on others fails in any small run."""
