@@ -59,7 +59,7 @@ def site(tmp_path, shop, monkeypatch):
         return StageResult(found.fix_commit, stage_runner.cache.add("task", task))
 
     def stage(name):
-        def work(stage_runner, key):
+        def work(stage_runner, key, varying=()):
             stage_runner.stats.add(1)
             site.during(name, stage_runner.cache.need("task", key, Task).repo)
             return StageResult("", key)

@@ -91,7 +91,7 @@ def built_once(tmp_path_factory):
         patch.setattr(runner, "open_runtime", runtime("one"))
         patch.setattr(StageRunner, "prepare", prepare)
         for step in ("derive", "validate"):
-            patch.setattr(StageRunner, step, lambda stage_runner, key: StageResult("", key))
+            patch.setattr(StageRunner, step, lambda stage_runner, key, varying=(): StageResult("", key))
         site = Site(root / "site")
         site.first = run_build(site.build())
         shutil.copytree(site.path, root / "saved")
@@ -216,7 +216,7 @@ def test_each_stage_works_once_and_only_while_its_own_asset_is_running(site, mon
     build, seen = site.build(options={"jobs": 2}), []
 
     def spy(stage):
-        def work(stage_runner, key):
+        def work(stage_runner, key, varying=()):
             [run] = instance.get_runs(limit=1)
             started = instance.all_logs(run.run_id, dg.DagsterEventType.STEP_START)
             seen.append((stage, key, started[-1].step_key.partition("[")[0]))
