@@ -49,9 +49,11 @@ def check_load(subject: Subject) -> Iterator[Agreement]:
     """Build again from an empty cache, beside busy loops."""
     busy = replace(subject, folder=subject.folder / "busy")
     count = _LOOPS_PER_CORE * len(os.sched_getaffinity(0))
+    command = [sys.executable, "-c", f"import os\nwhile os.getppid() == {os.getpid()}: pass"]
     with ExitStack() as loops:
         for _ in range(count):
-            loop = loops.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            # Linux may share the cores between sessions, and then loops in one would count as one.
+            loop = loops.enter_context(subprocess.Popen(command, start_new_session=True))
             loops.callback(loop.kill)
         fixmine(*busy.build_command, home=busy.home)
     idle, loaded = ({task.instance_id: _row(task) for task in each.published()} for each in (subject, busy))
