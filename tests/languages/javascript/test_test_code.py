@@ -100,6 +100,7 @@ def test_a_title_counts_if_it_is_a_sentence(suite, title, expected):
         ("vi.spyOn(a.b, 'c'); sinon.stub(a, 'd'); t.mock.method(a, 'e')", ["c", "d", "e"]),
         ("vi.stubGlobal('fetch', f); a.send = jest.fn().mockReturnValue(1)", ["fetch", "send"]),
         ("vi.useFakeTimers(); vi.stubEnv('A', 'b'); jest.spyOn(Date, 'now'); const f = vi.fn()", []),
+        ("jest.replaceProperty(process, 'argv', []); jest.spyOn(process, 'exit')", ["exit"]),
     ],
 )
 def test_mocks_are_found_but_not_the_clock_or_the_environment(code, names):

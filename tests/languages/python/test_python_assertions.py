@@ -179,6 +179,24 @@ def test_mocks_are_found_in_a_test_and_in_what_it_uses():
 
 
 @pytest.mark.parametrize(
+    ("call", "names"),
+    [
+        ('patch("sys.stdin", given)', []),
+        ("mock.patch('shop.cli.sys.stdout')", []),
+        ('patch.object(sys, "argv", ["shop"])', []),
+        ('monkeypatch.setattr(os, "environ", {})', []),
+        ('patch("sys.exit")', ["exit"]),
+        ('patch("sys.stdin.readline")', ["readline"]),
+        ('patch.object(child, "stdin")', ["stdin"]),
+        ('monkeypatch.setattr("shop.argv", "sys.argv")', ["argv"]),
+        ("patch.object(shop, name)", []),
+    ],
+)
+def test_the_arguments_streams_and_environment_of_the_process_are_not_mocks(call, names):
+    assert [mock.name for mock in read(f"def test_a():\n    {call}\n").mocks] == names
+
+
+@pytest.mark.parametrize(
     ("text", "code"),
     [
         (

@@ -17,7 +17,9 @@ _MEMBERS = re.compile(
     r"((jest|vi)\.)?spyOn|jest\.replaceProperty|(t\.)?mock\.(method|getter|setter|property)"
     r"|(sinon|(this\.)?\w*[sS]andbox)\.(stub|spy|replace\w*)"
 )
-_INPUTS = re.compile(r"(.*\.)?(Date|performance|process\.(env|hrtime)|(set|clear)(Timeout|Interval))(\..*)?")
+_INPUTS = re.compile(
+    r"(.*\.)?(Date|performance|process\.(argv|env|hrtime)|(set|clear)(Timeout|Interval))(\..*)?"
+)
 
 
 def mocks(root: Node) -> Iterator[Mock]:

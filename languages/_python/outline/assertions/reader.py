@@ -24,6 +24,8 @@ from fixmine.languages._python.outline.assertions.source import (
 from fixmine.languages._python.outline.nodes import DEFINITIONS, callee, is_inert, parts_of, scope_of
 
 _MOCKS = re.compile(r"(?:\w+\.)*(?:patch(?:\.object)?|monkeypatch\.(?:set|del)attr|mocker\.spy)")
+# What a process is given. Any right fix that reads or writes these gets the test's stand-in.
+_INPUTS = re.compile(r"(?:\w+\.)*(?:sys\.(?:argv|stdin|stdout|stderr)|os\.environ)")
 _RUNS_FIRST = re.compile(r"autouse=True|def (?:async)?set_?up", re.IGNORECASE)
 _PYTEST_FIXTURES = {"tmp_path", "tmpdir", "monkeypatch", "capsys", "capfd", "caplog", "recwarn", "mocker"}
 # A value is written where it is used if that repeats no more than this many characters.
@@ -46,13 +48,12 @@ class PythonTests:
     @cached_property
     def mocks(self) -> list[Mock]:
         calls = (node for node in walk(self._root, is_inert) if _MOCKS.fullmatch(callee(node)))
-        found = []
-        for call in calls:
-            paths = [text_of(node) for node in arguments(call)[0][:2] if node.type == "string"]
-            found += [
-                Mock(name, call.start_point.row + 1) for name in re.findall(r"(\w+)\W+$", "".join(paths[:1]))
-            ]
-        return found
+        return [
+            Mock(name, call.start_point.row + 1)
+            for call in calls
+            if not _INPUTS.fullmatch(path := _patched(call))
+            for name in re.findall(r"(\w+)\W*$", path)
+        ]
 
     def reach(self, name: str) -> set[int]:
         *owners, function = TestId(f"::{name}").parts
@@ -277,3 +278,13 @@ def _watches(test: Node, assertions: Collection[Node]) -> Iterator[Splice]:
 
 def _insert(at: int, text: str) -> Splice:
     return Splice(at, at, text)
+
+
+def _patched(call: Node) -> str:
+    """`a.b` for both `patch("a.b")` and `patch.object(a, "b")`, and nothing if no string names it."""
+    parts = []
+    for node in arguments(call)[0][:2]:
+        parts.append(text_of(node).strip("'\""))
+        if node.type == "string":
+            return ".".join(parts)
+    return ""
