@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fixmine.mining._statement.sentences import NOT_ABBREVIATED
+
 # Links that lead to a change or to the talk about it, on any host.
 TRACKER_LINK = (
     r"https?://[^\s'\"`<>()]+?/(?:(?:pulls?|pull-?requests?|issues|merge_requests|discussions|work_items|runs)/\d"
@@ -35,7 +37,7 @@ _REFERENCE_LIKE = re.compile(
     r"|(?P<number>`?(?<![\w&/.-])(?:[\w.-]+/[\w.-]+|[a-z][\w-]+(?=#\d\d))?[#!](?!0)\d{1,6}\b`?"
     r"|\b(?i:issue|ticket) \d+\b)"
 )
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!cf)[.!?]\s+|\n(?=\s*[-*+] )")
+_SENTENCE_END = re.compile(rf"{NOT_ABBREVIATED}[.!?]\s+|\n(?=\s*[-*+] )")
 _LISTED = re.compile(r"[\s,&/]*(?:(?:and|or)\s+)?")
 
 

@@ -19,8 +19,13 @@ CLAUSE = re.compile(
     r"|(?=\sby\s+(?:\w+ly\s+|first\s+)?\w+ing\s)"
 )
 _CODE = re.compile(r"(?s)(?<!`)(`+)(?!`).{1,500}?(?<!`)\1(?!`)")
+# Comes before a full stop: after these abbreviations the sentence goes on.
+NOT_ABBREVIATED = "(?=[.!?])" + "".join(
+    rf"(?<!\b(?i:{word[0]}){re.escape(word[1:])})"
+    for word in ("a.k.a", "approx", "cf", "e.g", "esp", "excl", "i.e", "incl", "viz", "vs", "w.r.t")
+)
 _END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bcf)(?<![.!?\s])(?:(?<!etc)[.!?]\s+(?![\s)])|[.!?][)\"'*]*\s+(?=[A-Z`]))|。\s*"
+    rf"{NOT_ABBREVIATED}(?<![.!?\s])(?:(?<!etc)[.!?]\s+(?![\s)])|[.!?][)\"'*]*\s+(?=[A-Z`]))|。\s*"
     # A line break ends a sentence only between lines that are remarks of their own.
     r"|\n(?=\s*[-*+] ?\w)|^(?:.{1,49}[^\s,]\n(?=[A-Z][a-z]+ )|.*[^\s,]\n(?=(?:Add|Fix|Also|Update|Remove)\w* ))",
     re.M,

@@ -165,6 +165,12 @@ def test_an_issue_keeps_all_but_its_thanks():
         ["It hangs, e.g. on `a. B`. ", "Always!"],
         ["It hangs on the\nWindows build. ", "It did (once!) before."],
         ["Keep rows\n", "Fix totals"],
+        [
+            "Add a mode, incl. text. ",
+            "E.g. for approx. 3 rows, esp. Windows ones. ",
+            "It hangs in VS. ",
+            "Now",
+        ],
     ],
 )
 def test_sentences(pieces):
