@@ -157,6 +157,24 @@ def test_what_differs_by_case_is_reported_and_a_result_is_not(text, reported):
     assert f"variables: [{listed}]" in read(text).instrumented()
 
 
+CHECK = "it('a', () => expect(f(row)).toBe(1))"
+
+
+@pytest.mark.parametrize(
+    ("body", "parameters"),
+    [
+        (f"describe('s', () => {{ for (const row of rows) {CHECK} }})", "[]"),
+        (f"describe('s', () => Object.entries(rows).forEach((row) => {CHECK}))", "[]"),
+        (f"if (!Array.isArray(rows)) rows = Object.values(rows); for (const row of rows) {CHECK}", "[]"),
+        (f"beforeEach(() => load(rows)); for (const row of rows) {CHECK}", '["rows"]'),
+        (f"beforeEach(() => Object.keys(rows).forEach(add)); for (const row of rows) {CHECK}", '["rows"]'),
+        (f"describe('s', () => {{ for (const row of made(rows)) {CHECK} }})", '["rows"]'),
+    ],
+)
+def test_the_table_of_the_cases_is_a_parameter_only_if_the_set_up_uses_it(body, parameters):
+    assert f"parameters: {parameters}," in read(f"function check(rows) {{ {body} }}").instrumented()
+
+
 @pytest.mark.parametrize("path", ["a.test.js", "a.test.ts"])
 def test_an_instrumented_file_parses_and_keeps_its_lines(path):
     text = dedent("""\

@@ -37,6 +37,7 @@ from fixmine.languages._javascript.outline.tests import sources_of
 
 Parse = Callable[[str], Node]
 _LOOPS = ("for_in_statement", "for_statement")
+_LISTINGS = ("Object.keys", "Object.values", "Object.entries")
 _MARKS = re.compile(r"\[(Function|Getter|Circular|Promise)\]|…")
 _LONG_STRING = 80
 _COMPUTED = (
@@ -104,7 +105,7 @@ def _is_table(source: Node | None, depth: int = 0) -> bool:
         return False
     if source.type == "identifier":
         return bool(module_of(source)) or _is_table(value_named(text_of(source), source), depth + 1)
-    if callee(source) in ("Object.keys", "Object.values", "Object.entries"):
+    if callee(source) in _LISTINGS:
         return any(_is_table(each, depth + 1) for each in arguments_of(source))
     if method_of(source) in ("entries", "concat", "filter", "slice", "split", "flat"):
         return _is_table(field(field(source, "function"), "object"), depth + 1)
@@ -131,7 +132,7 @@ def variables(
             if name in names and declaration_of(name, node) == scope == declaration_of(name, assertion):
                 code = text_of(_widest(node))
                 found[code] = found.get(code, False) or (
-                    not is_within(node, function) and _is_set_up(node, scope)
+                    not is_within(node, function) and _is_set_up(node, scope, assertion)
                 )
     used = free_names(function)
     derived = [name for name in _derived(function, set(found)) if name in used]
@@ -139,8 +140,12 @@ def variables(
     return {code: is_set_up for code, is_set_up in found.items() if "\n" not in code}
 
 
-def _is_set_up(use: Node, scope: Node) -> bool:
-    """Whether a value goes into a call, as opposed to being taken apart."""
+def _is_set_up(use: Node, scope: Node, assertion: Node) -> bool:
+    """Whether a value goes into a call, as opposed to being taken apart or being the table of the cases."""
+    if callee(holder(holder(use))) in (*_LISTINGS, "Array.isArray"):
+        use = holder(holder(use))
+    if use in map(bare, sources_of(assertion)):
+        return False
     above = (each for each in ancestors(use) if each != scope and is_within(each, scope))
     return any(each.type in ("arguments", *FUNCTIONS) for each in above)
 
