@@ -10,7 +10,7 @@ import re
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fixmine.languages._contract.comments import Comments
 
@@ -148,9 +148,27 @@ def _is_docstring(node: "Node") -> bool:
 
 
 def _same_tree(old: bytes, new: bytes) -> bool:
+    """Most of a file is untouched, so a statement that is written the same is not taken apart."""
+    old_lines, new_lines = old.splitlines(), new.splitlines()
+
+    def written(node: ast.stmt, lines: list[bytes]) -> object:
+        return node.col_offset, node.end_col_offset, lines[node.lineno - 1 : node.end_lineno]
+
+    def same(before: Any, after: Any) -> bool:
+        if type(before) is not type(after):
+            return False
+        if isinstance(before, list):
+            return len(before) == len(after) and all(map(same, before, after))
+        if not isinstance(before, ast.AST):
+            return bool(before == after)
+        # A definition's lines leave out its decorators.
+        if isinstance(before, ast.stmt) and written(before, old_lines) == written(after, new_lines):
+            return same(getattr(before, "decorator_list", []), getattr(after, "decorator_list", []))
+        return all(same(getattr(before, name), getattr(after, name)) for name in before._fields)
+
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(old)) == ast.dump(ast.parse(new))
+            return same(ast.parse(old), ast.parse(new))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
 

@@ -201,6 +201,9 @@ def test_comments_and_docstrings_are_not_source(repo, old, new, outcome):
         ("x = (a + b) * c\n", "x = a + (b * c)\n", "candidate"),
         ("if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", "candidate"),
         ("x = f(a\n", "x = f(a)\n", "candidate"),
+        ("@f( a )\ndef g():\n    pass\n", "@f(a)\ndef g():\n    pass\n", "no-source"),
+        ("@f((a))\ndef g():\n    pass\n", "@f((a,))\ndef g():\n    pass\n", "candidate"),
+        ("x = 1\n", "x = '1'\n", "candidate"),
         ("x = 1\n", 'x = 1\n__version__ = "1.1"\n', "candidate"),
     ],
 )
