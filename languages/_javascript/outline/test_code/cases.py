@@ -142,8 +142,8 @@ def variables(
 
 def _is_set_up(use: Node, scope: Node, assertion: Node) -> bool:
     """Whether a value goes into a call, as opposed to being taken apart or being the table of the cases."""
-    if callee(holder(holder(use))) in (*_LISTINGS, "Array.isArray"):
-        use = holder(holder(use))
+    if callee(call := holder(holder(use))) in (*_LISTINGS, "Array.isArray"):
+        use = call
     if use in map(bare, sources_of(assertion)):
         return False
     above = (each for each in ancestors(use) if each != scope and is_within(each, scope))
