@@ -38,7 +38,7 @@ from fixmine.validation.gates._untested import fit_to_keep
 from fixmine.validation.validate import validate
 
 # The version of the code behind each stage, and behind each test run. `.ci/cache_versions.py` raises them.
-CACHE_VERSIONS = {"mined": 10, "run": 18, "prepared": 12, "derived": 16, "validated": 20}
+CACHE_VERSIONS = {"mined": 10, "run": 18, "prepared": 13, "derived": 16, "validated": 20}
 # What looks like a bug of ours may be a library's way of reporting an outage, so it gets this many tries.
 _TRIES = 3
 # These come from a name or an argument that we chose. Any other OSError comes from the machine.

@@ -54,7 +54,7 @@ def settings_module(folder: Folder, names: Collection[str]) -> str | None:
 
 
 def _in_tree(folder: Folder, manage: str) -> Iterator[str]:
-    """The site's own modules of settings, with those for tests first and then those for development."""
+    """The site's own modules of settings, with those for tests first, then CI's, then those for development."""
     root = manage.removesuffix("manage.py")
     paths = (
         path.removeprefix(root) for path in folder.files if path.startswith(root) and path.count("/") < 4
@@ -64,9 +64,13 @@ def _in_tree(folder: Folder, manage: str) -> Iterator[str]:
         if folder.has(manage)
         else []
     )
-    yield from sorted(
-        found, key=lambda each: (not _FOR_TESTS.search(each), each.endswith("settings"), len(each))
-    )
+    yield from sorted(found, key=_rank)
+
+
+def _rank(module: str) -> tuple[bool, bool, bool, int]:
+    """CI's settings may be only for its builds, so they come after those that are named for tests."""
+    purposes = _FOR_TESTS.findall(module)
+    return "test" not in "".join(purposes), not purposes, module.endswith("settings"), len(module)
 
 
 def _beside(module: str) -> Iterator[str]:

@@ -83,6 +83,11 @@ SITE = {"manage.py": MANAGE.format("site.settings.local"), "site/settings/local.
             "a.settings.test",
         ),
         (
+            {"manage.py": "import django", "a/settings/ci.py": "", "a/settings/testing.py": ""},
+            "a.settings.testing",
+        ),
+        ({"manage.py": "import django", "a/settings/ci.py": "", "a/settings/dev.py": ""}, "a.settings.ci"),
+        (
             {"manage.py": "import django", "a/settings/local.py": "", "a/b/settings.py": ""},
             "a.settings.local",
         ),
